@@ -1,0 +1,1 @@
+"""Batches in, alerts and a diagnosis out."""

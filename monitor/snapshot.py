@@ -1,0 +1,40 @@
+"""What the engine publishes: everything a screen or report shows, frozen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..detectors.alert import Diagnosis
+from ..series import Facts, Summary
+
+
+@dataclass(frozen=True, slots=True)
+class JobSnapshot:
+    """One job at one moment. A job that has not changed keeps the same object. All text in it is untrusted."""
+
+    id: int
+    name: str
+    paths: tuple[str, ...]
+    facts: Facts = field(default_factory=Facts)
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    series: Mapping[str, Summary] = field(default_factory=dict)  # canonical names first
+    provisional: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # newer than `series`; may change
+    timing: Mapping[str, float] | None = None  # percent of the latest step, by phase
+    step_time: float | None = None  # seconds, typical of recent steps
+    eta: float | None = None  # seconds
+    silent_minutes: int = 0
+    loading: float | None = None  # the share of history read, while there is more; the rest is then a preview
+    historic: frozenset[str] = frozenset()  # ids of the alerts that were already in the log at start-up
+    scheduler: str | None = None  # Slurm's state
+    problem: str | None = None  # why the log cannot be read, or is stale
+    notes: tuple[str, ...] = ()
+    tail: tuple[str, ...] = ()  # the last lines, redraws collapsed
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """Every job, in the order in which they were opened."""
+
+    jobs: tuple[JobSnapshot, ...] = ()
+    notices: tuple[str, ...] = ()  # troubles of no one job: Slurm not answering, a notification that failed

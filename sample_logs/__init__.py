@@ -1,0 +1,1 @@
+"""Sample logs, shipped for `spiketail --demo`."""

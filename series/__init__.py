@@ -1,0 +1,19 @@
+"""The vocabulary that every stage shares, and the storage of series."""
+
+from .batch import Batch, Event, EventKind, Facts, Floats, Ints, Nonfinite, Points
+from .errors import InputError
+from .trace import Summary, Trace
+
+__all__ = [
+    "Batch",
+    "Event",
+    "EventKind",
+    "Facts",
+    "Floats",
+    "InputError",
+    "Ints",
+    "Nonfinite",
+    "Points",
+    "Summary",
+    "Trace",
+]

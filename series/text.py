@@ -1,0 +1,39 @@
+"""Numbers and untrusted text, made fit to show."""
+
+import math
+import re
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+# Control codes, the marks that reorder or break a line, and the surrogates of a non-UTF-8 file name.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line of text that cannot act on a terminal."""
+    return _UNPRINTABLE.sub("", _ESCAPES.sub("", text)).replace("\t", " ")
+
+
+def number(value: float) -> str:
+    """A value for reading: 2.315, 41,210, 2.1e-4, 1.7e15, NaN."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else str(value)
+    if value == 0 or 1e-3 <= abs(value) < 1e3:
+        return f"{value:.4g}"
+    if 1e3 <= abs(value) < 1e7:
+        return f"{value:,.0f}"
+    mantissa, exponent = f"{value:.2e}".split("e")
+    return f"{float(mantissa):g}e{int(exponent)}"
+
+
+def duration(seconds: float) -> str:
+    """A time span in its two largest units: 850 ms, 2.1 s, 4m 10s, 1d 10h."""
+    if not 0 <= seconds < 1e12:
+        return f"{number(seconds)} s"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.3g} ms"
+    if seconds < 60:
+        return f"{seconds:.3g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    return f"{days}d {hours}h" if days else f"{hours}h {minutes}m" if hours else f"{minutes}m {rest}s"

@@ -1,0 +1,1 @@
+"""Where bytes come from: growing files, pipes and archives; finding logs; Slurm."""
