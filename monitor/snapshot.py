@@ -29,6 +29,7 @@ class JobSnapshot:
     scheduler: str | None = None  # Slurm's state
     problem: str | None = None  # why the log cannot be read, or is stale
     notes: tuple[str, ...] = ()
+    line_counts: Mapping[str, int] = field(default_factory=dict)  # by path
     tail: tuple[str, ...] = ()  # the last lines, redraws collapsed
 
 

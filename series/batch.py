@@ -116,5 +116,6 @@ class Batch:
     events: Sequence[Event] = ()
     nonfinite: Sequence[Nonfinite] = ()
     segment: int = 0  # rises at each restart; the new segment opens with a "restart" event
-    facts: Facts = Facts()
+    facts: Facts = field(default_factory=Facts)
+    cut_off: bool = False  # it comes from a last line that ends in the middle of a number, so it raises no alert
     path: str = ""
