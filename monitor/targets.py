@@ -18,6 +18,7 @@ class JobSpec:
     scheduler: str | None = None  # Slurm's state
     time_left: float | None = None  # seconds until the time limit, when Slurm last answered
     chain: tuple[tuple[str, ...], ...] = ()  # the paths of the earlier jobs of a --join, oldest first
+    slurm_id: str | None = None  # as scancel takes it: "123", or "123_4" for an array task
 
 
 class Targets:
