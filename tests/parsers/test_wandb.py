@@ -1,0 +1,133 @@
+import math
+import os
+import struct
+import subprocess
+import sys
+import zlib
+
+import pytest
+from decoding import feed_in_pieces
+from spiketail.parsers import wandb
+from spiketail.parsers.record import DAMAGED, OVERSIZED, Record
+from spiketail.parsers.wandb import MAGIC, WandbDecoder, recognises
+from spiketail.series import InputError
+from wandb.proto import wandb_internal_pb2
+
+BLOCK = 32768
+TRAINING = """
+import numpy, wandb
+run = wandb.init(mode="offline", settings=wandb.Settings(x_disable_stats=True, x_disable_meta=True))
+run.log({"loss": 2.5, "val": {"top": {"5": 1}}, "a.b": -float("inf"), "note": "12", "flag": True, "list": [1]})
+run.log({"loss": float("nan"), "norm": numpy.float32("nan"), "weights": wandb.Histogram([1, 2])})
+run.log({f"layer/{index}": index for index in range(3000)}, step=10)
+for step in range(11, 500):
+    run.log({"loss": 1 / step}, step=step)
+run.finish(exit_code=3)
+"""
+
+
+@pytest.fixture(scope="module")
+def real_run(tmp_path_factory):
+    home = tmp_path_factory.mktemp("wandb")
+    environment = {"PATH": os.defpath, "HOME": str(home), "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    subprocess.run([sys.executable, "-c", TRAINING], cwd=home, env=environment, check=True, capture_output=True)
+    return next(home.glob("wandb/offline-run-*/*.wandb")).read_bytes()
+
+
+def fragment(data, kind=1):
+    return struct.pack("<IHB", zlib.crc32(bytes([kind]) + data), len(data), kind) + data
+
+
+def run_file(*fragments):
+    return MAGIC + b"\0" + b"".join(fragments)
+
+
+def row(**values):
+    items = [{"key": key, "value_json": text} for key, text in values.items()]
+    return wandb_internal_pb2.Record(history={"item": items}).SerializeToString()
+
+
+def test_reads_what_wandb_writes(real_run):
+    assert recognises(real_run[:32])
+    decoder = WandbDecoder()
+    first, second, wide, *rest, end = decoder.feed(real_run)
+    assert (first.step, first.values) == (0, {"loss": 2.5, "val.top.5": 1, "a.b": -math.inf})
+    assert 1.7e9 < first.time <= second.time
+    assert {name: math.isnan(value) for name, value in second.values.items()} == {"loss": True, "norm": True}
+    assert (wide.step, wide.values) == (10, {f"layer/{index}": index for index in range(3000)})
+    assert [(record.step, record.values) for record in rest] == [(n, {"loss": 1 / n}) for n in range(11, 500)]
+    assert end.exit_code == 3
+    assert decoder.notes == ()
+
+
+@pytest.mark.parametrize("size", [5, 4099, BLOCK])
+@pytest.mark.parametrize("hole", [0, 100, 40000])
+def test_cuts_change_nothing(real_run, size, hole):
+    data = real_run[:50000] + bytes(hole) + real_run[50000 + hole :]
+    whole = feed_in_pieces(WandbDecoder(), data, len(data))
+    assert repr(feed_in_pieces(WandbDecoder(), data, size)) == repr(whole)
+
+
+def test_damage_costs_only_its_block(real_run):
+    sound = {record.step: record.values for record in WandbDecoder().feed(real_run)}
+    decoder = WandbDecoder()
+    records = decoder.feed(real_run[:20] + b"\xff" * 8 + real_run[28:])
+    assert [record.step for record in records[-490:-1]] == list(range(11, 500))
+    assert all(record.values == sound[record.step] for record in records)
+    assert decoder.notes == (DAMAGED,)
+
+
+def test_older_writers_nest_values_as_json():
+    message = row(
+        _step="4",
+        _timestamp="1000.5",
+        _runtime="3",
+        val='{"loss": 2, "top": {"1": 0.5}, "name": "x", "ok": true}',
+        norm='"Infinity"',
+        image='{"_type": "image-file", "width": 28}',
+        deep='{"a":' * 5000,
+        torn='{"a": 1',
+    )
+    values = {"val.loss": 2, "val.top.1": 0.5, "norm": math.inf}
+    assert WandbDecoder().feed(run_file(fragment(message))) == [Record(1, 4, 1000.5, values)]
+
+
+def test_the_size_of_an_image_is_no_metric():
+    leaves = {("image", "_type"): '"image-file"', ("image", "width"): "28", ("images_seen",): "9"}
+    items = [{"nested_key": key, "value_json": text} for key, text in leaves.items()]
+    message = wandb_internal_pb2.Record(history={"item": items}).SerializeToString()
+    assert WandbDecoder().feed(run_file(fragment(message))) == [Record(1, None, None, {"images_seen": 9})]
+
+
+@pytest.mark.parametrize("step", ["NaN", "1e300", '"seven"'])
+def test_an_impossible_step_is_unknown(step):
+    assert WandbDecoder().feed(run_file(fragment(row(_step=step, loss="1")))) == [Record(1, None, None, {"loss": 1})]
+
+
+@pytest.mark.parametrize("padding", range(8))
+def test_the_end_of_a_block_is_padded(padding):
+    filler = fragment(bytes(BLOCK - 14 - padding), kind=3)
+    tail = bytes(padding) if padding < 7 else fragment(b"", kind=2)
+    data = run_file(filler, tail, fragment(row(loss="1"), kind=1 if padding < 7 else 4))
+    assert feed_in_pieces(WandbDecoder(), data, 1000) == ([Record(1, None, None, {"loss": 1})], ())
+
+
+def test_a_half_written_record_waits_and_a_fork_is_independent():
+    message = row(loss="1")
+    decoder = WandbDecoder()
+    rest = fragment(message[5:], kind=4)
+    assert decoder.feed(run_file(fragment(message[:5], kind=2), rest[:-1])) == []
+    assert decoder.fork().feed(rest[-1:]) == decoder.feed(rest[-1:]) == [Record(1, None, None, {"loss": 1})]
+
+
+def test_an_endless_record_is_dropped(monkeypatch):
+    monkeypatch.setattr(wandb, "MAX_RECORD", 1000)
+    pieces = [fragment(bytes(400), kind) for kind in (2, 3, 3, 3, 4)]
+    data = run_file(*pieces, fragment(row(loss="1")))
+    assert feed_in_pieces(WandbDecoder(), data, 100) == ([Record(1, None, None, {"loss": 1})], (OVERSIZED,))
+
+
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "wandb.proto", None)
+    with pytest.raises(InputError, match=r"install spiketail\[wandb\]"):
+        WandbDecoder()
