@@ -2,6 +2,7 @@
 
 from .batch import Batch, Event, EventKind, Facts, Floats, Ints, Nonfinite, Points
 from .errors import InputError
+from .store import Store
 from .trace import Summary, Trace
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Ints",
     "Nonfinite",
     "Points",
+    "Store",
     "Summary",
     "Trace",
 ]

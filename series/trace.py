@@ -29,6 +29,7 @@ class Trace:
     last: Floats
     low: Floats  # over finite values; NaN where there is none
     high: Floats
+    mean: Floats
     counts: Ints
     nonfinite: Ints
     lines: Ints  # of each bucket's first point
