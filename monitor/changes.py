@@ -1,0 +1,89 @@
+"""What has changed from one snapshot to the next, for those who are told and do not look."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..detectors.alert import ENDED, Alert, State
+from ..series.text import printable
+from .snapshot import JobSnapshot, Snapshot
+
+_MAX_TEXT = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An alert that opened, changed its kind or severity, or recovered; or a job that ended."""
+
+    job: JobSnapshot
+    alert: Alert | None  # None for the job's end
+    news: Literal["critical", "recovered", "ended"] | None  # set if it calls for more than a line of output
+
+    def __str__(self) -> str:
+        job, alert = self.job, self.alert
+        if alert is None:
+            cause = job.diagnosis.cause
+            reason = f" ({cause.replace('_', ' ')})" if cause and cause != job.diagnosis.state else ""
+            still = sorted(
+                {alert.kind for alert in job.diagnosis.alerts if alert.open and _is_critical(alert)} - {"crash"}
+            )
+            text = f"{job.diagnosis.state.upper()} {job.name}{reason}{_at(job.facts.step)}"
+            text += f", with {' and '.join(still)} still open" if still else ""
+        else:
+            label = alert.severity if alert.open else "recovered"
+            text = f"{label.upper()} {job.name}: {alert.kind}{_at(alert.start_step)}: {alert.message}"
+        return printable(text)[:_MAX_TEXT]
+
+
+@dataclass(slots=True)
+class _Known:
+    snapshot: JobSnapshot | None = None
+    state: State | None = None
+    alerts: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
+    critical: set[str] = field(default_factory=set)  # alerts that have had their one chance to be news
+
+
+class Changes:
+    """Incidents that had recovered before start-up are never news. Those still open are, if `old_news` is set."""
+
+    def __init__(self, *, old_news: bool) -> None:
+        self._old_news = old_news
+        self._known: dict[int, _Known] = {}
+
+    def update(self, snapshot: Snapshot) -> list[Change]:
+        self._known = {job.id: self._known.get(job.id) or _Known() for job in snapshot.jobs}
+        # While history loads, an alert that is open may be one that recovered long ago.
+        return [change for job in snapshot.jobs if job.loading is None for change in self._of(job, self._known[job.id])]
+
+    def _of(self, job: JobSnapshot, known: _Known) -> Iterator[Change]:
+        if job is known.snapshot:
+            return
+        known.snapshot = job
+        before, known.alerts = known.alerts, {}
+        for alert in job.diagnosis.alerts:
+            known.alerts[alert.id] = now = (alert.kind, alert.severity, alert.open)
+            was = before.get(alert.id)
+            if now == was:
+                continue
+            news = None
+            if _is_critical(alert) and alert.id not in known.critical:
+                known.critical.add(alert.id)
+                if was is not None or alert.id not in job.historic or (alert.open and self._old_news):
+                    news = "critical"
+            elif _is_critical(alert) and was is not None and was[2] and not alert.open:
+                news = "recovered"
+            yield Change(job, alert, news)
+
+        was_state, known.state = known.state, job.diagnosis.state
+        if known.state in ENDED and known.state != was_state:
+            yield Change(job, None, None if was_state is None else "ended")
+
+
+def _is_critical(alert: Alert) -> bool:
+    return alert.severity == "critical"
+
+
+def _at(step: int | None) -> str:
+    return "" if step is None else f" at step {step:,}"
