@@ -1,0 +1,123 @@
+"""The app, as seen from its terminal."""
+
+from __future__ import annotations
+
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from sample_logs.make.lines import Clock, healthy, megatron_iteration
+
+from .harness import MILLION, SPIKETAIL, Bench, Command, Result
+from .terminal import Terminal
+
+SAMPLES = 20
+
+
+class GrowingLog:
+    """A job that is 2,000 steps into a long run."""
+
+    def __init__(self, path: Path, seed: int = 0) -> None:
+        self.path = path
+        self._steps, self._clock = healthy(MILLION, seconds=1, seed=seed), Clock()
+        path.write_bytes(b"")
+        self.append(2000)
+
+    def append(self, count: int = 1) -> int:
+        """Returns the latest step."""
+        steps = list(islice(self._steps, count))
+        with self.path.open("a") as file:
+            file.writelines(megatron_iteration(step, self._clock.advance(1)) for step in steps)
+        return steps[-1].number
+
+
+def first_screen(bench: Bench) -> Iterator[Result]:
+    """Until the latest step and loss of a huge log are drawn; for toolong, until a line of a small one is."""
+
+    def until(command: Command, *patterns: str) -> float:
+        with Terminal(bench, command) as terminal:
+            return terminal.drawn(*patterns) - terminal.started
+
+    steps = bench.scaled(10 * MILLION)
+    huge, small = bench.megatron(steps), bench.megatron(200)
+    ours, theirs = [], []
+    for _ in range(bench.runs):
+        ours.append(until([SPIKETAIL, huge], _step(steps), r"loss \d\.\d"))
+        if bench.toolong:
+            theirs.append(until([bench.toolong, small], r"iteration +\d+/"))
+    toolong = ("toolong", statistics.median(theirs)) if theirs else None
+    yield Result(f"{steps:,} steps", statistics.median(ours), "s", toolong, speed_up=1.5)
+
+
+def append(bench: Bench) -> Iterator[Result]:
+    log, delays = GrowingLog(bench.scratch / "append.log"), []
+    pause = random.Random(0).uniform  # so as not to fall in with a timer
+    with Terminal(bench, [SPIKETAIL, log.path]) as terminal:
+        terminal.loaded()
+        for _ in range(SAMPLES):
+            terminal.wait(pause(0.5, 1))
+            start = terminal.mark()
+            delays.append(terminal.drawn(_step(log.append())) - start)
+    yield from _latency("line to screen", delays, 100)
+
+
+def keys(bench: Bench) -> Iterator[Result]:
+    yield from ()
+
+
+def memory(bench: Bench) -> Iterator[Result]:
+    def peak(steps: int) -> float:
+        with Terminal(bench, [SPIKETAIL, bench.megatron(steps)]) as terminal:
+            return terminal.loaded().megabytes
+
+    steps = bench.scaled(MILLION)
+    once = peak(steps)
+    yield Result(f"peak, {steps:,} steps", once, "MB", at_most=90)
+    yield Result(f"peak, {10 * steps:,} steps", peak(10 * steps), "MB", at_most=round(1.1 * once, 1))
+
+
+def idle(bench: Bench) -> Iterator[Result]:
+    with Terminal(bench, [SPIKETAIL, GrowingLog(bench.scratch / "idle.log").path]) as terminal:
+        cpu, traffic = _rates(terminal, bench.scaled(60), lambda: terminal.wait(1))
+    yield Result("CPU", cpu, "%", at_most=0.3)
+    yield Result("to the terminal", traffic, "B/s", at_most=100)
+
+
+def many_jobs(bench: Bench) -> Iterator[Result]:
+    """64 jobs, each writing a line a second, spread evenly over the second."""
+    logs = [GrowingLog(bench.scratch / f"job-{index:02d}.log", index) for index in range(64)]
+
+    def one_second() -> None:
+        start = time.perf_counter()
+        for index, log in enumerate(logs, 1):
+            log.append()
+            terminal.wait(start + index / len(logs) - time.perf_counter())
+
+    with Terminal(bench, [SPIKETAIL, *(log.path for log in logs)]) as terminal:
+        cpu, traffic = _rates(terminal, bench.scaled(30), one_second)
+        yield Result("CPU", cpu, "%", at_most=10)
+        yield Result("peak memory", terminal.megabytes, "MB", at_most=250)
+        yield Result("threads", terminal.threads, "", at_most=8)
+        yield Result("to the terminal", traffic / 1000, "kB/s", at_most=10)
+
+
+def _step(number: int) -> str:
+    return f"step {number:,}/"
+
+
+def _latency(what: str, seconds: list[float], target: float) -> Iterator[Result]:
+    yield Result(f"{what}, median of {len(seconds)}", 1000 * statistics.median(seconds), "ms", at_most=target)
+    yield Result(f"{what}, worst", 1000 * max(seconds), "ms")
+
+
+def _rates(terminal: Terminal, seconds: int, one_second: Callable[[], None]) -> tuple[float, float]:
+    """Percent of a core, and bytes a second, once the history has loaded."""
+    terminal.loaded()
+    start, cpu, received = time.perf_counter(), terminal.cpu_seconds, terminal.received
+    for _ in range(seconds):
+        one_second()
+    elapsed = time.perf_counter() - start
+    return 100 * (terminal.cpu_seconds - cpu) / elapsed, (terminal.received - received) / elapsed

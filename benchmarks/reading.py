@@ -1,0 +1,104 @@
+"""How long it takes to read a log that is already there."""
+
+from __future__ import annotations
+
+import json
+import math
+import statistics
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .harness import MILLION, SPIKETAIL, Bench, BenchError, Command, Result
+from .inputs import Family
+from .terminal import Terminal
+
+HERE = Path(__file__).parent
+READ = "import sys; from spiketail.monitor import read; read(sys.argv[1])"
+
+
+def million(bench: Bench) -> Iterator[Result]:
+    """Against lnav exporting the loss with a format written for the purpose."""
+    steps = bench.scaled(MILLION)
+    log = bench.megatron(steps)
+    _check_read(bench, log, steps)
+    commands: list[Command] = [[SPIKETAIL, "report", log], [SPIKETAIL, "export", log, "--metric", "loss"]]
+    if bench.lnav:
+        query = ["-c", ";SELECT iteration, loss FROM megatron", "-c", ":write-csv-to -"]
+        commands.append([bench.lnav, "-n", "-I", HERE / "lnav", *query, log])
+    for command in commands[1:]:
+        _check_export(bench, command, steps)
+    report, export, *lnav = bench.time(*commands)
+    seconds, megabytes = [("lnav", figure) for figure in lnav[0]] if lnav else (None, None)
+    yield Result(f"report, {steps:,} steps, {_size(log)}", report.seconds, "s", seconds, speed_up=2)
+    yield Result("report, peak memory", report.megabytes, "MB", megabytes, at_most=100)
+    yield Result("export --metric loss", export.seconds, "s", seconds, speed_up=1)
+
+
+def start_up(bench: Bench) -> Iterator[Result]:
+    report, usage = bench.time([SPIKETAIL, "report", bench.megatron(200)], [SPIKETAIL, "--help"])
+    yield Result("report, 200 steps", report.seconds, "s", at_most=0.2)
+    yield Result("--help", usage.seconds, "s", at_most=0.08)
+
+
+def scaling(bench: Bench) -> Iterator[Result]:
+    steps = bench.scaled(MILLION)
+    once, tenfold = bench.time(*([SPIKETAIL, "report", bench.megatron(count)] for count in (steps, 10 * steps)))
+    yield Result(f"report, {10 * steps:,} steps over {steps:,}", tenfold.seconds / once.seconds, "x", at_most=11)
+
+
+def family(kind: Family, bench: Bench) -> Iterator[Result]:
+    """Every interface on a small and a large input. The app and `watch` are timed until they come to rest."""
+    for steps, large in ((max(kind.steps // 500, 2), False), (bench.scaled(kind.steps), True)):
+        log = kind.file(bench.cache, steps)
+        _check_read(bench, log, steps)
+        yield _against_baseline(bench, f"report, {_size(log)}", log, kind.baseline if large else None)
+        export, read = bench.time([SPIKETAIL, "export", log], [sys.executable, "-c", READ, log])
+        yield Result(f"export, {_size(log)}", export.seconds, "s")
+        yield Result(f"read(), {_size(log)}", read.seconds, "s")
+        for name, arguments in (("watch", ["watch", log]), ("app", [log])):
+            seconds = statistics.median(_load(bench, [SPIKETAIL, *arguments]) for _ in range(bench.runs))
+            yield Result(f"{name}, {_size(log)}", seconds, "s")
+
+
+def real(log: Path, bench: Bench) -> Iterator[Result]:
+    """A log as it is, and if it is text, repeated to 60 MB."""
+    yield _against_baseline(bench, f"report, {_size(log)}", log, None)
+    data = log.read_bytes().removesuffix(b"\n") + b"\n"
+    if b"\0" not in data[:32]:
+        repeated = bench.scratch / f"repeated{log.suffix}"
+        with repeated.open("wb") as file:
+            file.writelines([data] * math.ceil(bench.scaled(60 * MILLION) / len(data)))
+        baseline = {".csv": "csv", ".jsonl": "jsonl"}.get(log.suffix, "regex")
+        yield _against_baseline(bench, f"report, repeated to {_size(repeated)}", repeated, baseline)
+
+
+def _against_baseline(bench: Bench, what: str, log: Path, baseline: str | None) -> Result:
+    report: Command = [SPIKETAIL, "report", log]
+    if not baseline:
+        return Result(what, bench.time(report)[0].seconds, "s")
+    ours, theirs = bench.time(report, [sys.executable, HERE / "baselines.py", baseline, log])
+    return Result(what, ours.seconds, "s", (f"{baseline} loop", theirs.seconds), speed_up=2)
+
+
+def _load(bench: Bench, command: Command) -> float:
+    with Terminal(bench, command) as terminal:
+        return terminal.loaded().seconds
+
+
+def _check_read(bench: Bench, log: Path, steps: int) -> None:
+    """Reading nothing would be quick. This also brings the file into the page cache."""
+    report = bench.output([SPIKETAIL, "report", "--json", log])
+    count = json.loads(report)["jobs"][0]["series"].get("loss", {}).get("count", 0) if report else 0
+    if count != steps:
+        raise BenchError(f"report found {count:,} of the {steps:,} losses in {log}")
+
+
+def _check_export(bench: Bench, command: Command, steps: int) -> None:
+    if (count := bench.output(command).count(b"\n")) != steps + 1:
+        raise BenchError(f"{Path(command[0]).name} exported {count:,} lines for {steps:,} losses and a header")
+
+
+def _size(log: Path) -> str:
+    size = log.stat().st_size
+    return f"{size / 1e6:,.0f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
