@@ -86,7 +86,7 @@ def trainer_state(steps: int) -> Iterator[str]:
 
 def events(steps: int) -> Iterator[bytes]:
     """A record for each scalar, as PyTorch writes them."""
-    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.event_pb2 import Event  # pyright: ignore[reportAttributeAccessIssue]
     from tensorboard.summary.writer.record_writer import RecordWriter
 
     def framed(**fields: object) -> bytes:

@@ -117,6 +117,7 @@ def _scalars(items: list[Any]) -> dict[str, float]:
 
 
 def _leaves(name: str, value: object) -> Iterator[tuple[str, float]]:
+    """A null is no point. Older writers make one of a numpy NaN, but it cannot be told from a logged None."""
     if isinstance(value, float):
         yield name, value
     elif isinstance(value, str) and value in _QUOTED:

@@ -15,10 +15,10 @@ from wandb.proto import wandb_internal_pb2
 
 BLOCK = 32768
 TRAINING = """
-import numpy, wandb
+import wandb
 run = wandb.init(mode="offline", settings=wandb.Settings(x_disable_stats=True, x_disable_meta=True))
 run.log({"loss": 2.5, "val": {"top": {"5": 1}}, "a.b": -float("inf"), "note": "12", "flag": True, "list": [1]})
-run.log({"loss": float("nan"), "norm": numpy.float32("nan"), "weights": wandb.Histogram([1, 2])})
+run.log({"loss": float("nan"), "weights": wandb.Histogram([1, 2])})
 run.log({f"layer/{index}": index for index in range(3000)}, step=10)
 for step in range(11, 500):
     run.log({"loss": 1 / step}, step=step)
@@ -53,7 +53,7 @@ def test_reads_what_wandb_writes(real_run):
     first, second, wide, *rest, end = decoder.feed(real_run)
     assert (first.step, first.values) == (0, {"loss": 2.5, "val.top.5": 1, "a.b": -math.inf})
     assert 1.7e9 < first.time <= second.time
-    assert {name: math.isnan(value) for name, value in second.values.items()} == {"loss": True, "norm": True}
+    assert {name: math.isnan(value) for name, value in second.values.items()} == {"loss": True}
     assert (wide.step, wide.values) == (10, {f"layer/{index}": index for index in range(3000)})
     assert [(record.step, record.values) for record in rest] == [(n, {"loss": 1 / n}) for n in range(11, 500)]
     assert end.exit_code == 3

@@ -1,0 +1,30 @@
+import threading
+from pathlib import Path
+
+import pytest
+
+from spiketail import sample_logs
+from spiketail.monitor.demo import SCRIPT, Copy, replay
+
+SAMPLES = Path(sample_logs.__file__).parent
+
+
+def test_every_sample_log_is_replayed():
+    assert set(SCRIPT) == {path.name for path in SAMPLES.glob("*.log")}
+
+
+@pytest.mark.parametrize("name", SCRIPT)
+def test_a_copy_grows_into_its_sample(tmp_path, name):
+    copy, sizes = Copy(tmp_path, name), []
+    while copy.advance(elapsed=5 * len(sizes)):
+        sizes.append(copy.path.stat().st_size)
+    assert len(sizes) > 3
+    assert sizes == sorted(set(sizes))
+    assert copy.path.read_bytes() == (SAMPLES / name).read_bytes()
+
+
+def test_the_logs_exist_from_the_start_and_nothing_is_left_behind():
+    with replay() as paths:
+        assert all(Path(path).stat().st_size for path in paths)
+    assert not Path(paths[0]).parent.exists()
+    assert "demo" not in [thread.name for thread in threading.enumerate()]
