@@ -1,0 +1,57 @@
+import json
+import os
+import time
+
+import pytest
+from spiketail.monitor.hooks import MAX_RUNNING, TIMEOUT, Hooks
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def finish(hooks):
+    failures = []
+    while hooks.busy:
+        failures += hooks.poll()
+        time.sleep(0.005)
+    return failures
+
+
+def test_the_alert_arrives_as_data_and_never_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPIKETAIL_NOTIFY", "secret")
+    text = "$(touch ran) `touch ran`; touch ran '\" "
+    alert = {"job": text, "message": "a\0b\x1b[2J\nc", "path": "\udcff.out", "start_step": 410, "end_step": None}
+    hooks = Hooks("cat > stdin; echo $SPIKETAIL_JOB > unquoted; env | grep ^SPIKETAIL_ | sort > env")
+    hooks.add(alert)
+    assert finish(hooks) == []
+    (line,) = (tmp_path / "stdin").read_text().splitlines()
+    assert json.loads(line) == alert
+    assert line.isprintable()
+    assert (tmp_path / "env").read_text().splitlines() == [
+        "SPIKETAIL_END_STEP=",
+        f"SPIKETAIL_JOB={text}",
+        "SPIKETAIL_MESSAGE=abc",
+        "SPIKETAIL_PATH=.out",
+        "SPIKETAIL_START_STEP=410",
+    ]
+    assert not os.path.exists("ran")
+
+
+def test_a_failure_is_told_even_if_the_command_reads_nothing():
+    hooks = Hooks("exit 3")
+    hooks.add({"message": "x" * 1_000_000})
+    assert finish(hooks) == ["--exec: the command failed with status 3"]
+
+
+def test_commands_that_hang_are_few_at_once_and_are_killed_in_the_end(tmp_path):
+    now = [0.0]
+    hooks = Hooks('[ "$SPIKETAIL_JOB" = last ] && touch last || sleep 600', clock=lambda: now[0])
+    for name in ["hangs"] * MAX_RUNNING + ["last"]:
+        hooks.add({"job": name})
+    assert hooks.poll() == hooks.poll() == []
+    assert not (tmp_path / "last").exists()
+    now[0] = TIMEOUT
+    assert finish(hooks) == ["--exec: killed a command that was still running after 10 minutes"] * MAX_RUNNING
+    assert (tmp_path / "last").exists()
