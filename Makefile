@@ -9,6 +9,11 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -q
 
+# Needs root and the packages that docs/clusters.md lists. record-slurm also rewrites tests/slurm_recording.json.
+.PHONY: test-slurm record-slurm
+test-slurm record-slurm: .venv/installed-dev
+	REAL_SLURM=$(@:-slurm=) $(BIN)/pytest -v tests/test_real_slurm.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
