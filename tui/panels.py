@@ -1,0 +1,98 @@
+"""Pieces that more than one view draws."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..monitor.snapshot import JobSnapshot
+from ..series import Floats, Ints
+from ..series.names import PHASES
+from ..series.sparkline import NONFINITE, sparkline
+from .area import Area, Span
+from .curves import split_superseded
+from .health import latest, severity_of, value_span
+from .session import Session
+
+# Each phase has a texture as well as a colour. A log has either forward and backward, or compute.
+PHASE_LOOKS = {
+    "forward": ("█", "hue0"),
+    "backward": ("▓", "hue1"),
+    "compute": ("█", "hue0"),
+    "comms": ("▒", "hue2"),
+    "optimizer": ("▚", "hue3"),
+    "data": ("░", "hue4"),
+    "other": ("·", "dim"),
+}
+VALUE_WIDTH = 10
+
+
+def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
+    done = int(min(max(share, 0), 1) * width)
+    return [("━" * done, style), ("─" * (width - done), "border")]
+
+
+def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str = "curve") -> None:
+    alive, _ = split_superseded(session.trace(job, name, area.width))
+    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only))
+    area.write(0, 0, *((piece, "critical bold" if NONFINITE in piece else style) for piece in pieces))
+
+
+def shorten(name: str, width: int) -> str:
+    """Cut from the middle, as long names tend to differ at both ends."""
+    if len(name) <= width or width < 5:
+        return name
+    head = (width - 1) // 3
+    return f"{name[:head]}…{name[head + 1 - width :]}"
+
+
+def metric_row(session: Session, job: JobSnapshot, name: str, row: Area, name_width: int, label: str = "") -> None:
+    """A name, a sparkline, the latest value, and the glyph of any open alert on it."""
+    trouble = min((severity_of(a) for a in job.diagnosis.alerts if a.open and a.metric == name), default=None)
+    pin = "★ " if name in session.pinned else ""
+    row.part(width=name_width).write(0, 0, (pin, "warning"), shorten(label or name, name_width - len(pin)))
+    line = row.part(name_width + 1, width=row.width - name_width - VALUE_WIDTH - 3)
+    spark(session, job, name, line, trouble.style if trouble else "curve")
+    if point := latest(job, name):
+        row.right(0, value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
+
+
+def share_out(shares: Floats, cells: int) -> Ints:
+    """For each of so many cells in a line, the index of the share that it falls in."""
+    ends = np.cumsum(np.nan_to_num(shares).clip(0, 100))
+    return np.searchsorted(ends, (np.arange(cells) + 0.5) / max(cells, 1) * ends[-1]).astype(np.int64)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1f}%" if share < 1 else f"{share:.0f}%"
+
+
+def draw_split(area: Area, timing: Mapping[str, float]) -> None:
+    """One step as a bar divided among its phases, and a legend."""
+    phases = [phase for phase in PHASES if phase in timing]
+    roomy = area.height > len(phases) + 1
+    for x, index in enumerate(share_out(np.array([timing[phase] for phase in phases]), area.width).tolist()):
+        area.write(x, 0, PHASE_LOOKS[phases[index]])
+    if not roomy:
+        return draw_legend(area.part(y=1), timing)
+    for y, phase in enumerate(phases, 2):
+        area.write(0, y, PHASE_LOOKS[phase], f" {phase:<10}", (f"{percent(timing[phase]):>5}  ", "bold"))
+        area.write(19, y, *progress_bar(timing[phase] / 100, area.width - 19, PHASE_LOOKS[phase][1]))
+
+
+def draw_legend(area: Area, timing: Mapping[str, float]) -> None:
+    """The phases and their shares, flowing over as many rows as they need."""
+    x = y = 0
+    for phase in (phase for phase in PHASES if phase in timing):
+        entry = (PHASE_LOOKS[phase], (f" {phase} ", "dim"), (percent(timing[phase]), "bold"))
+        if x and x + area.measure(*entry) > area.width:
+            x, y = 0, y + 1
+        x = area.write(x, y, *entry) + 2
+
+
+def numbered_line(row: Area, number: int | str, digits: int, text: str, marked: bool = False) -> None:
+    row.write(0, 0, (f"{number:>{digits}}", "bold" if marked else "faint"), ("▸" if marked else " ", "accent"), text)
+    if marked:
+        row.tint("selected")

@@ -1,0 +1,101 @@
+"""What the views share: the latest snapshot, the user's choices, and the way from one view to the next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+from ..detectors.alert import Alert
+from ..monitor.snapshot import JobSnapshot, Snapshot
+from ..series import Trace
+from ..series.names import CANONICAL, PHASE_SERIES, is_loss
+from .curves import Sample, sample_at, with_point
+from .health import pressing_first
+from .prompt import Prompt
+
+if TYPE_CHECKING:
+    from ..monitor.engine import Monitor
+    from .views.view import View
+
+_CACHED_TRACES = 256  # a few frames' worth
+
+
+class Host(Protocol):
+    """What a view may ask of the app."""
+
+    def tell(self, message: str) -> None: ...
+    def save(self, suffix: str, content: str) -> None: ...
+    def copy_to_clipboard(self, text: str) -> None: ...
+    def export_screenshot(self) -> str: ...
+    def next_theme(self) -> None: ...
+    def exit(self) -> None: ...
+
+    def redraw(self) -> None:
+        """Draw again soon. Safe to call from any thread."""
+        ...
+
+
+class Session:
+    def __init__(self, monitor: Monitor, host: Host) -> None:
+        self.monitor = monitor
+        self.host = host
+        self.snapshot = Snapshot()
+        self.jobs: dict[int, JobSnapshot] = {}
+        self.views: list[View] = []  # a tab's own view, then each drill-down
+        self.prompt: Prompt | None = None
+        self.marked: set[int] = set()
+        self.pinned: list[str] = []
+        self.can_plot = True  # false until plotext has been imported
+        self._acknowledged: set[tuple[int, str, str]] = set()
+        self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}
+
+    def update(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.jobs = {job.id: job for job in snapshot.jobs}
+        self.marked &= self.jobs.keys()
+
+    def trace(
+        self, job: JobSnapshot, name: str, buckets: int, start: int | None = None, stop: int | None = None
+    ) -> Trace:
+        """A series as the monitor has it, and its provisional point."""
+        key = (job.id, name, buckets, start, stop)
+        seen, trace = self._traces.pop(key, (None, None))
+        if trace is None or seen is not job or trace.coarse:
+            trace = self.monitor.trace(job.id, name, start, stop, max(buckets, 1))
+            if name in job.provisional:
+                step, value = job.provisional[name]
+                if (start is None or start <= step) and (stop is None or step <= stop):
+                    trace = with_point(trace, step, value, job.line_counts.get(series_path(job, name), 1))
+        self._traces[key] = job, trace
+        if len(self._traces) > _CACHED_TRACES:
+            del self._traces[next(iter(self._traces))]
+        return trace
+
+    def sample(self, job: JobSnapshot, name: str, trace: Trace, step: int) -> Sample | None:
+        """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer."""
+        sample = sample_at(trace, step)
+        if sample and sample.step < step and ((trace.first_steps < step) & (step < trace.last_steps)).any():
+            return sample_at(self.trace(job, name, 1, sample.step, step), step) or sample
+        return sample
+
+    def acknowledged(self, job: JobSnapshot, alert: Alert) -> bool:
+        return (job.id, alert.id, alert.severity) in self._acknowledged  # so an alert that escalates comes back
+
+    def toggle_acknowledged(self, job: JobSnapshot, alert: Alert) -> None:
+        self._acknowledged ^= {(job.id, alert.id, alert.severity)}
+
+    def demands(self, job: JobSnapshot) -> list[Alert]:
+        """The open alerts that nobody has acknowledged, most pressing first."""
+        alerts = pressing_first(job.diagnosis.alerts)
+        return [alert for alert in alerts if alert.open and not self.acknowledged(job, alert)]
+
+    def ranked_names(self, job: JobSnapshot) -> list[str]:
+        """Series for the overview: the loss or its nearest kin, then pinned ones, canonical ones, and the rest."""
+        names = dict.fromkeys([*job.series, *job.provisional])
+        lead = next((name for name in CANONICAL[:2] if name in names), None) or next(filter(is_loss, names), None)
+        first = [name for name in (lead, *self.pinned, *CANONICAL) if name and name in names]
+        return list(dict.fromkeys([*first, *(name for name in names if name not in PHASE_SERIES.values())]))
+
+
+def series_path(job: JobSnapshot, name: str) -> str:
+    """The log that a series is read from."""
+    return job.paths[0] if job.paths else ""

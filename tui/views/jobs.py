@@ -1,0 +1,150 @@
+"""Every job in a table, worst first, with the selected one's overview below if there is room."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import ClassVar
+
+from ...detectors.alert import ENDED
+from ...monitor.snapshot import JobSnapshot
+from ...series.text import duration
+from ..area import Area, Span
+from ..header import progress_words
+from ..health import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
+from ..panels import progress_bar, shorten, spark
+from ..session import Session
+from .overview import Overview
+from .view import ListView
+
+_RIGHT_ALIGNED = {"step", "loss", "step time", "ETA"}
+_PREVIEW_HEIGHT = 12
+
+
+class JobsView(ListView):
+    sections: ClassVar = ("Jobs", "Lists and text")
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._rows: list[JobSnapshot] = []
+        self._selected: int | None = None  # once the user has chosen, the selection follows that job up and down
+
+    def chosen_job(self) -> JobSnapshot | None:
+        return self.session.jobs.get(self._rows[self.scroller.index].id) if self._rows else None
+
+    def moved(self) -> None:
+        self._selected = job.id if (job := self.chosen_job()) else None
+
+    def open(self) -> None:
+        if job := self.chosen_job():
+            self.session.views[:] = [Overview(self.session, job.id)]
+
+    def mark(self) -> None:
+        if job := self.chosen_job():
+            self.session.marked ^= {job.id}
+            self.move(1)
+
+    def listed(self) -> list[JobSnapshot]:
+        jobs = self.session.snapshot.jobs
+        return sorted((job for job in jobs if self.matches(f"{job.name} {state_words(job)}")), key=health)
+
+    def draw(self, area: Area) -> None:
+        jobs = self.session.snapshot.jobs
+        if not jobs:
+            return area.centre(("No jobs yet", "bold"), ("Press O to open a log, a folder or a Slurm job.", "dim"))
+        self._rows = self.listed()
+        ids = [job.id for job in self._rows]
+        self.scroller.index = ids.index(self._selected) if self._selected in ids else 0
+        table, preview = area.cut_top(len(jobs) + 3 if area.height - len(jobs) - 3 >= _PREVIEW_HEIGHT else area.height)
+
+        counts = sorted(Counter(map(health, jobs)).items())
+        title: list[Span] = [(f"{len(jobs)} jobs", "accent"), *((f"  {h.glyph} {n}", h.style) for h, n in counts)]
+        notes = [f"/{self.query}"] * bool(self.query) + [f"{len(self.session.marked)} marked"] * bool(
+            self.session.marked
+        )
+        heading, inside = table.box(*title, note=" · ".join(notes), focused=True).cut_top(1)
+        widths = self._widths(inside.width)
+        for column, cell in _cells(heading, widths):
+            _put(cell, column, (column.strip("_"), "dim"))
+        for index, row in self.rows(inside, len(self._rows)):
+            self._draw_row(row, self._rows[index], widths)
+        if preview.height and (job := self.chosen_job()):
+            Overview(self.session, job.id, preview=True).draw(preview)
+
+    def _widths(self, total: int) -> dict[str, int]:
+        """Columns in order. A narrow window loses the least useful, and the last takes what is left."""
+        jobs = self.session.snapshot.jobs
+        roomy, wide = total >= 110, total >= 140
+        widths = {
+            "": len(str(len(jobs))) + 3,
+            "job": max(min(max(len(job.name) for job in jobs), total // 5 + 2 * (not roomy)), 3),
+            "state": min(max(len(state_words(job)) for job in jobs), 18 if roomy else 8),
+            "step": max(4, *(len(progress_words(job)) for job in jobs)) if roomy else 0,
+            "progress": 15 if wide else 0,
+            "done": 0 if wide else 7 if not roomy else 4,
+            "loss": 8,
+            "trend": 20 if wide else 12 if roomy else 8,
+            "step time": 9 if roomy and any(job.step_time for job in jobs) else 0,
+            "ETA": 7 if total >= 90 and any(job.eta for job in jobs) else 0,
+            "alert": total,
+        }
+        return {column: width for column, width in widths.items() if width}
+
+    def _draw_row(self, row: Area, job: JobSnapshot, widths: dict[str, int]) -> None:
+        state, progress = health(job), job.facts.progress if job.loading is None else job.loading
+        lead = next(iter(self.session.ranked_names(job)), "")
+        point = latest(job, lead)
+        done = "" if progress is None else f"{int(progress * 100):>3}%"
+        tab = self.session.snapshot.jobs.index(job) + 1
+        words = state_words(job)
+        cells: dict[str, list[Span]] = {
+            "": [
+                ("★" if job.id in self.session.marked else " ", "warning"),
+                (f"{tab:>{widths[''] - 3}} ", "dim"),
+                state.span,
+            ],
+            "job": [(shorten(job.name, widths["job"]), "bold")],
+            "state": [
+                (
+                    words if len(words) <= widths["state"] else words.split()[0].rstrip(":"),
+                    state.style if job.diagnosis.state in ("failed", "stalled") else "",
+                )
+            ],
+            "step": [progress_words(job)],
+            "progress": [] if progress is None else [*progress_bar(progress, 10), " ", done],
+            "done": [done or ("" if "step" in widths else progress_words(job))],
+            "loss": [value_span(lead, point[1])] if point else [],
+            "step time": [duration(job.step_time)] if job.step_time else [],
+            "ETA": [duration(job.eta)] if job.eta and job.diagnosis.state not in ENDED else [],
+            "alert": self._alert_words(job),
+        }
+        for column, cell in _cells(row, widths):
+            if column != "trend":
+                _put(cell, column, *cells[column])
+            elif lead:
+                spark(self.session, job, lead, cell, state.style if state.style in ("critical", "warning") else "curve")
+
+    def _alert_words(self, job: JobSnapshot) -> list[Span]:
+        if job.problem:
+            return [(job.problem, "warning")]
+        for alert in pressing_first(job.diagnosis.alerts)[:1]:
+            where = "" if alert.start_step is None else f" at {alert.start_step:,}"
+            if alert.open:
+                return [(alert_title(alert) + where, alert_health(alert).style)]
+            return [(f"{alert_title(alert)}{where}, recovered", "dim")]
+        return []
+
+
+def _cells(row: Area, widths: dict[str, int]) -> list[tuple[str, Area]]:
+    cells, x = [], 0
+    gap = 2 if row.width >= 110 else 1
+    for column, width in widths.items():
+        cells.append((column, row.part(x, width=width)))
+        x += width + (gap if column else 1)
+    return cells
+
+
+def _put(cell: Area, column: str, *spans: Span) -> None:
+    if column in _RIGHT_ALIGNED or column == "done":
+        cell.right(0, *spans)
+    else:
+        cell.write(0, 0, *spans)

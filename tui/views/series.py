@@ -1,0 +1,117 @@
+"""One metric large, with related ones below it on the same cursor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...series import Trace
+from ...series.text import number
+from ..area import Area, Span
+from ..chart import Look, draw_series
+from ..curves import Sample
+from ..health import alert_title, severity_of, value_span
+from ..measures import measure
+from ..scales import Measure, XScale
+from ..session import Session, series_path
+from .timeline import Timeline
+
+
+def exact(name: str, value: float) -> Span:
+    """A value with every digit that a 32-bit float carries."""
+    if not np.isfinite(value):
+        return value_span(name, value)
+    text = f"{value:,.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.8g}"
+    return text + " s" * (name == "step_time"), "bold"
+
+
+class SeriesView(Timeline):
+    def __init__(self, session: Session, job_id: int, name: str, related: Sequence[str] = ()) -> None:
+        super().__init__(session, job_id)
+        self.name = name
+        self._related = related
+        self._buckets = 1
+
+    def chosen_metric(self) -> str:
+        return self.name
+
+    def chosen_line(self) -> tuple[str, int] | None:
+        sample = self.sample(self.name, self.x)
+        return sample and (series_path(self.job, self.name), sample.line)
+
+    def trace(self, name: str, x: XScale | None) -> Trace:
+        return self.session.trace(self.job, name, self._buckets, *((x.start, x.stop) if x else ()))
+
+    def traces(self, x: XScale | None) -> list[Trace]:
+        return [self.trace(self.name, x)]
+
+    def measure(self, unit: str) -> Measure | None:
+        return measure(self.session, self.job, unit)
+
+    def sample(self, name: str, x: XScale) -> Sample | None:
+        return self.session.sample(self.job, name, self.trace(name, x), self.cursor)
+
+    def move(self, direction: int) -> None:
+        if names := self.session.ranked_names(self.job):
+            index = names.index(self.name) + direction if self.name in names else 0
+            self.name = names[index % len(names)]
+
+    def related(self) -> list[str]:
+        names = [name for name in self._related if name in self.job.series] + self.session.ranked_names(self.job)
+        return [name for name in dict.fromkeys(names) if name != self.name]
+
+    def draw(self, area: Area) -> None:
+        self._buckets = 2 * (area.width - 4)
+        x = self.x
+        heading, area = area.cut_top(1)
+        end = heading.write(1, 0, *self.place_words(self.job.facts.axis, x), *self._happenings(x))
+        self.draw_settings(heading.part(end + 2), x)
+
+        height = 7 if area.height >= 36 else 4
+        related = self.related()[: min(area.height // 2 // height, 3)]
+        main, below = area.cut_bottom(height * len(related))
+        self.draw_main(main, x)
+        for index, name in enumerate(related):
+            inside = below.part(y=index * height, height=height).box(*self._reading(name, x))
+            look = Look(smoothing=self.look.smoothing)
+            chart = draw_series(self.session, inside, self.job, name, x, look, self.cursor, lead=False, x_axis=False)
+            self.attach(chart)
+
+    def draw_main(self, area: Area, x: XScale) -> None:
+        inside = area.box(*self._reading(self.name, x), note=self._spread(x), focused=True)
+        self.attach(draw_series(self.session, inside, self.job, self.name, x, self.look, self.cursor))
+
+    def _reading(self, name: str, x: XScale) -> list[Span]:
+        """The value at the cursor, with its own step if it was not logged at the cursor's."""
+        sample = self.sample(name, x)
+        if not sample:
+            return [(name, "accent")]
+        where = f" at {sample.step:,}" if sample.step != self.cursor else ""
+        return [(name, "accent"), " ", exact(name, sample.value), (where, "dim")]
+
+    def _spread(self, x: XScale) -> str:
+        """What else lies under the cursor, when its column holds more than one point."""
+        trace = self.trace(self.name, x)
+        if trace.coarse:
+            return "summarised: single steps are not in memory"
+        here, *columns = x.columns([self.cursor, *trace.first_steps.tolist()], self._width)
+        under = np.array(columns, int) == here
+        count, nonfinite = int(trace.counts[under].sum()), int(trace.nonfinite[under].sum())
+        if count < 2:
+            return ""
+        low, high = np.fmin.reduce(trace.low[under]), np.fmax.reduce(trace.high[under])
+        words = [f"{number(low)} to {number(high)}"] * (count > nonfinite) + [f"{nonfinite:,} NaN"] * (nonfinite > 0)
+        return f"{count:,} points here: {', '.join(words)}"
+
+    def _happenings(self, x: XScale) -> list[Span]:
+        """The names of the marks in the cursor's column."""
+        diagnosis = self.job.diagnosis
+        marks: list[tuple[int | None, Span]] = [
+            (alert.start_step, (f"  {severity_of(alert).glyph} {alert_title(alert)}", severity_of(alert).style))
+            for alert in diagnosis.alerts
+        ]
+        marks += [(event.step, (f"  {event.kind.replace('_', ' ')}", "dim")) for event in diagnosis.events]
+        inside = [(step, span) for step, span in marks if step is not None and step in x]
+        here, *columns = x.columns([self.cursor, *(step for step, _ in inside)], self._width)
+        return list(dict.fromkeys(span for (_, span), at in zip(inside, columns, strict=True) if at == here))[:2]

@@ -1,0 +1,157 @@
+"""The cursor, zoom and axis settings that every full-size chart shares."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from ...series import Trace
+from ..area import Area, Span
+from ..chart import Chart, Look, span_of
+from ..measures import UNITS
+from ..prompt import Prompt
+from ..scales import Measure, XScale
+from ..session import Session
+from .view import View
+
+_SMOOTHING = {0.0: "", 0.04: "light smoothing", 0.15: "heavy smoothing"}
+_FEWEST_STEPS = 8
+
+
+class Timeline(View):
+    sections: ClassVar = ("Charts",)
+
+    def __init__(self, session: Session, job_id: int | None = None) -> None:
+        super().__init__(session, job_id)
+        self.look = Look()
+        self.unit = UNITS[0]
+        self._cursor: int | None = None  # None follows the newest step
+        self._span: int | None = None  # None shows the whole run
+        self._start = 0
+        self._width = 1  # of the plot, as last drawn
+
+    @abstractmethod
+    def traces(self, x: XScale | None) -> list[Trace]:
+        """What the cursor moves along, over the steps of `x` or the whole run."""
+
+    @abstractmethod
+    def measure(self, unit: str) -> Measure | None: ...
+
+    @property
+    def cursor(self) -> int:
+        if self._cursor is not None:
+            return self._cursor
+        return max((int(trace.last_steps[-1]) for trace in self.traces(None) if len(trace)), default=0)
+
+    @property
+    def x(self) -> XScale:
+        """The steps in view, which always include the cursor."""
+        run = span_of(self.traces(None))
+        start, stop = run.start, run.stop
+        if self._span is not None and self._span < stop - start:
+            cursor = self.cursor
+            start = max(min(max(self._start, cursor - self._span), cursor, stop - self._span), start)
+            stop = start + self._span
+        return XScale(start, stop, self.measure(self.unit))
+
+    def show(self, step: int, span: int | None = None) -> None:
+        """Put the cursor on a step, in the middle of so many."""
+        run = span_of(self.traces(None))
+        self._cursor, self._span = min(max(step, run.start), run.stop), span
+        self._start = self._cursor - (span or 0) // 2
+
+    def _stops(self, x: XScale) -> list[int]:
+        """The steps in view whose values are known exactly."""
+        ends = [end for trace in self.traces(x) for end in (trace.first_steps, trace.last_steps[-1:])]
+        return [step for step in np.unique(np.concatenate(ends)).tolist() if step in x] if ends else []
+
+    def move_cursor(self, direction: int) -> None:
+        """To the nearest point in another column. At the edge, the chart pans."""
+        x, cursor = self.x, self.cursor
+        for shift in (0, direction * max((x.stop - x.start) // 4, 1)):
+            self._start = x.start + shift
+            moved = self.x
+            stops = self._stops(moved)
+            here, *columns = moved.columns([cursor, *stops], self._width)
+            ahead = [step for step, column in zip(stops, columns, strict=True) if (column - here) * direction > 0]
+            if ahead:
+                self._cursor = ahead[0 if direction > 0 else -1]
+                return
+        self._cursor = self.x.stop if direction > 0 else self.x.start
+
+    def _snap(self, step: int) -> None:
+        self._cursor = min(self._stops(self.x), key=lambda stop: abs(stop - step), default=step)
+
+    def zoom(self, direction: int) -> None:
+        x = self.x
+        span = max(x.stop - x.start, 1)
+        self._span = max(span // 2, _FEWEST_STEPS) if direction > 0 else span * 2
+        self._start = self.cursor - self._span // 2
+        if direction < 0 and self.x.stop - self.x.start < self._span:
+            self._span = None
+
+    def wheel(self, direction: int) -> None:
+        self.zoom(-direction)
+
+    def pan(self, direction: int) -> None:
+        x = self.x
+        self.show(self.cursor + direction * max((x.stop - x.start) // (2 if self._span else 8), 1), self._span)
+        self._snap(self.cursor)
+
+    def jump(self, direction: int) -> None:
+        self._cursor = None if direction > 0 else span_of(self.traces(None)).start
+
+    def go_to(self) -> None:
+        def answered(text: str) -> None:
+            try:
+                step = round(float(text.replace(",", "").lower().replace("k", "e3").replace("m", "e6")))
+            except (ValueError, OverflowError):
+                self.session.host.tell(f"{text!r} is not a step. Type a number such as 41200 or 41.2k.")
+            else:
+                self.show(step, self._span)
+
+        self.session.prompt = Prompt("go to step", answered)
+
+    def reset(self) -> None:
+        self._cursor = self._span = None
+
+    def toggle_log(self) -> None:
+        self.look = replace(self.look, log=not self.look.log)
+
+    def toggle_outliers(self) -> None:
+        self.look = replace(self.look, outliers=not self.look.outliers)
+
+    def next_smoothing(self) -> None:
+        self.look = replace(self.look, smoothing=next((s for s in _SMOOTHING if s > self.look.smoothing), 0.0))
+
+    def next_measure(self) -> None:
+        usable = [unit for unit in UNITS if unit in (UNITS[0], self.unit) or self.measure(unit)]
+        if len(usable) == 1:
+            self.session.host.tell("Time and tokens need a step time or a running token count in the log.")
+        self.unit = usable[(usable.index(self.unit) + 1) % len(usable)]
+
+    def attach(self, chart: Chart) -> None:
+        """Let a click on the chart place the cursor."""
+        self._width = width = max(chart.plot.width, 1)
+        chart.plot.on_click(lambda column: self._snap(chart.x.step_at((column + 0.5) / width)))
+
+    def place_words(self, axis: str, x: XScale) -> list[Span]:
+        """Where the cursor is."""
+        words: list[Span] = [(f"{axis} ", "dim"), (f"{self.cursor:,}", "bold")]
+        if x.measure:
+            words += [(f" · {x.measure.unit} ", "dim"), x.measure.label(float(x.measure.at(self.cursor)), 4)]
+        return words
+
+    def draw_settings(self, row: Area, x: XScale) -> None:
+        """On the right, whatever differs from the plain view of the whole run."""
+        words = [
+            f"{x.start:,}–{x.stop:,}" * (self._span is not None),
+            f"x: {self.unit}" * (x.measure is not None),
+            "log y" * self.look.log,
+            _SMOOTHING[self.look.smoothing],
+            "outliers" * self.look.outliers,
+        ]
+        row.right(0, (" · ".join(filter(None, words)), "accent"), " ")

@@ -1,0 +1,53 @@
+"""How each step's time was divided, over the run."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...series.names import PHASE_SERIES
+from ..area import Area
+from ..chart import Chart
+from ..curves import split_superseded
+from ..panels import PHASE_LOOKS, draw_legend, share_out
+from ..scales import XScale, YScale
+from ..session import Session
+from .series import SeriesView
+
+
+class TimingView(SeriesView):
+    """The phases stacked to 100%. Up and down lead on to the ordinary charts."""
+
+    def __init__(self, session: Session, job_id: int) -> None:
+        self._phases = {phase: name for phase, name in PHASE_SERIES.items() if name in session.jobs[job_id].series}
+        names = list(self._phases.values())
+        overheads = [self._phases[phase] for phase in ("comms", "data") if phase in self._phases]
+        self._stacked = names[0] if names else None
+        super().__init__(session, job_id, self._stacked or "step_time", ["step_time", *overheads])
+
+    def draw_main(self, area: Area, x: XScale) -> None:
+        if self.name != self._stacked:
+            return super().draw_main(area, x)
+        inside = area.box(("step time by phase, %", "accent"), focused=True)
+        legend, inside = inside.cut_top(1 if inside.width > 100 else 2)
+        samples = {phase: self.sample(name, x) for phase, name in self._phases.items()}
+        draw_legend(legend, {phase: sample.value for phase, sample in samples.items() if sample})
+
+        chart = Chart(inside, x, YScale(0, 100), aligned=True)
+        self.attach(chart)
+        plot = chart.plot
+        shares = np.array([self._shares(name, x, plot.width) for name in self._phases.values()])
+        looks = [PHASE_LOOKS[phase] for phase in self._phases]
+        for column in np.flatnonzero(shares.sum(axis=0) > 0).tolist():
+            plot.write_down(column, [looks[index] for index in share_out(shares[:, column], plot.height)[::-1]])
+        plot.part(x.columns([self.cursor], plot.width)[0], width=1).fill("│", "bold")
+        chart.mark_history(self.job, self.name, every_alert=True)
+
+    def _shares(self, name: str, x: XScale, width: int) -> list[float]:
+        """A phase's share in each column: the mean of the points there, or else the point before."""
+        trace, _ = split_superseded(self.trace(name, x))
+        if not len(trace) or not width:
+            return [0.0] * width
+        columns = x.columns(trace.first_steps, width)
+        counts = np.bincount(columns, minlength=width)
+        means = np.bincount(columns, np.nan_to_num(trace.mean).clip(0, 100), width) / np.maximum(counts, 1)
+        return means[np.maximum.accumulate(np.where(counts > 0, np.arange(width), 0))].tolist()
