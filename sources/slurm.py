@@ -144,7 +144,9 @@ def _guess_paths(job: SlurmJob, logs_in: Callable[[str], list[str]]) -> tuple[st
     """The logs of a job that has left the queue: those under its working folder with its id in their name."""
     if os.path.isfile(job.default_log):
         return (job.default_log,)
-    either = f"{job.id.replace('_', '[-_.]')}|{job.number}(?![-_.][0-9])"
+    # An array's last task has the array's own number, which the names of its other tasks also begin with.
+    either = f"{job.id.replace('_', '[-_.]')}|{job.number}(?![-_.][0-9])" if "_" in job.id else job.id
     named = re.compile(rf"(?<![0-9A-Za-z])0*(?:{either})(?![0-9A-Za-z])")
     paths = [path for path in logs_in(job.folder) if named.search(os.path.basename(path))] if job.folder else []
-    return tuple(sorted(paths, key=lambda path: (not path.endswith(".out"), not path.endswith(".err")))[:2])
+    streams = (next((path for path in paths if path.endswith(suffix)), None) for suffix in (".out", ".err"))
+    return tuple(filter(None, streams)) or tuple(paths[:1])
