@@ -12,12 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ..series.errors import InputError
-from ..sources.discover import Run, find, in_order, natural
+from ..sources.discover import Found, Run, find, in_order, natural
 from ..sources.discover_live import Searches
-from ..sources.slurm import Answer, Runner, Slurm
+from ..sources.slurm import ME, Answer, Runner, Slurm
 from ..sources.slurm_jobs import DEFAULT_LOG, JOB_ID, SlurmJob
 
-ME = "--me"
 MAX_WAITING = 100  # tabs for jobs that have not started; an array may hold thousands
 _COURTESY_WAIT = 2.0  # seconds that a report waits for Slurm when only files were named
 # Names that sbatch may have chosen. Other logs never cause a query.
@@ -57,12 +56,13 @@ class Targets:
         self.problems: dict[str, str] = {}  # by target, or "slurm": why it gives no job
         self.notes: dict[str, str] = {}  # likewise, for what is no error
         self.hopeless = False  # there is no job, and waiting will not bring one
+        self.opening = True  # the last poll may have brought what a target held at the start, or that is yet to come
         self._join = join
         self._clock = clock
         self._added: list[str] = []
         self._taken = 0
-        self._me = False
-        self._ids: list[str] = []
+        self._answered = False
+        self._wanted: set[str] = set()  # of Slurm: job ids, and ME
         self._searches = Searches(clock)
         self._slurm = Slurm(clock, run)
         self._polling = threading.Lock()
@@ -73,45 +73,53 @@ class Targets:
         self._real = cache(os.path.realpath)
 
     def add(self, target: str) -> None:
-        self._added.append(target)
+        if target not in self._added:
+            self._added.append(target)
+
+    def prime(self) -> None:
+        """Give Slurm a moment to answer, so that the first jobs come with its word."""
+        self.poll()
+        self._slurm.wait(_COURTESY_WAIT)
 
     def poll(self, wait: bool = False) -> list[JobSpec]:
         """Every job known now. Unless told to wait, it never waits for Slurm, and only briefly for a file system."""
         with self._polling:
+            self.opening = not self._answered or self._taken < len(self._added)
             self._take_added()
             self._searches.refresh(wait)
-            runs = {os.path.abspath(run.place): run for found in self._searches.found() for run in found.runs}
+            found = self._searches.found()
+            runs = {os.path.abspath(run.place): run for each in found for run in each.runs}
             names = [os.path.basename(run.paths[0]) for run in runs.values()]
             guessed = [DEFAULT_LOG.fullmatch(name) for name in names if _BATCH_LOG.search(name)]
-            self._slurm.ask(self._me or None in guessed, [*self._ids, *(match[1] for match in guessed if match)])
+            self._slurm.ask(self._wanted | {match[1] if match else ME for match in guessed})
             if wait:
-                self._slurm.wait(None if self._me or self._ids else _COURTESY_WAIT)
+                self._slurm.wait(None if self._wanted else _COURTESY_WAIT)
 
             answer = self._slurm.answer
             minutes = 0 if answer.time is None else (self._clock() - answer.time) // 60
-            inputs = (self._taken, self._searches.found(), answer, minutes)
+            heard = answer.absent or answer.asked >= self._wanted
+            self._answered = heard and all(each.runs or each.problem for each in found)
+            inputs = (self._taken, found, answer, minutes)
             if inputs != self._inputs:
                 self._inputs = inputs
-                self._rebuild(runs, answer, 60 * minutes)
+                self._rebuild(found, runs, answer, 60 * minutes)
             return list(self._specs)
 
     def _take_added(self) -> None:
         for target in self._added[self._taken :]:
             self._taken += 1
-            if target == ME:
-                self._me = True
-            elif JOB_ID.fullmatch(target) and not os.path.lexists(target):
-                self._ids.append(target)
+            if target == ME or (JOB_ID.fullmatch(target) and not os.path.lexists(target)):
+                self._wanted.add(target)
+                self._slurm.hurry()
             else:
                 self._searches.add(target)
-                continue
-            self._slurm.hurry()
 
-    def _rebuild(self, runs: dict[str, Run], answer: Answer, age: float) -> None:
-        problems = {found.target: found.problem for found in self._searches.found() if found.problem}
-        notes = {found.target: found.note for found in self._searches.found() if found.note}
+    def _rebuild(self, found: list[Found], runs: dict[str, Run], answer: Answer, age: float) -> None:
+        problems = {each.target: each.problem for each in found if each.problem}
+        notes = {each.target: each.note for each in found if each.note}
         jobs = self._asked_for(answer, notes)
-        for job_id in self._ids:
+        me, ids = ME in self._wanted, sorted(self._wanted - {ME})
+        for job_id in ids:
             if problem := _id_problem(job_id, answer):
                 # A job that Slurm has forgotten may have left its log here, under the default name.
                 nearby = find(f"slurm-{job_id}*.out").runs
@@ -120,21 +128,21 @@ class Targets:
                 if not left:
                     problems[job_id] = problem
         specs = [_aged(spec, age) for spec in self._pair(runs, jobs, answer)]
-        if answer.error and (self._me or (self._ids and not answer.absent)):
+        if answer.error and (me or (ids and not answer.absent)):
             problems["slurm"] = answer.error
         elif answer.error and any(spec.scheduler for spec in specs):
             notes["slurm"] = answer.error
-        elif self._me and answer.time is not None and not jobs:
+        elif me and ME in answer.asked and not jobs:
             notes[ME] = "you have no batch jobs in Slurm's queue"
         self._shown.update(spec.key for spec in specs)
         self._specs = self._joined(specs) if self._join else specs
         self.problems, self.notes = problems, notes
-        ids_refused = all(job_id in problems for job_id in self._ids)
-        self.hopeless = not specs and not self._searches.found() and ids_refused and (answer.absent or not self._me)
+        ids_refused = all(job_id in problems for job_id in ids)
+        self.hopeless = not specs and not found and ids_refused and (answer.absent or not me)
 
     def _asked_for(self, answer: Answer, notes: dict[str, str]) -> list[SlurmJob]:
-        ids = set(self._ids)
-        jobs = [job for job in answer.jobs.values() if job.names & ids or (self._me and job.id in answer.mine)]
+        mine = answer.mine if ME in self._wanted else ()
+        jobs = [job for job in answer.jobs.values() if job.names & self._wanted or job.id in mine]
         jobs = sorted((job for job in jobs if _has_tab(job)), key=lambda job: natural(job.id))
         waiting = sorted((job for job in jobs if not job.started), key=lambda job: not job.alive)
         hidden = {job.id for job in waiting[MAX_WAITING:] if _key(job) not in self._shown}

@@ -16,6 +16,7 @@ from .slurm_jobs import SACCT, SQUEUE, SlurmJob, read_accounts, read_queue
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
 
+ME = "--me"  # in place of a job id: all of mine
 INTERVAL = 60.0
 MAX_INTERVAL = 480.0
 TIMEOUT = 30.0  # Slurm's own clients give up on a message after 10 s, and may try again
@@ -40,6 +41,7 @@ class Answer:
 
     jobs: Mapping[str, SlurmJob] = field(default_factory=dict)  # by id; those that have left the queue stay
     mine: frozenset[str] = frozenset()
+    asked: frozenset[str] = frozenset()  # the ids, and ME, that it has answered for
     gone: frozenset[str] = frozenset()  # ids that were asked for and are not in the queue, so never will be
     time: float | None = None  # of the last success
     error: str | None = None  # of the last attempt
@@ -57,13 +59,13 @@ class Slurm:
         self._recalled: set[str] = set()
         self._thread: threading.Thread | None = None
 
-    def ask(self, mine: bool, ids: Collection[str]) -> None:
-        """Start a query for my jobs and for these ids, if one is due."""
+    def ask(self, ids: Collection[str]) -> None:
+        """Start a query for these jobs, if one is due."""
         ids = set(ids) - self.answer.gone
         busy = self._thread is not None and self._thread.is_alive()
-        if (mine or ids) and not busy and (not self._due or self._clock() >= self._due):
+        if ids and not busy and (not self._due or self._clock() >= self._due):
             self._due = self._clock() + INTERVAL
-            thread = threading.Thread(target=self._update, args=(mine, ids), name="slurm", daemon=True)
+            thread = threading.Thread(target=self._update, args=(ids,), name="slurm", daemon=True)
             try:
                 thread.start()
                 self._thread = thread
@@ -78,9 +80,9 @@ class Slurm:
         if self._thread:
             self._thread.join(timeout)
 
-    def _update(self, mine: bool, ids: set[str]) -> None:
+    def _update(self, ids: set[str]) -> None:
         try:
-            answer = self._query(mine, ids)
+            answer = self._query(ids)
             self._interval = INTERVAL
         except FileNotFoundError:
             error = "squeue is not on PATH; run this on a login node, load the Slurm module, or give the log's path"
@@ -93,9 +95,9 @@ class Slurm:
             self._due = self._clock() + self._interval
         self.answer = answer
 
-    def _query(self, mine: bool, ids: set[str]) -> Answer:
-        old = self.answer
-        own = list(read_queue(self._output([*SQUEUE, "--me"]))) if mine else []
+    def _query(self, wanted: set[str]) -> Answer:
+        old, ids = self.answer, wanted - {ME}
+        own = list(read_queue(self._output([*SQUEUE, ME]))) if ME in wanted else []
         # squeue's filters intersect, so other people's jobs beside my own take a second call.
         others = ids - _names(own)
         queue = own + (list(read_queue(self._output([*SQUEUE, _selecting(others)]))) if others else [])
@@ -112,7 +114,7 @@ class Slurm:
             if not paths and job.id not in listed:
                 paths = _guess_paths(job, lambda folder: [path for run in runs(folder) for path in run.paths])
             jobs[job.id] = replace(job, paths=paths)
-        return Answer(jobs, old.mine | {job.id for job in own}, old.gone | gone, self._clock())
+        return Answer(jobs, old.mine | {job.id for job in own}, old.asked | wanted, old.gone | gone, self._clock())
 
     def _recall(self, ids: set[str]) -> list[SlurmJob]:
         """Ask the accounts, once for each id, how jobs ended. Many clusters keep none."""

@@ -14,7 +14,7 @@ def squeue(tmp_path, monkeypatch):
         (tmp_path / "squeue").chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
         scheduler = Slurm(lambda: 0)
-        scheduler.ask(mine=True, ids=())
+        scheduler.ask(["--me"])
         scheduler.wait(None)
         return scheduler.answer
 
