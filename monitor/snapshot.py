@@ -31,6 +31,9 @@ class JobSnapshot:
     notes: tuple[str, ...] = ()
     line_counts: Mapping[str, int] = field(default_factory=dict)  # by path
     tail: tuple[str, ...] = ()  # the last lines, redraws collapsed
+    series_paths: Mapping[str, str] = field(default_factory=dict)  # the log that each series now comes from
+    slurm_id: str | None = None
+    revision: int = 0  # rises when a trace or an excerpt would now be answered better
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,104 @@
+"""One log file of a job: its source, its parser, and the marks from which it can be read again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ..parsers import Parser
+from ..series import Batch, InputError, Store
+from ..sources.chunk import Chunk
+from ..sources.source import Source
+from .marks import Marks
+from .rewrites import Rewrites, last_line
+from .transcript import Transcript
+
+# A parser's state can be large, so there are few: at worst 3% of a file is read to reach a place in it.
+_RESUMPTIONS = 64
+_RESUMPTION_SPACING = 8 << 20
+
+
+class Log:
+    def __init__(self, source: Source, new_parser: Callable[[], Parser], store: Store, *, follow: bool) -> None:
+        self.source = source
+        self.rewrites = Rewrites(store)
+        self.wanted = True  # False once the job no longer names it
+        self.exists = False
+        self.finished = False
+        self.problem: InputError | None = None  # from the latest read
+        self.failure: str | None = None  # of the parser, which stands until the log is rewritten
+        self.share = 0.0
+        self._new_parser = new_parser
+        self._follow = follow
+        self._begin()
+
+    def _begin(self) -> None:
+        self._parser = self._new_parser()
+        self._provisional: list[Batch] | None = []
+        self._saving = False  # the parser may hold points for a fuller batch
+        self.failure = None
+        self.transcript = Transcript(self.path)
+        # The last line of which points had come out, and the offset and parser with which to go on from there.
+        self.resumptions = Marks[tuple[int, int, Parser]](
+            (0, 0, self._parser.fork()), _RESUMPTIONS, _RESUMPTION_SPACING
+        )
+
+    @property
+    def path(self) -> str:
+        return self.source.path
+
+    def move(self, path: str) -> None:
+        self.source.path = self.transcript.path = path
+        self.wanted = True
+
+    def feed(self, chunk: Chunk) -> list[Batch]:
+        """Parse a chunk. The batches have yet to pass through `rewrites`."""
+        self.exists, self.problem, self.share = True, None, chunk.share or 0.0
+        if chunk.rewound:
+            self.rewrites.rewind(self.provisional())
+            self._begin()
+        if chunk.data:
+            self.transcript.add(chunk)
+        if self.failure or not (chunk.data or self._saving):
+            return []
+        self._provisional, self._saving = None, chunk.more
+        batches = self._guarded(lambda: self._parser.feed(chunk.data, chunk.more))
+        if self._follow and chunk.offset and self.resumptions.due(chunk.offset) and any(b.series for b in batches):
+            batches += self._guarded(lambda: self._parser.feed(b""))
+            self.resumptions.add(chunk.offset, (max(map(last_line, batches)), chunk.offset, self._parser.fork()))
+        return batches
+
+    def release(self) -> list[Batch]:
+        """The points that the parser was saving up, when the next read has failed."""
+        saving, self._saving, self._provisional = self._saving, False, None
+        return self._guarded(lambda: self._parser.feed(b"")) if saving else []
+
+    def finish(self) -> list[Batch]:
+        self.finished, self._provisional = True, []
+        return self._guarded(self._parser.finish)
+
+    def provisional(self) -> Sequence[Batch]:
+        """What the log would add if it ended here."""
+        if self._provisional is None:
+            self._provisional = self._guarded(lambda: self._parser.fork().finish())
+        return self.rewrites.tentative(self._provisional)
+
+    def _guarded(self, parse: Callable[[], list[Batch]]) -> list[Batch]:
+        if not self.failure:
+            try:
+                return list(self._stamped(parse()))
+            except Exception as error:
+                self.failure = describe(error, "reading it")
+        return []
+
+    def _stamped(self, batches: list[Batch]) -> Iterator[Batch]:
+        path = self.path
+        for batch in batches:
+            yield replace(batch, path=path, events=[replace(event, path=path) for event in batch.events])
+
+
+def describe(error: BaseException, doing: str) -> str:
+    """One line on a failure, be it the input's fault or ours."""
+    if isinstance(error, InputError):
+        return str(error)
+    return f"spiketail failed while {doing} ({type(error).__name__}: {str(error)[:200]}); please report this"

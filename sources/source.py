@@ -1,0 +1,107 @@
+"""A log of any kind, as a series of chunks."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..series.errors import InputError
+from .archive import MAGIC, Archive
+from .chunk import Chunk, is_text, without_holes
+from .file import GrowingFile, open_log
+from .pipe import Pipe
+
+STDIN = "-"
+
+
+class MissingLog(InputError):
+    """There is no such file, or not yet."""
+
+
+class Source:
+    """Tells files, pipes and archives apart when first read. Reading may block; all else returns at once."""
+
+    def __init__(self, path: str, clock: Callable[[], float], *, follow: bool, patience: float) -> None:
+        self.path = path  # may be changed between reads, which counts as a rewrite
+        self.text = True
+        self._follow = follow
+        self._patience = patience
+        self._file = GrowingFile(clock, follow=follow)
+        self._is_file = False
+        self._pipe: Pipe | None = None
+        self._archive: Archive | None = None
+        self._beginning = b""  # enough to tell what it is
+
+    @property
+    def is_pipe(self) -> bool:
+        return self._pipe is not None
+
+    @property
+    def waits(self) -> bool:
+        """Whether a read waits for new bytes, so that there is no need to pause between reads."""
+        return self._pipe is not None and self._pipe.waits
+
+    @property
+    def cut_short(self) -> bool:
+        return self._archive is not None and not self._archive.complete
+
+    def read(self) -> Chunk:
+        """The next bytes, perhaps none. After an InputError it may be tried again."""
+        try:
+            chunk = self._unpacked()
+        except FileNotFoundError:
+            raise MissingLog("no such file; check the path") from None
+        except PermissionError:
+            raise InputError("permission denied; ask its owner for read access") from None
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror or error}") from None
+        if chunk.rewound:
+            self._beginning = b""
+        if len(self._beginning) < 256:
+            self._beginning += chunk.data[:256]
+            self.text = is_text(self._beginning)
+        return replace(chunk, data=without_holes(chunk.data)) if self.text else chunk
+
+    def close(self) -> None:
+        self._file.close()
+        pipe, self._pipe = self._pipe, None
+        if pipe:
+            pipe.close()
+
+    def _unpacked(self) -> Chunk:
+        if self._archive is None or self._archive.wants_input:
+            chunk = self._raw()
+            if chunk.rewound or not (self._beginning or self._archive):
+                # No text begins with the first byte of the magic, which is all that may have arrived.
+                self._archive = Archive() if chunk.data and MAGIC.startswith(chunk.data[:2]) else None
+            if self._archive is None:
+                return chunk
+            self._archive.feed(chunk)
+        return self._archive.read()
+
+    def _raw(self) -> Chunk:
+        if not (self._pipe or self._is_file):
+            self._open()
+        if self._pipe is None:
+            chunk = self._file.read(self.path)
+            return chunk if self._follow or chunk.more else replace(chunk, ended=True)
+        return self._pipe.read()
+
+    def _open(self) -> None:
+        if self.path == STDIN:
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError("nothing is piped in; try: tail -n +1 -f job.out | spiketail -")
+            self._pipe = Pipe(os.dup(sys.stdin.fileno()), reusable=False, patience=self._patience)
+            return
+        mode = os.stat(self.path).st_mode
+        if stat.S_ISFIFO(mode):
+            # A shell's <(command) has one writer only.
+            reusable = self._follow and not self.path.startswith(("/dev/", "/proc/"))
+            self._pipe = Pipe(open_log(self.path), reusable=reusable, patience=self._patience)
+        elif stat.S_ISREG(mode):
+            self._is_file = True
+        else:
+            raise InputError("is not a file or a pipe; name a log")
