@@ -1,0 +1,167 @@
+"""Rows in, batches out: everything that depends on the lines before and, briefly, after."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..series import Batch, Event, Facts, Nonfinite
+from .blocks import Blocks
+from .catalogue import MOST_SERIES, Catalogue
+from .claims import Claims, Owners
+from .clock import Clock, Placed
+from .pace import Pace
+from .plan import Counter
+from .points import Gatherer, redrawn
+from .rows import Rows
+from .timing import Timing
+
+# Each batch costs about 50 µs a series here and downstream, so while history loads, wait for this many cells.
+_FULL_BATCH, _CELLS_A_SERIES = 100_000, 100
+_LONGEST_WAIT = 100_000  # rows; past this, what was waiting for later lines is decided without them
+
+
+class Assembler:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.notes: tuple[str, ...] = ()
+        self._catalogue = catalogue
+        self._blocks, self._claims, self._clock = Blocks(), Claims(), Clock()
+        self._gatherer, self._timing, self._pace = Gatherer(), Timing(), Pace()
+        self._saved: tuple[Rows, ...] = ()
+        self._saved_cells = 0
+        self._waiting = Rows.empty(catalogue)  # for a step
+        self._held: tuple[Placed, ...] = ()  # for the step to advance
+        self._owners = Owners()  # of the held rows, as is the segment
+        self._segment = 0
+        self._restarted = False
+        self._settings: dict[str, Any] = {}
+        self._facts = Facts()
+        self._overflow_messages = False
+
+    @property
+    def owners(self) -> Owners:
+        return self._claims.owners
+
+    def fork(self) -> Assembler:
+        twin = copy.copy(self)
+        twin._blocks, twin._claims, twin._pace = map(copy.copy, (self._blocks, self._claims, self._pace))
+        twin._clock, twin._gatherer, twin._timing = self._clock.fork(), self._gatherer.fork(), self._timing.fork()
+        return twin
+
+    def add(self, rows: Rows) -> None:
+        if len(rows):
+            self._saved += (rows,)
+            self._saved_cells += len(rows.values) + len(rows)
+
+    @property
+    def is_full(self) -> bool:
+        return self._saved_cells >= max(_FULL_BATCH, _CELLS_A_SERIES * min(len(self._catalogue.names), 4000))
+
+    def drain(self, final: bool = False) -> list[Batch]:
+        """The batches that are certain; at the end of the input, all of them."""
+        rows = self._waiting
+        if self._saved:
+            rows = Rows.join([rows, self._blocks.filter(Rows.join(self._saved))])
+            self._saved, self._saved_cells = (), 0
+        batches: list[Batch] = []
+        while len(rows) and (placed := self._place(rows, final or len(rows) > _LONGEST_WAIT)):
+            if (self._claims.owners, self._clock.segment) != (self._owners, self._segment):
+                batches += self._release(everything=True)
+                if self._clock.segment != self._segment:
+                    self._gatherer.restart()
+                    self._pace, self._restarted = Pace(), True
+                self._owners, self._segment = self._claims.owners, self._clock.segment
+            self._held += (placed,)
+            rows = rows[len(placed) :]
+        self._waiting = rows
+        batches += self._release(final)
+        facts = self._current_facts()
+        if facts != self._facts or batches:
+            self._facts = facts
+            batches = [replace(batch, facts=facts) for batch in batches or [Batch(segment=self._segment)]]
+        return batches
+
+    def _current_facts(self) -> Facts:
+        notes = self.notes
+        if self._catalogue.full:
+            notes += (f"metrics past the first {MOST_SERIES:,} names are not read",)
+        return replace(self._clock.position.facts(self._settings), format=self._owners.format, notes=notes)
+
+    def _place(self, rows: Rows, final: bool) -> Placed | None:
+        """Place the rows up to the next change of owner, segment or process."""
+        end = self._claims.settle(rows, final)
+        if not end:
+            return None
+        noticed = rows[:end].noticed()
+        turns = (row for row, notice in noticed if notice.event and _is_turn(notice.event))
+        end = min(end, next(turns, end) + 1)
+        placed = self._clock.place(rows[:end], self._claims.owners, final or end < len(rows))
+        for row, notice in noticed if placed else ():
+            if placed and row < len(placed):
+                self._settings = {**self._settings, **notice.settings}
+                if notice.event and _is_turn(notice.event):
+                    self._clock.hear(notice.event)
+        return placed
+
+    def _release(self, everything: bool) -> list[Batch]:
+        if not self._held:
+            return []
+        placed = Placed.join(self._held)
+        end = len(placed)
+        if not everything:
+            provisional = (redrawn(placed.rows) | placed.buffered) & (placed.now == placed.now[-1])
+            if provisional.any() and end - provisional.argmax() < _LONGEST_WAIT:
+                end = int(provisional.argmax())
+        self._held = (placed[end:],) if end < len(placed) else ()
+        return [self._batch(placed[:end])] if end else []
+
+    def _batch(self, placed: Placed) -> Batch:
+        steps = self._gatherer.unbuffer(placed)
+        series, nonfinite = self._gatherer.gather(placed, steps, self._owners)
+        series |= self._timing.split(placed, self._owners)
+        if "step_time" not in self._owners.claims and len(derived := self._pace.derive(placed)):
+            series["step_time"] = derived
+        events = self._events(placed)
+        return Batch(series, events, sorted(nonfinite + _implied_nans(placed), key=lambda nan: nan.line), self._segment)
+
+    def _events(self, placed: Placed) -> list[Event]:
+        rows = placed.rows
+        events: list[tuple[int, Event]] = []
+        if self._restarted:
+            self._restarted = False
+            step = _step(placed, 0)
+            events.append((0, Event("restart", int(rows.lines[0]), step, f"the step went back to {step}")))
+        first_message = 0 if self._overflow_messages else len(rows)
+        for row, notice in rows.noticed():
+            if event := notice.event:
+                events.append((row, event if event.step is not None else replace(event, step=_step(placed, row))))
+                if event.kind == "overflow":
+                    self._overflow_messages, first_message = True, min(first_message, row)
+        # A log with a message for each overflow would have them counted twice.
+        skipped = rows.counter(Counter.SKIPPED)[:first_message].clip(max=1e9)
+        for row in ((skipped > 0) & ~placed.repeated[:first_message]).nonzero()[0].tolist():
+            count = int(skipped[row])
+            text = f"{count} step{'s' * (count > 1)} skipped"
+            events.append((row, Event("overflow", int(rows.lines[row]), _step(placed, row), text, count=count)))
+        return [event for _, event in sorted(events, key=lambda entry: entry[0])]
+
+
+def _is_turn(event: Event) -> bool:
+    """After such an event, a step that goes back is a restart and not a late line."""
+    return event.fatal or event.kind in ("launch", "finished", "oom")
+
+
+def _step(placed: Placed, row: int) -> int | None:
+    return None if math.isnan(placed.steps[row]) else int(placed.steps[row])
+
+
+def _implied_nans(placed: Placed) -> list[Nonfinite]:
+    """Megatron counts the skipped steps whose loss was NaN, and prints no loss at all when its mean is."""
+    rows = placed.rows
+    implied = (rows.counter(Counter.NAN_STEPS) > 0) | (rows.of("lacks_loss") & (rows.counter(Counter.SKIPPED) == 0))
+    at = (implied & ~np.isnan(placed.steps)).nonzero()[0]
+    return [Nonfinite("loss", math.nan, int(placed.steps[row]), int(rows.lines[row])) for row in at.tolist()]

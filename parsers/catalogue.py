@@ -1,0 +1,144 @@
+"""Every reading that a log has needed, numbered, and laid out as arrays for numpy to look up."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..series import Ints
+from ..series.names import CANONICAL
+from . import keys
+from .plan import Claim, Counter, Metric, Reading, Slot
+
+# Composer's optimizer monitor on a 70B model gives about 5,000 series, a line for each.
+MOST_SERIES = 20_000
+MOST_READINGS = 50_000
+
+Flags = NDArray[np.bool_]
+
+
+class Catalogue:
+    """Only ever grows, so forks of a parser share it. A reading's cells are its metrics and then its counters."""
+
+    def __init__(self) -> None:
+        self.readings: list[Reading] = []
+        self.names: list[str] = ["", *CANONICAL]  # by series id; 0 is for cells that are no points
+        self.clocks: dict[str, int] = {"": 0}
+        self.full = False
+        self._reading_ids: dict[Reading, int] = {}
+        self._series_ids = {name: index for index, name in enumerate(self.names)}
+        self._tables = Tables(self)
+
+    def add(self, reading: Reading) -> int | None:
+        if (known := self._reading_ids.get(reading)) is not None:
+            return known
+        new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
+        if len(self.names) + len(new) > MOST_SERIES or len(self.readings) >= MOST_READINGS:
+            self.full = True
+            # What matters most needs no new name, so it is still read.
+            essential = tuple(m._replace(name=m.claim.role + " (other)") for m in reading.metrics if m.claim)
+            if len(self.readings) >= 2 * MOST_READINGS or not (essential or reading.signatures):
+                return None
+            reading = reading._replace(metrics=essential)
+            new = {metric.name: None for metric in essential if metric.name not in self._series_ids}
+        for name in new:
+            self._series_ids[name] = len(self.names)
+            self.names.append(name)
+        self.clocks.setdefault(reading.clock, len(self.clocks))
+        if reading not in self._reading_ids:
+            self._reading_ids[reading] = len(self.readings)
+            self.readings.append(reading)
+        return self._reading_ids[reading]
+
+    def series_id(self, name: str) -> int:
+        return self._series_ids[name]
+
+    @property
+    def tables(self) -> Tables:
+        if self._tables.count != len(self.readings):
+            self._tables = Tables(self, self._tables)
+        return self._tables
+
+
+_FLAGS = {
+    "metrics": lambda r: bool(r.metrics),
+    "is_global": lambda r: r.is_global,
+    "whole_epochs": lambda r: r.whole_epochs,
+    "validation": lambda r: r.validation,
+    "bar": lambda r: r.bar,
+    "nested": lambda r: r.nested,
+    "loose": lambda r: r.loose,
+    "closed": lambda r: r.closed,
+    "last_only": lambda r: r.last_only,
+    "ends_timers": lambda r: r.ends_timers,
+    "lacks_loss": lambda r: r.lacks_loss,
+    "signatures": lambda r: bool(r.signatures),
+    "announces_total": lambda r: r.clock.endswith(" of"),
+    "counts_batches": lambda r: r.clock.startswith(("bar", "batch")),
+    "timers": lambda r: any(m.timer for m in r.metrics),
+    "claims": lambda r: any(m.claim and m.claim.strength != keys.SHARED for m in r.metrics),
+    "loss": lambda r: any(m.claim and m.claim.role == "loss" for m in r.metrics),
+}
+_READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
+_CELL = np.dtype(
+    [
+        *(("first", "i8"), ("last", "i8"), ("power", "i2"), ("signed", "?"), ("decimal_comma", "?")),
+        *(("constant", "f8"), ("series", "u2"), ("sticky", "?"), ("opening", "?")),
+    ]
+)
+
+
+class Tables:
+    """The catalogue at one size: `reading[field]` by reading id, `cell[field]` by column."""
+
+    def __init__(self, catalogue: Catalogue, earlier: Tables | None = None) -> None:
+        self.count = len(catalogue.readings)
+        self.metrics: list[Metric | None] = list(earlier.metrics) if earlier else []  # by column
+        readings, cells = [], []
+        for reading in catalogue.readings[earlier.count if earlier else 0 :]:
+            offsets = [-1] * len(Counter)
+            for metric in reading.metrics:
+                cells.append(_cell(metric.slot, catalogue.series_id(metric.name), metric.sticky, metric.opening))
+            for offset, (counter, slot) in enumerate(reading.counters, len(reading.metrics)):
+                offsets[counter] = offset
+                cells.append(_cell(slot, 0, False, False))
+            self.metrics += [*reading.metrics, *[None] * len(reading.counters)]
+            width = len(reading.metrics) + len(reading.counters)
+            flags = (flag(reading) for flag in _FLAGS.values())
+            readings.append((width, catalogue.clocks[reading.clock], offsets, *flags))
+        self.reading = _extend(earlier.reading if earlier else {}, np.array(readings, _READING))
+        self.cell = _extend(earlier.cell if earlier else {}, np.array(cells, _CELL))
+        self.first_column: Ints = self.reading["width"].cumsum() - self.reading["width"]
+        self.unusual: Flags = (self.cell["last"] != self.cell["first"]) | (self.cell["constant"] != 0)
+
+    @cached_property
+    def claims(self) -> dict[Claim, list[int]]:
+        """The columns that make each claim."""
+        columns: dict[Claim, list[int]] = {}
+        for column, metric in enumerate(self.metrics):
+            if metric and metric.claim:
+                columns.setdefault(metric.claim, []).append(column)
+        return columns
+
+    @cached_property
+    def timers(self) -> dict[str, list[int]]:
+        """The columns that hold each timer."""
+        columns: dict[str, list[int]] = {}
+        for column, metric in enumerate(self.metrics):
+            if metric and metric.timer:
+                columns.setdefault(metric.name, []).append(column)
+        return columns
+
+
+def _cell(slot: Slot, series: int, sticky: bool, opening: bool) -> tuple[object, ...]:
+    constant = float(slot.word or 0)
+    return slot.first, slot.last, slot.power, slot.signed, slot.decimal_comma, constant, series, sticky, opening
+
+
+def _extend(columns: dict[str, NDArray], records: NDArray) -> dict[str, NDArray]:
+    return {
+        name: np.concatenate([columns.get(name, records[name][:0]), records[name]])
+        for name in records.dtype.names or ()
+    }

@@ -1,0 +1,83 @@
+"""One real line, cleaned for analysis but with every number still traceable to its token."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+from .chunk import TOKEN
+from .plan import Counter, Slot
+
+_INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
+_CURSOR_UP = "\x1b[A"
+_WIDE_PUNCTUATION = str.maketrans("：，│┃", ":,||")
+
+_CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?P<milli>\d{3})\b)?"
+_DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|[A-Z][a-z]{2} +\d\d?)"
+_TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
+_LAUNCHER = re.compile(
+    r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)"  # srun --label
+    r"|\[(?:rank|default|trainer)(?P<rank>\d+)\]:"
+    r"|\[\d+,(?P<mpi>\d+)\]<std(?:out|err)>:"
+    r"|\[(?P<host>[A-Za-z][\w.-]{0,80}):(?P<local>\d+)\]:"
+    r"|(?P<node>[a-z][a-z-]{0,30}\d[\w.-]{0,60}): (?=[ \t]*[^\d .-])"  # pdsh
+    r"|\(\w{1,60} pid=\d+[^)]{0,80}\))"  # Ray
+)
+_LEVEL = re.compile(r"(?<![\w/'\"])(?:INFO|DEBUG|WARNING|WARN|ERROR|CRITICAL)(?![\w/'\"])")
+_LOGGER_AFTER_LEVEL = re.compile(r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! ))?")
+_METRIC_WORD = re.compile(r"(?<![:/.])(?:loss|epoch|step|iter)\b(?![.\]])", re.IGNORECASE)
+_PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
+
+
+class Line:
+    """`text` is as long as the raw line, with colours and prefixes blanked, so that positions carry over."""
+
+    def __init__(self, raw: str) -> None:
+        self._raw = raw
+        self.nested = _CURSOR_UP in raw[-12:]
+        self.plain = _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
+        if not self.plain.isascii():
+            self.plain = self.plain.translate(_WIDE_PUNCTUATION)
+        self.rank: tuple[int, int] | None = None
+        self.host: str | None = None
+        self.start = 0
+        while match := _LAUNCHER.match(self.plain, self.start):
+            self.start = match.end()
+            self.host = match["host"] or match["node"] or self.host
+            for group in ("task", "mpi", "local", "rank"):
+                self.rank = match.span(group) if match[group] else self.rank
+        self.text = " " * self.start + self.plain[self.start :]
+
+    @cached_property
+    def _token_starts(self) -> list[int]:
+        return [match.start() for match in TOKEN.finditer(self._raw)]
+
+    def tokens(self, start: int, end: int) -> range:
+        return range(bisect_left(self._token_starts, start), bisect_left(self._token_starts, end))
+
+    def slot(self, start: int, end: int, power: int = 0) -> Slot:
+        """The number that is written from `start` to `end`."""
+        if tokens := self.tokens(start, end):
+            before = self.plain[self._token_starts[tokens[0]] - 2 : self._token_starts[tokens[0]]]
+            return Slot(tokens[0], tokens[-1], power, signed=not (before[:1].isalnum() and before[1:] == "-"))
+        word = self.plain[start:end].lower()
+        return Slot(0, 0, word="nan" if "nan" in word else "-inf" if "-" in word else "inf")
+
+    def message(self, start: int, end: int) -> tuple[int, dict[Counter, Slot]]:
+        """Where a logger's own prefix ends, and the time and rank that the prefixes give."""
+        counters = {Counter.RANK: self.slot(*self.rank)} if self.rank else {}
+        head = self.text[start : min(end, start + _PREFIX_WIDTH)]
+        if metric := _METRIC_WORD.search(head):
+            head = head[: metric.start()]
+        skip = 0
+        if stamp := _TIMESTAMP.search(head):
+            skip = stamp.end()
+            parts = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
+            for counter, group in zip(parts, ("hour", "minute", "second", "milli"), strict=True):
+                slot = self.slot(start + stamp.start(group), start + stamp.end(group)) if stamp[group] else None
+                if slot and not slot.word:
+                    counters[counter] = slot._replace(signed=False)
+        if (level := _LEVEL.search(head)) and (logger := _LOGGER_AFTER_LEVEL.match(head, level.end())):
+            skip = max(skip, logger.end())
+        return start + skip, counters

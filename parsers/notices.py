@@ -1,0 +1,45 @@
+"""Events and settings. Unlike metrics, they are rare enough to be read from each line's own text."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..series import Event
+from ..series.text import printable
+from . import signatures
+from .bars import find_bar
+from .line import Line
+from .plan import Reading
+
+_EVENT_TEXT = 500  # enough for PyTorch's out-of-memory message to give its sizes
+
+
+class Notice(NamedTuple):
+    """What one line announces. Its event has a step only if the line names one."""
+
+    event: Event | None
+    settings: dict[str, Any]
+
+
+def read_notice(reading: Reading, raw: str, number: int) -> Notice:
+    line = Line(raw)
+    bar = find_bar(line)
+    text = line.text[line.message(bar.end if bar else line.start, len(line.text))[0] :].strip()
+    event, settings = None, {}
+    for signature in reading.signatures:
+        if signature.setting and (match := signature.pattern.search(text)):
+            value = match[1] if signature.setting == "output_dir" else int(match[1].replace(",", ""))
+            settings[signature.setting] = value
+        elif signature.event and signature.fits(message := signatures.searched(text)):
+            stored = signature.event in ("checkpoint", "resume")
+            event = Event(
+                signature.event,
+                number,
+                signatures.named_step(message) if stored else None,
+                printable(message[:_EVENT_TEXT]),
+                rank=int(line.plain[slice(*line.rank)]) if line.rank else signatures.named_rank(message),
+                host=line.host or signatures.named_host(message),
+                fatal=signature.fatal,
+                checkpoint=signatures.named_path(message) if stored else None,
+            )
+    return Notice(event, settings)

@@ -1,0 +1,92 @@
+"""What one kind of line means: worked out once, applied to every line of its shape."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from .signatures import Signature
+
+
+class Slot(NamedTuple):
+    """Where a number stands among the tokens of its line."""
+
+    first: int
+    last: int  # after `first` where commas part the digits
+    power: int = 0  # of ten, from a unit or a K/M suffix
+    signed: bool = True  # a hyphen before it is a minus
+    decimal_comma: bool = False
+    word: str = ""  # "nan", "inf" or "-inf", which are no tokens
+
+
+class Counter(IntEnum):
+    """Numbers that place a line in the run."""
+
+    STEP = 0
+    TOTAL = 1
+    EPOCH = 2
+    EPOCHS = 3
+    RANK = 4
+    PACE = 5  # seconds a step
+    RATE = 6  # steps a second
+    HOUR = 7
+    MINUTE = 8
+    SECOND = 9
+    MILLISECOND = 10
+    SKIPPED = 11  # steps skipped since the last report
+    NAN_STEPS = 12
+
+
+class Claim(NamedTuple):
+    """A key's bid for a canonical name. Of the kinds of line that print a loss, only one may be the curve."""
+
+    role: str
+    tier: int  # a higher one takes the name over at any time
+    strength: int  # decides within a tier, at the start
+    key: str
+    clock: str
+    doubtful: bool = False  # a bare "time", which may be the time since the start
+
+
+class Timer(NamedTuple):
+    """A metric's part in the step-time split."""
+
+    phase: str
+    inside: str | None = None  # the phase whose timer already includes this one
+    percent: bool = False  # a share of the step, not seconds
+    unless: str | None = None  # a timer that includes this one, where the log prints it
+
+
+class Metric(NamedTuple):
+    name: str  # what it is called unless its claim wins
+    slot: Slot
+    claim: Claim | None = None
+    timer: Timer | None = None
+    sticky: bool = False  # repeated on every line until it changes
+    opening: bool = False  # counts only as the first point of its series
+
+
+class Reading(NamedTuple):
+    """One message. A line holds two where a message is glued to a progress bar."""
+
+    metrics: tuple[Metric, ...] = ()
+    counters: tuple[tuple[Counter, Slot], ...] = ()
+    clock: str = ""  # names the step counter and its setting; lines that share it count the same thing
+    is_global: bool = False  # the counter's name says that it does not start again with each epoch
+    whole_epochs: bool = False  # the epoch is an integer, not a fraction
+    validation: bool = False
+    bar: bool = False  # redrawn, so the last values at a step stand
+    nested: bool = False  # a bar drawn below another
+    loose: bool = False  # could be a setting; counts only inside a block of metrics
+    closed: bool = False  # a dict or a table row, which no block follows
+    last_only: bool = False  # one batch of a validation pass; only the last, with the mean, counts
+    ends_timers: bool = False  # the step-time split is complete with this line
+    lacks_loss: bool = False  # a report that would print its loss if that were finite
+    format: str | None = None
+    signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
+
+
+class Plan(NamedTuple):
+    readings: tuple[Reading, ...] = ()
+    name_tokens: tuple[int, ...] = ()  # digits within names: lines that differ in them need plans of their own
+    has_infinity: bool = False  # shapes drop signs, so likewise for "inf" and "-inf"

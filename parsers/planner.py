@@ -1,0 +1,157 @@
+"""Apply cached plans to whole chunks. This is the hot path, and it knows nothing of what lines mean."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ..series import Ints
+from .analyser import Analyser
+from .catalogue import Catalogue
+from .chunk import MARKER, Chunk
+from .notices import read_notice
+from .numbers import convert, convert_span, fingerprints
+from .plan import Plan
+from .rows import Rows, spread
+from .tables import Header
+
+# Real logs have up to 1,300 shapes. Lines with fresh hex ids have no end of them, so the cache is emptied when full.
+_CACHE_BYTES = 4 << 20
+_ENTRY_BYTES = 120
+# A new header changes the meaning of the lines below it; this bounds how many are looked up again.
+_LOOKUP_BLOCK = 4096
+_INFINITY = re.compile(r"-?inf", re.IGNORECASE)
+
+# A plan is packed into one integer: its tokens, whether it has variants, and two reading ids plus one.
+_ID_BITS = 20
+_ID_MASK = (1 << _ID_BITS) - 1
+_VARIES = 1 << 2 * _ID_BITS
+_TOKEN_SHIFT = 2 * _ID_BITS + 1
+
+
+class Planner:
+    """Shared by the forks of a parser: nothing in it depends on the position in the log."""
+
+    def __init__(self, analyser: Analyser, catalogue: Catalogue) -> None:
+        self._analyser = analyser
+        self._catalogue = catalogue
+        self._plans: dict[Header | None, dict[bytes, int]] = {}
+        self._varying: dict[tuple[Header | None, bytes], Plan] = {}
+        self._variants: dict[tuple[Header | None, bytes], dict[Any, int]] = {}
+        self._size = 0
+
+    def throwaway(self) -> Planner:
+        """For half-written lines, which must not decide how whole ones of their shape are read."""
+        return Planner(self._analyser, self._catalogue)
+
+    def read(self, data: bytes, first_line: int, header: Header | None) -> tuple[Rows, int, Header | None]:
+        """The rows of these whole records, the number of the next line, and the header then in force."""
+        if self._size > _CACHE_BYTES:
+            self._plans, self._varying, self._variants, self._size = {}, {}, {}, 0
+        chunk = Chunk(data)
+        plans, headers = self._look_up(chunk, header)
+        counts = plans >> _TOKEN_SHIFT
+        first_tokens = counts.cumsum() - counts
+        assert first_tokens[-1] + counts[-1] == len(chunk.token_runs)
+        if (varying := (plans & _VARIES).nonzero()[0]).size:
+            self._choose_variants(chunk, plans, varying, first_tokens, headers)
+
+        records = (plans & _ID_MASK).nonzero()[0]
+        readings = plans.take(records) & _ID_MASK
+        if (glued := ((plans.take(records) >> _ID_BITS) & _ID_MASK).nonzero()[0]).size:
+            readings = np.insert(readings, glued + 1, (plans[records[glued]] >> _ID_BITS) & _ID_MASK)
+            records = np.insert(records, glued + 1, records[glued])
+        lines, line_count = chunk.lines(records)
+        rows = self._rows(chunk, readings - 1, records, first_tokens.take(records), lines + first_line)
+        return rows, first_line + line_count, headers[-1][1]
+
+    def _look_up(self, chunk: Chunk, header: Header | None) -> tuple[Ints, list[tuple[int, Header | None]]]:
+        found: list[Any] = []
+        headers = [(0, header)]
+        while len(found) < len(chunk.shapes):
+            cache = self._plans.setdefault(header, {})
+            record = len(found)
+            found += map(cache.get, chunk.shapes[record : record + _LOOKUP_BLOCK])
+            while (record := _first_missing(found, record)) >= 0:
+                shape = chunk.shapes[record]
+                if shape not in cache:
+                    plan = self._analyser.analyse(chunk.text(record), header)
+                    tokens = shape.count(MARKER) << _TOKEN_SHIFT
+                    if isinstance(plan, Header) and plan != header:
+                        header, found[record:] = plan, [tokens]
+                        headers.append((record, header))
+                        break
+                    cache[shape] = tokens | self._pack(plan)
+                    self._size += len(shape) + _ENTRY_BYTES
+                    if isinstance(plan, Plan) and (plan.name_tokens or plan.has_infinity):
+                        cache[shape] |= _VARIES
+                        self._varying[header, shape] = plan
+                found[record] = cache[shape]
+        return np.array(found, np.int64), headers
+
+    def _pack(self, plan: Plan | Header) -> int:
+        added = [self._catalogue.add(reading) for reading in plan.readings] if isinstance(plan, Plan) else []
+        ids = [reading for reading in added if reading is not None]
+        return sum((reading + 1) << (_ID_BITS * place) for place, reading in enumerate(ids))
+
+    def _choose_variants(
+        self, chunk: Chunk, plans: Ints, records: Ints, first_tokens: Ints, headers: list[tuple[int, Header | None]]
+    ) -> None:
+        """Give lines that differ only in the digits of their names, such as layers.0 and layers.1, their own plans."""
+        under = np.searchsorted([start for start, _ in headers], records, "right") - 1
+        groups: dict[tuple[int, bytes], list[int]] = {}
+        for record, index in zip(records.tolist(), under.tolist(), strict=True):
+            groups.setdefault((index, chunk.shapes[record]), []).append(record)
+        for (index, shape), members in groups.items():
+            header = headers[index][1]
+            plan, variants = self._varying[header, shape], self._variants.setdefault((header, shape), {})
+            tokens = first_tokens[members, None] + np.array(plan.name_tokens, np.int64)
+            names: list[Any] = fingerprints(chunk, tokens).tolist()
+            if plan.has_infinity:
+                names = [(name, *_INFINITY.findall(chunk.text(r))) for name, r in zip(names, members, strict=True)]
+            for name, record in zip(names, members, strict=True):
+                if name not in variants:
+                    if self._catalogue.full and not any(m.claim for r in plan.readings for m in r.metrics):
+                        continue
+                    variants[name] = self._pack(self._analyser.analyse(chunk.text(record), header))
+                    self._size += _ENTRY_BYTES
+            plans[members] = [variants.get(name, 0) for name in names]
+
+    def _rows(self, chunk: Chunk, readings: Ints, records: Ints, first_tokens: Ints, lines: Ints) -> Rows:
+        tables = self._catalogue.tables
+        cell = tables.cell
+        widths = tables.reading["width"].take(readings)
+        columns = spread(tables.first_column.take(readings), widths)
+        bases = first_tokens.repeat(widths)
+        tokens = bases + cell["first"].take(columns)
+        if len(chunk.token_runs):
+            np.minimum(tokens, len(chunk.token_runs) - 1, out=tokens)  # "nan" is no token, and may be the last word
+            values = convert(chunk, tokens, cell["power"].take(columns), cell["signed"].take(columns))
+        else:
+            values = np.zeros(len(columns))
+        unusual = tables.unusual.take(columns).nonzero()[0]
+        constants = cell["constant"].take(columns[unusual])
+        for index in unusual[constants == 0].tolist():
+            column = columns[index]
+            options = (cell[name][column].item() for name in ("power", "signed", "decimal_comma"))
+            values[index] = convert_span(chunk, tokens[index], bases[index] + cell["last"][column], *options)
+        words = unusual[constants != 0]
+        values[words] = 0
+        torn = np.isnan(values)  # two writers' digits ran together
+        values[words] = constants[constants != 0]
+
+        notices = np.full(len(readings), None, object)
+        for row in tables.reading["signatures"].take(readings).nonzero()[0].tolist():
+            reading = self._catalogue.readings[readings[row]]
+            notices[row] = read_notice(reading, chunk.text(records[row]), int(lines[row]))
+        rows = Rows(self._catalogue, readings, lines, notices, values, columns)
+        return rows.where(np.bincount(rows.cell_rows[torn], minlength=len(rows)) == 0) if torn.any() else rows
+
+
+def _first_missing(plans: list[Any], start: int) -> int:
+    try:
+        return plans.index(None, start)
+    except ValueError:
+        return -1

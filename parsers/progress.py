@@ -1,0 +1,115 @@
+"""How far a run has come, from its counters and from what its settings declared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..series import Facts, Floats, Ints
+from .epochs import Epochs
+from .plan import Counter
+from .rows import Rows
+
+_NAN = math.nan
+
+
+def _last(values: Floats, before: float) -> float:
+    known = values[np.isfinite(values)]
+    return float(known[-1]) if len(known) else before
+
+
+def _whole(value: float) -> int | None:
+    return int(value) if 0 <= value < 2**63 else None
+
+
+@dataclass
+class Position:
+    """NaN stands for unknown throughout."""
+
+    bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
+    _step: float = _NAN
+    _counter: float = _NAN
+    _total: float = _NAN
+    _stride: float = _NAN
+    _epoch: float = _NAN
+    _epochs: float = _NAN
+    _lowest_counter: float = math.inf
+    _lowest_epoch: float = math.inf
+    _axis: str = "step"
+    _per_epoch: bool = False  # the total is, or may yet prove to be, that of one epoch
+    _is_bar: bool = False
+
+    def update(
+        self,
+        rows: Rows,
+        ticks: Ints,
+        now: Floats,
+        epochs: Floats,
+        counters: Floats,
+        totals: Floats,
+        seen: Epochs,
+        counted: bool,
+    ) -> None:
+        printed = np.where(rows.of("validation"), np.nan, rows.counter(Counter.EPOCH))
+        self._epochs = _last(rows.counter(Counter.EPOCHS), self._epochs)
+        self._lowest_epoch = float(np.fmin.reduce(epochs, initial=self._lowest_epoch))
+        fractions = np.where(rows.of("whole_epochs"), np.nan, printed)
+        if not len(ticks):
+            self._epoch = _last(fractions, self._epoch)
+            return
+        last = ticks[-1]
+        self._epoch = _last(fractions, self._epoch) if math.isnan(epochs[last]) else float(epochs[last])
+        self._step = float(now[last])
+        if counted:
+            self._axis = "epoch" if self._step == printed[last] and rows.of("whole_epochs")[last] else "report"
+            return
+        reports = counters[ticks]
+        gaps = np.diff(reports, prepend=self._counter)
+        self._stride = _last(np.where(gaps > 0, gaps, np.nan), self._stride)
+        self._counter, self._total = float(reports[-1]), _last(totals[ticks], self._total)
+        self._lowest_counter = min(self._lowest_counter, float(reports.min()))
+        self._is_bar = bool(rows.of("bar")[last])
+        self._axis = "batch" if seen.local else "step"
+        self._per_epoch = seen.local or not (seen.continues or rows.of("is_global")[last] or math.isnan(epochs[last]))
+
+    def facts(self, settings: Mapping[str, Any]) -> Facts:
+        declared = float(settings.get("total_steps", _NAN))
+        epochs = self._epochs if self._epochs > 0 else float(settings.get("total_epochs", _NAN))
+        epochs_before = self._epoch - (self._lowest_epoch > 0)
+        step, total = self._step, declared
+        if math.isnan(step):  # only a bar, which may be counting anything: it cannot say that the run is over
+            step, total = self.bar[0], self.bar[1] if math.isnan(declared) else declared
+            done = min(step / total, 1 if total == declared else 0.999) if total > 0 and total == self.bar[1] else _NAN
+            step = step if done >= 0 else _NAN
+        elif self._axis in ("epoch", "report"):
+            done = (
+                (epochs_before + (self._axis == "epoch")) / epochs
+                if self._lowest_epoch < math.inf
+                else self._epoch / epochs
+            )
+            total = declared if self._axis == "report" else epochs
+        elif self._per_epoch and not self._total == declared:
+            stride = 0 if self._is_bar else self._counter if math.isnan(self._stride) else self._stride
+            ended = self._counter + stride > self._total or self._counter >= self._total
+            done = (epochs_before + (1 if ended else self._counter / self._total if self._total else _NAN)) / epochs
+            total = epochs * self._total if math.isnan(declared) else declared
+        else:
+            known = (self._total, declared, self.bar[1] if math.isnan(self._epoch) and self.bar[1] >= step else _NAN)
+            total = next((total for total in known if total > 0), _NAN)
+            from_zero = self._lowest_counter == 0 and not self._is_bar and step == total - 1
+            done = (step + from_zero) / total if step <= total else _NAN
+        return Facts(
+            axis=self._axis,
+            step=_whole(step),
+            total_steps=_whole(total),
+            epoch=self._epoch if math.isfinite(self._epoch) else None,
+            total_epochs=_whole(epochs) if epochs < 1e7 else None,  # Trainer says sys.maxsize for "no limit"
+            progress=done if 0 <= done <= 1 else None,
+            save_every=settings.get("save_every"),
+            warmup_steps=settings.get("warmup_steps"),
+            output_dir=settings.get("output_dir"),
+        )

@@ -1,0 +1,110 @@
+"""The messages of a stretch of log as columns, before any context is applied."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..series import Floats, Ints
+from .catalogue import Catalogue, Flags
+from .notices import Notice
+from .plan import Counter
+
+
+@dataclass(frozen=True)
+class Rows:
+    catalogue: Catalogue
+    readings: Ints
+    lines: Ints
+    notices: NDArray[np.object_]  # a Notice or None for each row
+    values: Floats  # the cells of all rows, end to end
+    columns: Ints  # of each cell
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def of(self, field: str) -> NDArray[Any]:
+        """A field of each row's reading."""
+        return self.catalogue.tables.reading[field].take(self.readings)
+
+    @cached_property
+    def first_cells(self) -> Ints:
+        """Where each row's cells start, and where the last row's end."""
+        return np.concatenate([[0], self.of("width").cumsum()])
+
+    @cached_property
+    def cell_rows(self) -> Ints:
+        return np.arange(len(self)).repeat(self.of("width"))
+
+    def counter(self, counter: Counter) -> Floats:
+        """A counter on each row; NaN where there is none."""
+        offsets = self.catalogue.tables.reading["counters"][:, counter].take(self.readings)
+        if offsets.max(initial=-1) < 0:
+            return np.full(len(self), np.nan)
+        return np.where(offsets < 0, np.nan, self.values.take(self.first_cells[:-1] + offsets))
+
+    def column(self, columns: Sequence[int]) -> tuple[Flags, Floats]:
+        """Which rows have one of these columns, and its value on each."""
+        tables = self.catalogue.tables
+        owners = tables.first_column.searchsorted(columns, "right") - 1
+        by_reading = np.full(tables.count, -1)
+        by_reading[owners] = columns - tables.first_column[owners]
+        offsets = by_reading.take(self.readings)
+        present = offsets >= 0
+        values = np.full(len(self), np.nan)
+        values[present] = self.values.take((self.first_cells[:-1] + offsets)[present])
+        return present, values
+
+    def noticed(self) -> list[tuple[int, Notice]]:
+        rows = self.of("signatures").nonzero()[0]
+        return [(row, notice) for row, notice in zip(rows.tolist(), self.notices[rows], strict=True) if notice]
+
+    def __getitem__(self, rows: slice) -> Rows:
+        start, stop, _ = rows.indices(len(self))
+        if stop - start == len(self):
+            return self
+        cells = slice(self.first_cells[start], self.first_cells[stop])
+        return self._select(rows, cells)
+
+    def where(self, keep: Flags) -> Rows:
+        return self if keep.all() else self._select(keep, keep.repeat(self.of("width")))
+
+    def _select(self, rows: slice | Flags, cells: slice | Flags) -> Rows:
+        row_columns = (self.readings[rows], self.lines[rows], self.notices[rows])
+        return Rows(self.catalogue, *row_columns, self.values[cells], self.columns[cells])
+
+    @staticmethod
+    def join(parts: Sequence[Rows]) -> Rows:
+        filled = [part for part in parts if len(part)] or parts[:1]
+        if len(filled) == 1:
+            return filled[0]
+        names = ("readings", "lines", "notices", "values", "columns")
+        return Rows(parts[0].catalogue, *(np.concatenate([getattr(part, name) for part in filled]) for name in names))
+
+    @staticmethod
+    def empty(catalogue: Catalogue) -> Rows:
+        none = np.zeros(0, np.int64)
+        return Rows(catalogue, none, none, np.zeros(0, object), np.zeros(0), none)
+
+
+def spread(starts: Ints, counts: Ints) -> Ints:
+    """The ranges from each start, of these lengths, end to end."""
+    ends = counts.cumsum()
+    return (starts - ends + counts).repeat(counts) + np.arange(ends[-1] if len(ends) else 0)
+
+
+def carry(present: Flags, values: NDArray[Any], before: float) -> Floats:
+    """Each row's value, or that of the latest row that has one."""
+    if present.all():
+        return values.astype(np.float64, copy=False)
+    return np.concatenate([[before], values[present]]).take(present.cumsum())
+
+
+def shifted(values: NDArray[Any], before: float) -> NDArray[Any]:
+    """The value before each."""
+    return np.concatenate([[before], values[:-1]])[: len(values)]
