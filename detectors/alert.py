@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from ..series import Event, EventKind
+if TYPE_CHECKING:
+    from ..series import Event, EventKind
 
 AlertKind = Literal[
     "spike",

@@ -10,7 +10,7 @@ def trace(values):
     steps, finite = np.arange(len(values)), np.isfinite(values)
     shown = np.where(finite, values, np.nan)
     ones = np.ones_like(steps)
-    return Trace(steps, steps, values, values, shown, shown, ones, (~finite).astype(int), steps + 1, 0 * ones)
+    return Trace(steps, steps, values, values, shown, shown, shown, ones, (~finite).astype(int), steps + 1, 0 * ones)
 
 
 def test_a_ramp_uses_every_glyph():

@@ -1,0 +1,107 @@
+"""What every detector is built on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..series import Batch, Facts, Points
+from ..series.text import number
+from .alert import Alert, AlertKind, Liveness, Severity
+from .settings import AlertSettings
+
+if TYPE_CHECKING:
+    from .checkpoints import Checkpoints
+    from .ending import Ending
+    from .pace import Pace
+
+ALERTS_KEPT = 100  # by each detector
+
+
+class Place(NamedTuple):
+    """Where a point is. Places sort in file order, even where a redrawn bar puts many steps on one line."""
+
+    line: int
+    step: int
+
+    @staticmethod
+    def of(points: Points, index: int) -> Place:
+        return Place(int(points.lines[index]), int(points.steps[index]))
+
+
+@dataclass(frozen=True, slots=True)
+class Now:
+    """A job at the moment of a diagnosis."""
+
+    liveness: Liveness
+    facts: Facts
+    provisional: Sequence[Batch]
+    ending: Ending
+    pace: Pace
+    checkpoints: Checkpoints
+    path: str  # of the log that counts the steps
+    segment: int
+
+
+class Detector:
+    """Reads one job's batches and keeps its alerts. What it finds must not depend on where the batches are cut."""
+
+    def __init__(self, settings: AlertSettings) -> None:
+        self.settings = settings
+        self._alerts: dict[str, Alert] = {}
+
+    def feed(self, batch: Batch) -> None:
+        """Read the next batch. A detector that judges only the present has no need to."""
+
+    def alerts(self, now: Now) -> Iterable[Alert]:
+        """The alerts as they stand."""
+        return self._alerts.values()
+
+    def open(
+        self,
+        source: Batch | Now,
+        kind: AlertKind,
+        severity: Severity,
+        metric: str | None,
+        start: Place,
+        raised_step: int,
+        message: str,
+        *,
+        key: object = "",
+    ) -> Alert:
+        """Raise an alert. `key` tells apart those that begin at one place in one metric."""
+        name = f"{type(self).__name__.lower()}{key}:{metric or ''}:{source.segment}:{start.step}"
+        where = (source.path, start.line or None, source.segment)
+        return self.update(Alert(name, kind, severity, metric, *where, start.step, raised_step, None, message))
+
+    def update(self, alert: Alert, **changes: object) -> Alert:
+        """Change an alert's fields. Setting `end_step` ends it."""
+        alert = self._alerts[alert.id] = replace(alert, **changes) if changes else alert
+        if not alert.open and len(self._alerts) > ALERTS_KEPT:
+            ended = [kept for kept in self._alerts.values() if not kept.open]
+            if len(ended) > ALERTS_KEPT:
+                del self._alerts[min(ended, key=lambda old: (old.severity == "critical", *in_order(old))).id]
+        return alert
+
+    def escalate(self, alert: Alert, step: int) -> Alert:
+        """Make an alert critical as of this step, unless it already is."""
+        return alert if alert.severity == "critical" else self.update(alert, severity="critical", raised_step=step)
+
+
+def in_order(alert: Alert) -> tuple[int, int, str]:
+    """A sort key: oldest first."""
+    return alert.segment, alert.start_step or 0, alert.id
+
+
+def times(ratio: float) -> str:
+    """A ratio above one, for reading: 3%, 45%, 2.4x, 128x."""
+    if ratio < 1.995:
+        return f"{ratio - 1:.0%}"
+    return f"{ratio:.1f}x" if ratio < 9.95 else f"{number(round(ratio, 0))}x"
+
+
+def growth(before: float, after: float) -> str:
+    """A rise for reading, with its ratio where that means something: 3.0x (2.31 to 6.87)."""
+    values = f"{number(before)} to {number(after)}"
+    return f"{times(after / before)} ({values})" if 0 < before < after else f"from {values}"

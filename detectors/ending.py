@@ -1,0 +1,192 @@
+"""Whether a job has ended, and how."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ..series import Batch, Event, EventKind, Facts
+from .alert import Liveness, State
+from .causes import SCHEDULER_CAUSES, STOPPED, depth, is_failure, is_final, public_kind, root_cause
+from .detector import Place
+from .pace import BUFFERED, Pace
+from .window import count_until
+
+CLUES_KEPT = 64
+DEATHS_KEPT = 100
+GRACE = 10.0  # seconds, at least, in which a live job can show that it has survived an error
+SIGHTINGS = 3  # separate arrivals of new steps that no flush of a buffer explains
+ALIVE = frozenset({"RUNNING", "RESIZING", "SIGNALING"})
+HELD = frozenset({"PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT"})
+
+
+@dataclass(frozen=True, slots=True)
+class Death:
+    """The end of one attempt at the run."""
+
+    root: Event
+    first: Event  # the first sign of it, which stays the same as better causes come in
+    segment: int
+    number: int  # of the attempt
+    futile: int  # attempts in a row, up to this one, that died no further on than an earlier one
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    state: State
+    death: Death | None = None  # if the job is dead now
+    earlier: tuple[Death, ...] = ()  # after each of these it was launched again
+    patience: float = 0.0  # seconds of silence that it is allowed
+
+    @property
+    def root(self) -> Event | None:
+        return self.death.root if self.death else None
+
+    @property
+    def cause(self) -> EventKind | None:
+        return public_kind(self.death.root) if self.death and self.state == "failed" else None
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    event: Event
+    reports: int  # of the loss, before it
+
+
+@dataclass(slots=True)
+class Log:
+    """What one file says of the present attempt."""
+
+    clues: tuple[Clue, ...] = ()
+    closing: Clue | None = None
+    deaths: tuple[Death, ...] = ()
+    reports: int = 0
+    step: int | None = None
+    segment: int = 0
+    furthest: int = -1  # the latest step at which an attempt died
+    saving: int | None = None  # the step of the last checkpoint
+    sightings: set[int] = field(default_factory=set)  # the job's steps, as seen live since the last clue
+
+    def feed(self, batch: Batch) -> None:
+        loss = batch.series.get("loss")
+        for event in batch.events:
+            reports = self.reports
+            if loss:
+                reports += count_until(loss, Place(event.line, event.step)) if event.step is not None else 0
+            self._add(Clue(event, reports))
+            self.segment = batch.segment
+        self.reports += len(loss) if loss else 0
+        self.step, self.segment = batch.facts.step, batch.segment
+
+    def _add(self, clue: Clue) -> None:
+        event = clue.event
+        if event.kind in ("launch", "resume", "restart"):
+            # A restart names the new attempt's step, which says nothing of how far the old one got.
+            if death := self.death(*self.sift(clue.reports, None)):
+                self.deaths = (*self.deaths[1 - DEATHS_KEPT :], death)
+                self.furthest = max(self.furthest, death.root.step or 0)
+            self.clues, self.closing = (), None
+        elif event.kind in ("finished", "early_stop"):
+            self.closing = clue
+        elif event.kind == "checkpoint":
+            self.saving = event.step
+        elif is_failure(event):
+            place = (event.kind, depth(event), event.fatal, event.step, clue.reports)
+            if all(place != (c.event.kind, depth(c.event), c.event.fatal, c.event.step, c.reports) for c in self.clues):
+                self.clues, self.sightings = (*self.clues[1 - CLUES_KEPT :], clue), set()
+
+    def since(self, clue: Clue, reports: int, step: int | None) -> int:
+        """How many reports, or else steps of a progress bar, have followed a clue."""
+        if reports or step is None:
+            return reports - clue.reports
+        return max(0, step - (clue.event.step or 0))
+
+    def sift(self, reports: int, step: int | None) -> tuple[list[Event], list[Event]]:
+        """The clues that nothing has followed, and those followed by no more than a buffer could hold."""
+        ages = [(clue.event, self.since(clue, reports, step)) for clue in self.clues]
+        outlived = [event for event, age in ages if 0 < age <= BUFFERED and event.kind != "exit"]
+        return [event for event, age in ages if not age], outlived
+
+    def death(self, fresh: list[Event], outlived: list[Event]) -> Death | None:
+        if not fresh and not any(map(is_final, outlived)):
+            return None
+        root = root_cause(fresh, outlived)
+        number, futile = 0, 0
+        if self.deaths:
+            number = self.deaths[-1].number + 1
+            futile = self.deaths[-1].futile + 1 if (root.step or 0) <= self.furthest else 0
+        return Death(root, (fresh or outlived)[0], self.segment, number, futile)
+
+
+class Endings:
+    """Weighs what a job's logs and its scheduler say."""
+
+    def __init__(self) -> None:
+        self._logs: dict[str, Log] = {}
+
+    def feed(self, batch: Batch) -> None:
+        self._logs.setdefault(batch.path, Log()).feed(batch)
+
+    def judge(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch], pace: Pace) -> Ending:
+        for log in self._logs.values():
+            if log.clues and liveness.seen_growing and facts.step is not None:
+                log.sightings.add(facts.step)
+                if len(log.sightings) > SIGHTINGS:
+                    log.clues = ()
+        forks = {path: copy.copy(log) for path, log in self._logs.items()}
+        for batch in provisional:
+            forks.setdefault(batch.path, Log()).feed(batch)
+        logs = [forks[path] for path in sorted(forks)]
+        word = (liveness.scheduler or "").partition(" ")[0]
+        alive = word in ALIVE or (liveness.seen_growing and word not in SCHEDULER_CAUSES and word != "COMPLETED")
+        closed = any(log.closing and not log.since(log.closing, log.reports, log.step) for log in logs)
+        finished = closed or facts.progress == 1
+        death = _death(logs, word, facts, finished, lively=alive and liveness.silence < _grace(liveness, pace))
+        earlier = tuple(death for log in logs for death in _counted(log, facts))
+        if death and not (word in HELD and depth(death.root) >= STOPPED):
+            return Ending("cancelled" if death.root.kind == "cancelled" else "failed", death, earlier)
+        if word == "COMPLETED" or (finished and word not in HELD):
+            return Ending("finished", None, earlier)
+        # The scheduler's word is up to a minute old, so a log that grows overrules it.
+        if not liveness.exists or (word in HELD and (death or not liveness.seen_growing or liveness.silence > 60)):
+            return Ending("waiting", None, (*earlier, death) if death else earlier)
+        due = bool(facts.step and facts.save_every and facts.step % facts.save_every == 0)
+        pausing = due or any(log.saving is not None and log.saving == log.step for log in logs)
+        patience = pace.patience(liveness, facts.step is not None, pausing)
+        state = "running" if liveness.silence < patience else "stalled" if alive else "idle"
+        return Ending(state, None, earlier, patience)
+
+
+def _grace(liveness: Liveness, pace: Pace) -> float:
+    return max(GRACE, 2 * min(liveness.longest_gap, max(pace.report_time(), 60)), 2 * pace.report_time())
+
+
+def _counted(log: Log, facts: Facts) -> Sequence[Death]:
+    """A log with no steps of its own cannot tell whether the attempts got anywhere."""
+    blind = log.step is None and facts.step is not None
+    return [replace(death, futile=0) for death in log.deaths] if blind else log.deaths
+
+
+def _death(logs: list[Log], word: str, facts: Facts, finished: bool, lively: bool) -> Death | None:
+    fresh: list[Event] = []
+    outlived: list[Event] = []
+    teller = Log(segment=max((log.segment for log in logs), default=0))
+    for log in logs:
+        new, old = log.sift(log.reports, log.step)
+        if log.step is None and finished:
+            # Nothing orders an error log with the steps. If they ran to the end, the job outlived what it could.
+            new = [event for event in new if depth(event) != STOPPED]
+            new = new if any(map(is_final, new)) else []
+        elif finished or lively:
+            old = old if new else []
+        if new or old:
+            fresh, outlived, teller = fresh + new, outlived + old, log
+    if kind := SCHEDULER_CAUSES.get(word):
+        fresh.append(Event(kind, 0, facts.step, f"Slurm says {word}", fatal=True))
+    caught = all(event.kind in ("traceback", "error") and not event.fatal for event in fresh)
+    if (caught and lively) or not (death := teller.death(fresh, outlived)):
+        return None
+    if death.root.step is None:
+        return replace(death, root=replace(death.root, step=facts.step), futile=death.futile * (facts.step is None))
+    return death

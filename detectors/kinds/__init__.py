@@ -1,0 +1,1 @@
+"""One detector per file. Every `Detector` that a module here defines is run on every job."""

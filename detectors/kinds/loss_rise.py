@@ -1,0 +1,100 @@
+"""The training loss goes up: a spike, a shift or a divergence."""
+
+from __future__ import annotations
+
+import math
+
+from ...series import Batch, Points
+from ...series.text import number
+from ..alert import AlertKind, Severity
+from ..detector import Place, growth
+from ..incidents import Incident, RiseDetector
+from ..rises import LARGEST, PLAIN, Rise
+from ..scale import READY
+from ..settings import AlertSettings
+from ..window import Window, usable
+
+LEAP = 2.5  # one point at this many times the level is red: a hard batch alone can nearly double the loss
+BLIP = 0.8  # at this share of that, it is yellow
+# Size trades against duration: two points are red at 58%, four at 26%, sixteen at 6%.
+FAR = 3.5  # a rise this many bands out of the noise is red sooner: two points at 38%, four at 12%, sixteen at 2%
+SLIGHT = 0.02  # nothing smaller matters
+FLOOR = 0.01  # of the opening loss: far below that, the task is solved and ratios mean little
+SIGNED_FLOOR = 0.25  # the same for a loss that goes negative or opens at zero, as policy losses do
+HABIT = 1.5  # a modest rise is yellow if the run has already come back from one at least this near its size
+LR_RISE = 1.25  # a learning rate that grew this much meanwhile explains a rise
+SETTLED = 10  # points after which a rise that is still there is no longer a spike
+
+
+class LossRise(RiseDetector):
+    metric = "loss"
+    drifts = True
+
+    def __init__(self, settings: AlertSettings) -> None:
+        super().__init__(settings)
+        self._first: list[float] = []  # the sizes of the run's first few losses
+        self._opening = 0.0
+        self._signed: bool | None = None
+        self._survived = 0.0  # the largest modest and lasting rise that came back by itself
+        self._lr = Window(1024)
+
+    def feed(self, batch: Batch) -> None:
+        self._lr.extend(batch.series.get("lr"), batch.segment)
+        if points := batch.series.get("loss"):
+            self.follow_restart(batch, points)
+            if self._first and not len(self.rises.scales[0].entries):  # it has begun again from nothing
+                self._first, self._signed = [], None
+            if self._signed is None:
+                self._signed = bool(abs(points.values[0]) < 1e-6)
+            points = usable(points)
+            while len(points):
+                count = self._set_floor(points)
+                self.judge(batch, points[:count])
+                points = points[count:]
+        self._lr.trim()
+
+    def _set_floor(self, points: Points) -> int:
+        """Set the floor for the first of these points, and say for how many it holds."""
+        self._signed = self._signed or bool(points.values[0] < 0)
+        if opening := len(self._first) < READY:
+            self._first.append(min(abs(float(points.values[0])), LARGEST))
+            self._opening = max(sorted(self._first)[len(self._first) // 2], max(self._first) / 10)
+        self.floor = SIGNED_FLOOR * max(self._opening, 1) if self._signed else max(FLOOR * self._opening, 1e-30)
+        return 1 if opening else (not self._signed and int((points.values < 0).argmax())) or len(points)
+
+    def needed(self, span: int) -> float:
+        return math.log(LEAP * BLIP) if span == 1 else max(math.log(LEAP) / span**1.5, SLIGHT)
+
+    def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
+        if self._signed and rise.value - rise.base < 2 * (rise.base - self.rises.recent(rise).values.min()):
+            return None  # it swings as far the other way
+        if rise.size * rise.span < math.log(LEAP) / self.settings.sensitivity:
+            if rise.span == 1:
+                return "warning", ""
+            if rise.size < FAR * rise.band:
+                return None
+        if rise.span >= READY and rise.size < self._survived * HABIT:
+            return "warning", ", as it has before"
+        lr = usable(self._lr.until(place)).values
+        since = lr[-rise.reach :]
+        if len(lr) and lr[-1] > LR_RISE * since.min():
+            had_decayed = lr[: len(lr) - len(since) + int(since.argmin()) + 1].max() > LR_RISE * since.min()
+            if had_decayed and rise.value < max(self._first):
+                return "warning", ", as the learning rate restarted"
+            if rise.size < PLAIN:
+                return "warning", ", as the learning rate warmed up"
+        return "critical", ""
+
+    def recovered(self, incident: Incident) -> None:
+        if incident.rise.span >= READY and self.size(incident.rise.base, incident.peak) < PLAIN:
+            self._survived = max(self._survived, incident.rise.size)
+
+    def describe(self, incident: Incident) -> tuple[AlertKind, str]:
+        rise, peak, latest = incident.rise, incident.peak, incident.latest
+        start, now = incident.alert.start_step or 0, self.size(rise.base, latest)
+        if not incident.alert.open or incident.until - incident.opened + rise.span < SETTLED:
+            return "spike", f"loss rose {growth(rise.base, peak)} at step {start:,}"
+        first = self.size(rise.base, rise.value)
+        if (rise.drift or now > 2 * first) and now > self.size(rise.base, peak) * 2 / 3:
+            return "divergence", f"loss has climbed {growth(rise.base, latest)} since step {start:,}"
+        return "shift", f"loss rose {growth(rise.base, peak)} at step {start:,} and stayed up, near {number(latest)}"

@@ -1,0 +1,119 @@
+"""A loss or the gradient norm is NaN or infinite."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...series import Batch, Nonfinite, Points
+from ...series.names import is_loss
+from ...series.text import number
+from ..alert import Alert
+from ..detector import Detector, Now, Place, in_order
+from ..settings import AlertSettings
+from ..window import Streak, switches
+
+CALM = 3  # finite reports in a row that end it
+# fp16 skips a step whose gradients overflow, and does so routinely, so gradients are red only when they stay bad.
+GRADIENTS = 3  # reports in a row,
+HYSTERESIS = 5  # covering more steps than the scaler needs to react,
+SEARCH = 40  # or, if none has been finite yet, more than it needs to come down from 2^32
+SERIES_KEPT = 256
+
+
+@dataclass(slots=True)
+class Track:
+    bad: Streak = field(default_factory=Streak)
+    good: Streak = field(default_factory=Streak)
+    alert: Alert | None = None
+    searching: bool = True
+
+
+class NonfiniteValues(Detector):
+    def __init__(self, settings: AlertSettings) -> None:
+        super().__init__(settings)
+        self._tracks: dict[str, Track] = {}
+        self._gradients_seen = -1  # the last segment in which they were finite
+
+    def feed(self, batch: Batch) -> None:
+        for name, points in _watched(batch).items():
+            finite, track = np.isfinite(points.values), self._tracks.get(name)
+            if track is None and not finite.all() and len(self._tracks) < SERIES_KEPT:
+                track = self._tracks[name] = Track()
+            if track:
+                self._judge(batch, name, points, track)
+                if not track.alert:
+                    del self._tracks[name]
+            if name == "grad_norm" and finite.any():
+                self._gradients_seen = batch.segment
+
+    def alerts(self, now: Now) -> Iterable[Alert]:
+        detector = self
+        if any(not np.isfinite(points.values).all() for new in now.provisional for points in _watched(new).values()):
+            detector = copy.deepcopy(self)
+            for batch in now.provisional:
+                detector.feed(batch)
+        return _without_echoes(detector._alerts.values())
+
+    def _judge(self, batch: Batch, name: str, points: Points, track: Track) -> None:
+        bad = ~np.isfinite(points.values)
+        bad_run, good_run = track.bad.count(points, bad), track.good.count(points, ~bad)
+        since = 0
+        for index in [*switches(bad, good_run >= CALM, track.alert is not None), len(points)]:
+            if track.alert and track.alert.severity == "warning":
+                for i in (since + np.flatnonzero(bad_run[since:index] >= GRADIENTS)).tolist():
+                    step, began = int(points.steps[i]), track.bad.start(points, bad_run, i).step
+                    searching = track.searching and began == track.alert.start_step
+                    if step - began + 1 >= (SEARCH if searching else HYSTERESIS):
+                        message = f"{name} is {number(points.values[i])} from step {began:,}"
+                        track.alert = self.update(self.escalate(track.alert, step), message=message)
+                        break
+            if index == len(points):
+                break
+            place, since = Place.of(points, index), index
+            if track.alert:
+                self.update(track.alert, end_step=track.good.start(points, good_run, index).step)
+                track.alert = None
+            else:
+                track.searching = self._gradients_seen != batch.segment and bool(bad[: index + 1].all())
+                severity = "warning" if name == "grad_norm" else "critical"
+                message = f"{name} became {number(points.values[index])} at step {place.step:,}"
+                track.alert = self.open(batch, "nonfinite", severity, name, place, place.step, message)
+
+
+def _watched(batch: Batch) -> dict[str, Points]:
+    """The losses and the gradient norm, with the NaNs that are no points put in their places."""
+    series = {name: points for name, points in batch.series.items() if name == "grad_norm" or is_loss(name)}
+    printed = [Nonfinite("loss", math.nan, e.step or 0, e.line) for e in batch.events if e.kind == "nan"]
+    extras: dict[str, list[Nonfinite]] = {}
+    for extra in (*batch.nonfinite, *printed):
+        if extra.metric == "grad_norm" or is_loss(extra.metric):
+            extras.setdefault(extra.metric, []).append(extra)
+    for name, found in extras.items():
+        points = Points(*map(np.array, zip(*((nan.step, nan.value, nan.line) for nan in found), strict=True)))
+        points = Points.join([series[name], points]) if name in series else points
+        series[name] = points[np.lexsort((points.steps, points.lines))]
+    return series
+
+
+def _without_echoes(alerts: Iterable[Alert]) -> list[Alert]:
+    """When one loss turns NaN its parts and its validation follow, and they are not news."""
+    kept: list[Alert] = []
+    leader: Alert | None = None
+    for alert in sorted(alerts, key=lambda alert: (*in_order(alert)[:2], alert.metric != "loss", alert.id)):
+        if alert.metric not in ("loss", "grad_norm") and leader and _covers(leader, alert):
+            continue
+        kept.append(alert)
+        if alert.metric != "grad_norm":
+            leader = alert
+    return kept
+
+
+def _covers(leader: Alert, alert: Alert) -> bool:
+    if leader.end_step is None:
+        return True
+    return alert.end_step is not None and leader.segment == alert.segment and (alert.start_step or 0) < leader.end_step

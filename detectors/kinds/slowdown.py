@@ -1,0 +1,66 @@
+"""Steps have become slower and stayed so."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...series import Batch
+from ...series.names import PHASE_SERIES
+from ...series.text import duration
+from ..alert import AlertKind, Severity
+from ..detector import Place, times
+from ..incidents import Incident, RiseDetector
+from ..rises import Rise
+from ..scale import MEMORY, READY
+from ..settings import AlertSettings
+from ..window import Window
+
+SLOWER = 1.2  # less than this is within what nodes and data vary by
+STEPS = 24  # and it must last this long, as well as eight reports: evaluations and saves slow a few steps
+GREW = 3  # points of percent that a phase must gain to be blamed
+
+
+class Slowdown(RiseDetector):
+    metric = "step_time"
+    drifts = True
+
+    def __init__(self, settings: AlertSettings) -> None:
+        super().__init__(settings)
+        self._phases = {phase: Window(MEMORY) for phase in PHASE_SERIES}
+
+    def feed(self, batch: Batch) -> None:
+        for phase, window in self._phases.items():
+            window.extend(batch.series.get(PHASE_SERIES[phase]), batch.segment)
+        super().feed(batch)
+        for window in self._phases.values():
+            window.trim()
+
+    def needed(self, span: int) -> float | None:
+        return math.log(SLOWER) if span >= READY else None
+
+    def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
+        if rise.span < READY or rise.size < math.log(SLOWER) / self.settings.sensitivity:
+            return None
+        start = self.rises.onset(rise)
+        if place.step - start.step < STEPS and (place.step - start.step) * rise.value < 600:
+            return None
+        gain, before, after, phase = max(self._gain(phase, start, place) for phase in self._phases)
+        return "warning", f"; {phase} {before:.0f}% to {after:.0f}%" if gain >= GREW else ""
+
+    def _gain(self, phase: str, start: Place, place: Place) -> tuple[float, float, float, str]:
+        shares = self._phases[phase].until(place)
+        shares = shares[np.isfinite(shares.values)]
+        if len(shares) < 2:
+            return 0, 0, 0, phase
+        split = max(1, int(shares.steps.searchsorted(start.step)))
+        before, after = float(np.median(shares.values[:split][-READY:])), float(np.median(shares.values[-3:]))
+        return after - before, before, after, phase
+
+    def describe(self, incident: Incident) -> tuple[AlertKind, str]:
+        before, after = incident.rise.base, incident.rise.value
+        if incident.alert.open:
+            after = max(after, incident.latest)
+        change = f"{times(after / before)} slower from step {incident.alert.start_step:,}"
+        return "slowdown", f"steps are {change} ({duration(before)} to {duration(after)})"

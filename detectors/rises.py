@@ -1,0 +1,158 @@
+"""Finds where a series stands above its own earlier level, at every time scale.
+
+The series is viewed at several scales, each with a quarter as many entries as the one below. The same tests run at
+each: are the last few entries all above the level just before them (a jump), or above the lowest level in memory
+(a drift), by enough to matter and by far more than the noise? Sizes are log ratios.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..series import Floats, Ints, Points
+from .detector import Place
+from .scale import BLOCK, MEMORY, READY, Scale
+
+SCALES = 6  # an entry of the coarsest stands for 1,024 points
+LARGEST = 1e150  # values are clipped to this, so that no sum or ratio overflows
+
+SIGMAS = 6.0  # how far out of the noise one entry must be; several in a row need less
+DRIFT_SIGMAS = 8.0  # more for a drift, as its trough was picked for being low
+DRIFT = 0.05  # healthy runs swell by a few percent around their peak learning rate
+VISIBLE = 1.75  # a rise must also be this many bands of single points, as the order of the data moves averages,
+PLAIN = 0.4  # or this large
+STEEP = 0.9  # a larger rise than this is no saw-tooth, and leaves the series with another noise
+RUNAWAY = 3.5  # a drift this large (33x) needs no healthy stretch to compare with
+
+
+@dataclass(frozen=True, slots=True)
+class Rise:
+    """Some entries in a row that stand out."""
+
+    at: int  # the index, in the batch, of the point that completes them
+    span: int  # how many points they cover
+    reach: int  # how many points back the base was taken
+    scale: int
+    entry: int  # the index of the first of them in its scale
+    base: float  # the level before
+    value: float  # the lowest of them
+    size: float
+    noise: float  # at its own scale
+    band: float  # of single points
+    drift: bool
+    aftershock: bool  # it stands out only from the few entries since a leap
+
+
+class Rises:
+    """`needed(span)` is the smallest size that matters when it lasts for so many points, or None if none does."""
+
+    def __init__(
+        self, needed: Callable[[int], float | None], sensitivity: float, strictness: float, drifts: bool
+    ) -> None:
+        self.scales = [Scale() for _ in range(SCALES)]
+        self._needed, self._sensitivity, self._drifts = needed, sensitivity, drifts
+        self._strictness, self._floor = strictness / sensitivity**0.5, 1.0
+
+    def feed(self, points: Points, floor: float) -> list[Rise]:
+        """The rises that these points complete, in order. Call `trim` when done with them."""
+        entries = Points(points.steps, points.values.clip(-LARGEST, LARGEST), points.lines)
+        at, found, self._floor = np.arange(len(points)), [], floor
+        for index, scale in enumerate(self.scales):
+            if not len(at):
+                break
+            scale.extend(entries, at, floor)
+            found += self._jumps(index)
+            entries, at = scale.coarser()
+            if self._drifts and len(at):
+                found += self._drift(index)
+        return sorted(found, key=lambda rise: (rise.at, rise.drift, rise.span, rise.scale))
+
+    def trim(self) -> None:
+        for scale in self.scales:
+            if len(scale.at):
+                scale.trim()
+
+    def rewind(self, step: int) -> None:
+        """Go back to just before this step, so that a resumed run is compared with the run as it then was."""
+        coarser = None
+        for scale in reversed(self.scales):
+            scale.rewind(step, coarser)
+            coarser = scale
+
+    def recent(self, rise: Rise) -> Points:
+        """The points in memory when a rise was complete."""
+        stop = self.scales[0].count(rise.at)
+        return self.scales[0].entries[max(0, stop - MEMORY) : stop]
+
+    def onset(self, rise: Rise) -> Place:
+        """Where a rise began: the point from which the series has, on balance, been part of the way up."""
+        index = next((i for i in range(rise.scale) if rise.reach <= MEMORY * BLOCK**i), rise.scale)
+        scale = self.scales[index]
+        stop = scale.count(rise.at)
+        heights = scale.height[max(0, stop - rise.reach // BLOCK**index) : stop]
+        excess = heights - np.arcsinh(rise.base / self._floor) - min(rise.size / 2, max(rise.size / 6, 2 * rise.noise))
+        # Clipped, so that no blip on the way draws the onset to itself.
+        balance = excess.clip(-rise.size / 6, rise.size / 6)[::-1].cumsum()
+        return Place.of(scale.entries, stop - 1 - int(balance.argmax()))
+
+    def _jumps(self, index: int) -> Iterator[Rise]:
+        scale = self.scales[index]
+        start = max(scale.old - READY, 0)
+        lowest = scale.height[start:]  # of each `count` entries in a row
+        for count in (1, 2, 4, 8) if index == 0 else (1, 2, 4):
+            if count > 1:
+                lowest = np.minimum(lowest[: -count // 2], lowest[count // 2 :])
+            if (needed := self._needed(count * BLOCK**index)) is not None:
+                first = max(scale.old - count + 1, READY - scale.dropped)
+                heights = lowest[first - start :]
+                sizes = heights - scale.level[first : first + len(heights)]
+                if len(large := (sizes > needed / self._sensitivity).nonzero()[0]):
+                    yield from self._judge(index, count, large + first, large + first, sizes[large], drift=False)
+
+    def _drift(self, index: int) -> Iterator[Rise]:
+        """Tests each block as it completes. Single points take part only until coarser scales have a history."""
+        scale = self.scales[index]
+        stop = len(scale.height) if index else min(len(scale.height), MEMORY - scale.dropped)
+        entries = np.arange(scale.old - (scale.dropped + scale.old) % BLOCK, stop - BLOCK + 1, BLOCK)
+        if not len(entries):
+            return
+        heights = scale.height[entries[:, None] + np.arange(BLOCK)].min(axis=1)
+        back = (entries[:, None] - np.arange(0, MEMORY, BLOCK)).clip(0)
+        levels = scale.level[back]
+        sizes = heights[:, None] - levels
+        fallen = np.maximum.accumulate(-sizes, axis=1) > sizes / 2  # it has been far higher since then
+        warming_up = (levels >= scale.level[(back - READY).clip(0)]) & (sizes < RUNAWAY)
+        sizes[fallen | warming_up] = 0
+        troughs, sizes = back[np.arange(len(entries)), sizes.argmax(axis=1)], sizes.max(axis=1)
+        if len(large := (sizes > DRIFT / self._sensitivity).nonzero()[0]):
+            yield from self._judge(index, BLOCK, entries[large], troughs[large], sizes[large], drift=True)
+
+    def _judge(self, index: int, count: int, entries: Ints, bases: Ints, sizes: Floats, drift: bool) -> Iterator[Rise]:
+        """Which of these large enough rises stand out from the noise."""
+        scale, points, span = self.scales[index], self.scales[0], count * BLOCK**index
+        sigmas = (DRIFT_SIGMAS if drift else SIGMAS * count**-0.25) * self._strictness
+        at = scale.at[entries + count - 1 - scale.old]
+        noise = scale.noise(entries)
+        if drift:  # a long climb counts as a swing, so look before it too
+            noise = np.where(bases + scale.dropped < 2 * READY, noise, np.minimum(noise, scale.noise(bases)))
+        clear = sizes > sigmas * noise
+        band = np.zeros(len(sizes))
+        if clear.any():
+            band[clear] = points.band(points.old + at[clear] + 1 - min(span, READY))
+            clear &= sizes > np.minimum(PLAIN, VISIBLE * band) * self._strictness
+        clear |= drift & (sizes > RUNAWAY) & (scale.level[bases] > 1)
+        aftershock = np.zeros_like(clear)
+        if not (index or drift):
+            fresh = scale.leapt(entries, STEEP)
+            aftershock = ~clear & (sizes > sigmas * fresh)
+            noise = np.where(aftershock, fresh, noise)
+        for i in (clear | aftershock).nonzero()[0].tolist():
+            size, level = float(sizes[i]), scale.level[bases[i]]
+            if size > STEEP or not scale.rebounds(int(bases[i]), level + size):
+                base, value = (self._floor * np.sinh([level, level + size])).tolist()
+                reach = span + (int(entries[i] - bases[i]) + READY) * BLOCK**index
+                where = (int(at[i]), span, reach, index, int(entries[i]))
+                yield Rise(*where, base, value, size, float(noise[i]), float(band[i]), drift, bool(aftershock[i]))

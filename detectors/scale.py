@@ -1,0 +1,117 @@
+"""A series at one resolution, with its level and noise at every entry.
+
+Heights are asinh(value / floor), so their differences are log ratios for ordinary values and linear through zero.
+Everything here is a function of a fixed number of earlier entries, which makes it independent of batches.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..series import Floats, Ints, Points
+from .window import NO_POINTS
+
+BLOCK = 4  # entries that make one entry of the next scale
+READY = 2 * BLOCK  # entries that must come before a rise, so that the ninth point can be one
+LEVEL = 3 * BLOCK  # entries from which the level is taken
+MEMORY = 128  # entries from which the noise is taken
+REFRESH = 16  # entries between estimates of the noise, once the memory is full
+KEPT = 2 * (MEMORY + REFRESH + LEVEL)  # enough for the noise before the oldest entry in memory
+
+SWING = 0.8  # this share of past entries counts as routine: slow swings are noise, but past incidents are not
+BAND = 0.9  # this share of past entries makes the band that the eye sees on a chart
+
+
+class Scale:
+    """The entries that the present batch completes, after enough older ones to judge them."""
+
+    def __init__(self) -> None:
+        self.entries = NO_POINTS
+        self.dropped = 0  # entries before those kept
+        self.old = 0  # kept entries from before the batch
+        self.at = NO_POINTS.steps  # for each newer one, the index in the batch of the point that completes it
+        self.height = self.level = NO_POINTS.values
+
+    def extend(self, entries: Points, at: Ints, floor: float) -> None:
+        self.entries, self.at = Points.join([self.entries, entries]), at
+        self.height = np.arcsinh(self.entries.values / floor)
+        blocks = _medians(np.concatenate([self.height[:1].repeat(LEVEL), self.height[:-1]]), 1)
+        first, second, third = blocks[: -2 * BLOCK], blocks[BLOCK:-BLOCK], blocks[2 * BLOCK :]
+        # The median of the three blocks before each entry, which a spike must fill two of to move.
+        # That lags a steady descent, so there the newest block is believed.
+        median = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+        self.level = np.minimum(median, np.maximum(third, second - np.maximum(first - second, 0)))
+
+    def coarser(self) -> tuple[Points, Ints]:
+        """The blocks that the batch completes, and where."""
+        waiting = (self.dropped + self.old) % BLOCK
+        at = self.at[BLOCK - 1 - waiting :: BLOCK]
+        if not len(at):
+            return NO_POINTS, at
+        whole = self.entries[self.old - waiting : self.old - waiting + BLOCK * len(at)]
+        return Points(whole.steps[::BLOCK], _medians(whole.values, BLOCK), whole.lines[::BLOCK]), at
+
+    def count(self, at: int) -> int:
+        """How many entries were complete at this point of the batch."""
+        return self.old + int(self.at.searchsorted(at, "right"))
+
+    def noise(self, entries: Ints) -> Floats:
+        """The standard deviation before each of these entries. Either term gives it, for Gaussian noise."""
+        jitter, swing = self._quantiles(entries, 0.5, SWING)
+        return np.maximum(jitter / 0.95, swing / 0.84)
+
+    def band(self, entries: Ints) -> Floats:
+        """How far the series commonly moved before each of these entries."""
+        return np.maximum(*self._quantiles(entries, BAND, (1 + BAND) / 2))
+
+    def _quantiles(self, entries: Ints, of_moves: float, of_excess: float) -> tuple[Floats, Floats]:
+        seen = entries + self.dropped
+        refreshed = np.where(seen > MEMORY, entries - seen % REFRESH, entries.clip(2))
+        stops, which = np.unique(refreshed, return_inverse=True)
+        index = (stops[:, None] - np.arange(1, MEMORY + 1)).clip(0)
+        height = self.height[index]
+        both = np.stack([np.abs(height - self.height[index - 1]), height - self.level[index]])
+        both[:, index == 0] = np.inf
+        both.sort()
+        known = np.minimum(stops - 1, MEMORY)[which]
+        return both[0, which, (known * of_moves).astype(int)], both[1, which, (known * of_excess).astype(int)]
+
+    def leapt(self, entries: Ints, size: float) -> Floats:
+        """The jitter of the last few entries where the level has just leapt by this much; elsewhere infinity."""
+        recent = self.height[(entries[:, None] - np.arange(1, READY + 1)).clip(0)]
+        leapt = self.level[entries] - self.level[(entries - 2 * LEVEL).clip(0)] > size
+        return np.where(leapt, np.median(np.abs(np.diff(recent)), axis=1), np.inf)
+
+    def rebounds(self, entry: int, height: float) -> bool:
+        """Whether a climb from the level at this entry only undoes a sharp drop, as at the start of an epoch."""
+        half = (height - self.level[entry]) / 2
+        level = self.level[max(entry - 4 * LEVEL, READY - self.dropped) : entry + 1]
+        earlier, before, after = level[: -2 * READY], level[READY:-READY], level[2 * READY :]
+        sharp = before - after > np.maximum(half, 2 * np.abs(earlier - before))
+        return bool((sharp & (height < before + half)).any())
+
+    def trim(self) -> None:
+        """Let go of the batch."""
+        if (extra := len(self.entries) - KEPT) > REFRESH:
+            self.entries, self.dropped = self.entries[np.arange(-KEPT, 0)], self.dropped + extra
+        self.old, self.at = len(self.entries), NO_POINTS.steps
+        self.height = self.level = NO_POINTS.values
+
+    def rewind(self, step: int, coarser: Scale | None) -> None:
+        """Forget this step and those after it. The next coarser scale has already done so."""
+        entries = self.entries[-KEPT:]
+        keep = int(entries.steps.searchsorted(step))
+        self.entries = entries[:keep]
+        if keep < READY and len(entries) == KEPT and coarser and len(coarser.entries) > 1:
+            # The step is too long ago for this scale. Keep its jitter, at the level that the coarser one recalls.
+            level = coarser.entries.values[-2]  # the last may reach past the step
+            jitter = np.diff(entries.values[:MEMORY]) / np.sqrt(2)
+            self.entries = Points(np.full(len(jitter), step - 1), level + jitter, entries.lines[: len(jitter)])
+        self.dropped = 0
+        self.trim()
+
+
+def _medians(values: Floats, stride: int) -> Floats:
+    """The median of each four values in a row."""
+    low, high = np.minimum(values[:-1], values[1:]), np.maximum(values[:-1], values[1:])
+    return (np.maximum(low[:-2:stride], low[2::stride]) + np.minimum(high[:-2:stride], high[2::stride])) / 2

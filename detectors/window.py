@@ -1,0 +1,78 @@
+"""The little that a detector remembers between batches."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..series import Ints, Points
+from .detector import Place
+
+Mask = NDArray[np.bool_]
+NO_POINTS = Points(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+
+
+def usable(points: Points) -> Points:
+    """The points that may enter statistics. NaN and exact zeros have their own detectors."""
+    keep = np.isfinite(points.values) & (points.values != 0)
+    return points if keep.all() else points[keep]
+
+
+def count_until(points: Points, place: Place) -> int:
+    """How many of the points had been printed by this place."""
+    earlier = int(points.steps.searchsorted(place.step))
+    same_step = points.lines[earlier : points.steps.searchsorted(place.step, "right")]
+    return earlier + int(same_step.searchsorted(place.line, "right"))
+
+
+class Window:
+    """The present batch of a series, after the `size` points before it."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.points = NO_POINTS
+        self._segment = 0
+
+    def extend(self, points: Points | None, segment: int = 0) -> None:
+        if points is not None:
+            self.points = Points.join([self.points if segment == self._segment else NO_POINTS, points])
+            self._segment = segment
+
+    def until(self, place: Place) -> Points:
+        """The last `size` points as of a place in the present batch."""
+        stop = count_until(self.points, place)
+        return self.points[max(0, stop - self.size) : stop]
+
+    def trim(self) -> None:
+        """Let go of the batch."""
+        if len(self.points) > 2 * self.size:
+            self.points = self.points[np.arange(-self.size, 0)]  # a slice would keep the whole batch alive
+
+
+class Streak:
+    """Counts the points in a row that pass a test, across batches."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._start = self._carried_start = Place(0, 0)
+
+    def count(self, points: Points, passes: Mask) -> Ints:
+        """The length of the streak at each point."""
+        index = np.arange(1, len(passes) + 1)
+        lengths = index - np.maximum.accumulate(np.where(passes, -self.length, index))
+        self._carried_start, self.length = self._start, int(lengths[-1])
+        if self.length:
+            self._start = self.start(points, lengths, len(lengths) - 1)
+        return lengths
+
+    def start(self, points: Points, lengths: Ints, index: int) -> Place:
+        """Where the streak that reaches this point of the latest batch began."""
+        first = index + 1 - int(lengths[index])
+        return Place.of(points, first) if first >= 0 else self._carried_start
+
+
+def switches(on: Mask, off: Mask, is_on: bool) -> list[int]:
+    """The indices at which a latch flips, given the points that set it and those that clear it."""
+    marked = np.flatnonzero(on | off)
+    states = on[marked]
+    return marked[states != np.concatenate([[is_on], states[:-1]])].tolist()
