@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
-SHELLS = ("bash", "zsh", "tcsh")
+SHELLS = ("bash", "zsh")
 
 _TARGETS = "a log file, a folder, a quoted glob, a Slurm job id, or - for standard input"
 _OPTIONS: dict[str, dict[str, Any]] = {

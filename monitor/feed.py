@@ -9,6 +9,7 @@ from ..series import Batch, Event, InputError
 from ..series.store import MAX_SERIES
 from ..sources.source import MissingLog
 from .log import Log
+from .pulse import Pulse
 from .work import Work
 
 
@@ -31,8 +32,9 @@ class Link:
 class Feed:
     """A chain of links, usually of one. When a link begins, those before it are finished and a new segment opens."""
 
-    def __init__(self, new_log: Callable[[str], Log], deliver: Callable[[Batch], None]) -> None:
+    def __init__(self, new_log: Callable[[str], Log], deliver: Callable[[Batch], None], pulse: Pulse) -> None:
         self.links = [Link()]
+        self.pulse = pulse
         self._new_log = new_log
         self._deliver = deliver
         self._restart_due = False
@@ -67,30 +69,31 @@ class Feed:
                 else:
                     link.logs.append(self._new_log(path))
 
-    def read(self, progressed: Callable[[Log, float | None], None]) -> Work[None]:
-        """Read each log to its present end. `progressed` hears of each change, and the file's age if it grew."""
+    def read(self, loading: bool, changed: Callable[[Log], None]) -> Work[None]:
+        """Read each log to its present end."""
         for link, log in _pairs(self.links):
-            while log.wanted and not log.finished:
-                before = (log.exists, str(log.problem), log.failure)
+            more = True
+            while more and log.wanted and not log.finished:
                 try:
                     chunk = yield log.source.read
                 except InputError as error:
-                    log.problem = error
-                    self._admit(link, log, log.release())
-                    if str(error) != before[1]:
-                        progressed(log, None)
-                    break
-                if chunk.data and not link.begun:
-                    self._begin(link)
-                self._admit(link, log, batches := log.feed(chunk))
-                if chunk.ended:
-                    self._finish(link, log)
-                if chunk.data or not before[0]:
-                    progressed(log, chunk.age)
-                elif batches or chunk.rewound or chunk.ended or before != (True, "None", log.failure):
-                    progressed(log, None)
-                if log.failure or not chunk.more:
-                    break
+                    self._admit(link, log, log.fail(error))
+                    more = False
+                else:
+                    self.pulse.hear(chunk, fresh=log.exists and not loading)
+                    if chunk.data and not link.begun:
+                        self._begin(link)
+                    self._admit(link, log, log.feed(chunk))
+                    if chunk.ended:
+                        self._finish(link, log)
+                    more = chunk.more and not log.failure
+                if log.changed:
+                    log.changed = False
+                    changed(log)
+
+    @property
+    def exhausted(self) -> bool:
+        return bool(self.logs) and all(log.finished for log in self.logs)
 
     def finish(self) -> None:
         for link, log in _pairs(self.links):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +22,7 @@ from .evidence import Excerpts
 from .feed import Feed
 from .log import Log, describe
 from .preview import preview, read_ends
+from .pulse import Pulse
 from .settings import Settings
 from .snapshot import JobSnapshot
 from .targets import JobSpec
@@ -58,7 +58,7 @@ class Job:
         self.loading = True
         self.hung = False  # a read has not returned
         self._failure: str | None = None
-        self._clock, self._follow, self._tap = clock, follow, tap
+        self._follow, self._tap = follow, tap
         self._new_parser = partial(open_parser, settings.formats)
         self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
         self._detectors = Detectors(settings.alerts)
@@ -67,13 +67,12 @@ class Job:
         self._historic: frozenset[str] | None = None if historic else frozenset()
         self._preview: tuple[Store, Facts] | None = None
         self._sizes: dict[Log, int] = {}
-        self._last_growth, self._seen_growing, self._longest_gap = -math.inf, False, 0.0
         self._zooms: dict[str, tuple[int, int]] = {}  # asked for, by series
         self._zoomed: dict[str, tuple[int, int]] = {}
         self._zoom_count = 0
         self._provisional: Sequence[Batch] = ()
         self._snapshot = JobSnapshot(job_id, spec.name, spec.paths)
-        self.feed = Feed(self._new_log, self._store)
+        self.feed = Feed(self._new_log, self._store, Pulse(clock))
         self.update(spec)
 
     def _new_log(self, path: str) -> Log:
@@ -105,7 +104,7 @@ class Job:
             yield from self.excerpts.read()
             yield from self._zoom()
             self.changed = True
-        yield from self.feed.read(self._progressed)
+        yield from self.feed.read(self.loading, self._progressed)
         if self.loading:
             self.loading, self._preview, self.changed = False, None, True
 
@@ -125,14 +124,8 @@ class Job:
         except Exception as error:
             self._detector_failure = f"alerts are off: {describe(error, 'checking it')}"
 
-    def _progressed(self, log: Log, age: float | None) -> None:
-        self.changed, now = True, self._clock()
-        if age is not None and (self.loading or not len(log.transcript)):
-            self._last_growth = max(self._last_growth, now - age)
-        elif age is not None:
-            if self._seen_growing:
-                self._longest_gap = max(self._longest_gap, now - self._last_growth)
-            self._last_growth, self._seen_growing = now, True
+    def _progressed(self, log: Log) -> None:
+        self.changed = True
         if self._follow and not log.transcript.on_disk:  # these lines will not be there to copy later
             self._diagnose(self._facts(()), ())
 
@@ -184,7 +177,7 @@ class Job:
             snapshot,
             diagnosis=diagnosis,
             eta=None if diagnosis.state in ENDED else figures.eta(snapshot.facts, snapshot.step_time),
-            silent_minutes=int(self._silence() // 60),
+            silent_minutes=int(self.feed.pulse.silence // 60),
             historic=self._historic or frozenset(),
             problem=self._problem(),
             revision=self._zoom_count + self.excerpts.revision,
@@ -195,7 +188,8 @@ class Job:
         store, facts = self._preview or (self.store, self._facts(self._provisional))
         series, link = store.summaries(), self.feed.current
         notes = [f"only the first {MAX_SERIES:,} series are kept"] * self.store.overflowed
-        notes += [f"{log.path}: the archive is cut short" for log in link.logs if log.finished and log.source.cut_short]
+        ended = (log for log in link.logs if log.finished and not log.problem)
+        notes += [f"{log.path}: the archive is cut short" for log in ended if log.source.cut_short]
         texts = [log.transcript for log in link.logs if log.source.text and len(log.transcript)]
         return JobSnapshot(
             id=self._snapshot.id,
@@ -216,6 +210,7 @@ class Job:
             line_counts={path: len(transcript) for path, transcript in self.transcripts().items()},
             tail=texts[0].tail() if texts else (),
             series_paths={name: log.path for link in self.feed.links for name, log in link.owners.items()},
+            exhausted=self.feed.exhausted,
             slurm_id=self.spec.slurm_id,
         )
 
@@ -228,11 +223,12 @@ class Job:
         return figures.combined(sorted(facts, key=lambda facts: facts.format is None))
 
     def _diagnose(self, facts: Facts, provisional: Sequence[Batch]) -> Diagnosis:
+        pulse = self.feed.pulse
         liveness = Liveness(
             exists=any(log.exists for log in self.feed.logs),
-            silence=self._silence(),
-            seen_growing=self._seen_growing,
-            longest_gap=self._longest_gap,
+            silence=pulse.silence,
+            seen_growing=pulse.seen_growing and not self.feed.exhausted,
+            longest_gap=pulse.longest_gap,
             scheduler=self.spec.scheduler,
             time_left=self.spec.time_left,
         )
@@ -242,9 +238,6 @@ class Job:
         if self._follow:
             self.excerpts.note(diagnosis.alerts, self.transcripts())
         return diagnosis
-
-    def _silence(self) -> float:
-        return max(0.0, self._clock() - self._last_growth) if math.isfinite(self._last_growth) else 0.0
 
     def _share(self) -> float:
         return sum(size * log.share for log, size in self._sizes.items()) / max(1, sum(self._sizes.values()))

@@ -24,6 +24,7 @@ class Log:
         self.rewrites = Rewrites(store)
         self.wanted = True  # False once the job no longer names it
         self.exists = False
+        self.changed = False  # in any way that a snapshot shows
         self.finished = False
         self.problem: InputError | None = None  # from the latest read
         self.failure: str | None = None  # of the parser, which stands until the log is rewritten
@@ -53,6 +54,7 @@ class Log:
 
     def feed(self, chunk: Chunk) -> list[Batch]:
         """Parse a chunk. The batches have yet to pass through `rewrites`."""
+        self.changed |= bool(chunk.data or chunk.rewound or self._saving or self.problem or not self.exists)
         self.exists, self.problem, self.share = True, None, chunk.share or 0.0
         if chunk.rewound:
             self.rewrites.rewind(self.provisional())
@@ -68,13 +70,15 @@ class Log:
             self.resumptions.add(chunk.offset, (max(map(last_line, batches)), chunk.offset, self._parser.fork()))
         return batches
 
-    def release(self) -> list[Batch]:
-        """The points that the parser was saving up, when the next read has failed."""
-        saving, self._saving, self._provisional = self._saving, False, None
-        return self._guarded(lambda: self._parser.feed(b"")) if saving else []
+    def fail(self, error: InputError) -> list[Batch]:
+        """Note a read that failed. Returns the points that the parser was saving up."""
+        self.changed |= str(error) != str(self.problem)
+        batches = self.feed(Chunk(share=self.share)) if self._saving else []
+        self.problem = error.with_traceback(None)
+        return batches
 
     def finish(self) -> list[Batch]:
-        self.finished, self._provisional = True, []
+        self.finished, self.changed, self._provisional = True, True, []
         return self._guarded(self._parser.finish)
 
     def provisional(self) -> Sequence[Batch]:

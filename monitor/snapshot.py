@@ -32,6 +32,7 @@ class JobSnapshot:
     line_counts: Mapping[str, int] = field(default_factory=dict)  # by path
     tail: tuple[str, ...] = ()  # the last lines, redraws collapsed
     series_paths: Mapping[str, str] = field(default_factory=dict)  # the log that each series now comes from
+    exhausted: bool = False  # its input has ended, so no more can come
     slurm_id: str | None = None
     revision: int = 0  # rises when a trace or an excerpt would now be answered better
 

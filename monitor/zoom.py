@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..series import Batch, Store
-from ..series.buckets import Buckets, Rows, by_segment
+from ..series.buckets import Buckets, Rows, by_segment, fill, fit, join
 from ..series.history import Detail
 from ..series.store import bounds
 from ..sources.chunk import without_holes
@@ -36,7 +36,7 @@ class _Stretch:
             first = self.coarse["first_steps"][0]
             points = points[(points.steps > first) | ((points.steps == first) & (points.lines >= self.line))]
             points = points[: self.missing]
-            self._fine.add(points, np.full(len(points), segment))
+            fill([(self._fine, points, np.full(len(points), segment))] if len(points) else [])
             self.missing -= len(points)
 
     def rows(self) -> Rows:
@@ -60,8 +60,8 @@ def zoom(store: Store, holders: dict[str, Sequence[Log]], start: int, stop: int)
         yield from _read_again(log, [stretch for stretch in found if stretch.segment in log.rewrites.segments])
     for name in holders:
         buckets = Buckets(_DETAIL_BUCKETS)
-        for stretch in stretches[name]:
-            buckets.extend(stretch.rows())
+        buckets.rows = join([stretch.rows() for stretch in stretches[name]])
+        fit([buckets])
         store.refine(name, Detail(start, stop, buckets))
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def by_segment(rows: Rows) -> list[Rows]:
 
 def join(parts: Sequence[Rows]) -> Rows:
     # As plain bytes, since numpy would otherwise compare the fields of every part, at 10 µs each.
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(BUCKET)
+    return np.frombuffer(b"".join([part.tobytes() for part in parts]), BUCKET)
 
 
 def _ends(starts: Ints, length: int) -> Ints:
@@ -87,35 +88,57 @@ def _ends(starts: Ints, length: int) -> Ints:
 class Buckets:
     """At most `capacity` buckets of about equal numbers of points. They widen as the run grows."""
 
-    __slots__ = ("_width", "capacity", "rows")
+    __slots__ = ("capacity", "rows", "width")
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.rows = NO_ROWS
-        self._width = 1
+        self.width = 1
 
-    def add(self, points: Points, segments: Ints) -> None:
-        count = len(points)
-        if not count:
-            return
-        self._width = max(self._width, count // self.capacity)
-        if segments[0] == segments[-1]:
-            starts = np.arange(0, count, self._width)
-        else:
-            starts = run_starts(np.arange(count) // self._width, segments)
-        self.extend(fold(points, segments, starts))
 
-    def extend(self, rows: Rows) -> None:
-        self.rows = join((self.rows, rows))
-        if len(self.rows) > self.capacity:
-            self._widen()
+# Points and their segments, on their way into some buckets. The functions below serve many series in one go,
+# as they cost about 50 µs for each call, however few the points.
+Delivery = tuple[Buckets, Points, Ints]
 
-    def _widen(self) -> None:
-        counts, segments = self.rows["counts"], self.rows["segments"]
-        before = np.cumsum(counts) - counts
-        self._width = max(self._width, int(before[-1] + counts[-1]) * 2 // self.capacity + 1)
-        # A crash loop can restart more often than there are buckets: then its oldest segments share them.
-        restarts = run_starts(segments)
-        if len(restarts) > self.capacity // 4:
-            segments = np.maximum(segments, segments[restarts[-(self.capacity // 4)]] - 1)
-        self.rows = merge(self.rows, run_starts(before // self._width, segments))
+
+def fill(deliveries: Sequence[Delivery]) -> None:
+    if not deliveries:
+        return
+    targets, parts, segments = zip(*deliveries, strict=True)
+    starts, edges = [], [0]
+    for buckets, part in zip(targets, parts, strict=True):
+        count = len(part.steps)
+        buckets.width = max(buckets.width, 2 * count // buckets.capacity + 1)
+        starts.append(np.arange(edges[-1], edges[-1] + count, buckets.width))
+        edges.append(edges[-1] + count)
+    restarted = any(part[0] != part[-1] for part in segments)
+    points, segments = (Points.join(parts), np.concatenate(segments)) if parts[1:] else (parts[0], segments[0])
+    starts = np.concatenate(starts)
+    if restarted:
+        starts = np.union1d(starts, run_starts(segments))
+    for buckets, rows in zip(targets, _split(fold(points, segments, starts), starts, edges), strict=True):
+        buckets.rows = join((buckets.rows, rows))
+    fit(dict.fromkeys(targets))
+
+
+def fit(candidates: Iterable[Buckets]) -> None:
+    """Merge the buckets of those that are over their capacity, down to about half of it."""
+    full = [buckets for buckets in candidates if len(buckets.rows) > buckets.capacity]
+    if not full:
+        return
+    rows, sizes = join([buckets.rows for buckets in full]), [len(buckets.rows) for buckets in full]
+    edges, counts = np.cumsum([0, *sizes]), rows["counts"]
+    for buckets, total in zip(full, np.add.reduceat(counts, edges[:-1]).tolist(), strict=True):
+        buckets.width = max(buckets.width, 2 * total // buckets.capacity + 1)
+    owners, before = np.arange(len(full)).repeat(sizes), np.cumsum(counts) - counts
+    places = (before - before[edges[:-1]][owners]) // np.array([buckets.width for buckets in full])[owners]
+    # A crash loop can restart more often than there are buckets: then its oldest segments share them.
+    restarts = np.cumsum(np.diff(rows["segments"], prepend=0) != 0)
+    oldest = restarts[edges[1:] - 1] - [buckets.capacity // 4 for buckets in full]
+    starts = run_starts(owners, places, np.maximum(restarts, oldest[owners]))
+    for buckets, merged in zip(full, _split(merge(rows, starts), starts, edges), strict=True):
+        buckets.rows = join((merged,))  # a copy, so that the rest can be freed
+
+
+def _split(rows: Rows, starts: Ints, edges: Sequence[int] | Ints) -> Iterator[Rows]:
+    return (rows[start:stop] for start, stop in pairwise(np.searchsorted(starts, edges).tolist()))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .batch import Ints, Points
-from .buckets import BUCKET, Buckets, Rows, by_segment, fold, join, merge, run_starts
+from .buckets import BUCKET, Buckets, Delivery, Rows, by_segment, fill, fit, fold, join, merge, run_starts
 from .ring import POINT_BYTES, Ring
 from .trace import Summary, Trace
 
@@ -43,36 +43,40 @@ class History:
     def nbytes(self) -> int:
         return self._ring.nbytes + self._buckets.rows.nbytes
 
-    def append(self, points: Points, segment: int) -> None:
+    def make_room(self, points: Points, segment: int, retired: list[Delivery]) -> Points:
+        """The first half of appending. Once `retired` is in its buckets, what this returns must be pushed."""
         count = len(points.steps)
         if not self._count:
             self._first = (int(points.steps[0]), float(points.values[0]))
         self._count += count
-        if len(self._ring) + count > self._capacity:
-            # Make room for many appends at once, since folding has a fixed cost.
-            keep = self._capacity // 2
-            self._evict(len(self._ring) + count - keep)
-            if count > keep:
-                self._retire(points[:-keep], np.full(count - keep, segment))
-                points = points[-keep:]
+        held = len(self._ring)
+        if held + count <= self._capacity:
+            return points
+        keep = self._capacity // 2  # room for many appends, since folding has a fixed cost
+        if held:
+            self._retire(*self._ring.pop(min(held, held + count - keep)), retired)
+        if count <= keep:
+            return points
+        self._retire(points[:-keep], np.full(count - keep, segment), retired)
+        return points[-keep:]
+
+    def push(self, points: Points, segment: int) -> None:
         self._ring.push(points, segment)
 
     def shrink(self, points: int, buckets: int) -> None:
         self._capacity, self._buckets.capacity = points, buckets
-        self._evict(len(self._ring) - points)
-        self._buckets.extend(self._buckets.rows[:0])
+        retired: list[Delivery] = []
+        if len(self._ring) > points:
+            self._retire(*self._ring.pop(len(self._ring) - points), retired)
+        fill(retired)
+        fit([self._buckets])
         if self._ring.nbytes > points * POINT_BYTES:
             self._ring.resize(points)
 
-    def _evict(self, count: int) -> None:
-        if (count := min(count, len(self._ring))) > 0:
-            self._retire(*self._ring.pop(count))
-
-    def _retire(self, points: Points, segments: Ints) -> None:
-        self._buckets.add(points, segments)
-        if self.detail:
-            inside = (points.steps >= self.detail.start) & (points.steps <= self.detail.stop)
-            self.detail.buckets.add(points[inside], segments[inside])
+    def _retire(self, points: Points, segments: Ints, retired: list[Delivery]) -> None:
+        retired.append((self._buckets, points, segments))
+        if self.detail and (inside := (points.steps >= self.detail.start) & (points.steps <= self.detail.stop)).any():
+            retired.append((self.detail.buckets, points[inside], segments[inside]))
 
     def summary(self) -> Summary:
         known = self._summary

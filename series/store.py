@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .batch import Batch, Points
-from .buckets import BUCKET, NO_ROWS, Rows
+from .buckets import BUCKET, NO_ROWS, Delivery, Rows, fill
 from .history import FIRST_STEP, LAST_STEP, Detail, History, as_trace
 from .names import CANONICAL
 from .ring import POINT_BYTES
@@ -23,6 +23,7 @@ MAX_DETAILS = 8  # a chart and the related ones below it
 _CANONICAL_SHARE = (16384, 2048)
 _LARGEST_SHARE = (4096, 1024)
 _SMALLEST_SHARE = (32, 24)
+_SERIES_AT_ONCE = 128  # a query waits for no more than these
 _NO_POINTS = Points(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
 
 
@@ -47,10 +48,20 @@ class Store:
             return sum(history.nbytes for history in self._series.values())
 
     def add(self, batch: Batch) -> None:
-        for name, points in batch.series.items():
-            with self._lock:  # taken for each series, so that a query never waits for thousands
-                if history := self._series.get(name) or self._admit(name):
-                    history.append(points, batch.segment)
+        with self._lock:
+            self._make_shares(len(self._series) + sum(name not in self._series for name in batch.series))
+        items = list(batch.series.items())
+        for at in range(0, len(items), _SERIES_AT_ONCE):
+            with self._lock:
+                retired: list[Delivery] = []
+                pushes = [
+                    (history, history.make_room(points, batch.segment, retired))
+                    for name, points in items[at : at + _SERIES_AT_ONCE]
+                    if (history := self._series.get(name) or self._admit(name))
+                ]
+                fill(retired)
+                for history, points in pushes:
+                    history.push(points, batch.segment)
 
     def summaries(self) -> Mapping[str, Summary]:
         """Canonical names first, then in order of appearance."""
@@ -92,25 +103,22 @@ class Store:
                 self._detailed.pop(0).detail = None
 
     def _admit(self, name: str) -> History | None:
-        if name in CANONICAL:
-            share = _CANONICAL_SHARE
-        elif len(self._series) >= MAX_SERIES:
+        if name not in CANONICAL and len(self._series) >= MAX_SERIES:
             self.overflowed = True
             return None
-        else:
-            while (len(self._series) + 1) * _bytes(self._share) > self._spare and self._share != _SMALLEST_SHARE:
-                self._shrink()
-            share = self._share
-        self._series[name] = History(*share)
+        self._series[name] = History(*(_CANONICAL_SHARE if name in CANONICAL else self._share))
         return self._series[name]
 
-    def _shrink(self) -> None:
-        # Buckets give way more slowly than points, as they draw the whole run.
-        points, buckets = self._share
-        self._share = (max(points // 2, _SMALLEST_SHARE[0]), max(buckets * 3 // 5, _SMALLEST_SHARE[1]))
-        for name, history in self._series.items():
-            if name not in CANONICAL:
-                history.shrink(*self._share)
+    def _make_shares(self, count: int) -> None:
+        share = self._share
+        while count * _bytes(share) > self._spare and share != _SMALLEST_SHARE:
+            # Buckets give way more slowly than points, as they draw the whole run.
+            share = (max(share[0] // 2, _SMALLEST_SHARE[0]), max(share[1] * 3 // 5, _SMALLEST_SHARE[1]))
+        if share != self._share:
+            self._share = share
+            for name, history in self._series.items():
+                if name not in CANONICAL:
+                    history.shrink(*share)
 
 
 def bounds(start: int | None, stop: int | None) -> tuple[int, int]:

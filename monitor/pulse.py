@@ -1,0 +1,31 @@
+"""When a job's logs grow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..sources.chunk import Chunk
+
+
+class Pulse:
+    """A file's modification time is trusted only at first sight, as clocks jump and servers' clocks differ."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.seen_growing = False
+        self.longest_gap = 0.0
+        self._clock = clock
+        self._last: float | None = None
+
+    @property
+    def silence(self) -> float:
+        return 0.0 if self._last is None else max(0.0, self._clock() - self._last)
+
+    def hear(self, chunk: Chunk, *, fresh: bool) -> None:
+        """`fresh` says that any bytes in the chunk were written since the log was last read."""
+        if not fresh:
+            written = self._clock() - chunk.age
+            self._last = written if self._last is None else max(self._last, written)
+        elif chunk.data:
+            if self.seen_growing:
+                self.longest_gap = max(self.longest_gap, self.silence)
+            self._last, self.seen_growing = self._clock(), True

@@ -1,0 +1,73 @@
+"""A monitor that a test drives by hand, and simple logs for it."""
+
+import threading
+
+from spiketail.monitor.engine import Monitor
+from spiketail.monitor.targets import JobSpec
+
+TIME_LIMIT = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TIME LIMIT ***\n"
+
+
+def loss_at(step, shift=0.0):
+    return round(3 + shift + (step * 7919 % 101) / 10_000, 4)
+
+
+def steps(first, last, shift=0.0):
+    return "".join(f"step {step} | loss {loss_at(step, shift)}\n" for step in range(first, last + 1))
+
+
+def append(path, text):
+    with open(path, "ab") as file:
+        file.write(text.encode() if isinstance(text, str) else text)
+
+
+class Clock:
+    now = 1000.0
+
+    def __call__(self):
+        return self.now
+
+
+class Follower:
+    """One job in a monitor that has no threads."""
+
+    def __init__(self, *paths, **spec):
+        self.clock = Clock()
+        self.monitor = Monitor(clock=self.clock, file_events=False)
+        self.aim(*paths, **spec)
+
+    def aim(self, *paths, **spec):
+        self.monitor.add(JobSpec("key", "job", tuple(map(str, paths)), **spec))
+        return self.poll()
+
+    def poll(self, after=0.0):
+        self.clock.now += after
+        self.monitor.settle()
+        (self.job,) = self.monitor.snapshot.jobs
+        return self.job
+
+    def trace(self, start=None, stop=None, buckets=10_000, name="loss"):
+        return self.monitor.trace(self.job.id, name, start, stop, buckets)
+
+    def segments(self, name="loss"):
+        """After a poll, the steps in each segment."""
+        self.poll()
+        trace = self.trace(name=name)
+        return [trace.first_steps[trace.segments == n].tolist() for n in sorted(set(trace.segments.tolist()))]
+
+    def events(self):
+        return [(event.kind, event.count) for event in self.poll().diagnosis.events]
+
+
+def span(first, last):
+    return list(range(first, last + 1))
+
+
+def wait_for(monitor, condition):
+    """The first snapshot of a running monitor that meets the condition."""
+    changed = threading.Event()
+    monitor.subscribe(lambda _: changed.set())
+    while not condition(snapshot := monitor.snapshot):
+        assert changed.wait(20), snapshot
+        changed.clear()
+    return snapshot

@@ -1,0 +1,229 @@
+"""Whatever happens to a file, no point is lost or counted twice."""
+
+import errno
+import gzip
+import json
+import os
+
+import pytest
+from following import TIME_LIMIT, Follower, append, loss_at, span, steps
+from spiketail.sources.file import HOLE_SECONDS
+
+
+@pytest.fixture
+def log(tmp_path):
+    path = tmp_path / "job.out"
+    path.write_text(steps(1, 20))
+    return path
+
+
+@pytest.fixture
+def follower(log):
+    follower = Follower(log)
+    yield follower
+    follower.monitor.stop()
+
+
+def test_appended_lines_are_added(log, follower):
+    append(log, steps(21, 25))
+    assert follower.segments() == [span(1, 25)]
+    assert follower.job.series["loss"].last == (25, loss_at(25))
+
+
+def test_a_half_written_line_is_provisional(log, follower):
+    append(log, "step 21 | loss 2.")
+    assert follower.segments() == [span(1, 20)]
+    append(log, "5")
+    assert follower.poll().provisional["loss"] == (21, 2.5)
+    append(log, "5\n")
+    assert (follower.poll().series["loss"].last, follower.job.provisional) == ((21, 2.55), {})
+
+
+def test_a_file_that_does_not_exist_yet(tmp_path):
+    follower = Follower(tmp_path / "later.out")
+    assert follower.job.diagnosis.state == "waiting"
+    assert "later.out: no such file" in follower.job.problem
+    (tmp_path / "later.out").write_text(steps(1, 5))
+    assert (follower.segments(), follower.job.problem) == ([span(1, 5)], None)
+
+
+@pytest.mark.parametrize("seen_empty", [False, True])
+def test_a_requeue_keeps_the_history_as_an_earlier_segment(log, follower, seen_empty):
+    if seen_empty:
+        log.write_text("")
+        assert follower.segments() == [span(1, 20)]
+    log.write_text(steps(11, 15))
+    assert follower.segments() == [span(1, 20), span(11, 15)]
+    assert follower.events() == [("restart", 1)]
+    assert [follower.monitor.path_of(follower.job.id, "loss", n) for n in (0, 1)] == [None, str(log)]
+
+
+def test_rewritten_in_place_and_longer_between_two_polls(log, follower):
+    log.write_text(steps(1, 40, shift=0.01))
+    assert follower.segments() == [span(1, 20), span(1, 40)]
+
+
+def test_a_rewrite_that_differs_from_some_step_on(log, follower):
+    log.write_text(steps(1, 10) + steps(11, 14, shift=0.01))
+    assert follower.segments() == [span(1, 20), span(11, 14)]
+    log.write_text("a new header\n" + steps(1, 10) + steps(11, 16, shift=0.01))
+    assert follower.segments() == [span(1, 20), span(11, 16)]
+
+
+def test_a_copy_that_arrives_in_pieces_adds_only_what_is_new(log, follower):
+    append(log, TIME_LIMIT)
+    follower.poll()
+    whole = steps(1, 20) + TIME_LIMIT + steps(21, 30)
+    for size in (0, 100, 333, 50, 490, len(whole)):
+        log.write_text(whole[:size])
+        assert follower.poll().facts.step >= 20
+    assert follower.segments() == [span(1, 30)]
+    assert follower.events() == [("time_limit", 1)]
+
+
+def test_a_rewrite_of_history_that_is_no_longer_held_exactly(tmp_path):
+    log = tmp_path / "job.out"
+    log.write_text(steps(1, 40_000))
+    follower = Follower(log)
+    log.write_text("a new header\n" + steps(1, 40_010))
+    assert follower.poll().series["loss"].count == 40_010
+    log.write_text(steps(1, 1002) + steps(1003, 1100, shift=0.5))
+    assert follower.poll().series["loss"].count == 40_010 + 98
+
+
+def test_the_provisional_point_of_a_truncated_log_is_kept(log, follower):
+    append(log, "step 21 | loss 3.0 ")
+    follower.poll()
+    log.write_text(steps(11, 15))
+    assert follower.segments() == [span(1, 21), span(11, 15)]
+
+
+@pytest.mark.parametrize("indent", [2, None])
+def test_a_trainer_state_adds_only_its_new_points(tmp_path, indent):
+    def save(last):
+        history = [{"epoch": step / 1000, "loss": loss_at(step), "step": step} for step in range(10, last + 1, 10)]
+        path = tmp_path / f"checkpoint-{last}" / "trainer_state.json"
+        path.parent.mkdir()
+        state = {"epoch": last / 1000, "global_step": last, "log_history": history, "max_steps": 1000}
+        path.write_text(json.dumps(state, indent=indent))
+        return path
+
+    follower = Follower(save(100))
+    for last in (200, 300):
+        follower.aim(save(last))
+    assert follower.segments() == [list(range(10, 301, 10))]
+    assert (follower.job.facts.step, follower.job.facts.total_steps) == (300, 1000)
+
+
+def test_a_csv_that_gains_a_column(tmp_path):
+    log = tmp_path / "metrics.csv"
+    log.write_text("step,train_loss\n" + "".join(f"{n},{loss_at(n)}\n" for n in span(1, 9)))
+    follower = Follower(log)
+    log.write_text("step,train_loss,val_loss\n" + "".join(f"{n},{loss_at(n)},\n" for n in span(1, 10)) + "10,,3.5\n")
+    assert (follower.segments(), follower.segments("val_loss")) == ([span(1, 10)], [[10]])
+
+
+def test_a_renamed_file_is_read_to_its_end(log, follower):
+    append(log, steps(21, 22))
+    moved = log.rename(log.with_name("job.out.1"))
+    assert follower.segments() == [span(1, 22)]
+    append(moved, steps(23, 24))
+    log.write_text(steps(25, 30))
+    assert follower.segments() == [span(1, 24), span(25, 30)]
+
+
+def test_deleted_and_recreated(log, follower):
+    log.unlink()
+    assert "is gone" in follower.poll().problem
+    log.write_text(steps(1, 22))
+    assert (follower.segments(), follower.job.problem) == ([span(1, 22)], None)
+
+
+def test_a_symlink_that_is_repointed(log, tmp_path):
+    link, other = tmp_path / "latest.out", tmp_path / "next.out"
+    link.symlink_to(log)
+    follower = Follower(link)
+    other.write_text(steps(16, 30))
+    link.unlink()
+    link.symlink_to(other)
+    assert follower.segments() == [span(1, 20), span(16, 30)]
+
+
+@pytest.mark.parametrize(
+    ("call", "code", "words"),
+    [
+        ("open", errno.EACCES, "permission denied"),
+        ("pread", errno.ESTALE, "Stale"),
+        ("pread", errno.EIO, "output error"),
+    ],
+)
+def test_errors_that_pass(log, follower, monkeypatch, call, code, words):
+    def fail(*_):
+        raise OSError(code, os.strerror(code))
+
+    append(log, steps(21, 25))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, fail)
+        assert follower.segments() == [span(1, 20)]
+        assert words in follower.job.problem
+    assert (follower.segments(), follower.job.problem) == ([span(1, 25)], None)
+
+
+@pytest.mark.parametrize("after", ["", steps(24, 25)])
+def test_a_hole_that_fills(log, follower, after):
+    append(log, b"\0" * len(steps(21, 23)) + after.encode())
+    follower.poll()
+    follower.poll(after=HOLE_SECONDS - 1 if after else 1000)
+    with log.open("r+") as file:
+        file.write(steps(1, 25))
+    assert follower.segments() == [span(1, 25)]
+
+
+def test_a_hole_that_stays_is_skipped(log, follower):
+    append(log, b"\0" * 700_000 + steps(24, 25).encode())
+    assert follower.segments() == [span(1, 20)]
+    follower.poll(after=HOLE_SECONDS)
+    assert follower.segments() == [[*span(1, 20), 24, 25]]
+
+
+def test_truncated_under_a_writer_that_does_not_append(log, follower):
+    log.write_bytes(b"\0" * log.stat().st_size + steps(21, 25).encode())
+    follower.poll()
+    follower.poll(after=HOLE_SECONDS)
+    assert follower.segments() == [span(1, 20), span(21, 25)]
+
+
+def test_a_fifo_outlives_its_writers(tmp_path):
+    os.mkfifo(fifo := tmp_path / "pipe")
+    follower = Follower(fifo)
+    for first in (1, 6):
+        append(fifo, steps(first, first + 4))
+        assert follower.segments() == [span(1, first + 4)]
+    assert follower.monitor.lines(follower.job.id, str(fifo), 10, 5).result() == (steps(10, 10).strip(),)
+    follower.monitor.stop()
+
+
+def test_an_archive_that_grows_and_is_replaced(tmp_path):
+    log, packed = tmp_path / "job.gz", gzip.compress(steps(1, 20).encode()) + gzip.compress(steps(21, 30).encode())
+    log.write_bytes(packed[:1])
+    follower = Follower(log)
+    for at in range(1, len(packed), 50):
+        append(log, packed[at : at + 50])
+        follower.poll()
+    assert follower.segments() == [span(1, 30)]
+    log.write_bytes(gzip.compress(steps(1, 33).encode()))
+    assert (follower.segments(), follower.job.problem) == ([span(1, 33)], None)
+
+
+def test_a_name_that_is_not_utf8(tmp_path):
+    path = os.fsdecode(os.fsencode(tmp_path) + b"/caf\xe9.out")
+    append(path, steps(1, 3))
+    assert Follower(path).segments() == [span(1, 3)]
+
+
+def test_a_binary_file_is_a_problem_until_it_is_replaced(log):
+    log.write_bytes(b"\x7fELF\x02\x01\x01" + bytes(range(256)) * 20)
+    follower = Follower(log)
+    assert "binary" in follower.job.problem
+    log.write_text(steps(1, 3))
+    assert (follower.segments(), follower.job.problem) == ([span(1, 3)], None)

@@ -1,0 +1,56 @@
+import random
+
+import pytest
+from spiketail.monitor.transcript import GONE, MAX_LINE_BYTES, Transcript
+from spiketail.sources.chunk import CHUNK_BYTES, Chunk
+
+
+def transcribed(path, data):
+    """Of a file, or of a pipe if the path is None."""
+    transcript = Transcript(str(path))
+    if path:
+        path.write_bytes(data)
+    for at in range(0, len(data), CHUNK_BYTES):
+        part = data[at : at + CHUNK_BYTES]
+        transcript.add(Chunk(part, offset=at + len(part) if path else None))
+    return transcript
+
+
+@pytest.fixture(scope="module")
+def lines():
+    rng = random.Random(0)
+    return [f"<{number}> {'x' * rng.randrange(120)}" for number in range(1, 50_001)]
+
+
+def test_any_lines_of_a_large_file(tmp_path, lines):
+    transcript = transcribed(tmp_path / "log", "\n".join(lines).encode())
+    assert len(transcript) == 50_000
+    assert transcript.tail() == tuple(lines[-40:])
+    for first in [1, 2, 49_990, 50_001, *range(3, 50_000, 997)]:
+        assert transcript.lines(first, 1000) == tuple(lines[first - 1 : first + 999])
+
+
+def test_search_finds_the_nearest_line_either_way(tmp_path, lines):
+    data = "\n".join(lines).encode()
+    transcript = transcribed(tmp_path / "log", data)
+    assert transcript.search("777> X", 1, backwards=False) == 777
+    assert transcript.search("777>", 778, backwards=False) == transcript.search("777>", 1777, backwards=True) == 1777
+    assert transcript.search("<5>", 50_000, backwards=True) == 5
+    assert transcript.search("<5>", 6, backwards=False) is transcript.search("<5>", 4, backwards=True) is None
+    across = data.count(b"\n", 0, CHUNK_BYTES) + 1
+    assert transcript.search(lines[across - 1], 1, backwards=False) == across
+    assert transcript.search(lines[across - 1], 50_000, backwards=True) == across
+
+
+def test_lines_are_made_fit_to_show(tmp_path):
+    bar = b"".join(b"\r%d%%" % n for n in range(300_000))
+    data = b"\xef\xbb\xbfa\x1b[2Jb\r\n" + bar + b"\r  \n" + b"y" * 2_000_000 + b"\n\xff\n"
+    shown = ("ab", "299999%", "y" * MAX_LINE_BYTES + "...", "\ufffd")
+    assert transcribed(tmp_path / "log", data).lines(1, 9) == shown
+
+
+def test_a_pipe_keeps_only_its_end(lines):
+    transcript = transcribed(None, "\n".join(lines).encode())
+    assert transcript.lines(1, 2) == (GONE, GONE)
+    assert transcript.lines(transcript.first_line - 1, 2) == (GONE, lines[transcript.first_line - 1])
+    assert transcript.search("<40000>", 1, backwards=False) == transcript.search("<40000>", 50_000, True) == 40_000

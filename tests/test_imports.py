@@ -1,0 +1,68 @@
+"""Imports point up the list of stages, and heavy libraries stay where they are needed."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+MAY_IMPORT = {
+    "series": set(),
+    "sources": {"series"},
+    "parsers": {"series"},
+    "detectors": {"series"},
+    "monitor": {"series", "sources", "parsers", "detectors", "sample_logs"},
+    "tui": {"series", "detectors", "monitor"},
+    "cli": {"series", "sources", "parsers", "detectors", "monitor", "tui", "sample_logs"},
+}
+
+
+def imports(path):
+    package = ".".join(["spiketail", *path.relative_to(ROOT).parent.parts])
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def importers(library):
+    paths = (path for stage in MAY_IMPORT for path in (ROOT / stage).rglob("*.py"))
+    return [path.relative_to(ROOT) for path in paths if any(name.split(".")[0] == library for name in imports(path))]
+
+
+def loaded_by(*arguments):
+    code = (
+        "import atexit, sys; from spiketail.cli.main import main; atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+    return set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("stage", MAY_IMPORT)
+def test_imports_point_up(stage):
+    for path in (ROOT / stage).rglob("*.py"):
+        stages = {name.split(".")[1] for name in imports(path) if name.startswith("spiketail.")}
+        assert stages <= {stage, *MAY_IMPORT[stage]}, path
+
+
+def test_only_the_screen_imports_textual_and_one_module_plotext():
+    assert {path.parts[0] for path in importers("textual")} == {"tui"}
+    assert len(importers("plotext")) == 1
+
+
+def test_help_loads_no_library():
+    assert not loaded_by("--help") & {"numpy", "textual", "shtab", "spiketail.series"}
+
+
+@pytest.mark.parametrize("command", ["report", "export", "watch"])
+def test_commands_that_print_load_no_screen(command, tmp_path):
+    (log := tmp_path / "job.out").write_text("step 1 | loss 2.5\n")
+    # watch would wait for more, unless the settings stop it once everything is imported.
+    modules = loaded_by(command, str(log), *["--config", str(log)] * (command == "watch"))
+    assert f"spiketail.cli.{command}" in modules
+    assert not modules & {"textual", "rich", "plotext", "watchfiles", "google.protobuf"}
