@@ -88,7 +88,8 @@ class Analyser:
         if header and (fields := row_fields(line, start, bar.start, header)):
             return interpret(Message(fields, _NO_RULE, counters=counters, bar=True, table=True)), fields
         fields, rest, rule = self._fields(line, [(start, bar.start), bar.values])
+        signatures = find_signatures(line.text[bar.message :], False) if bar.message < bar.end else ()
         if not may_be_training(description) and not any(keys.meaning(field.key).role == "loss" for field in fields):
-            return Reading(), []
+            return Reading(signatures=signatures), []
         reading = interpret(Message(fields, rule, description, rest, counters, bar=True))
-        return reading._replace(nested=line.nested), fields
+        return reading._replace(nested=line.nested, signatures=signatures), fields

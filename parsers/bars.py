@@ -41,6 +41,11 @@ class Bar(NamedTuple):
     end: int  # a message may be glued on from here
     counters: dict[Counter, Slot]
 
+    @property
+    def message(self) -> int:
+        """Where to look for an event. Only tqdm closes its values with a bracket."""
+        return self.end if self.values[1] < self.end else self.values[0]
+
 
 def find_bar(line: Line) -> Bar | None:
     for needed, pattern in _STYLES:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -58,9 +59,17 @@ class Chunk:
     def text(self, record: int) -> str:
         return self.data[self._bounds[record] : self._bounds[record + 1] - 1].decode(errors="replace")
 
-    def lines(self, records: Ints) -> tuple[Ints, int]:
-        """How many line ends come before each of these records, and how many there are in all."""
+    @cached_property
+    def _line_ends(self) -> Ints | None:
+        """None where every record is a line."""
         if b"\r" not in self.data and FOLD not in self.data:
-            return records, len(self.shapes)
-        breaks = ((self.bytes == ord("\n")) | (self.bytes == FOLD[0])).nonzero()[0]
-        return breaks.searchsorted(self._bounds.take(records)), len(breaks)
+            return None
+        return ((self.bytes == ord("\n")) | (self.bytes == FOLD[0])).nonzero()[0]
+
+    @property
+    def line_count(self) -> int:
+        return len(self.shapes if self._line_ends is None else self._line_ends)
+
+    def lines_before(self, records: Any) -> Any:
+        """How many lines end before a record, or before each of an array of them."""
+        return records if self._line_ends is None else self._line_ends.searchsorted(self._bounds[records])

@@ -238,5 +238,5 @@ class Clock:
         row = offered.nonzero()[0][-1]
         bar = bool(rows.of("bar")[row])
         self._latest = _Source(rows.of("clock")[row], float(counters[row]), float(totals[row]), rows.lines[row], bar)
-        if bar:
+        if bar and totals[row] > 0:
             self.position.bar = self._latest.step, self._latest.total

@@ -23,6 +23,7 @@ _VALUE = re.compile(
 )
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = re.compile(r"[\w@]|\.[A-Za-z_]|[:/.-]\d|-[A-Za-z]+\b(?! ?[:=])| ?\*| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]")
+_TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#]*$")
 _QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
 _KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|[\w/@%.-]| (?![ -]))+")  # matched against reversed text, see `_key`
@@ -38,6 +39,7 @@ class Field(NamedTuple):
     total: Slot | None = None  # of "10/250"
     fraction: bool = False  # written with a total, even an unknown one
     integer: bool = False
+    whole: bool = False  # an integer, though perhaps written 64.0
     unit: str = ""
     mean: Slot | None = None  # of "0.52 (0.61)"
     separator: str = ":"  # a space where only that parts key and value
@@ -85,6 +87,7 @@ def _field(line: Line, match: re.Match[str], offset: int, key: str) -> Field:
         total=slot("total", match["total_suffix"]) if match["total"] else None,
         fraction=after.startswith(("/", "of")),
         integer=match["number"].replace(",", "").isdigit(),
+        whole=match["number"].replace(",", "").rstrip("0").endswith(".") or "." not in match["number"],
         unit=match["unit"] or match["spaced"] or "",
         mean=slot("mean") if match["mean"] else None,
     )
@@ -96,14 +99,15 @@ def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
     for match in _VALUE.finditer(text, start):
         if _NOT_A_VALUE.match(text, match.end()) and not (match["total"] and text[match.end()] in ":-"):
             continue
-        if text[match.start() - 1 : match.start()] == ":" and text[match.start() - 2 : match.start() - 1].isdigit():
-            if text[max(0, match.start() - 3) : match.start() - 1].strip(" [<:(").isdigit():
-                continue  # the end of "1:42:24"
+        if _TIME_SO_FAR.search(text, max(0, match.start() - 4), match.start()):
+            continue
         is_word = not match["number"][-1].isdigit() and match["number"][-1] != "."
         if is_word and match["unit"] and keys.unit_power(match["unit"]) is None:
             continue  # "info", "nanogpt"
         gap = text[start : match.start()]
         key, separator, key_start = _key(gap)
+        if is_word and separator == " " and not keys.meaning(key).measure:
+            continue  # "number of nan iterations"
         fields.append(
             _field(line, match, 0, key)._replace(
                 separator=separator,

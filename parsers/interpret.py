@@ -91,6 +91,12 @@ class _Place(NamedTuple):
     rest: list[_Named]
 
 
+def _are_epoch_and_batch(first: Field, second: Field) -> bool:
+    """As in "Train: 3 [ 50/1251]" and "[3, 2000]"."""
+    plain = first.integer and second.integer and not (first.unit or second.unit or second.key)
+    return plain and (second.fraction or (first.before.strip() == "[" and second.before.strip() == ","))
+
+
 def _place(message: Message, named: list[_Named]) -> _Place:
     counters = dict(message.counters)
     steps: list[_Named] = []
@@ -105,7 +111,7 @@ def _place(message: Message, named: list[_Named]) -> _Place:
             counters[_COUNTERS[field.key]] = field.slot
         elif field.slot.word and kind:
             continue
-        elif kind == "step" and not field.unit and (field.integer or item.meaning.order == 0 or message.table):
+        elif kind == "step" and not field.unit and (field.whole or item.meaning.order == 0 or message.table):
             steps.append(item)
         elif kind == "epoch" and not field.unit:
             epoch = epoch or field
@@ -113,8 +119,8 @@ def _place(message: Message, named: list[_Named]) -> _Place:
             counters.setdefault(Counter.TOTAL if kind == "total" else Counter.RANK, field.slot)
         elif bare and field.fraction and field.integer and not field.unit:
             fractions.append(field)
-        elif bare and field.integer and index == 0 and follows and not follows.key and follows.integer:
-            epoch = field  # "Train: 3 [ 50/1251]", "[3, 2000]"
+        elif bare and index == 0 and follows and _are_epoch_and_batch(field, follows):
+            epoch = field
             fractions += [] if follows.fraction else [follows]
         else:
             if kind == "rate" or (not field.key and field.unit in ("it/s", "steps/s", "step/s")):

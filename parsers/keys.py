@@ -31,7 +31,11 @@ _UNITS = {"s": 0, "sec": 0, "secs": 0, "second": 0, "seconds": 0, "ms": -3, "mse
 _STEP = r"(step|iter|iteration|batch|it|update)"
 _ROLES = [
     ("lr", PLAIN, r"(current |cur )?(lr|learning ?rate)"),
-    ("lr", QUALIFIED, r"(lr|learning rate) (group ?0|0)|lr \w*(adam|sgd|lion|lamb|ada|rms|muon)[\w ]*|(last|base) lr"),
+    (
+        "lr",
+        QUALIFIED,
+        r"(lr|learning rate) (group ?0|0)|lr (\w+ )?(adam|sgd|lion|lamb|ada|rms|muon)[\w ]*|(last|base) lr",
+    ),
     ("grad_norm", PLAIN, r"(total |global )?(grad(ient)?s? ?(l2 |2 )?norm|g ?norm)( total| global| l2)?"),
     ("grad_norm", PLAIN, r"l2 norm grad global"),
     ("grad_norm", QUALIFIED, r"(total )?norm|gn"),

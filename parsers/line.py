@@ -24,7 +24,7 @@ _LAUNCHER = re.compile(
     r"|(?P<node>[a-z][a-z-]{0,30}\d[\w.-]{0,60}): (?=[ \t]*[^\d .-])"  # pdsh
     r"|\(\w{1,60} pid=\d+[^)]{0,80}\))"  # Ray
 )
-_LEVEL = re.compile(r"(?<![\w/'\"])(?:INFO|DEBUG|WARNING|WARN|ERROR|CRITICAL)(?![\w/'\"])")
+_LEVEL = re.compile(r"(?<![\w/'\"])(?<!NCCL )(?<!CUDA )(?:INFO|DEBUG|WARNING|WARN|ERROR|CRITICAL)(?![\w/'\"])")
 _LOGGER_AFTER_LEVEL = re.compile(r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! ))?")
 _METRIC_WORD = re.compile(r"(?<![:/.])(?:loss|epoch|step|iter)\b(?![.\]])", re.IGNORECASE)
 _PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
@@ -71,13 +71,19 @@ class Line:
         if metric := _METRIC_WORD.search(head):
             head = head[: metric.start()]
         skip = 0
-        if stamp := _TIMESTAMP.search(head):
+        if (stamp := _TIMESTAMP.search(head)) and _is_label(head[: stamp.start()]):
             skip = stamp.end()
             parts = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
             for counter, group in zip(parts, ("hour", "minute", "second", "milli"), strict=True):
                 slot = self.slot(start + stamp.start(group), start + stamp.end(group)) if stamp[group] else None
                 if slot and not slot.word:
                     counters[counter] = slot._replace(signed=False)
-        if (level := _LEVEL.search(head)) and (logger := _LOGGER_AFTER_LEVEL.match(head, level.end())):
-            skip = max(skip, logger.end())
+        if (level := _LEVEL.search(head)) and _is_label(head[skip : level.start()]):
+            logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
+            skip = max(skip, (logger or level).end())
         return start + skip, counters
+
+
+def _is_label(text: str) -> bool:
+    """Whether this could be a logger's or a host's name, rather than the start of a message."""
+    return sum(not word.isdigit() and any(map(str.isalnum, word)) for word in text.split()) <= 3

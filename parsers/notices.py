@@ -24,7 +24,7 @@ class Notice(NamedTuple):
 def read_notice(reading: Reading, raw: str, number: int) -> Notice:
     line = Line(raw)
     bar = find_bar(line)
-    text = line.text[line.message(bar.end if bar else line.start, len(line.text))[0] :].strip()
+    text = line.text[line.message(bar.message if bar else line.start, len(line.text))[0] :].strip()
     event, settings = None, {}
     for signature in reading.signatures:
         if signature.setting and (match := signature.pattern.search(text)):

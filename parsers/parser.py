@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..series import Batch
 from . import tensorboard, wandb
 from .binary import BinaryParser
+from .claims import Owners
 from .format import Format
 from .text import TextParser
 
@@ -20,6 +21,14 @@ class Parser:
     def __init__(self, formats: Sequence[Format] = ()) -> None:
         self._inner: TextParser | BinaryParser = TextParser(formats)
         self._head = b""
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self._inner, TextParser)
+
+    @property
+    def owners(self) -> Owners:
+        return self._inner.assembler.owners
 
     def feed(self, data: bytes, more: bool = False) -> list[Batch]:
         """The batches that are now certain. With `more`, further bytes are ready, and points may be saved up."""

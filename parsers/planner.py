@@ -63,9 +63,9 @@ class Planner:
         if (glued := ((plans.take(records) >> _ID_BITS) & _ID_MASK).nonzero()[0]).size:
             readings = np.insert(readings, glued + 1, (plans[records[glued]] >> _ID_BITS) & _ID_MASK)
             records = np.insert(records, glued + 1, records[glued])
-        lines, line_count = chunk.lines(records)
+        lines = chunk.lines_before(records)
         rows = self._rows(chunk, readings - 1, records, first_tokens.take(records), lines + first_line)
-        return rows, first_line + line_count, headers[-1][1]
+        return rows, first_line + chunk.line_count, headers[-1][1]
 
     def _look_up(self, chunk: Chunk, header: Header | None) -> tuple[Ints, list[tuple[int, Header | None]]]:
         found: list[Any] = []

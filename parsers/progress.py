@@ -15,6 +15,7 @@ from .plan import Counter
 from .rows import Rows
 
 _NAN = math.nan
+_NOT_SURELY_DONE = 0.999  # a full bar that is not the run's clock may have counted an epoch, or something else
 
 
 def _last(values: Floats, before: float) -> float:
@@ -81,9 +82,13 @@ class Position:
         epochs = self._epochs if self._epochs > 0 else float(settings.get("total_epochs", _NAN))
         epochs_before = self._epoch - (self._lowest_epoch > 0)
         step, total = self._step, declared
-        if math.isnan(step):  # only a bar, which may be counting anything: it cannot say that the run is over
+        if math.isnan(step):
             step, total = self.bar[0], self.bar[1] if math.isnan(declared) else declared
-            done = min(step / total, 1 if total == declared else 0.999) if total > 0 and total == self.bar[1] else _NAN
+            done = (
+                min(step / total, 1 if total == declared else _NOT_SURELY_DONE)
+                if total > 0 and total == self.bar[1]
+                else _NAN
+            )
             step = step if done >= 0 else _NAN
         elif self._axis in ("epoch", "report"):
             done = (
@@ -102,6 +107,7 @@ class Position:
             total = next((total for total in known if total > 0), _NAN)
             from_zero = self._lowest_counter == 0 and not self._is_bar and step == total - 1
             done = (step + from_zero) / total if step <= total else _NAN
+            done = done if total in (self._total, declared) else min(done, _NOT_SURELY_DONE)
         return Facts(
             axis=self._axis,
             step=_whole(step),
