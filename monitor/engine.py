@@ -113,13 +113,15 @@ class Monitor:
 
     # Queries. The first four answer from memory.
 
-    def trace(self, job_id: int, name: str, start: int | None, stop: int | None, buckets: int) -> Trace:
-        """If it is coarse and the log can be read again, a snapshot follows after which it no longer is."""
+    def trace(
+        self, job_id: int, name: str, start: int | None, stop: int | None, buckets: int, *, refine: bool = True
+    ) -> Trace:
+        """With `refine`, if it is coarse and the log can be read again, a snapshot follows after which it is not."""
         if (entry := self._jobs.get(job_id)) is None:
             return Store().trace(name, start, stop, buckets)
         job, task = entry
-        trace = job.trace(name, start, stop, buckets)
-        if trace.coarse and job.has_work:
+        trace = job.trace(name, start, stop, buckets, refine=refine)
+        if refine and trace.coarse and job.has_work:
             self._scheduler.post(task.wake)
         return trace
 

@@ -12,6 +12,8 @@ from .log import Log
 from .pulse import Pulse
 from .work import Work
 
+_NEXT_LINK = "the next job of the chain began"
+
 
 @dataclass(eq=False)
 class Link:
@@ -118,6 +120,9 @@ class Feed:
         earlier = _pairs(self.links[: self.links.index(link)])
         for other, log in earlier:
             self._finish(other, log)
+            if other is self.current:  # however that log ended, it is no longer how the run stands
+                launch = Event("launch", len(log.transcript), log.rewrites.facts.step, _NEXT_LINK, path=log.path)
+                self._admit(other, log, [Batch(events=[launch], facts=log.rewrites.facts, path=log.path)])
         link.begun = True
         if any(other.begun for other, _ in earlier):
             segment = 1 + max(log.rewrites.last_segment for _, log in earlier)
@@ -136,7 +141,7 @@ class Feed:
                 if self._restart_due and (batch.series or batch.events):
                     self._restart_due = False
                     step = min((int(points.steps[0]) for points in batch.series.values()), default=None)
-                    restart = Event("restart", 1, step, "the next job of the chain began", path=log.path)
+                    restart = Event("restart", 1, step, _NEXT_LINK, path=log.path)
                     batch = replace(batch, events=[restart, *batch.events])
                 self._deliver(batch)
 

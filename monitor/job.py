@@ -30,8 +30,6 @@ from .transcript import Transcript
 from .work import Work
 from .zoom import zoom
 
-_SPARKLINE_BUCKETS = 100  # a whole log is not read again for anything this small
-
 
 class Job:
     """One thread does its `work` and takes its snapshots. The queries at the end are for any thread."""
@@ -109,6 +107,8 @@ class Job:
             self.loading, self._preview, self.changed = False, None, True
 
     def _store(self, batch: Batch) -> None:
+        if self._provisional and batch.series:  # or a trace would show the points that settle here twice
+            self._provisional = [other for other in self._provisional if other.path != batch.path]
         self.store.add(batch)
         if self._tap:
             self._tap(batch)
@@ -184,8 +184,9 @@ class Job:
         )
 
     def _contents(self) -> JobSnapshot:
-        self._provisional = () if self.loading else self.feed.provisional()
-        store, facts = self._preview or (self.store, self._facts(self._provisional))
+        provisional = () if self.loading else self.feed.provisional()
+        self._provisional = [batch for batch in provisional if not batch.cut_off]
+        store, facts = self._preview or (self.store, self._facts(provisional))
         series, link = store.summaries(), self.feed.current
         notes = [f"only the first {MAX_SERIES:,} series are kept"] * self.store.overflowed
         ended = (log for log in link.logs if log.finished and not log.problem)
@@ -199,7 +200,7 @@ class Job:
             series=series,
             provisional={
                 name: (int(points.steps[-1]), float(points.values[-1]))
-                for batch in self._provisional
+                for batch in provisional
                 for name, points in batch.series.items()
             },
             timing=figures.timing(series),
@@ -234,7 +235,7 @@ class Job:
         )
         diagnosis = replace(self._snapshot.diagnosis, state="idle")
         with self._detection():
-            diagnosis = self._detectors.diagnose(liveness, facts, [batch for batch in provisional if not batch.cut_off])
+            diagnosis = self._detectors.diagnose(liveness, facts, provisional)
         if self._follow:
             self.excerpts.note(diagnosis.alerts, self.transcripts())
         return diagnosis
@@ -255,11 +256,10 @@ class Job:
 
     # Queries
 
-    def trace(self, name: str, start: int | None, stop: int | None, buckets: int) -> Trace:
-        """From memory. If that is coarse and the log can be read again, doing so becomes work."""
-        trace = (self._preview or (self.store,))[0].trace(name, start, stop, buckets)
-        whole_sparkline = start is None and stop is None and buckets <= _SPARKLINE_BUCKETS
-        if trace.coarse and self._follow and not (self.loading or whole_sparkline):
+    def trace(self, name: str, start: int | None, stop: int | None, buckets: int, *, refine: bool = False) -> Trace:
+        """From memory. With `refine`, if that is coarse and the log can be read again, doing so becomes work."""
+        trace = (self._preview or (self.store,))[0].trace(name, start, stop, buckets, self._provisional)
+        if refine and trace.coarse and not self.loading:
             steps = bounds(start, stop)
             if self._zoomed.get(name) != steps and self._holders(name):
                 self._zooms[name] = steps

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,14 +109,14 @@ class History:
         """The buckets that touch the steps start..stop."""
         return _touching(self._buckets.rows, start, stop)
 
-    def trace(self, start: int, stop: int, buckets: int) -> Trace:
+    def trace(self, start: int, stop: int, buckets: int, newer: Sequence[tuple[Points, int]]) -> Trace:
         detailed = self.detail and self.detail.start <= start and stop <= self.detail.stop
         past = _touching((self.detail.buckets if self.detail and detailed else self._buckets).rows, start, stop)
-        points, segments = self._newest(start, stop)
+        points, segments = self._newest(start, stop, newer)
         total = int(past["counts"].sum()) + len(points)
         widest = int(past["counts"].max(initial=1))
         if total <= buckets:
-            return as_trace(join((past, fold(points, segments, np.arange(len(points))))), coarse=widest > 1)
+            return _as_trace(join((past, fold(points, segments, np.arange(len(points))))), coarse=widest > 1)
 
         # Equal spans of steps, so that buckets line up with the columns of a chart.
         runs = fold(points, segments, run_starts(segments))
@@ -131,7 +132,7 @@ class History:
 
         rows = join((past, fold(points, segments, run_starts(columns(points.steps), segments))))
         rows = merge(rows, run_starts(columns(rows["first_steps"]), rows["segments"]))
-        return as_trace(rows, coarse=widest > 2 * math.ceil(total / buckets))
+        return _as_trace(rows, coarse=widest > 2 * math.ceil(total / buckets))
 
     def holds(self, points: Points) -> NDArray[np.bool_]:
         """Which of the points are stored. One that is in a bucket by now need only fit that bucket."""
@@ -145,13 +146,16 @@ class History:
             held |= (steps == row["last_steps"]) | (fits & (row["first_steps"] <= steps) & (steps < row["last_steps"]))
         return held
 
-    def _newest(self, start: int, stop: int) -> tuple[Points, Ints]:
+    def _newest(self, start: int, stop: int, newer: Sequence[tuple[Points, int]] = ()) -> tuple[Points, Ints]:
         points, segments = self._ring.newest(len(self._ring))
+        if newer:
+            points = Points.join([points, *(more for more, _ in newer)])
+            segments = np.concatenate([segments, *(np.full(len(more), segment) for more, segment in newer)])
         inside = (points.steps >= start) & (points.steps <= stop)
         return (points, segments) if inside.all() else (points[inside], segments[inside])
 
 
-def as_trace(rows: Rows, *, coarse: bool = False) -> Trace:
+def _as_trace(rows: Rows, *, coarse: bool = False) -> Trace:
     columns = {name: rows[name].copy() for name in BUCKET.names or ()}
     mean = columns.pop("sum") / np.maximum(rows["counts"] - rows["nonfinite"], 1)
     # The bounds make it NaN where no value is finite, and finite where the sum overflowed.

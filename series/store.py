@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .batch import Batch, Points
 from .buckets import BUCKET, NO_ROWS, Delivery, Rows, fill
-from .history import FIRST_STEP, LAST_STEP, Detail, History, as_trace
+from .history import FIRST_STEP, LAST_STEP, Detail, History
 from .names import CANONICAL
 from .ring import POINT_BYTES
 from .trace import Summary, Trace
@@ -69,11 +69,14 @@ class Store:
             series = {name: self._series[name] for name in CANONICAL if name in self._series} | self._series
             return {name: history.summary() for name, history in series.items()}
 
-    def trace(self, name: str, start: int | None, stop: int | None, buckets: int) -> Trace:
+    def trace(
+        self, name: str, start: int | None, stop: int | None, buckets: int, provisional: Sequence[Batch] = ()
+    ) -> Trace:
         """The steps start..stop in about `buckets` buckets at most, or their exact points if those fit."""
+        newer = [(batch.series[name], batch.segment) for batch in provisional if name in batch.series]
         with self._lock:
-            history = self._series.get(name)
-            return history.trace(*bounds(start, stop), max(1, buckets)) if history else as_trace(NO_ROWS)
+            history = self._series.get(name) or History(*_SMALLEST_SHARE)
+            return history.trace(*bounds(start, stop), max(1, buckets), newer)
 
     def recent(self, name: str, count: int) -> Points:
         """The newest points in file order, as many of `count` as are still held exactly."""

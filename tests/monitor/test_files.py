@@ -39,6 +39,14 @@ def test_a_half_written_line_is_provisional(log, follower):
     assert (follower.poll().series["loss"].last, follower.job.provisional) == ((21, 2.55), {})
 
 
+def test_the_first_point_of_a_job_is_drawn(log):
+    log.write_text(steps(1, 1))
+    follower = Follower(log)
+    assert follower.segments() == [[1]]
+    append(log, steps(2, 2))
+    assert follower.segments() == [[1, 2]]
+
+
 def test_a_file_that_does_not_exist_yet(tmp_path):
     follower = Follower(tmp_path / "later.out")
     assert follower.job.diagnosis.state == "waiting"
