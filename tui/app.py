@@ -130,7 +130,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self._ring()
         self._set_title(window_title(session))
         grid = Grid(*self.size, self._ascii_only)
-        self.workspace.draw(grid.area)
+        with session.monitor.paused():
+            self.workspace.draw(grid.area)
         if not session.can_plot and any(job.series or job.provisional for job in session.snapshot.jobs):
             self.call_after_refresh(self._start_plotting)
         return self.canvas.show(grid)

@@ -155,7 +155,7 @@ def draw_series(
     x_axis: bool = True,
 ) -> Chart:
     """Chart one series, over the steps of `x` or the whole run. The `lead` chart marks the alerts of every metric."""
-    trace = session.trace(job, name, 2 * area.width, *((x.start, x.stop) if x else ()))
+    trace = session.trace(job, name, 2 * area.width, x)
     alive, superseded = split_superseded(trace)
     chart = Chart(area, x or span_of([trace]), look.scale(name, [trace]), x_axis=x_axis, aligned=x is not None)
     curves = [(outline(superseded), "faint"), (outline(alive), "faint" if look.smoothing else "curve")]

@@ -19,6 +19,7 @@ class Sample:
     step: int
     value: float
     line: int  # where it is, or a little before
+    segment: int
 
 
 def _columns(trace: Trace) -> dict[str, NDArray[np.generic]]:
@@ -32,17 +33,6 @@ def select(trace: Trace, which: NDArray[np.bool_]) -> Trace:
 def join(traces: list[Trace]) -> Trace:
     names = _columns(traces[0])
     return replace(traces[0], **{name: np.concatenate([getattr(trace, name) for trace in traces]) for name in names})
-
-
-def with_point(trace: Trace, step: int, value: float, line: int) -> Trace:
-    """The trace with one more point at its end."""
-    finite = value if np.isfinite(value) else np.nan
-    point = {
-        **{"first_steps": step, "last_steps": step, "first": value, "last": value},
-        **{"low": finite, "high": finite, "mean": finite, "counts": 1, "nonfinite": int(np.isnan(finite))},
-        **{"lines": line, "segments": trace.segments[-1] if len(trace) else 0},
-    }
-    return replace(trace, **{name: np.append(column, point[name]) for name, column in _columns(trace).items()})
 
 
 def split_superseded(trace: Trace) -> tuple[Trace, Trace]:
@@ -92,4 +82,4 @@ def sample_at(trace: Trace, step: int) -> Sample | None:
     index = before[-1]
     ended = trace.last_steps[index] <= step
     steps, values = (trace.last_steps, trace.last) if ended else (trace.first_steps, trace.first)
-    return Sample(int(steps[index]), float(values[index]), int(trace.lines[index]))
+    return Sample(int(steps[index]), float(values[index]), int(trace.lines[index]), int(trace.segments[index]))

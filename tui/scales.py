@@ -65,6 +65,7 @@ class XScale:
     start: int
     stop: int
     measure: Measure | None = None
+    zoomed: bool = False  # they are only a part of the run
 
     def _amounts(self, steps: Floats) -> Floats:
         return self.measure.at(steps) if self.measure else steps
@@ -89,7 +90,7 @@ class XScale:
     def matched(self, other: Measure) -> XScale:
         """Another job's steps over the same stretch of time or tokens."""
         low, high = self._limits()
-        return XScale(other.step_at(low), other.step_at(high), other)
+        return XScale(other.step_at(low), other.step_at(high), other, self.zoomed)
 
     def __contains__(self, step: int | None) -> bool:
         return step is not None and self.start <= step <= self.stop
@@ -120,7 +121,8 @@ class YScale:
         values = values[np.isfinite(values)]
         if not len(values):
             return YScale(0, 1, base)
-        low, high = np.clip([values.min(), values.max()], -_LARGEST, _LARGEST).tolist()
+        bound = math.log(_LARGEST, base) if base else _LARGEST
+        low, high = np.clip([values.min(), values.max()], -bound, bound).tolist()
         if high - low <= max(abs(low) * 1e-9, 1 / _LARGEST):
             margin = 1 if base or abs(low) < 1e9 / _LARGEST else abs(low) / 10
             return YScale(low - margin, high + margin, base)
@@ -135,9 +137,7 @@ class YScale:
     @property
     def limits(self) -> tuple[float, float]:
         """The lowest and highest value in view."""
-        if not self.base:
-            return self.low, self.high
-        return self.base ** float(np.clip(self.low, -300, 300)), self.base ** float(np.clip(self.high, -300, 300))
+        return (self.base**self.low, self.base**self.high) if self.base else (self.low, self.high)
 
     def position(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):

@@ -8,9 +8,10 @@ from ..detectors.alert import Alert
 from ..monitor.snapshot import JobSnapshot, Snapshot
 from ..series import Trace
 from ..series.names import CANONICAL, PHASE_SERIES, is_loss
-from .curves import Sample, sample_at, with_point
+from .curves import Sample, sample_at
 from .health import pressing_first
 from .prompt import Prompt
+from .scales import XScale
 
 if TYPE_CHECKING:
     from ..monitor.engine import Monitor
@@ -53,18 +54,13 @@ class Session:
         self.jobs = {job.id: job for job in snapshot.jobs}
         self.marked &= self.jobs.keys()
 
-    def trace(
-        self, job: JobSnapshot, name: str, buckets: int, start: int | None = None, stop: int | None = None
-    ) -> Trace:
-        """A series as the monitor has it, and its provisional point."""
+    def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:
+        """A series over the whole run, or the steps of `x`. Only a zoomed chart is worth re-reading the log for."""
+        start, stop = (x.start, x.stop) if x else (None, None)
         key = (job.id, name, buckets, start, stop)
         seen, trace = self._traces.pop(key, (None, None))
-        if trace is None or seen is not job or trace.coarse:
-            trace = self.monitor.trace(job.id, name, start, stop, max(buckets, 1))
-            if name in job.provisional:
-                step, value = job.provisional[name]
-                if (start is None or start <= step) and (stop is None or step <= stop):
-                    trace = with_point(trace, step, value, job.line_counts.get(series_path(job, name), 1))
+        if trace is None or seen is not job:
+            trace = self.monitor.trace(job.id, name, start, stop, max(buckets, 1), refine=bool(x and x.zoomed))
         self._traces[key] = job, trace
         if len(self._traces) > _CACHED_TRACES:
             del self._traces[next(iter(self._traces))]
@@ -74,8 +70,13 @@ class Session:
         """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer."""
         sample = sample_at(trace, step)
         if sample and sample.step < step and ((trace.first_steps < step) & (step < trace.last_steps)).any():
-            return sample_at(self.trace(job, name, 1, sample.step, step), step) or sample
+            return sample_at(self.trace(job, name, 1, XScale(sample.step, step)), step) or sample
         return sample
+
+    def line_of(self, job: JobSnapshot, name: str, sample: Sample | None) -> tuple[str, int] | None:
+        """The log and line of a point, unless that text is gone or has not been counted yet."""
+        path = self.monitor.path_of(job.id, name, sample.segment) if sample and sample.line else None
+        return (path, sample.line) if path and sample else None
 
     def acknowledged(self, job: JobSnapshot, alert: Alert) -> bool:
         return (job.id, alert.id, alert.severity) in self._acknowledged  # so an alert that escalates comes back
@@ -94,8 +95,3 @@ class Session:
         lead = next((name for name in CANONICAL[:2] if name in names), None) or next(filter(is_loss, names), None)
         first = [name for name in (lead, *self.pinned, *CANONICAL) if name and name in names]
         return list(dict.fromkeys([*first, *(name for name in names if name not in PHASE_SERIES.values())]))
-
-
-def series_path(job: JobSnapshot, name: str) -> str:
-    """The log that a series is read from."""
-    return job.paths[0] if job.paths else ""

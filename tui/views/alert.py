@@ -50,7 +50,7 @@ class AlertView(TextView):
         start = run.stop if alert.start_step is None else alert.start_step
         stop = max(start, alert.end_step or alert.raised_step or start)
         margin = max(_POINTS_AROUND * (run.stop - run.start) // self.job.series[name].count, stop - start, 1)
-        return XScale(min(max(start - margin, run.start), start), max(min(stop + margin, run.stop), start))
+        return XScale(min(max(start - margin, run.start), start), max(min(stop + margin, run.stop), start), zoomed=True)
 
     def open(self) -> None:
         explanation = self._explanation()

@@ -18,7 +18,7 @@ from ..measures import measure
 from ..palette import HUES
 from ..panels import VALUE_WIDTH, shorten
 from ..scales import Measure, XScale
-from ..session import Session, series_path
+from ..session import Session
 from .overview import Overview
 from .timeline import Timeline
 from .view import Scroller, highlight
@@ -52,8 +52,7 @@ class CompareView(Timeline):
 
     def chosen_line(self) -> tuple[str, int] | None:
         job = self.chosen_job()
-        sample = job and self._sample(job, self.x)
-        return (series_path(job, self.name), sample.line) if job and sample else None
+        return job and self.session.line_of(job, self.name, self._sample(job, self.x))
 
     def _scale_for(self, job: JobSnapshot, x: XScale) -> XScale:
         own = measure(self.session, job, self.unit) if x.measure else None
@@ -61,7 +60,7 @@ class CompareView(Timeline):
 
     def _trace(self, job: JobSnapshot, x: XScale | None) -> Trace:
         own = x and self._scale_for(job, x)
-        return self.session.trace(job, self.name, self._buckets, *((own.start, own.stop) if own else ()))
+        return self.session.trace(job, self.name, self._buckets, own)
 
     def traces(self, x: XScale | None) -> list[Trace]:
         leader = self._leader(self.unit)

@@ -14,7 +14,7 @@ from ..curves import Sample
 from ..health import alert_title, severity_of, value_span
 from ..measures import measure
 from ..scales import Measure, XScale
-from ..session import Session, series_path
+from ..session import Session
 from .timeline import Timeline
 
 
@@ -37,11 +37,10 @@ class SeriesView(Timeline):
         return self.name
 
     def chosen_line(self) -> tuple[str, int] | None:
-        sample = self.sample(self.name, self.x)
-        return sample and (series_path(self.job, self.name), sample.line)
+        return self.session.line_of(self.job, self.name, self.sample(self.name, self.x))
 
     def trace(self, name: str, x: XScale | None) -> Trace:
-        return self.session.trace(self.job, name, self._buckets, *((x.start, x.stop) if x else ()))
+        return self.session.trace(self.job, name, self._buckets, x)
 
     def traces(self, x: XScale | None) -> list[Trace]:
         return [self.trace(self.name, x)]

@@ -55,7 +55,7 @@ class Timeline(View):
             cursor = self.cursor
             start = max(min(max(self._start, cursor - self._span), cursor, stop - self._span), start)
             stop = start + self._span
-        return XScale(start, stop, self.measure(self.unit))
+        return XScale(start, stop, self.measure(self.unit), zoomed=stop - start < run.stop - run.start)
 
     def show(self, step: int, span: int | None = None) -> None:
         """Put the cursor on a step, in the middle of so many."""
@@ -90,7 +90,7 @@ class Timeline(View):
         span = max(x.stop - x.start, 1)
         self._span = max(span // 2, _FEWEST_STEPS) if direction > 0 else span * 2
         self._start = self.cursor - self._span // 2
-        if direction < 0 and self.x.stop - self.x.start < self._span:
+        if direction < 0 and not self.x.zoomed:
             self._span = None
 
     def wheel(self, direction: int) -> None:
@@ -98,7 +98,7 @@ class Timeline(View):
 
     def pan(self, direction: int) -> None:
         x = self.x
-        self.show(self.cursor + direction * max((x.stop - x.start) // (2 if self._span else 8), 1), self._span)
+        self.show(self.cursor + direction * max((x.stop - x.start) // (2 if x.zoomed else 8), 1), self._span)
         self._snap(self.cursor)
 
     def jump(self, direction: int) -> None:
@@ -148,7 +148,7 @@ class Timeline(View):
     def draw_settings(self, row: Area, x: XScale) -> None:
         """On the right, whatever differs from the plain view of the whole run."""
         words = [
-            f"{x.start:,}–{x.stop:,}" * (self._span is not None),
+            f"{x.start:,}–{x.stop:,}" * x.zoomed,
             f"x: {self.unit}" * (x.measure is not None),
             "log y" * self.look.log,
             _SMOOTHING[self.look.smoothing],
