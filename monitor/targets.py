@@ -70,7 +70,7 @@ class Targets:
         self._specs: list[JobSpec] = []
         self._shown: set[str] = set()
         self._order: list[str] = []
-        self._real = cache(os.path.realpath)
+        self._real_folder = cache(os.path.realpath)
 
     def add(self, target: str) -> None:
         if target not in self._added:
@@ -80,6 +80,7 @@ class Targets:
         """Give Slurm a moment to answer, so that the first jobs come with its word."""
         self.poll()
         self._slurm.wait(_COURTESY_WAIT)
+        self._answered = False  # nobody has seen those jobs yet
 
     def poll(self, wait: bool = False) -> list[JobSpec]:
         """Every job known now. Unless told to wait, it never waits for Slurm, and only briefly for a file system."""
@@ -170,6 +171,10 @@ class Targets:
             if job.id not in tabs or _key(job) in self._shown:
                 paths = tuple(path for path in job.paths if writers[self._real(path)] is job)
                 yield JobSpec(_key(job), f"{job.name} {job.id}", paths, job.state, job.time_left, slurm_id=job.id)
+
+    def _real(self, path: str) -> str:
+        folder, name = os.path.split(path)  # an array's thousands of logs share a folder, which is resolved once
+        return os.path.join(self._real_folder(folder), name)
 
     def _joined(self, specs: list[JobSpec]) -> list[JobSpec]:
         """The specs as one run. Links that are still queued add no file, but keep the run alive."""

@@ -55,6 +55,8 @@ class Searches:
             if search.due <= (start := self._clock()) and search.busy.acquire(blocking=False):
                 try:
                     search.found = find(search.found.target)
+                except (OSError, ValueError) as error:  # the current folder is gone, or the target is no path
+                    search.found = Found(search.found.target, problem=f"{search.found.target}: {error}")
                 finally:
                     now = self._clock()
                     search.due = now + min(max(INTERVAL, _REST * (now - start)), MAX_INTERVAL)

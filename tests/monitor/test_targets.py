@@ -220,6 +220,18 @@ def test_a_folder_gains_new_logs_and_a_trainer_moves_to_its_next_checkpoint():
     assert (new.name, session.targets.problems) == ("z.log", {})
 
 
+def test_only_what_a_target_held_at_first_comes_while_opening():
+    session = Session(TimeoutError(), "1")
+    session.targets.prime()
+    openings = []
+    for scene in (TimeoutError(), "running", "running"):
+        session.poll(480, scene)
+        openings.append(session.targets.opening)
+    assert openings == [True, True, False]
+    session.targets.add("a.log")
+    assert (len(session.poll()), session.targets.opening) == (2, True)
+
+
 def test_a_chain_is_one_job_that_grows():
     make("slurm-100.out", "slurm-99.out", "slurm-99.err")
     session = Session(FileNotFoundError(), "slurm-*", join=True)
