@@ -11,20 +11,36 @@ from pathlib import Path
 
 from sample_logs.make.lines import Clock, healthy, megatron_iteration
 
-from .harness import MILLION, SPIKETAIL, Bench, Command, Result
+from .harness import MILLION, SPIKETAIL, Bench, BenchError, Command, Result
 from .terminal import Terminal
 
 SAMPLES = 20
+BACK = "\x7f"  # backspace: a terminal program has to wait before it can tell that an escape stands alone
+# Keys that lead from the overview through the main views and back, each with text that its redraw includes.
+TOUR = (
+    ("\r", "zoom"),
+    ("h", r"step [\d,]+ "),
+    ("+", r"\d–\d"),
+    ("s", "light smoothing"),
+    ("s", "heavy smoothing"),
+    (BACK, "drill down"),
+    ("m", "filter"),
+    (BACK, "drill down"),
+    ("L", "search"),
+    (BACK, "drill down"),
+)
 
 
 class GrowingLog:
-    """A job that is 2,000 steps into a long run."""
+    """A job early in a long run."""
+
+    HISTORY = 2000  # steps
 
     def __init__(self, path: Path, seed: int = 0) -> None:
         self.path = path
         self._steps, self._clock = healthy(MILLION, seconds=1, seed=seed), Clock()
         path.write_bytes(b"")
-        self.append(2000)
+        self.append(self.HISTORY)
 
     def append(self, count: int = 1) -> int:
         """Returns the latest step."""
@@ -65,7 +81,16 @@ def append(bench: Bench) -> Iterator[Result]:
 
 
 def keys(bench: Bench) -> Iterator[Result]:
-    yield from ()
+    steps = bench.scaled(MILLION)
+    with Terminal(bench, [SPIKETAIL, bench.megatron(steps)]) as terminal:
+        terminal.loaded()
+        yield from _latency(f"{steps:,} steps", _tour(terminal) + _tour(terminal), 50)
+    with Terminal(bench, [SPIKETAIL, bench.megatron(10 * steps)]) as terminal:
+        terminal.drawn(_step(10 * steps))
+        delays = _tour(terminal) + _tour(terminal)
+        if _rates(terminal, 1, lambda: terminal.wait(1))[0] < 10:
+            raise BenchError("the history had loaded before the last key; raise --scale")
+        yield from _latency("while loading", delays, 50)
 
 
 def memory(bench: Bench) -> Iterator[Result]:
@@ -81,6 +106,7 @@ def memory(bench: Bench) -> Iterator[Result]:
 
 def idle(bench: Bench) -> Iterator[Result]:
     with Terminal(bench, [SPIKETAIL, GrowingLog(bench.scratch / "idle.log").path]) as terminal:
+        terminal.loaded()
         cpu, traffic = _rates(terminal, bench.scaled(60), lambda: terminal.wait(1))
     yield Result("CPU", cpu, "%", at_most=0.3)
     yield Result("to the terminal", traffic, "B/s", at_most=100)
@@ -89,6 +115,7 @@ def idle(bench: Bench) -> Iterator[Result]:
 def many_jobs(bench: Bench) -> Iterator[Result]:
     """64 jobs, each writing a line a second, spread evenly over the second."""
     logs = [GrowingLog(bench.scratch / f"job-{index:02d}.log", index) for index in range(64)]
+    seconds = max(bench.scaled(30), 10)  # the app spaces out its redraws, so a shorter time might see none
 
     def one_second() -> None:
         start = time.perf_counter()
@@ -97,7 +124,9 @@ def many_jobs(bench: Bench) -> Iterator[Result]:
             terminal.wait(start + index / len(logs) - time.perf_counter())
 
     with Terminal(bench, [SPIKETAIL, *(log.path for log in logs)]) as terminal:
-        cpu, traffic = _rates(terminal, bench.scaled(30), one_second)
+        terminal.loaded()
+        cpu, traffic = _rates(terminal, seconds, one_second)
+        terminal.drawn(f"{GrowingLog.HISTORY + seconds:,}/")  # it was not light by falling behind
         yield Result("CPU", cpu, "%", at_most=10)
         yield Result("peak memory", terminal.megabytes, "MB", at_most=250)
         yield Result("threads", terminal.threads, "", at_most=8)
@@ -108,14 +137,22 @@ def _step(number: int) -> str:
     return f"step {number:,}/"
 
 
+def _tour(terminal: Terminal) -> list[float]:
+    delays = []
+    for key, text in TOUR:
+        terminal.wait(0.15)
+        start = terminal.press(key)
+        delays.append(terminal.drawn(text) - start)
+    return delays
+
+
 def _latency(what: str, seconds: list[float], target: float) -> Iterator[Result]:
     yield Result(f"{what}, median of {len(seconds)}", 1000 * statistics.median(seconds), "ms", at_most=target)
     yield Result(f"{what}, worst", 1000 * max(seconds), "ms")
 
 
 def _rates(terminal: Terminal, seconds: int, one_second: Callable[[], None]) -> tuple[float, float]:
-    """Percent of a core, and bytes a second, once the history has loaded."""
-    terminal.loaded()
+    """Percent of a core, and bytes a second."""
     start, cpu, received = time.perf_counter(), terminal.cpu_seconds, terminal.received
     for _ in range(seconds):
         one_second()

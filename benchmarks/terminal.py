@@ -15,7 +15,7 @@ from pathlib import Path
 from .harness import Bench, BenchError, Command, Cost
 
 ROWS, COLUMNS = 40, 140
-PATIENCE = 300  # seconds
+DRAW_TIMEOUT, LOAD_TIMEOUT = 20, 600  # seconds
 _ESCAPE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
 
@@ -60,7 +60,7 @@ class Terminal:
 
     def drawn(self, *patterns: str) -> float:
         """Wait until text matching every pattern has been drawn since the last mark, and return that moment."""
-        deadline = time.perf_counter() + PATIENCE
+        deadline = time.perf_counter() + DRAW_TIMEOUT
         while (now := time.perf_counter()) < deadline:
             text = self._text()
             if all(re.search(pattern, text) for pattern in patterns):
@@ -76,7 +76,7 @@ class Terminal:
     def loaded(self) -> Cost:
         """Wait until the program has rested for half a second, and return what it took to get there."""
         samples = [(self.started, 0.0)]
-        while samples[-1][0] < self.started + PATIENCE:
+        while samples[-1][0] < self.started + LOAD_TIMEOUT:
             self.wait(_TICK)
             now, cpu = time.perf_counter(), self.cpu_seconds
             samples.append((now, cpu))
@@ -110,6 +110,6 @@ class Terminal:
             try:
                 data = os.read(self._master, 1 << 16)
             except OSError as error:
-                raise BenchError(f"it exited: {self._text().strip()[-200:]!r}") from error
+                raise BenchError(f"it exited: {self._text().strip().splitlines()[-1:]}") from error
             self.received += len(data)
             self._unseen = self._unseen[-(1 << 17) :] + data  # a few screens

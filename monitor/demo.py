@@ -15,7 +15,7 @@ from .. import sample_logs
 # Name: (the share of it that is there at the start, seconds for the rest). The first goes wrong within a few
 # seconds, and the others one after another, so that each can be watched.
 SCRIPT = {
-    "neox-scale-collapse.log": (0.60, 24),
+    "neox-scale-collapse.log": (0.64, 16),
     "megatron-spike.log": (0.45, 50),
     "trainer-blowup.log": (0.35, 45),
     "neox-comms-slowdown.log": (0.35, 70),

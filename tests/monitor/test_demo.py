@@ -2,8 +2,8 @@ import threading
 from pathlib import Path
 
 import pytest
-
 from spiketail import sample_logs
+from spiketail.monitor import read
 from spiketail.monitor.demo import SCRIPT, Copy, replay
 
 SAMPLES = Path(sample_logs.__file__).parent
@@ -21,6 +21,18 @@ def test_a_copy_grows_into_its_sample(tmp_path, name):
     assert len(sizes) > 3
     assert sizes == sorted(set(sizes))
     assert copy.path.read_bytes() == (SAMPLES / name).read_bytes()
+
+
+def test_all_start_healthy_and_one_turns_red_within_seven_seconds(tmp_path):
+    copies = [Copy(tmp_path, name) for name in SCRIPT]
+
+    def severities(elapsed):
+        for copy in copies:
+            copy.advance(elapsed)
+        return {alert.severity for copy in copies for alert in read(copy.path).alerts}
+
+    assert severities(0) == set()
+    assert "critical" in severities(7)
 
 
 def test_the_logs_exist_from_the_start_and_nothing_is_left_behind():
