@@ -58,12 +58,14 @@ def first_screen(bench: Bench) -> Iterator[Result]:
             return terminal.drawn(*patterns) - terminal.started
 
     steps = bench.scaled(10 * MILLION)
-    huge, small = bench.megatron(steps), bench.megatron(200)
+    huge, small = bench.megatron(steps), bench.scratch / "small.log"
+    # Short lines are toolong's best case: it takes over half as long again to highlight Megatron's.
+    small.write_text("".join(f"iteration {step} loss 2.5\n" for step in range(200)))
     ours, theirs = [], []
     for _ in range(bench.runs):
         ours.append(until([SPIKETAIL, huge], _step(steps), r"loss \d\.\d"))
         if bench.toolong:
-            theirs.append(until([bench.toolong, small], r"iteration +\d+/"))
+            theirs.append(until([bench.toolong, small], r"iteration \d+"))
     toolong = ("toolong", statistics.median(theirs)) if theirs else None
     yield Result(f"{steps:,} steps", statistics.median(ours), "s", toolong, speed_up=1.5)
 
