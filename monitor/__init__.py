@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .once import read
+    from .arrays import read
 
 __all__ = ["read"]
 
@@ -11,7 +11,7 @@ __all__ = ["read"]
 def __getattr__(name: str) -> Any:
     # Lazily, so that the screen can import the snapshots without the parsers.
     if name == "read":
-        from .once import read
+        from .arrays import read
 
         return read
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -30,10 +30,12 @@ T = TypeVar("T")
 
 # Every open is work for a shared file server, so logs that have long been still are polled less often.
 POLL_SECONDS, DORMANT_POLL_SECONDS, DORMANT_AFTER = 1.0, 5.0, 600.0
+# Reading one line costs nearly as much as reading fifty, about 3 ms. So growing jobs share this many reads a
+# second, and a crowd of them is read every few seconds.
+READS_A_SECOND, LONGEST_REST = 20, 5.0
 HUNG_SECONDS = 10.0
 _REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
 _PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
-_SLURM_ANSWERS_WITHIN = 30.0
 _NO_JOB = JobSnapshot(0, "", ())
 
 
@@ -65,7 +67,7 @@ class Monitor:
         self._snapshots: dict[int, JobSnapshot] = {}
         self._notices: dict[str, str] = {}
         self._opened = self._published = self._reviewed = -math.inf
-        self._just_opened = False
+        self._focus: int | None = None
         self._discovery = self._scheduler.add(self._discover, self._discovery_pause)
 
     def open(self, target: str) -> None:
@@ -77,6 +79,10 @@ class Monitor:
 
     def close(self, job_id: int) -> None:
         self._scheduler.post(partial(self._close, job_id))
+
+    def focus(self, job_id: int | None) -> None:
+        """This job is on the screen, so it does not wait its turn in a crowd."""
+        self._focus = job_id
 
     def notice(self, key: str, text: str | None) -> None:
         self._scheduler.post(partial(self._notice, key, text))
@@ -98,9 +104,9 @@ class Monitor:
         if self._changes:
             self._changes.stop()
 
-    def settle(self) -> None:
-        """In place of `start`: poll everything now, and do all the work that follows on this thread."""
-        self._scheduler.settle()
+    def settle(self, *, everything: bool = True) -> None:
+        """In place of `start`: poll everything, or only what is due, and do all that follows on this thread."""
+        self._scheduler.settle(everything=everything)
         while True:
             self._published = self._reviewed = -math.inf
             self._publish()
@@ -166,11 +172,10 @@ class Monitor:
     def _open(self, target: str) -> None:
         self.targets.add(target)
         self._closed = {key: spec for key, spec in self._closed.items() if not _names(target, spec)}
-        self._opened, self._just_opened = self._clock(), True
+        self._opened = self._clock()
         self._discovery.wake()
 
-    def _discover(self) -> Work[None]:
-        asked, self._just_opened = self._just_opened, False
+    def _discover(self) -> Work:
         try:
             specs = yield self.targets.poll
         except Exception as error:
@@ -178,10 +183,9 @@ class Monitor:
             return
         self._notice("targets", None)
         # Alerts in a log that turns up later are news, though they were written before it was first read.
-        waited = self._clock() - self._opened
         for spec in specs:
             if spec.key not in self._closed:
-                self._add(spec, historic=asked or (spec.scheduler is not None and waited < _SLURM_ANSWERS_WITHIN))
+                self._add(spec, historic=self.targets.opening)
 
     def _discovery_pause(self) -> float:
         return 0.1 if self._clock() - self._opened < 2 else POLL_SECONDS  # Slurm usually answers within that
@@ -222,11 +226,18 @@ class Monitor:
             self._changes.watch(path for job, _ in self._jobs.values() for path in job.spec.paths if path != "-")
 
     def _touch(self, paths: set[str]) -> None:
-        for job, task in self._jobs.values():
+        for job_id, (job, task) in self._jobs.items():
             if not paths.isdisjoint(job.spec.paths):
-                task.wake()
+                task.wake(self._clock() + self._rest(job_id, job) - job.feed.pulse.silence)
 
-    def _work(self, job: Job) -> Work[None]:
+    def _rest(self, job_id: int, job: Job) -> float:
+        """How long a job waits after a read that found something."""
+        if not job.feed.pulse.busy:
+            return 0.0
+        crowd = 1 if job_id == self._focus else sum(other.feed.pulse.busy for other, _ in self._jobs.values())
+        return min(crowd / READS_A_SECOND, LONGEST_REST)
+
+    def _work(self, job: Job) -> Work:
         try:
             yield from job.work()
         except Exception as error:
@@ -238,7 +249,7 @@ class Monitor:
         snapshot = self._snapshots.get(job_id, _NO_JOB)
         still = min(self._clock() - added, snapshot.silent_minutes * 60)
         dormant = still >= DORMANT_AFTER and snapshot.diagnosis.state in (*ENDED, "idle")
-        return DORMANT_POLL_SECONDS if dormant else POLL_SECONDS
+        return DORMANT_POLL_SECONDS if dormant else max(POLL_SECONDS, math.floor(self._rest(job_id, job)))
 
     def _notice(self, key: str, text: str | None) -> None:
         if text is None:

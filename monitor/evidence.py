@@ -49,7 +49,7 @@ class Excerpts:
         self._sources = sources
         self._copied = {key: lines for key, lines in self._copied.items() if key in sources}
 
-    def read(self) -> Work[None]:
+    def read(self) -> Work:
         while self.unread:
             alert_id, source = self.unread.popitem()
             with suppress(OSError):

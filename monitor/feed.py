@@ -71,7 +71,7 @@ class Feed:
                 else:
                     link.logs.append(self._new_log(path))
 
-    def read(self, loading: bool, changed: Callable[[Log], None]) -> Work[None]:
+    def read(self, loading: bool, changed: Callable[[Log], None]) -> Work:
         """Read each log to its present end."""
         for link, log in _pairs(self.links):
             more = True

@@ -95,7 +95,7 @@ class Job:
         waiting = any(log.source.waits and not log.problem for log in self.feed.logs)
         return waiting or bool(self._zooms or self.excerpts.unread)
 
-    def work(self) -> Work[None]:
+    def work(self) -> Work:
         if self.loading and self._follow:
             yield from self._peek()
         if self.excerpts.unread or self._zooms:
@@ -129,7 +129,7 @@ class Job:
         if self._follow and not log.transcript.on_disk:  # these lines will not be there to copy later
             self._diagnose(self._facts(()), ())
 
-    def _peek(self) -> Work[None]:
+    def _peek(self) -> Work:
         store, facts = Store(), []
         for log in reversed(self.feed.logs):
             self._sizes[log], head, tail = yield partial(read_ends, log.path)
@@ -140,7 +140,7 @@ class Job:
         if store.summaries():
             self._preview, self.changed = (store, facts[0]), True
 
-    def _zoom(self) -> Work[None]:
+    def _zoom(self) -> Work:
         while self._zooms:
             steps = list(self._zooms.values())[-1]
             # One read serves a chart and the related ones below it; older wishes are dropped.
@@ -209,7 +209,7 @@ class Job:
             scheduler=self.spec.scheduler,
             notes=(*facts.notes, *notes),
             line_counts={path: len(transcript) for path, transcript in self.transcripts().items()},
-            tail=texts[0].tail() if texts else (),
+            tail=texts[0].tail() if texts and "loss" not in series else (),
             series_paths={name: log.path for link in self.feed.links for name, log in link.owners.items()},
             exhausted=self.feed.exhausted,
             slurm_id=self.spec.slurm_id,

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from ..sources.chunk import Chunk
 
+_BUSY_SECONDS = 6.0  # longer than the engine ever leaves a job unread
+
 
 class Pulse:
     """A file's modification time is trusted only at first sight, as clocks jump and servers' clocks differ."""
@@ -19,6 +21,10 @@ class Pulse:
     @property
     def silence(self) -> float:
         return 0.0 if self._last is None else max(0.0, self._clock() - self._last)
+
+    @property
+    def busy(self) -> bool:
+        return self.seen_growing and self.silence < _BUSY_SECONDS
 
     def hear(self, chunk: Chunk, *, fresh: bool) -> None:
         """`fresh` says that any bytes in the chunk were written since the log was last read."""

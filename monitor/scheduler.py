@@ -13,7 +13,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from .work import PATIENCE, Work, Workers
+from .work import Work
+from .workers import PATIENCE, Workers
 
 T = TypeVar("T")
 
@@ -25,16 +26,16 @@ _LONGEST_PAUSE = 0.25
 class Task:
     """Work that is done again and again, with at most one call in flight."""
 
-    begin: Callable[[], Work[None]]
+    begin: Callable[[], Work]
     pause: Callable[[], float]
     close: Callable[[], None]
-    work: Work[None] | None = None
+    work: Work | None = None
     due: float = -math.inf
     waiting_since: float = math.inf
     removed: bool = False
 
-    def wake(self) -> None:
-        self.due = -math.inf
+    def wake(self, at: float = -math.inf) -> None:
+        self.due = min(self.due, at)
 
 
 class Scheduler:
@@ -58,7 +59,7 @@ class Scheduler:
         return self._thread is not None
 
     def add(
-        self, begin: Callable[[], Work[None]], pause: Callable[[], float], close: Callable[[], None] = lambda: None
+        self, begin: Callable[[], Work], pause: Callable[[], float], close: Callable[[], None] = lambda: None
     ) -> Task:
         self._tasks.append(Task(begin, pause, close))
         return self._tasks[-1]
@@ -101,7 +102,7 @@ class Scheduler:
             if task.work is None:
                 task.close()
 
-    def settle(self, *, everything: bool = True) -> bool:
+    def settle(self, *, everything: bool) -> bool:
         """Run on this thread until nothing is due. Returns whether there was anything to do."""
         for task in self._tasks if everything else ():
             task.wake()

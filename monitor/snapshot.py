@@ -30,7 +30,7 @@ class JobSnapshot:
     problem: str | None = None  # why the log cannot be read, or is stale
     notes: tuple[str, ...] = ()
     line_counts: Mapping[str, int] = field(default_factory=dict)  # by path
-    tail: tuple[str, ...] = ()  # the last lines, redraws collapsed
+    tail: tuple[str, ...] = ()  # the last lines, redraws collapsed, of a job that has no loss to show
     series_paths: Mapping[str, str] = field(default_factory=dict)  # the log that each series now comes from
     exhausted: bool = False  # its input has ended, so no more can come
     slurm_id: str | None = None

@@ -50,7 +50,7 @@ def _digest(rows: Rows) -> tuple[int, int, bytes]:
     return int(rows["counts"].sum()), int(rows["last_steps"][-1]), np.nan_to_num(ends).tobytes()
 
 
-def zoom(store: Store, holders: dict[str, Sequence[Log]], start: int, stop: int) -> Work[None]:
+def zoom(store: Store, holders: dict[str, Sequence[Log]], start: int, stop: int) -> Work:
     """Refine the steps start..stop of each series, from the logs that hold it. Nothing may be stored meanwhile."""
     margin = stop - start  # so that panning needs no read
     start, stop = bounds(start - margin, stop + margin)
@@ -65,7 +65,7 @@ def zoom(store: Store, holders: dict[str, Sequence[Log]], start: int, stop: int)
         store.refine(name, Detail(start, stop, buckets))
 
 
-def _read_again(log: Log, stretches: Iterable[_Stretch]) -> Work[None]:
+def _read_again(log: Log, stretches: Iterable[_Stretch]) -> Work:
     offset, parser = -1, None
     while stretches := [stretch for stretch in stretches if stretch.missing]:
         line = min(stretch.line for stretch in stretches)

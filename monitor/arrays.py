@@ -1,0 +1,75 @@
+"""`spiketail.monitor.read`: a job at full resolution, for notebooks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..detectors.alert import Alert, Diagnosis, Explanation
+from ..series import Batch, Facts, Floats, InputError, Ints, Points
+from .once import only_job, read_job
+from .settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Every point of one metric, in file order. Steps go back where `segments` rises."""
+
+    steps: Ints
+    values: Floats
+    segments: Ints
+    lines: Ints
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """All that was read of one job."""
+
+    name: str
+    paths: tuple[str, ...]
+    series: Mapping[str, Series]
+    diagnosis: Diagnosis
+    explanations: Mapping[str, Explanation]  # by alert id
+    facts: Facts
+    timing: Mapping[str, float] | None
+    notes: tuple[str, ...]  # limits that the log went past
+
+    @property
+    def alerts(self) -> tuple[Alert, ...]:
+        return self.diagnosis.alerts
+
+
+def read(target: str | os.PathLike[str], *, join: bool = False, settings: Settings | None = None) -> Run:
+    """Read one job at full resolution. Raises InputError if the target is unreadable, or is not one job."""
+    parts: dict[str, list[tuple[Points, int]]] = {}
+
+    def keep(batch: Batch) -> None:
+        for name, points in batch.series.items():
+            parts.setdefault(name, []).append((points, batch.segment))
+
+    job = read_job(only_job([os.fspath(target)], join=join), settings or Settings(), keep)
+    snapshot = job.snapshot()
+    if snapshot.problem:
+        raise InputError(snapshot.problem)
+    return Run(
+        name=snapshot.name,
+        paths=snapshot.paths,
+        series={name: _joined(parts.pop(name)) for name in snapshot.series},
+        diagnosis=snapshot.diagnosis,
+        explanations={alert.id: job.explain(alert.id) for alert in snapshot.diagnosis.alerts},
+        facts=snapshot.facts,
+        timing=snapshot.timing,
+        notes=snapshot.notes,
+    )
+
+
+def _joined(parts: list[tuple[Points, int]]) -> Series:
+    points = Points.join([points for points, _ in parts])
+    segments = np.repeat([segment for _, segment in parts], [len(points) for points, _ in parts])
+    return Series(points.steps, points.values, segments, points.lines)
