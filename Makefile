@@ -14,6 +14,10 @@ test: .venv/installed-dev
 test-slurm record-slurm: .venv/installed-dev
 	REAL_SLURM=$(@:-slurm=) $(BIN)/pytest -v tests/test_real_slurm.py
 
+.PHONY: screenshot
+screenshot: .venv/installed
+	$(BIN)/python docs/screenshot.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

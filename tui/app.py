@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -14,7 +13,6 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.message import Message
-from textual.notifications import SeverityLevel
 
 from ..series.text import printable
 from .alarm import Alarm, window_title
@@ -24,10 +22,13 @@ from .health import CRITICAL, headline, health
 from .pace import Pace
 from .palette import OWN_THEMES, THEMES, Palette
 from .session import Session
+from .toasts import MOST_TOASTS, Toast
 from .workspace import Workspace
 
 if TYPE_CHECKING:
     from ..monitor.engine import Monitor
+
+_TOAST_SECONDS = 8
 
 
 class Published(Message):
@@ -41,21 +42,13 @@ class Stale(Message):
 class SpiketailApp(App[None], inherit_bindings=False):
     TITLE = "spiketail"
     ENABLE_COMMAND_PALETTE = False
-    CSS = """
-    ToastRack { overflow-y: hidden; }
-    Toast { width: auto; max-width: 70%; padding: 0 1; background: $background; }
-    Toast.-information { border: round $primary; }
-    Toast.-error { border: round $error; }
-    .ascii Toast.-information { border: ascii $primary; }
-    .ascii Toast.-error { border: ascii $error; }
-    """
     BINDINGS: ClassVar = [
         Binding("ctrl+c,ctrl+q", "quit", priority=True),
         Binding("ctrl+z", "suspend_process", priority=True),
     ]
 
     def __init__(self, monitor: Monitor, *, ascii_only: bool = False, theme: str | None = None) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.session = Session(monitor, self)
         self.workspace = Workspace(self.session)
         self._ascii_only = ascii_only
@@ -64,11 +57,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self._next_frame: asyncio.TimerHandle | None = None
         self._unread = False
         self._window_title = ""
-        for name, own in OWN_THEMES.items():
-            self.register_theme(replace(own, name=name))
-        self.theme = theme or ("ansi" if self.no_color or self.console.color_system == "standard" else "dark")
-        self.canvas = Canvas(Palette(THEMES[self.theme], self.no_color))
-        self.set_class(ascii_only, "ascii", update=False)
+        self.palette_name = theme or ("ansi" if self.no_color or self.console.color_system == "standard" else "dark")
+        self.canvas = Canvas(Palette(THEMES[self.palette_name], self.no_color))
 
     def compose(self) -> ComposeResult:
         yield self.canvas
@@ -115,8 +105,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self.workspace.paste(event.text)
         elif isinstance(event, events.MouseScrollDown | events.MouseScrollUp):
             self.workspace.wheel(1 if isinstance(event, events.MouseScrollDown) else -1)
-        elif isinstance(event, events.MouseDown) and event.button == 1 and not event.is_forwarded:
-            self.clear_notifications()
+        elif isinstance(event, events.MouseDown) and event.button == 1:
             self.workspace.click(self.canvas.grid, *event.screen_offset)
         else:
             return await super().on_event(event)
@@ -145,29 +134,33 @@ class SpiketailApp(App[None], inherit_bindings=False):
         news = self._alarm.news(self.session.snapshot)
         if news:
             self.bell()
-        # The job on screen has its banner.
-        elsewhere = [(job, alert) for job, alert in news if not self.workspace.shows_banner_of(job)]
-        for job, alert in elsewhere[:2]:
+        for job, alert in news[-MOST_TOASTS:]:
             tab = list(self.session.jobs).index(job.id) + 1
-            self.tell(f"{CRITICAL.glyph} {job.name} (tab {tab}): {headline(job, alert)}", "error")
-        if elsewhere[2:]:
-            self.tell(f"{CRITICAL.glyph} and {len(elsewhere) - 2} more critical alerts", "error")
+            self._toast(Toast(f"{CRITICAL.glyph} {job.name} (tab {tab}): {headline(job, alert)}", job.id))
+
+    def _toast(self, toast: Toast) -> None:
+        def expire() -> None:
+            if toast in self.session.toasts:
+                self.session.toasts.remove(toast)
+                self.paint()
+
+        self.session.toasts.append(toast)
+        self.set_timer(_TOAST_SECONDS, expire)
+        self.redraw()
 
     def _set_title(self, title: str) -> None:
         if title != self._window_title and self._driver:
             self._window_title = title
-            self._driver.write(f"\x1b]2;{self._plain(title)}\x07")
-
-    def _plain(self, text: str) -> str:
-        return to_ascii(printable(text)) if self._ascii_only else printable(text)
+            plain = to_ascii(printable(title)) if self._ascii_only else printable(title)
+            self._driver.write(f"\x1b]2;{plain}\x07")
 
     # What views may ask for.
 
     def redraw(self) -> None:
         self.post_message(Stale())
 
-    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
-        self.notify(self._plain(message), severity=severity, timeout=8 if severity == "error" else 4, markup=False)
+    def tell(self, message: str) -> None:
+        self._toast(Toast(message))
 
     def save(self, suffix: str, content: str) -> None:
         """Write a new file in the current folder."""
@@ -178,9 +171,10 @@ class SpiketailApp(App[None], inherit_bindings=False):
                     file.write(content)
                     return self.tell(f"Saved {path}")
         except OSError as error:
-            self.tell(f"Cannot save in the current folder: {error.strerror}", "error")
+            self.tell(f"Cannot save in the current folder: {error.strerror}")
 
     def next_theme(self) -> None:
         names = list(OWN_THEMES)
-        self.theme = names[(names.index(self.theme) + 1) % len(names) if self.theme in names else 0]
-        self.canvas.recolor(Palette(THEMES[self.theme], self.no_color))
+        current = self.palette_name
+        self.palette_name = names[(names.index(current) + 1) % len(names) if current in names else 0]
+        self.canvas.recolor(Palette(THEMES[self.palette_name], self.no_color))

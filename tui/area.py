@@ -10,6 +10,7 @@ import textwrap
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rich.cells import get_character_cell_size
 
@@ -42,6 +43,11 @@ def to_ascii(text: str) -> str:
 
 def wrap(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(printable(text), max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _divide(length: int, count: int) -> list[tuple[int, int]]:
+    edges = [length * index // max(count, 1) for index in range(count + 1)]
+    return [(start, stop - start) for start, stop in pairwise(edges)]
 
 
 class Grid:
@@ -111,8 +117,10 @@ class Area:
         return self.part(width=self.width - width), self.part(x=self.width - width)
 
     def columns(self, count: int) -> list[Area]:
-        edges = [self.width * index // max(count, 1) for index in range(count + 1)]
-        return [self.part(x=edges[index], width=edges[index + 1] - edges[index]) for index in range(count)]
+        return [self.part(x=start, width=size) for start, size in _divide(self.width, count)]
+
+    def rows(self, count: int) -> list[Area]:
+        return [self.part(y=start, height=size) for start, size in _divide(self.height, count)]
 
     def measure(self, *spans: Span) -> int:
         return sum(len(self.grid.cells(span if isinstance(span, str) else span[0])) for span in spans)

@@ -12,7 +12,7 @@ from ..series import Floats, Ints, Trace
 from .area import Area
 from .curves import Curve, outline, smoothed, split_superseded
 from .health import severity_of
-from .scales import Ticks, XScale, YScale, compact, ordinary_values
+from .scales import Ticks, XScale, YScale, compact, ordinary_runs, ordinary_values
 from .session import Session
 
 GUTTER = 8  # a label such as 1.25e-4, and the axis
@@ -30,8 +30,11 @@ class Look:
     def scale(self, name: str, traces: Sequence[Trace]) -> YScale:
         if name == "loss_scale":  # it only ever doubles and halves
             return YScale.fit(np.concatenate([end for t in traces for end in (t.low, t.high)]), None if self.log else 2)
-        values = [np.append(t.low, t.high) if self.outliers else ordinary_values(name, t) for t in traces]
-        return YScale.fit(np.concatenate([np.empty(0), *values]), 10 if self.log else None)
+        if self.outliers:
+            values = np.concatenate([end for trace in traces for end in (trace.low, trace.high)])
+        else:
+            values = ordinary_runs([ordinary_values(name, trace) for trace in traces])
+        return YScale.fit(values, 10 if self.log else None)
 
 
 def span_of(traces: Sequence[Trace]) -> XScale:
@@ -47,16 +50,20 @@ class Chart:
         """Charts that are `aligned` have y labels of one width, so that a step is in the same column in each."""
         self.x, self.y = x, y
         top = int(area.height >= 6)
-        bottom = 0 if not x_axis or area.height < 5 else 2 if area.height >= 12 else 1
+        bottom = 0 if not x_axis or area.height < 5 else 2 if area.height >= 10 else 1
         rows = max(area.height - top - bottom, 1)
-        ticks = y.ticks(max(rows // 2, 2) if rows < 12 else rows * 2 // 5)
+        ticks = y.ticks(min(rows // 2 + 1, 9) if rows > 3 else 2)
         gutter = GUTTER if aligned else 1 + max((len(label) for _, label in ticks), default=0)
         self.plot = area.part(gutter, top, height=rows)
         self._marks = area.part(gutter, height=1)
         self._floor = area.part(gutter, top + rows - (bottom < 2), height=1)
+        self._ruled = bottom == 2
+        self._alert_columns: set[int] = set()
         self._y_axis(area.part(0, top, gutter, rows), ticks)
         if bottom:
-            self._x_axis(area.part(gutter - 1, top + rows), x.ticks(max(self.plot.width // 10, 2)))
+            self._x_axis(
+                area.part(gutter - 1, top + rows), x.ticks(max(self.plot.width // (8 if x.stop < 10**5 else 11), 2))
+            )
 
     def _y_axis(self, area: Area, ticks: Ticks) -> None:
         area.rule(area.width - 1, "│", "border")
@@ -65,16 +72,15 @@ class Chart:
             area.right(row, (label, "dim"), ("┤", "border"))
 
     def _x_axis(self, area: Area, ticks: Ticks) -> None:
-        ruled = area.height > 1
-        if ruled:
+        if self._ruled:
             area.write(0, 0, ("└" + "─" * self.plot.width, "border"))
         free = 0
         for position, label in ticks:
             column = 1 + round(position * (2 * self.plot.width - 1)) // 2
             start = min(max(column - len(label) // 2, 0), area.width - len(label))
             if start >= free:
-                free = area.write(start, int(ruled), (label, "dim")) + 1
-                if ruled:
+                free = area.write(start, int(self._ruled), (label, "dim")) + 1
+                if self._ruled:
                     area.write(column, 0, ("┬", "border"))
 
     def curves(self, session: Session, curves: Sequence[tuple[Curve, str]]) -> None:
@@ -98,9 +104,10 @@ class Chart:
     def mark_unplottable(self, trace: Trace) -> None:
         """Mark the values that are off the chart, and the NaNs."""
         above, below = self.y.position(trace.high) > 1.001, self.y.position(trace.low) < -0.001
-        self._mark(self._marks, trace.first_steps[above], ("↑", "warning"))
+        for column in set(self.x.columns(trace.first_steps[above], self.plot.width)) - self._alert_columns:
+            self._marks.write(column, 0, ("↑", "warning"))
         self._mark(self.plot.row(self.plot.height - 1), trace.first_steps[below], ("↓", "warning"))
-        self._mark(self._marks, trace.first_steps[trace.nonfinite > 0], ("×", "critical bold"))
+        self._mark(self.plot, trace.first_steps[trace.nonfinite > 0], ("×", "critical bold"))
         if above.any():
             self._label(trace.first_steps[above], trace.high[above])
 
@@ -113,15 +120,14 @@ class Chart:
         if gaps:
             self._marks.write(min(gaps, key=lambda x: abs(x + len(label) // 2 - peak)) + 1, 0, (label, "warning"))
 
-    def mark_history(self, job: JobSnapshot, name: str, every_alert: bool) -> None:
+    def mark_history(self, job: JobSnapshot, name: str, lead: bool) -> None:
         """Mark the job's events and alerts, and colour the curve for as long as each of its own alerts lasted."""
         for kind, mark in _EVENT_MARKS.items():
-            if kind != "overflow" or name == "loss_scale":
-                steps = [
-                    event.step or 0 for event in job.diagnosis.events if event.kind == kind and event.step in self.x
-                ]
-                if kind != "checkpoint" or len(steps) < self.plot.width // 2:  # more would be a solid bar
-                    self._mark(self._floor, steps, mark)
+            steps = [event.step or 0 for event in job.diagnosis.events if event.kind == kind and event.step in self.x]
+            # Checkpoints are routine: they may neither hide the curve nor make a solid bar.
+            roomy = lead and self._ruled and len(steps) < self.plot.width // 2
+            if {"overflow": name == "loss_scale", "checkpoint": roomy}.get(kind, True):
+                self._mark(self._floor, steps, mark)
         for alert in sorted(job.diagnosis.alerts, key=severity_of, reverse=True):
             start, stop = alert.start_step, self.x.stop if alert.end_step is None else alert.end_step
             if start is None or start > self.x.stop or stop < self.x.start:
@@ -132,8 +138,9 @@ class Chart:
                 self.plot.part(left, width=right - left + 1).restyle(
                     lambda s, to=severity.style: s.replace("curve", to)
                 )
-            if start in self.x and (every_alert or alert.metric == name):
+            if start in self.x and (lead or alert.metric == name):
                 self._marks.write(left, 0, severity.span)
+                self._alert_columns.add(left)
                 if alert.open:
                     self.plot.rule(left, "┊", "faint")
 
@@ -153,11 +160,12 @@ def draw_series(
     *,
     lead: bool = True,
     x_axis: bool = True,
+    aligned: bool = False,
 ) -> Chart:
     """Chart one series, over the steps of `x` or the whole run. The `lead` chart marks the alerts of every metric."""
     trace = session.trace(job, name, 2 * area.width, x)
     alive, superseded = split_superseded(trace)
-    chart = Chart(area, x or span_of([trace]), look.scale(name, [trace]), x_axis=x_axis, aligned=x is not None)
+    chart = Chart(area, x or span_of([trace]), look.scale(name, [trace]), x_axis=x_axis, aligned=aligned)
     curves = [(outline(superseded), "faint"), (outline(alive), "faint" if look.smoothing else "curve")]
     if look.smoothing:
         curves.append((chart.smooth(alive, look.smoothing), "curve"))
@@ -165,6 +173,6 @@ def draw_series(
     if not len(trace):
         chart.plot.centre(("no points here" if job.loading is None else "reading history…", "dim"))
     chart.cursor(cursor)
+    chart.mark_history(job, name, lead)
     chart.mark_unplottable(trace)
-    chart.mark_history(job, name, every_alert=lead)
     return chart

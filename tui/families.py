@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import median
 
 from ..series import Summary
 from ..series.text import number
+from .names import LAYER
 
-_LAYER = re.compile(r"(?:layers?|blocks?|\bh)[._/]?\d|\.\d+\.", re.IGNORECASE)
 _FEWEST_LAYERS = 3  # with fewer there is no typical layer to compare with
 
 
@@ -24,7 +23,7 @@ class Group:
 
 def _prefix(name: str) -> str:
     """Up to the last slash before any layer number. A name with spaces, such as `tokens/s per GPU`, is no path."""
-    layer = _LAYER.search(name)
+    layer = LAYER.search(name)
     return "" if " " in name else name[: layer.start() if layer else None].rpartition("/")[0]
 
 
@@ -37,7 +36,7 @@ def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list
     for group in list(groups.values())[1:]:
         if len(group.names) == 1:
             groups[""].names += groups.pop(group.prefix).names
-        elif sum(bool(_LAYER.search(name)) for name in group.names) >= _FEWEST_LAYERS:
+        elif sum(bool(LAYER.search(name)) for name in group.names) >= _FEWEST_LAYERS:
             _rank(group, {name: summaries[name] for name in group.names if name in summaries})
     return [group for group in groups.values() if group.names]
 

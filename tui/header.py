@@ -1,4 +1,4 @@
-"""The rows above a job's views: the tabs, the banner and the status line."""
+"""The top of a job's overview: the banner and the status line."""
 
 from __future__ import annotations
 
@@ -8,62 +8,22 @@ from ..detectors.alert import ENDED, Alert
 from ..monitor.snapshot import JobSnapshot
 from ..series.text import duration, number
 from .area import Area, Span, wrap
-from .health import WARNING, alert_title, health, onset, severity_of, state_words
-from .panels import progress_bar, shorten
+from .health import WARNING, alert_title, gist, onset, severity_of, state_words
+from .panels import progress_bar
 from .session import Session
 
-
-def draw_tabs(session: Session, row: Area, current: int | None, show_tab: Callable[[int], None]) -> None:
-    """As many tabs as fit around the current one. Those left out are counted, with the worst of their states."""
-    jobs = session.snapshot.jobs
-    row.fill()
-    x = 0
-    if len(jobs) > 1:
-        x = _tab(row, 0, [(" 0 ", "dim"), "Jobs "], current is None, lambda _: show_tab(0))
-    room = row.width - x
-    name_width = max(room // max(len(jobs), 1) - 7, 11)
-
-    def label(index: int) -> list[Span]:
-        job = jobs[index]
-        return [(f" {index + 1} ", "dim"), health(job).span, f" {shorten(job.name, name_width)} "]
-
-    first = stop = next((index for index, job in enumerate(jobs) if job.id == current), 0)
-    if len(jobs) * 7 > room or sum(row.measure(*label(index)) for index in range(len(jobs))) > room:
-        room -= 14  # for the counts at both ends
-    for index in sorted(range(len(jobs)), key=lambda index, centre=first: abs(index - centre)):
-        room -= row.measure(*label(index))
-        if room < 0 and stop > first:
-            break
-        first, stop = min(first, index), max(stop, index + 1)
-
-    if first:
-        x = _tab(
-            row, x, [(f" ‹{first} ", "dim"), min(map(health, jobs[:first])).span], False, lambda _: show_tab(first)
-        )
-    for index in range(first, stop):
-        x = _tab(row, x, label(index), jobs[index].id == current, lambda _, tab=index + 1: show_tab(tab))
-    if hidden := jobs[stop:]:
-        count: list[Span] = [" ", min(map(health, hidden)).span, (f" {len(hidden)}› ", "dim")]
-        _tab(row, row.width - row.measure(*count), count, False, lambda _: show_tab(stop + 1))
-    row.restyle(lambda style: f"bar {style}")
+_HINT = " enter: details "
 
 
-def _tab(row: Area, x: int, label: list[Span], current: bool, click: Callable[[int], object]) -> int:
-    end = row.write(x, 0, *label)
-    tab = row.part(x, width=end - x)
-    tab.on_click(click)
-    if current:
-        tab.tint("tab")
-    return end
-
-
-def draw_banner(session: Session, area: Area, job: JobSnapshot, open_alert: Callable[[Alert], None]) -> Area:
+def draw_banner(
+    session: Session, area: Area, job: JobSnapshot, open_alert: Callable[[Alert], None], hint: bool
+) -> Area:
     """The worst open alerts and the way back, or why the log cannot be read. Returns the area below."""
     rows = _banner_rows(job, session.demands(job), area.width - 2, most=3 if area.height >= 30 else 2)
     for y, (text, alert) in enumerate(rows):
         row = area.row(y)
-        if row.write(1, 0, text) + 18 < row.width and y == len(rows) - 1:
-            row.right(0, "enter: details ")
+        if row.write(1, 0, text) + len(_HINT) < row.width and y == len(rows) - 1 and hint:
+            row.right(0, _HINT)
         row.tint("alarm" if alert.severity == "critical" else "caution")
         row.on_click(lambda _, alert=alert: open_alert(alert))
     area = area.part(y=len(rows))
@@ -80,15 +40,15 @@ def _banner_rows(job: JobSnapshot, demands: list[Alert], width: int, most: int) 
     # The oldest is likeliest the cause, and the newest is the news.
     shown = worst if len(worst) <= most else [worst[0], *worst[1 - most :]]
     rows = [
-        (f"{severity_of(alert).glyph} {alert_title(alert).upper()}{onset(job, alert)}: {alert.message}", alert)
+        (f"{severity_of(alert).glyph} {alert_title(alert).upper()}{onset(job, alert)}: {gist(alert)}", alert)
         for alert in shown
     ]
-    if len(rows) == 1:
-        first, *rest = wrap(rows[0][0], width)
-        rows = [(text, shown[0]) for text in (first, "  " + " ".join(rest)) if text.strip()]
     rollback = job.diagnosis.rollback
     words = [f"Roll back to {job.facts.axis} {rollback.step:,}"] if rollback else []
     words += [f"{len(demands) - len(shown)} more open"] * (len(demands) > len(shown))
+    if len(rows) == 1:
+        first, *rest = wrap(rows[0][0], width if words else width - len(_HINT) - 1)
+        rows = [(text, shown[0]) for text in (first, "  " + " ".join(rest)) if text.strip()]
     return [*rows, (f"  {' · '.join(words)}", shown[0])] if shown and words else rows
 
 
@@ -125,7 +85,17 @@ def draw_status(area: Area, job: JobSnapshot) -> Area:
     if job.eta and state not in ENDED:
         parts.append((2, [("ETA ", "dim"), duration(job.eta)]))
     if job.silent_minutes and state not in ENDED:
-        parts.append((1, [(f"silent for {duration(60 * job.silent_minutes).removesuffix(' 0s')}", "warning")]))
+        parts.append(
+            (
+                1,
+                [
+                    (
+                        f"silent for {duration(60 * job.silent_minutes).removesuffix(' 0s')}",
+                        "warning" if state == "stalled" else "dim",
+                    )
+                ],
+            )
+        )
     while sum(area.measure(*spans) + 3 for _, spans in parts) > area.width + 1 and max(rank for rank, _ in parts):
         parts.remove(max(parts, key=lambda part: part[0]))
     area.write(1, 0, *[span for _, spans in parts for span in ((" · ", "faint"), *spans)][1:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from ..detectors.alert import Alert
@@ -80,6 +81,12 @@ def alert_title(alert: Alert) -> str:
 
 def onset(job: JobSnapshot, alert: Alert) -> str:
     return "" if alert.start_step is None else f" at {job.facts.axis} {alert.start_step:,}"
+
+
+def gist(alert: Alert) -> str:
+    """The message without its step, for where that is already shown."""
+    step = rf" (?:at|since|from) \w+ {alert.start_step:,}(?!,?\d)" if alert.start_step is not None else "$"
+    return re.sub(step, "", alert.message, count=1)
 
 
 def headline(job: JobSnapshot, alert: Alert) -> str:

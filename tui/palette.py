@@ -53,6 +53,7 @@ _PLAIN = {
 _ANSI = _PLAIN | {
     "accent": "cyan",
     "curve": "cyan",
+    "spark": "cyan",
     "good": "green",
     "warning": "yellow",
     "critical": "red",
@@ -79,6 +80,7 @@ def _painted(theme: Theme) -> dict[str, str]:
         "border": mix(text, 0.25),
         "accent": colors["primary"][:7],
         "curve": colors["primary"][:7],
+        "spark": mix(Color.parse(colors["primary"]), 0.7),
         "good": colors["success"][:7],
         "warning": colors["warning"][:7],
         "critical": colors["error"][:7],

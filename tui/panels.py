@@ -14,6 +14,7 @@ from ..series.sparkline import NONFINITE, sparkline
 from .area import Area, Span
 from .curves import split_superseded
 from .health import latest, severity_of, value_span
+from .names import shorten
 from .session import Session
 
 # Each phase has a texture as well as a colour. A log has either forward and backward, or compute.
@@ -26,7 +27,8 @@ PHASE_LOOKS = {
     "data": ("░", "hue4"),
     "other": ("·", "dim"),
 }
-VALUE_WIDTH = 10
+VALUE_WIDTH = 9
+_HEADROOM = str.maketrans("▅▆▇█", "▄▅▆▇")  # or the sparklines of a list would run together
 
 
 def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
@@ -34,18 +36,10 @@ def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
     return [("━" * done, style), ("─" * (width - done), "border")]
 
 
-def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str = "curve") -> None:
+def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str = "spark") -> None:
     alive, _ = split_superseded(session.trace(job, name, area.width))
-    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only))
+    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only).translate(_HEADROOM))
     area.write(0, 0, *((piece, "critical bold" if NONFINITE in piece else style) for piece in pieces))
-
-
-def shorten(name: str, width: int) -> str:
-    """Cut from the middle, as long names tend to differ at both ends."""
-    if len(name) <= width or width < 5:
-        return name
-    head = (width - 1) // 3
-    return f"{name[:head]}…{name[head + 1 - width :]}"
 
 
 def metric_row(session: Session, job: JobSnapshot, name: str, row: Area, name_width: int, label: str = "") -> None:
@@ -54,7 +48,7 @@ def metric_row(session: Session, job: JobSnapshot, name: str, row: Area, name_wi
     pin = "★ " if name in session.pinned else ""
     row.part(width=name_width).write(0, 0, (pin, "warning"), shorten(label or name, name_width - len(pin)))
     line = row.part(name_width + 1, width=row.width - name_width - VALUE_WIDTH - 3)
-    spark(session, job, name, line, trouble.style if trouble else "curve")
+    spark(session, job, name, line, trouble.style if trouble else "spark")
     if point := latest(job, name):
         row.right(0, value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
 

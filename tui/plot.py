@@ -69,7 +69,7 @@ def _render(curves: tuple[tuple[Dot, ...], ...], width: int, height: int) -> tup
         if curve:
             xs, ys, joined = zip(*curve, strict=True)
             marker = plotext.marker("braille", pixel=plotext.pixel(foreground=color))
-            signal = figure.signal(list(xs), list(ys), marker=marker).density("full")
+            signal = figure.signal(list(xs), list(ys), marker=marker)
             for index in np.flatnonzero(joined).tolist():
                 signal.line(index, True)
             figure.draw(signal)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,21 @@ from ..series.text import duration
 Ticks = list[tuple[float, str]]  # a position from 0 to 1, and its label
 
 _LARGEST = 1e300  # leaves room to subtract one limit from another
-_ROUND_TIMES = (1, 5, 15, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400)
+_ROUND_TIMES = (
+    1,
+    5,
+    15,
+    30,
+    60,
+    300,
+    900,
+    1800,
+    3600,
+    3 * 3600,
+    6 * 3600,
+    12 * 3600,
+    *(days * 86400 for days in (1, 2, 7, 30)),
+)
 
 
 def compact(value: float, digits: int = 10) -> str:
@@ -29,13 +44,19 @@ def compact(value: float, digits: int = 10) -> str:
     return f"{float(f'{value:.{digits}g}'):,.10g}"
 
 
-def _round_step(least: float) -> float:
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
-
-
 def _multiples(low: float, high: float, step: float) -> list[float]:
     return [index * step for index in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+
+
+def _round_values(low: float, high: float, most: int, steps: Sequence[float] = (), least: float = 0) -> list[float]:
+    """The most closely spaced round numbers in a range, but no more than `most`. By default, 1, 2 or 5 apart."""
+    power = 10.0 ** math.floor(math.log10(max((high - low) / (most + 1), least)))
+    spacings = [*steps, *(power * factor for factor in (1, 2, 5, 10, 20))]
+    return next(
+        values
+        for step in spacings
+        if (high - low) / step <= most + 1 and len(values := _multiples(low, high, step)) <= most
+    )
 
 
 @dataclass(frozen=True)
@@ -99,12 +120,11 @@ class XScale:
         if self.start == self.stop and not self.measure:
             return [(0.5, f"{self.start:,}")]
         low, high = self._limits()
-        least = max((high - low) / max(count, 1), 1)
-        step = _round_step(least)
-        if self.measure and self.measure.unit == "time":
-            step = next((time for time in _ROUND_TIMES if time >= least), None) or 86400 * _round_step(least / 86400)
-        label = self.measure.label if self.measure else compact if step >= 1000 else "{:,.0f}".format
-        return [((value - low) / (high - low), label(value)) for value in _multiples(low, high, step)]
+        timed = self.measure and self.measure.unit == "time"
+        values = _round_values(low, high, count, _ROUND_TIMES if timed else (), least=1)
+        thousands = all(value % 1000 == 0 for value in values)
+        label = self.measure.label if self.measure else compact if thousands else "{:,.0f}".format
+        return [((value - low) / (high - low), label(value)) for value in values]
 
 
 @dataclass(frozen=True)
@@ -144,14 +164,14 @@ class YScale:
             return (self._exponents(values) - self.low) / (self.high - self.low)
 
     def ticks(self, count: int) -> Ticks:
-        """At least two round values, and about `count`."""
+        """Up to `count` round values, or else the two limits."""
         span = self.high - self.low
         if self.base == 2 or (self.base and span >= 2):
             powers = _multiples(self.low, self.high, math.ceil(span / count))
             labels = [f"2^{n:.0f}" if self.base == 2 else compact(float(f"1e{n:.0f}")) for n in powers]
             return [((power - self.low) / span, label) for power, label in zip(powers, labels, strict=True)]
         low, high = self.limits
-        values = _multiples(low, high, _round_step((high - low) / count)) if high > low else []
+        values = _round_values(low, high, count) if high > low else []
         labels = [compact(value) for value in values]
         if len(values) < 2:
             values, labels = [low, high], [compact(low, 3), compact(high, 3)]
@@ -172,3 +192,10 @@ def ordinary_values(name: str, trace: Trace) -> Floats:
     typical = np.sort(sane)[int(0.9 * (len(sane) - 1) + 0.5)]
     # Up to eight times the typical size, the rest of the curve still has a row or two to move in.
     return values[sizes / 8 <= typical] if typical else values
+
+
+def ordinary_runs(runs: list[Floats]) -> Floats:
+    """The values of several runs together. One that has diverged may not flatten the median run."""
+    values = np.concatenate(runs)
+    peaks = sorted(np.abs(run).max() for run in runs if len(run))
+    return values[np.abs(values) / 2 <= peaks[len(peaks) // 2]] if peaks and peaks[len(peaks) // 2] else values

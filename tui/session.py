@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Protocol
 from ..detectors.alert import Alert
 from ..monitor.snapshot import JobSnapshot, Snapshot
 from ..series import Trace
-from ..series.names import CANONICAL, PHASE_SERIES, is_loss
 from .curves import Sample, sample_at
 from .health import pressing_first
+from .names import ranked_names
 from .prompt import Prompt
 from .scales import XScale
+from .toasts import Toast
 
 if TYPE_CHECKING:
     from ..monitor.engine import Monitor
     from .views.view import View
 
+_CLOSER_BUCKETS = 4096
 _CACHED_TRACES = 256  # a few frames' worth
 
 
@@ -43,10 +45,12 @@ class Session:
         self.jobs: dict[int, JobSnapshot] = {}
         self.views: list[View] = []  # a tab's own view, then each drill-down
         self.prompt: Prompt | None = None
+        self.toasts: list[Toast] = []
         self.marked: set[int] = set()
         self.pinned: list[str] = []
         self.can_plot = True  # false until plotext has been imported
         self._acknowledged: set[tuple[int, str, str]] = set()
+        self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []
         self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}
 
     def update(self, snapshot: Snapshot) -> None:
@@ -66,11 +70,15 @@ class Session:
             del self._traces[next(iter(self._traces))]
         return trace
 
-    def sample(self, job: JobSnapshot, name: str, trace: Trace, step: int) -> Sample | None:
-        """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer."""
+    def sample(self, job: JobSnapshot, name: str, trace: Trace, step: int, reread: bool = False) -> Sample | None:
+        """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer.
+
+        The monitor keeps one re-read stretch for a series, so `reread` must not be asked for on a zoomed chart.
+        """
         sample = sample_at(trace, step)
         if sample and sample.step < step and ((trace.first_steps < step) & (step < trace.last_steps)).any():
-            return sample_at(self.trace(job, name, 1, XScale(sample.step, step)), step) or sample
+            closer = self.trace(job, name, _CLOSER_BUCKETS, XScale(sample.step, step, zoomed=reread))
+            return sample_at(closer, step) or sample
         return sample
 
     def line_of(self, job: JobSnapshot, name: str, sample: Sample | None) -> tuple[str, int] | None:
@@ -90,8 +98,7 @@ class Session:
         return [alert for alert in alerts if alert.open and not self.acknowledged(job, alert)]
 
     def ranked_names(self, job: JobSnapshot) -> list[str]:
-        """Series for the overview: the loss or its nearest kin, then pinned ones, canonical ones, and the rest."""
-        names = dict.fromkeys([*job.series, *job.provisional])
-        lead = next((name for name in CANONICAL[:2] if name in names), None) or next(filter(is_loss, names), None)
-        first = [name for name in (lead, *self.pinned, *CANONICAL) if name and name in names]
-        return list(dict.fromkeys([*first, *(name for name in names if name not in PHASE_SERIES.values())]))
+        """Remembered for one job, as there may be thousands of names to sort."""
+        if self._ranked[0] is not job or self._ranked[1] != self.pinned:
+            self._ranked = job, list(self.pinned), ranked_names(job, self.pinned)
+        return self._ranked[2]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 
-from ..monitor.snapshot import JobSnapshot, Snapshot
+from ..monitor.snapshot import Snapshot
 from ..series.text import printable
 from .area import Area, Grid
-from .header import draw_tabs
 from .keys import EVERYWHERE, KEYS, Key, keys_of
+from .names import lead_name
 from .prompt import Prompt
 from .session import Session
+from .tabs import draw_tabs
+from .toasts import draw_toasts
 from .views.alert import AlertView
 from .views.compare import MOST_JOBS, CompareView
 from .views.help import HelpView
@@ -54,6 +56,7 @@ class Workspace:
 
     def press(self, name: str, character: str | None = None) -> None:
         self._untouched = False
+        self.session.toasts = [toast for toast in self.session.toasts if toast.job_id is not None]
         if prompt := self.session.prompt:
             if not prompt.press(name, character):
                 self.session.prompt = None
@@ -75,22 +78,25 @@ class Workspace:
         self._untouched, self.session.prompt = False, None
         grid.click(x, y)
 
-    def shows_banner_of(self, job: JobSnapshot) -> bool:
-        return isinstance(self.view, Overview) and self.view.job_id == job.id
-
     def draw(self, area: Area) -> None:
         if area.width < _SMALLEST[0] or area.height < _SMALLEST[1]:
             return area.centre("Too small", ("needs {}x{}".format(*_SMALLEST), "dim"))
         tabs, area = area.cut_top(1)
-        draw_tabs(self.session, tabs, self.view.job_id, self.show_tab)
+        draw_tabs(tabs, self.session.snapshot.jobs, self.view.job_id, self.show_tab)
         area, footer = area.cut_bottom(1)
         notices = self.session.snapshot.notices[:3]
         area, below = area.cut_bottom(len(notices))
         for y, notice in enumerate(notices):
             below.write(1, y, (f"▲ {notice}", "warning"))
         self.view.draw(area)
+        # A job's overview has its banner, and a job that has been closed needs no alarm.
+        heard = self.view.job_id if isinstance(self.view, Overview) else 0
+        toasts = self.session.toasts
+        toasts[:] = [toast for toast in toasts if toast.job_id != heard and toast.job_id in (None, *self.session.jobs)]
+        draw_toasts(area, toasts, lambda job_id: self._show(Overview(self.session, job_id)))
         (self.session.prompt.draw if self.session.prompt else self._draw_footer)(footer)
-        footer.restyle(lambda style: f"bar {style}")
+        for bar in (tabs, footer):
+            bar.restyle(lambda style: f"bar {style}")
 
     def _draw_footer(self, row: Area) -> None:
         """As many hints as fit, the view's own first. Help and quit are always there."""
@@ -180,7 +186,7 @@ class Workspace:
         session = self.session
         listed = {job.id for job in self._table.listed()}
         jobs = [job for job in session.snapshot.jobs if job.id in (session.marked or listed)]
-        leads = [names[0] for job in jobs if (names := session.ranked_names(job))]
+        leads = [name for job in jobs if (name := lead_name(job))]
         if len(jobs) < 2 or not leads:
             return session.host.tell("Comparing needs two jobs with metrics. O opens another; space marks one.")
         if len(jobs) > MOST_JOBS:

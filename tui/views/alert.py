@@ -16,7 +16,7 @@ from ..session import Session
 from .series import SeriesView
 from .view import TextView
 
-_LABEL_WIDTH = 13
+_LABEL_WIDTH = 14
 _POINTS_AROUND = 40  # on each side of the incident: enough to see what was normal
 
 
@@ -87,9 +87,9 @@ class AlertView(TextView):
             way_back.append(f"skip samples {skip[0]:,} to {skip[1]:,}")
         return [
             ("What", (explanation.what,)),
+            ("Roll back to", tuple(way_back)),
             ("Moved first", explanation.before),
             ("Coincided", explanation.coincided),
-            ("Roll back to", tuple(way_back)),
             ("Try", explanation.advice),
         ]
 
@@ -110,11 +110,7 @@ class AlertView(TextView):
 
         story: list[list[Span]] = []
         for label, texts in self._story(explanation):
-            lines = [
-                line
-                for text in texts
-                for line in wrap(text, min(area.width - 4, 130) - _LABEL_WIDTH, "  " * (len(texts) > 1))
-            ]
+            lines = [line for text in texts for line in wrap(text, min(area.width - 4, 130) - _LABEL_WIDTH)]
             style = "good bold" if label == "Roll back to" else ""
             for y, line in enumerate(lines):
                 story.append([(f"{label * (y == 0):<{_LABEL_WIDTH}}", "accent"), (line, style)])
@@ -142,16 +138,24 @@ class AlertView(TextView):
         x = self._around(names[0])
         if area.height >= 18:
             names = names[: area.height // 7]
-            height = area.height // (len(names) + 1)
-            main, rest = area.cut_bottom(height * (len(names) - 1))
-            parts = [main, *(rest.part(y=index * height, height=height) for index in range(len(names) - 1))]
+            main, rest = area.cut_bottom(area.height // (len(names) + 1) * (len(names) - 1))
+            parts = [main, *rest.rows(len(names) - 1)]
         else:
             names = names[: max(area.width // 40, 1)]
             parts = area.columns(len(names))
         for name, part in zip(names, parts, strict=True):
             lead = name == names[0]
-            inside = part.box((name, "accent"))
-            draw_series(self.session, inside, self.job, name, x, lead=lead, x_axis=lead or part.y == area.y)
+            inside = part.box((name, "accent"), note=f"{x.start:,}–{x.stop:,}" * lead)
+            draw_series(
+                self.session,
+                inside,
+                self.job,
+                name,
+                x,
+                lead=lead,
+                x_axis=part.y == area.y,
+                aligned=part.width == area.width,
+            )
             part.on_click(lambda _: self.open())
 
     def _draw_excerpt(self, area: Area, excerpt: tuple[tuple[int, str], ...]) -> None:

@@ -15,8 +15,9 @@ from ..chart import Chart
 from ..curves import Curve, Sample, join, outline, split_superseded
 from ..health import health, value_span
 from ..measures import measure
+from ..names import shorten
 from ..palette import HUES
-from ..panels import VALUE_WIDTH, shorten
+from ..panels import VALUE_WIDTH
 from ..scales import Measure, XScale
 from ..session import Session
 from .overview import Overview
@@ -87,8 +88,7 @@ class CompareView(Timeline):
         self._selected = self._order[self._legend.index] if self._order else self._selected
 
     def next_metric(self, direction: int) -> None:
-        names = list(dict.fromkeys([name for job in self.jobs for name in self.session.ranked_names(job)]))
-        if names:
+        if (job := self.chosen_job()) and (names := self.session.ranked_names(job)):
             self.name = names[(names.index(self.name) + direction if self.name in names else 0) % len(names)]
 
     def open(self) -> None:

@@ -30,7 +30,7 @@ class HelpView(TextView):
         self._order = list(dict.fromkeys([*over.sections[:1], EVERYWHERE, *over.sections, *KEYS]))
 
     def draw(self, area: Area) -> None:
-        inside = area.box(("Keys", "accent"), note="esc to go back", focused=True)
+        inside = area.box(("Keys", "accent"), note="↑ ↓ scroll · esc goes back", focused=True)
         blocks = [_block(name, [(key.label, "accent", key.help) for key in KEYS[name]]) for name in self._order]
         parts = inside.columns(max(inside.width // _COLUMN_WIDTH, 1))
         columns: list[list[list[Span]]] = [[] for _ in parts]

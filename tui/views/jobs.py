@@ -11,13 +11,14 @@ from ...series.text import duration
 from ..area import Area, Span
 from ..header import progress_words
 from ..health import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
-from ..panels import progress_bar, shorten, spark
+from ..names import lead_name, shorten
+from ..panels import progress_bar, spark
 from ..session import Session
 from .overview import Overview
 from .view import ListView
 
 _RIGHT_ALIGNED = {"step", "loss", "step time", "ETA"}
-_PREVIEW_HEIGHT = 12
+_PREVIEW_HEIGHT = 10
 
 
 class JobsView(ListView):
@@ -64,7 +65,7 @@ class JobsView(ListView):
         heading, inside = table.box(*title, note=" · ".join(notes), focused=True).cut_top(1)
         widths = self._widths(inside.width)
         for column, cell in _cells(heading, widths):
-            _put(cell, column, (column.strip("_"), "dim"))
+            _put(cell, column, (column, "dim"))
         for index, row in self.rows(inside, len(self._rows)):
             self._draw_row(row, self._rows[index], widths)
         if preview.height and (job := self.chosen_job()):
@@ -77,7 +78,7 @@ class JobsView(ListView):
         widths = {
             "": len(str(len(jobs))) + 3,
             "job": max(min(max(len(job.name) for job in jobs), total // 5 + 2 * (not roomy)), 3),
-            "state": min(max(len(state_words(job)) for job in jobs), 18 if roomy else 8),
+            "state": min(max(len(state_words(job)) for job in jobs), 18 if roomy else 9),
             "step": max(4, *(len(progress_words(job)) for job in jobs)) if roomy else 0,
             "progress": 15 if wide else 0,
             "done": 0 if wide else 7 if not roomy else 4,
@@ -91,7 +92,7 @@ class JobsView(ListView):
 
     def _draw_row(self, row: Area, job: JobSnapshot, widths: dict[str, int]) -> None:
         state, progress = health(job), job.facts.progress if job.loading is None else job.loading
-        lead = next(iter(self.session.ranked_names(job)), "")
+        lead = lead_name(job) or ""
         point = latest(job, lead)
         done = "" if progress is None else f"{int(progress * 100):>3}%"
         tab = self.session.snapshot.jobs.index(job) + 1
@@ -121,7 +122,7 @@ class JobsView(ListView):
             if column != "trend":
                 _put(cell, column, *cells[column])
             elif lead:
-                spark(self.session, job, lead, cell, state.style if state.style in ("critical", "warning") else "curve")
+                spark(self.session, job, lead, cell, state.style if state.style in ("critical", "warning") else "spark")
 
     def _alert_words(self, job: JobSnapshot) -> list[Span]:
         if job.problem:

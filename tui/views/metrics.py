@@ -81,7 +81,7 @@ class MetricsView(ListView):
         first_series = next((index for index, (_, name) in enumerate(keys) if name), 0)
         self.scroller.index = keys.index(self._selected) if self._selected in keys else first_series
 
-        spare = area.height - len(self._rows) - 3
+        spare = 0 if self.query or not self._rows else area.height - len(self._rows) - 3
         table, preview = area.cut_bottom(max(spare, area.height // 3) if area.height >= 30 or spare >= 7 else 0)
         total = sum(len(group.names) for group in self._grouped[1])
         note = f"/{self.query} · {sum(name is not None for _, name in keys):,} match" if self.query else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..chart import Look, draw_series
 from ..curves import Sample
 from ..health import alert_title, severity_of, value_span
 from ..measures import measure
+from ..names import worth_a_chart
 from ..scales import Measure, XScale
 from ..session import Session
 from .timeline import Timeline
@@ -27,6 +29,8 @@ def exact(name: str, value: float) -> Span:
 
 
 class SeriesView(Timeline):
+    related_share: ClassVar[float] = 0.5  # of the height, at most
+
     def __init__(self, session: Session, job_id: int, name: str, related: Sequence[str] = ()) -> None:
         super().__init__(session, job_id)
         self.name = name
@@ -49,7 +53,7 @@ class SeriesView(Timeline):
         return measure(self.session, self.job, unit)
 
     def sample(self, name: str, x: XScale) -> Sample | None:
-        return self.session.sample(self.job, name, self.trace(name, x), self.cursor)
+        return self.session.sample(self.job, name, self.trace(name, x), self.cursor, name == self.name and not x.zoomed)
 
     def move(self, direction: int) -> None:
         if names := self.session.ranked_names(self.job):
@@ -57,7 +61,9 @@ class SeriesView(Timeline):
             self.name = names[index % len(names)]
 
     def related(self) -> list[str]:
-        names = [name for name in self._related if name in self.job.series] + self.session.ranked_names(self.job)
+        job = self.job
+        names = [name for name in self._related if name in job.series]
+        names += [name for name in self.session.ranked_names(job)[:12] if worth_a_chart(job, name)]
         return [name for name in dict.fromkeys(names) if name != self.name]
 
     def draw(self, area: Area) -> None:
@@ -68,18 +74,20 @@ class SeriesView(Timeline):
         self.draw_settings(heading.part(end + 2), x)
 
         height = 7 if area.height >= 36 else 4
-        related = self.related()[: min(area.height // 2 // height, 3)]
+        related = self.related()[: min(int(area.height * self.related_share) // height, 3)]
         main, below = area.cut_bottom(height * len(related))
         self.draw_main(main, x)
         for index, name in enumerate(related):
             inside = below.part(y=index * height, height=height).box(*self._reading(name, x))
             look = Look(smoothing=self.look.smoothing)
-            chart = draw_series(self.session, inside, self.job, name, x, look, self.cursor, lead=False, x_axis=False)
+            chart = draw_series(
+                self.session, inside, self.job, name, x, look, self.cursor, lead=False, x_axis=False, aligned=True
+            )
             self.attach(chart)
 
     def draw_main(self, area: Area, x: XScale) -> None:
         inside = area.box(*self._reading(self.name, x), note=self._spread(x), focused=True)
-        self.attach(draw_series(self.session, inside, self.job, self.name, x, self.look, self.cursor))
+        self.attach(draw_series(self.session, inside, self.job, self.name, x, self.look, self.cursor, aligned=True))
 
     def _reading(self, name: str, x: XScale) -> list[Span]:
         """The value at the cursor, with its own step if it was not logged at the cursor's."""

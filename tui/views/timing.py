@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import numpy as np
 
 from ...series.names import PHASE_SERIES
@@ -16,6 +18,8 @@ from .series import SeriesView
 
 class TimingView(SeriesView):
     """The phases stacked to 100%. Up and down lead on to the ordinary charts."""
+
+    related_share: ClassVar = 0.4
 
     def __init__(self, session: Session, job_id: int) -> None:
         self._phases = {phase: name for phase, name in PHASE_SERIES.items() if name in session.jobs[job_id].series}
@@ -40,7 +44,7 @@ class TimingView(SeriesView):
         for column in np.flatnonzero(shares.sum(axis=0) > 0).tolist():
             plot.write_down(column, [looks[index] for index in share_out(shares[:, column], plot.height)[::-1]])
         plot.part(x.columns([self.cursor], plot.width)[0], width=1).fill("│", "bold")
-        chart.mark_history(self.job, self.name, every_alert=True)
+        chart.mark_history(self.job, self.name, lead=True)
 
     def _shares(self, name: str, x: XScale, width: int) -> list[float]:
         """A phase's share in each column: the mean of the points there, or else the point before."""

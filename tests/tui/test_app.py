@@ -1,0 +1,113 @@
+"""The Textual app itself, headless."""
+
+import asyncio
+
+import pytest
+from spiketail.monitor.engine import Monitor
+from spiketail.tui.app import SpiketailApp
+from spiketail.tui.pace import Pace
+from spiketail.tui.palette import THEMES, Palette
+from tui_screen import Screen, jump_at, log_text
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    return Screen(tmp_path)
+
+
+def drive(monitor: Monitor, script, **options):
+    async def main():
+        app = SpiketailApp(monitor, **options)
+        async with app.run_test(size=(100, 30)) as pilot:
+            await pilot.pause()
+            await script(app, pilot)
+
+    asyncio.run(main())
+
+
+def shown(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+def test_a_new_alert_elsewhere_rings_once_and_history_does_not(logs):
+    logs.open(old=log_text(range(1, 300), jump_at(220)), **{"[b]new": log_text(range(1, 200))})
+
+    async def script(app, pilot):
+        bells = []
+        app.bell = lambda: bells.append(1)
+        await pilot.press("1", "a")
+        assert app._window_title == "spiketail"
+        assert "(tab" not in shown(app)
+
+        for steps in (range(200, 250), range(250, 300)):
+            logs.append("[b]new", log_text(steps, jump_at(210)))
+            await pilot.pause()
+        await pilot.pause()
+        assert bells == [1]
+        assert "[b]new.log (tab 2): loss" in shown(app)
+        assert app._window_title == "✖ [b]new.log - spiketail"
+
+    drive(logs.monitor, script)
+
+
+def test_keys_mouse_and_resize_reach_the_views(logs):
+    logs.open(a=log_text(range(1, 100)), b=log_text(range(1, 50)))
+
+    async def script(app, pilot):
+        await pilot.press("]", "enter", "+", "left")
+        assert "50–99" in shown(app)
+        await pilot.resize_terminal(20, 5)
+        await pilot.pause()
+        assert "Too small" in shown(app)
+        await pilot.resize_terminal(80, 24)
+        await pilot.pause()
+        await pilot.click(offset=(shown(app).index("b.log"), 0))
+        assert "step 49" in shown(app)
+
+    drive(logs.monitor, script)
+
+
+def test_the_screen_is_saved_as_svg_without_overwriting(logs, tmp_path):
+    logs.open(run=log_text(range(1, 100)))
+    (tmp_path / "spiketail-1.svg").write_text("mine")
+
+    async def script(app, pilot):
+        await pilot.press("T", "S")
+        assert app.palette_name == "light"
+
+    drive(logs.monitor, script, theme="dark")
+    assert (tmp_path / "spiketail-1.svg").read_text() == "mine"
+    assert "grad_norm" in (tmp_path / "spiketail-2.svg").read_text()
+
+
+def test_without_colour_the_banner_is_still_loud(logs, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    logs.open(run=log_text(range(1, 300), jump_at(220)))
+
+    async def script(app, pilot):
+        segments = [segment for strip in app.screen._compositor.render_strips() for segment in strip]
+        assert not any(segment.style.color or segment.style.bgcolor for segment in segments)
+        assert next(segment for segment in segments if "X LOSS" in segment.text).style.reverse
+
+    drive(logs.monitor, script, ascii_only=True)
+
+
+def test_every_theme_tells_trouble_from_health():
+    for theme in THEMES.values():
+        palette = Palette(theme)
+        assert palette["critical"].color != palette["good"].color
+        assert palette["alarm"].bgcolor != palette[""].bgcolor
+
+
+def test_a_stream_of_updates_is_paced_but_a_lone_one_is_not():
+    pace, now, sent = Pace(), 100.0, 0
+    pace.spent(now, cpu=0.01, sent=5000)
+    assert pace.wait(now, own_job=False) == 0
+    while now < 160:
+        now += pace.wait(now, own_job=False)
+        pace.spent(now, cpu=0.01, sent=20_000)
+        sent += 20_000
+    assert 5000 < sent / 60 < 10_000
+    assert pace.wait(now, own_job=True) == 0

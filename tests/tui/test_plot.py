@@ -1,0 +1,73 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from spiketail.tui.plot import trace_curves
+from spiketail.tui.scales import XScale, YScale, compact
+
+
+def picture(x, y, width, height):
+    rows = [[" "] * width for _ in range(height)]
+    for column, row, text, _ in trace_curves([(np.array(x, float), np.array(y, float))], width, height):
+        rows[row][column : column + len(text)] = text
+    return ["".join(row) for row in rows]
+
+
+def test_dots_land_in_the_corners():
+    assert picture([0, 1, np.nan, 0, 1], [0, 0, 0, 1, 1], 3, 2) == ["⠉⠉⠉", "⣀⣀⣀"]
+
+
+def test_a_nan_leaves_a_gap():
+    assert picture([0, 0.1, 0.5, 0.9, 1], [0, 0, np.nan, 0, 0], 5, 1) == ["⣀   ⣀"]
+
+
+@pytest.mark.parametrize("at", [0, 1, 49_999, 77_777, 99_999])
+def test_one_high_point_among_many_reaches_the_top_in_its_own_column(at):
+    y = np.zeros(100_000)
+    y[at] = 1e15
+    top = picture(np.linspace(0, 1, len(y)), y, 40, 8)[0]
+    assert top[XScale(0, 99_999).columns([at], 40)[0]] != " "
+    assert len(top.strip()) <= 2
+
+
+def test_each_curve_keeps_its_index():
+    ends = np.array([0.0, 1.0])
+    runs = trace_curves([(ends, np.zeros(2)), (ends, np.ones(2))], 4, 2)
+    assert {(row, index) for _, row, _, index in runs} == {(1, 0), (0, 1)}
+
+
+HOSTILE = """
+import resource, numpy as np
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+from spiketail.tui.plot import trace_curves
+random = np.random.default_rng(0)
+pool = [np.nan, np.inf, -np.inf, 1e15, -1e308, 1e4, 0, 1, 0.3, 0.7, 5e-324]
+for _ in range(200):
+    width, height, points = random.integers(0, 40), random.integers(0, 12), random.integers(0, 30)
+    curves = [(random.choice(pool, points), random.choice(pool, points)) for _ in range(random.integers(0, 4))]
+    for column, row, text, index in trace_curves(curves, int(width), int(height)):
+        assert column + len(text) <= width and row < height and index < len(curves)
+"""
+
+
+def test_no_values_can_abort_the_process():
+    assert subprocess.run([sys.executable, "-c", HOSTILE], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "label"),
+    [(0, "0"), (0.1 + 0.2, "0.3"), (1200, "1,200"), (40_000, "40k"), (1.5e6, "1.5M"), (3e-4, "3e-4"), (-2e15, "-2e15")],
+)
+def test_axis_labels_are_short(value, label):
+    assert compact(value) == label
+
+
+@pytest.mark.parametrize("base", [None, 2, 10])
+@pytest.mark.parametrize(
+    "values", [[], [0], [5], [1e15], [-1.7e308, 1.7e308], [5e-324, 1e-323], [1, 1 + 1e-15], [-3, -1], [np.nan, np.inf]]
+)
+def test_any_values_give_an_axis_with_ticks_on_it(values, base):
+    ticks = YScale.fit(np.array(values, float), base).ticks(4)
+    assert all(-1e-6 <= position <= 1 + 1e-6 and label for position, label in ticks)
+    assert ticks

@@ -1,0 +1,56 @@
+import random
+
+import pytest
+from rich.cells import cell_len
+from spiketail.tui.keys import KEYS
+from tui_screen import Screen, jump_at, log_text
+
+AWKWARD = {
+    "empty": "",
+    "one": log_text([1]),
+    "nan": log_text(range(40), lambda n: float("nan")),
+    "huge": log_text(range(60), lambda n: [3, 1e15, -1.7e308, 1.7e308, float("inf"), 5e-324][n // 10]),
+    "constant": log_text(range(40), lambda n: 1e15, lambda n: " | step_time 0s | tokens 5 | loss_scale 0"),
+    "far": log_text(range(2**62, 2**62 + 30)),
+    "restarts": "".join(
+        log_text(range(n, 150), jump_at(100), lambda n: f" | step_time 2s | tokens {n}") for n in (1, 60, 20)
+    ),
+    "[bold]\x1b[2J\x1b]0;x\x07日本語[": "[/path] [@click=app.quit]\x1b[2J\x07 日本語 e\u0301 👩\u200d🔬\u202e\n" * 3
+    + "".join(f'{{"step": {n}, "loss": {3 + 50 * (n > 30)}, "[/x]\\u001b[2J日本語": {n}}}\n' for n in range(40))
+    + "Traceback (most recent call last):\nValueError: [/red]\x1b[31m\x9b2J\n",
+    "timers": "".join(
+        f"iteration {n}/ 50 | lm loss: 2.0 |\ntime (ms) | forward: {n % 3} | backward: {n % 2} | optimizer: 0\n"
+        for n in range(20)
+    ),
+}
+NAMES = sorted({name for keys in KEYS.values() for key in keys for name in key.arguments} - {"O", "X"})
+SIZES = [(0, 0), (1, 1), (30, 8), (31, 9), (45, 12), (80, 24), (80, 24), (33, 60), (200, 9), (160, 45)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_keys_clicks_or_sizes_crash_it_or_let_a_control_code_through(tmp_path, seed):
+    walk(tmp_path, seed, steps=200)
+
+
+def walk(folder, seed, steps):
+    dice = random.Random(seed)
+    screen = Screen(folder, ascii_only=seed % 4 == 3)
+    screen.open(**AWKWARD)
+    for _ in range(steps):
+        roll = dice.random()
+        if roll < 0.06:
+            screen.size = dice.choice(SIZES)
+        elif roll < 0.12:
+            screen.workspace.click(screen.grid, *(dice.randrange(side + 1) for side in screen.size))
+        elif roll < 0.14:
+            screen.append(dice.choice(list(AWKWARD)), dice.choice([log_text([dice.randrange(99)]), "step 99 | loss 3"]))
+        elif roll < 0.143:
+            screen.press("X")
+        elif roll < 0.3:
+            screen.press("enter")
+        else:
+            screen.press(dice.choice(NAMES))
+        text = screen.draw()
+        assert text.replace("\n", "").isprintable()
+        assert text.isascii() or not screen.ascii_only
+        assert all(cell_len("".join(row)) == screen.size[0] for row in screen.grid.chars)
