@@ -6,10 +6,12 @@ ever parsed as markup, and nothing can land outside its rectangle, however small
 
 from __future__ import annotations
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from rich.cells import get_character_cell_size
@@ -31,10 +33,11 @@ def _ascii_dots(dots: int) -> str:
 # Each glyph of ours, followed by what stands for it in ASCII.
 _STAND_INS = (
     "─- │| ╭+ ╮+ ╰+ ╯+ ┤+ └+ ┬+ ┊: ━= ┃# ✖X ▲! ●* ✔v ○o ◌~ ■# ◆C ↻R ×x "
-    "↑^ ↓v ←< →> ‹< ›> ▸> ▾v …~ ·- ≈~ ★* █# ▓= ▒% ░: ▚/ –- —-"
+    "↑^ ↓v ←< →> ‹< ›> ▸> ▾v …~ ·- ≈~ ★* █# ▓= ▒% ░: ▪+ –- —-"
 )
 _ASCII = {ord(glyph): plain for glyph, plain in _STAND_INS.split()}
 _ASCII |= {0x2800 + dots: _ascii_dots(dots) for dots in range(256)}
+_NARROW = re.compile("[ -~─-▟⠀-⣿]*")  # text, lines, blocks and dots: nearly all that is drawn
 
 
 def to_ascii(text: str) -> str:
@@ -43,6 +46,20 @@ def to_ascii(text: str) -> str:
 
 def wrap(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(printable(text), max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
+
+
+@lru_cache(maxsize=1024)
+def _cells(text: str, ascii_only: bool) -> tuple[str, ...]:
+    text = to_ascii(printable(text)) if ascii_only else printable(text)
+    if _NARROW.fullmatch(text):
+        return tuple(text)
+    cells: list[str] = []
+    for char in text:
+        if size := get_character_cell_size(char):
+            cells += (char, "")[:size]
+        elif cells and unicodedata.combining(char):
+            cells[-1] += char
+    return tuple(cells)
 
 
 def _divide(length: int, count: int) -> list[tuple[int, int]]:
@@ -60,19 +77,8 @@ class Grid:
         self.clicks: list[tuple[Area, Click]] = []
         self.area = Area(self, 0, 0, width, height)
 
-    def cells(self, text: str) -> list[str]:
-        if text.isascii() and text.isprintable():
-            return list(text)
-        text = printable(text)
-        if self.ascii_only:
-            return list(to_ascii(text))
-        cells: list[str] = []
-        for char in text:
-            if size := get_character_cell_size(char):
-                cells += (char, "")[:size]
-            elif cells and unicodedata.combining(char):
-                cells[-1] += char
-        return cells
+    def cells(self, text: str) -> tuple[str, ...]:
+        return _cells(text[: 4 * self.area.width + 64], self.ascii_only)  # the rest could not be seen
 
     def click(self, x: int, y: int) -> None:
         for area, action in reversed(self.clicks):
@@ -162,7 +168,7 @@ class Area:
     def write_down(self, x: int, cells: list[tuple[str, str]]) -> None:
         """Write a column of our own glyphs."""
         for y, (char, style) in enumerate(cells[: self.height] if 0 <= x < self.width else (), self.y):
-            self.grid.chars[y][self.x + x] = to_ascii(char) if self.grid.ascii_only else char
+            self.grid.chars[y][self.x + x] = self.grid.cells(char)[0]
             self.grid.styles[y][self.x + x] = style
 
     def restyle(self, change: Callable[[str], str]) -> None:
@@ -174,10 +180,10 @@ class Area:
 
     def rule(self, x: int, char: str, style: str) -> None:
         """A vertical line that passes behind whatever is already drawn."""
-        if 0 <= x < self.width:
-            for y in range(self.height):
-                if self.grid.chars[self.y + y][self.x + x] == " ":
-                    self.write(x, y, (char, style))
+        char = self.grid.cells(char)[0]
+        for y in range(self.y, self.y + self.height) if 0 <= x < self.width else ():
+            if self.grid.chars[y][self.x + x] == " ":
+                self.grid.chars[y][self.x + x], self.grid.styles[y][self.x + x] = char, style
 
     def box(self, *title: Span, note: Span = "", focused: bool = False) -> Area:
         """Draw a titled border, with the note on its right if there is room. Returns the padded inside."""

@@ -42,16 +42,16 @@ def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list
 
 
 def _rank(group: Group, summaries: Mapping[str, Summary]) -> None:
-    """Every norm drifts as training goes on, so a layer's change since the start is taken against the median layer's.
+    """By the change from the first value to the latest: a factor for norms, a difference for signed values.
 
-    Norms change by factors; cosines and other signed values by differences.
+    Norms shrink together as training settles, which would hide one that has grown again, so that much is taken out.
     """
     ends = {name: (summary.first[1], summary.last[1]) for name, summary in summaries.items()}
     finite = {name: pair for name, pair in ends.items() if math.isfinite(pair[1] - pair[0])}
     by_factor = "cos" not in group.prefix and all(min(pair) >= 0 for pair in finite.values())
     scale = (lambda value: math.log10(max(value, 1e-30))) if by_factor else (lambda value: value)
     changes = {name: scale(last) - scale(first) for name, (first, last) in finite.items()}
-    typical = median(changes.values()) if changes else 0
+    typical = min(median(changes.values()), 0) if changes and by_factor else 0
     distances = dict.fromkeys(ends, math.inf) | {name: change - typical for name, change in changes.items()}
     group.names.sort(key=lambda name: -abs(distances.get(name, 0)))
     for name, distance in distances.items():

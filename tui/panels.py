@@ -23,7 +23,7 @@ PHASE_LOOKS = {
     "backward": ("▓", "hue1"),
     "compute": ("█", "hue0"),
     "comms": ("▒", "hue2"),
-    "optimizer": ("▚", "hue3"),
+    "optimizer": ("▪", "hue3"),
     "data": ("░", "hue4"),
     "other": ("·", "dim"),
 }
@@ -47,7 +47,7 @@ def metric_row(session: Session, job: JobSnapshot, name: str, row: Area, name_wi
     trouble = min((severity_of(a) for a in job.diagnosis.alerts if a.open and a.metric == name), default=None)
     pin = "★ " if name in session.pinned else ""
     row.part(width=name_width).write(0, 0, (pin, "warning"), shorten(label or name, name_width - len(pin)))
-    line = row.part(name_width + 1, width=row.width - name_width - VALUE_WIDTH - 3)
+    line = row.part(name_width + 1, width=row.width - name_width - VALUE_WIDTH - 4)
     spark(session, job, name, line, trouble.style if trouble else "spark")
     if point := latest(job, name):
         row.right(0, value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
@@ -55,7 +55,7 @@ def metric_row(session: Session, job: JobSnapshot, name: str, row: Area, name_wi
 
 def share_out(shares: Floats, cells: int) -> Ints:
     """For each of so many cells in a line, the index of the share that it falls in."""
-    ends = np.cumsum(np.nan_to_num(shares).clip(0, 100))
+    ends = np.cumsum(np.fmin(np.fmax(shares, 0), 100))
     return np.searchsorted(ends, (np.arange(cells) + 0.5) / max(cells, 1) * ends[-1]).astype(np.int64)
 
 
@@ -63,17 +63,19 @@ def percent(share: float) -> str:
     return f"{share:.1f}%" if share < 1 else f"{share:.0f}%"
 
 
-def draw_split(area: Area, timing: Mapping[str, float]) -> None:
-    """One step as a bar divided among its phases, and a legend."""
+def draw_split(area: Area, timing: Mapping[str, float]) -> Area:
+    """One step as a bar divided among its phases, and a legend. Returns the area left below."""
     phases = [phase for phase in PHASES if phase in timing]
     roomy = area.height > len(phases) + 1
     for x, index in enumerate(share_out(np.array([timing[phase] for phase in phases]), area.width).tolist()):
         area.write(x, 0, PHASE_LOOKS[phases[index]])
     if not roomy:
-        return draw_legend(area.part(y=1), timing)
+        draw_legend(area.part(y=1), timing)
+        return area.part(y=area.height)
     for y, phase in enumerate(phases, 2):
         area.write(0, y, PHASE_LOOKS[phase], f" {phase:<10}", (f"{percent(timing[phase]):>5}  ", "bold"))
         area.write(19, y, *progress_bar(timing[phase] / 100, area.width - 19, PHASE_LOOKS[phase][1]))
+    return area.part(y=len(phases) + 2)
 
 
 def draw_legend(area: Area, timing: Mapping[str, float]) -> None:

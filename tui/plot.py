@@ -6,6 +6,7 @@ the limits. So it is given nothing but a few whole dots inside the frame; axes a
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,7 +19,7 @@ from ..series import Floats
 Dot = tuple[int, int, bool]  # x, y, and whether a line leads to it
 Run = tuple[int, int, str, int]  # column, row, characters, and the index of the curve that they belong to
 
-# plotext takes about 20 microseconds a point. Beyond this many in all, the curves are drawn more coarsely.
+# plotext takes about 12 microseconds a point. Beyond this many in all, and in a thin strip, curves are coarser.
 _MAX_POINTS = 2400
 _FIRST_COLOR = 16  # curves are told apart in plotext's output by colours 16 to 255
 MAX_CURVES = 240
@@ -29,7 +30,7 @@ def trace_curves(curves: Sequence[tuple[Floats, Floats]], width: int, height: in
     """Draw curves whose x and y run from 0 to 1. Points beyond that stick to the edge, and a NaN leaves a gap."""
     if width < 1 or height < 1 or not curves:
         return ()
-    stride = 2 * -(-2 * width * len(curves) // _MAX_POINTS)
+    stride = 2 * max(math.ceil(2 * width * len(curves) / _MAX_POINTS), 2 if width > 15 * height else 1)
     return _render(tuple(_dots(x, y, 2 * width, 4 * height, stride) for x, y in curves[:MAX_CURVES]), width, height)
 
 
@@ -72,6 +73,8 @@ def _render(curves: tuple[tuple[Dot, ...], ...], width: int, height: int) -> tup
             signal = figure.signal(list(xs), list(ys), marker=marker)
             for index in np.flatnonzero(joined).tolist():
                 signal.line(index, True)
+            # `draw` would ask every point for its colour, only to choose the next default: a third of the whole time.
+            signal._get_unique_pixels = list
             figure.draw(signal)
 
     runs: list[Run] = []

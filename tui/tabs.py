@@ -27,7 +27,8 @@ def draw_tabs(row: Area, jobs: Sequence[JobSnapshot], current: int | None, show_
 
     def label(index: int, width: int) -> list[Span]:
         job = jobs[index]
-        width = max(width, min(_CURRENT_NAME_WIDTH, row.width // 3)) if job.id == current else width
+        if job.id == current and width < 12:
+            width = min(_CURRENT_NAME_WIDTH, row.width // 3)
         return [(f" {index + 1} ", "dim"), health(job).span, f" {shorten(job.name, width)} " if width else " "]
 
     def fitting(width: int, room: int) -> range:

@@ -55,7 +55,7 @@ def test_the_cursor_pans_a_zoomed_chart(screen):
 
 def test_one_spike_and_one_nan_stay_marked_at_every_zoom(screen):
     odd = {7001: 1e15, 7003: float("nan")}
-    chart(screen, log_text(range(1, 30_001), extra=lambda n: f" | entropy {odd.get(n, 1 + n % 7)}"))
+    chart(screen, log_text(range(1, 30_001), extra=lambda n: f" | entropy: {odd.get(n, 1 + n % 7)}"))
     screen.press("up")
     go_to(screen, 7002)
     for _ in range(13):

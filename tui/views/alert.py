@@ -79,17 +79,14 @@ class AlertView(TextView):
         return ", ".join(words + ["acknowledged"] * self.session.acknowledged(self.job, alert))
 
     def _story(self, explanation: Explanation) -> list[tuple[str, tuple[str, ...]]]:
-        way_back: list[str] = []
-        if rollback := explanation.rollback:
-            place = f": {rollback.path}{self._existence(rollback.path)}" if rollback.path else ""
-            way_back.append(f"{self.job.facts.axis} {rollback.step:,}{place}")
-        if skip := explanation.skip_samples:
-            way_back.append(f"skip samples {skip[0]:,} to {skip[1]:,}")
+        way_back, skip = explanation.rollback, explanation.skip_samples
+        place = f": {way_back.path}{self._existence(way_back.path)}" if way_back and way_back.path else ""
         return [
             ("What", (explanation.what,)),
-            ("Roll back to", tuple(way_back)),
+            ("Roll back to", (f"{self.job.facts.axis} {way_back.step:,}{place}",) if way_back else ()),
             ("Moved first", explanation.before),
             ("Coincided", explanation.coincided),
+            ("Skip", (f"samples {skip[0]:,} to {skip[1]:,}",) if skip else ()),
             ("Try", explanation.advice),
         ]
 

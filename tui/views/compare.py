@@ -39,6 +39,7 @@ class CompareView(Timeline):
         self._selected = job_ids[0]
         self._legend = Scroller()
         self._order = job_ids
+        self._picking = False
         self._buckets = 1
 
     @property
@@ -85,6 +86,7 @@ class CompareView(Timeline):
 
     def move(self, direction: int) -> None:
         self._legend.move(direction)
+        self._picking = True
         self._selected = self._order[self._legend.index] if self._order else self._selected
 
     def next_metric(self, direction: int) -> None:
@@ -119,9 +121,9 @@ class CompareView(Timeline):
         def curve(trace: Trace) -> Curve:
             return chart.smooth(trace, self.look.smoothing) if self.look.smoothing else outline(trace)
 
-        # Once colours repeat, they recede, and the selected job is drawn over them.
+        # Once colours repeat, or the user picks among the jobs, the others recede behind the selected one.
         chart.curves(self.session, [(curve(trace), hues[job_id]) for job_id, trace in traces.items()])
-        if len(traces) > len(HUES):
+        if self._picking or len(traces) > len(HUES):
             chart.plot.restyle(lambda style: style and f"{style}_faint")
         chart.curves(self.session, [(curve(traces[chosen.id]), f"{hues[chosen.id]} bold")])
         chart.cursor(self.cursor)

@@ -113,7 +113,7 @@ class MetricsView(ListView):
     def _draw_heading(self, row: Area, group: Group) -> None:
         folded = self._folded(group)
         count = f"{_FOLDED_ROWS} of {len(group.names):,}" if folded else f"{len(group.names):,}"
-        ranking = " · furthest from the median layer first" if group.moved else ""
+        ranking = " · furthest moved first" if group.moved else ""
         row.write(
             0, 0, ("+ " if folded else "▾ ", "dim"), (group.prefix, "accent bold"), (f"  {count}{ranking}", "dim")
         )

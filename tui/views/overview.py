@@ -97,10 +97,11 @@ class Overview(View):
             lower.append(partial(self._draw_chart, "loss_scale"))
         if job.timing:
             lower.append(self._draw_timing)
+        covered = ("loss_scale", "step_time") if job.timing else ("loss_scale",)
         spare = [
             partial(self._draw_chart, name)
             for name in others[:12]
-            if name != "loss_scale" and (name in self.session.pinned or worth_a_chart(job, name))
+            if name not in covered and (name in self.session.pinned or worth_a_chart(job, name))
         ]
         tall = area.height >= 24
         if tall and (lower or len(spare) > 2):
@@ -148,7 +149,9 @@ class Overview(View):
         job = self.job
         focused = self._focus.add(("timing", ""), Spot(area, lambda: self.push(TimingView(self.session, job.id))))
         pace = f" {duration(job.step_time)}" if job.step_time else ""
-        draw_split(area.box(("step time", "accent"), (pace, "bold"), focused=focused), job.timing or {})
+        rest = draw_split(area.box(("step time", "accent"), (pace, "bold"), focused=focused), job.timing or {})
+        if rest.height >= 4 and "step_time" in job.series:
+            draw_series(self.session, rest.part(y=1), job, "step_time", lead=False, x_axis=False)
 
     def _draw_metrics(self, area: Area, names: list[str]) -> None:
         shown = names[: max(area.height - 2, 0)]

@@ -10,7 +10,7 @@ import numpy as np
 from ...series import Trace
 from ...series.text import number
 from ..area import Area, Span
-from ..chart import Look, draw_series
+from ..chart import draw_series
 from ..curves import Sample
 from ..health import alert_title, severity_of, value_span
 from ..measures import measure
@@ -79,9 +79,8 @@ class SeriesView(Timeline):
         self.draw_main(main, x)
         for index, name in enumerate(related):
             inside = below.part(y=index * height, height=height).box(*self._reading(name, x))
-            look = Look(smoothing=self.look.smoothing)
             chart = draw_series(
-                self.session, inside, self.job, name, x, look, self.cursor, lead=False, x_axis=False, aligned=True
+                self.session, inside, self.job, name, x, cursor=self.cursor, lead=False, x_axis=False, aligned=True
             )
             self.attach(chart)
 
