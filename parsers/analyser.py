@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from . import keys
 from .bars import Bar, find_bar, may_be_training
@@ -11,36 +12,34 @@ from .fields import Field, field_at, find_fields
 from .format import Format, Rule, built_in
 from .interpret import Message, interpret
 from .line import Line
-from .plan import Plan, Reading
+from .phrases import rephrase
+from .plan import Header, Plan, Reading
 from .signatures import find_signatures
-from .tables import Header, find_header, row_fields
+from .tables import find_header, is_validation_title, row_fields
 
 _HAS_NUMBER = re.compile(r"\d|nan|inf", re.IGNORECASE)
 _NO_RULE = Rule("generic", "")
+_TITLE = Header()
 
 
 class Analyser:
     def __init__(self, formats: Sequence[Format] = ()) -> None:
         self._rules = [rule for format in (*formats, *built_in()) for rule in format.rules]
 
-    def analyse(self, raw: str, header: Header | None) -> Plan | Header:
-        """The plan for a line, or the header that it is. `header` is that of the table above, if any."""
+    def analyse(self, raw: str, header: Header | None) -> Plan:
+        """The plan for a line, under the header that is in force."""
         line = Line(raw)
         bar = find_bar(line)
+        table = header if header and header.columns else None
         start = bar.end if bar else line.start
-        parts = [self._bar(line, bar, header)] if bar else []
+        parts = [self._bar(line, bar, table)] if bar else []
         if line.text[start:].strip():
-            parts.append(self._message(line, start, header))
-            if not bar and not (parts[0][0].metrics or parts[0][0].counters or parts[0][0].signatures):
-                return find_header(line.text.rstrip(), line.message(start, len(raw))[0]) or Plan()
-        elif (
-            bar and not parts[0][0].metrics and (found := find_header(line.text[: bar.start].rstrip(": "), line.start))
-        ):
-            return found
+            parts.append(self._message(line, start, table, under_title=header == _TITLE))
         readings = tuple(reading for reading, _ in parts if reading.metrics or reading.counters or reading.signatures)
         named = (field.name_tokens for reading, fields in parts if reading.metrics for field in fields)
         infinite = any("inf" in metric.slot.word for reading in readings for metric in reading.metrics)
-        return Plan(readings, tuple(token for tokens in named for token in tokens), infinite)
+        name_tokens = tuple(token for tokens in named for token in tokens)
+        return Plan(_next_header(line, bar, readings, header), readings, name_tokens, infinite)
 
     def _rule(self, text: str) -> tuple[Rule, re.Match[str] | None]:
         for rule in self._rules:
@@ -64,19 +63,24 @@ class Analyser:
                 given.append(field._replace(name_tokens=line.tokens(*match.span("key"))) if key != name else field)
             text = text[:start] + "|".ljust(end - start) + text[end:]
         found, rest = ([], "") if rule.only or not _HAS_NUMBER.search(text) else find_fields(line, text, spans[0][0])
-        return given + found, rest, rule
+        return given + rephrase(found, rest), rest, rule
 
-    def _message(self, line: Line, start: int, header: Header | None) -> tuple[Reading, list[Field]]:
+    def _message(self, line: Line, start: int, header: Header | None, under_title: bool) -> tuple[Reading, list[Field]]:
         end = len(line.text.rstrip())
         if header and (fields := row_fields(line, start, end, header)):
             return interpret(Message(fields, self._rule(line.text)[0], table=True)), fields
         body, counters = line.message(start, end)
         fields, rest, rule = self._fields(line, [(body, end)])
-        reading = interpret(Message(fields, rule, line.text[body:end], rest, counters)) if fields else Reading()
+        message = Message(fields, rule, line.text[body:end], rest, counters)
+        reading = interpret(message) if fields else Reading()
+        if under_title and reading.metrics and not reading.clock:
+            reading = interpret(message._replace(rule=replace(rule, validation=True)))
         if rule.event:
             return reading._replace(signatures=(rule.signature,)), fields
         settings = not reading.metrics or reading.loose
         signatures = find_signatures(line.text[body:end], settings)
+        if "WARNING" in line.text[start:body]:  # an exception that is logged as a warning was caught
+            signatures = tuple(signature for signature in signatures if signature.event != "error")
         if signatures and settings and (reading.loose or any(signature.setting for signature in signatures)):
             reading = Reading()
         return reading._replace(signatures=signatures), fields
@@ -86,10 +90,26 @@ class Analyser:
         description = line.text[start : bar.start]
         counters.update(bar.counters)
         if header and (fields := row_fields(line, start, bar.start, header)):
-            return interpret(Message(fields, _NO_RULE, counters=counters, bar=True, table=True)), fields
+            return interpret(
+                Message(fields, self._rule(description)[0], counters=counters, bar=True, table=True)
+            ), fields
         fields, rest, rule = self._fields(line, [(start, bar.start), bar.values])
         signatures = find_signatures(line.text[bar.message :], False) if bar.message < bar.end else ()
         if not may_be_training(description) and not any(keys.meaning(field.key).role == "loss" for field in fields):
             return Reading(signatures=signatures), []
         reading = interpret(Message(fields, rule, description, rest, counters, bar=True))
         return reading._replace(nested=line.nested, signatures=signatures), fields
+
+
+def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], header: Header | None) -> Header | None:
+    """A table's header holds until the next. A title holds over plain values, up to the first loss."""
+    text = line.text[: bar.start].rstrip(": ") if bar else line.text.rstrip()
+    if not any(reading.metrics or reading.signatures for reading in readings):
+        start = line.message(line.start, len(text))[0]
+        if found := find_header(text, start):
+            return found
+        if not bar and not (header and header.columns) and is_validation_title(text[start:]):
+            return _TITLE
+    if header == _TITLE and any(map(str.isalnum, line.text)) and not (readings and readings[-1].loose):
+        return None
+    return header

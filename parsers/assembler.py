@@ -13,11 +13,13 @@ from ..series import Batch, Event, Facts, Nonfinite
 from .blocks import Blocks
 from .catalogue import MOST_SERIES, Catalogue
 from .claims import Claims, Owners
-from .clock import Clock, Placed
+from .clock import Clock
 from .pace import Pace
+from .placed import Placed
 from .plan import Counter
-from .points import Gatherer, redrawn
+from .points import Gatherer
 from .rows import Rows
+from .stepless import steps_under_bar
 from .timing import Timing
 
 # Each batch costs about 50 µs a series here and downstream, so while history loads, wait for this many cells.
@@ -38,6 +40,7 @@ class Assembler:
         self._owners = Owners()  # of the held rows, as is the segment
         self._segment = 0
         self._restarted = False
+        self._last_report = 0.0
         self._settings: dict[str, Any] = {}
         self._facts = Facts()
         self._overflow_messages = False
@@ -68,16 +71,26 @@ class Assembler:
             rows = Rows.join([rows, self._blocks.filter(Rows.join(self._saved))])
             self._saved, self._saved_cells = (), 0
         batches: list[Batch] = []
-        while len(rows) and (placed := self._place(rows, final or len(rows) > _LONGEST_WAIT)):
+        start, reach = 0, len(rows)
+        while start < len(rows):
+            # Placing looks at every row it is offered, so where segments are short, offer few.
+            offered = rows[start : start + reach]
+            is_all = start + reach >= len(rows)
+            placed = self._place(offered, (final and is_all) or len(offered) > _LONGEST_WAIT)
+            if not placed and is_all:
+                break
+            reach = 4 * (len(placed) + 64 if placed else reach)
+            if not placed:
+                continue
             if (self._claims.owners, self._clock.segment) != (self._owners, self._segment):
                 batches += self._release(everything=True)
                 if self._clock.segment != self._segment:
                     self._gatherer.restart()
-                    self._pace, self._restarted = Pace(), True
+                    self._pace, self._restarted, self._last_report = Pace(), True, 0.0
                 self._owners, self._segment = self._claims.owners, self._clock.segment
             self._held += (placed,)
-            rows = rows[len(placed) :]
-        self._waiting = rows
+            start += len(placed)
+        self._waiting = rows[start:]
         batches += self._release(final)
         facts = self._current_facts()
         if facts != self._facts or batches:
@@ -113,15 +126,15 @@ class Assembler:
         placed = Placed.join(self._held)
         end = len(placed)
         if not everything:
-            provisional = (redrawn(placed.rows) | placed.buffered) & (placed.now == placed.now[-1])
+            provisional = (placed.redrawn | placed.under_bar) & (placed.now == placed.now[-1])
             if provisional.any() and end - provisional.argmax() < _LONGEST_WAIT:
                 end = int(provisional.argmax())
         self._held = (placed[end:],) if end < len(placed) else ()
-        return [self._batch(placed[:end])] if end else []
+        steps, self._last_report = steps_under_bar(placed, end, self._last_report)
+        return [self._batch(replace(placed[:end], steps=steps))] if end else []
 
     def _batch(self, placed: Placed) -> Batch:
-        steps = self._gatherer.unbuffer(placed)
-        series, nonfinite = self._gatherer.gather(placed, steps, self._owners)
+        series, nonfinite = self._gatherer.gather(placed, self._owners)
         series |= self._timing.split(placed, self._owners)
         if "step_time" not in self._owners.claims and len(derived := self._pace.derive(placed)):
             series["step_time"] = derived

@@ -25,8 +25,8 @@ class Blocks:
         training = np.full(len(rows), self._training)
         if not self._training:
             # A lone "loss: 1.0" or "loss = 0" before any training is a weight in the settings, or source code.
-            losses = rows.of("loss")
-            lone = (losses & ~counted & (rows.of("width") <= 5)).nonzero()[0]
+            losses = rows.of("any_loss")
+            lone = rows.of("assigned").nonzero()[0]
             values = rows.values[rows.first_cells[lone]]
             keep[lone] = ~np.isfinite(values) | (np.round(np.clip(values, -1e9, 1e9), 1) != values)
             training = np.maximum.accumulate(losses & keep)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..series import Ints
-from ..series.names import CANONICAL
+from ..series.names import CANONICAL, is_loss
 from . import keys
 from .plan import Claim, Counter, Metric, Reading, Slot
 
@@ -70,6 +70,7 @@ _FLAGS = {
     "bar": lambda r: r.bar,
     "nested": lambda r: r.nested,
     "loose": lambda r: r.loose,
+    "assigned": lambda r: r.assigned,
     "closed": lambda r: r.closed,
     "last_only": lambda r: r.last_only,
     "ends_timers": lambda r: r.ends_timers,
@@ -79,13 +80,14 @@ _FLAGS = {
     "counts_batches": lambda r: r.clock.startswith(("bar", "batch")),
     "timers": lambda r: any(m.timer for m in r.metrics),
     "claims": lambda r: any(m.claim and m.claim.strength != keys.SHARED for m in r.metrics),
+    "any_loss": lambda r: any(is_loss(m.name) for m in r.metrics),
     "loss": lambda r: any(m.claim and m.claim.role == "loss" for m in r.metrics),
 }
 _READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
 _CELL = np.dtype(
     [
         *(("first", "i8"), ("last", "i8"), ("power", "i2"), ("signed", "?"), ("decimal_comma", "?")),
-        *(("constant", "f8"), ("series", "u2"), ("sticky", "?"), ("opening", "?")),
+        *(("constant", "f8"), ("series", "u2"), ("sticky", "?"), ("opening", "?"), ("running", "?")),
     ]
 )
 
@@ -100,10 +102,12 @@ class Tables:
         for reading in catalogue.readings[earlier.count if earlier else 0 :]:
             offsets = [-1] * len(Counter)
             for metric in reading.metrics:
-                cells.append(_cell(metric.slot, catalogue.series_id(metric.name), metric.sticky, metric.opening))
+                cells.append(
+                    _cell(metric.slot, catalogue.series_id(metric.name), metric.sticky, metric.opening, metric.running)
+                )
             for offset, (counter, slot) in enumerate(reading.counters, len(reading.metrics)):
                 offsets[counter] = offset
-                cells.append(_cell(slot, 0, False, False))
+                cells.append(_cell(slot, 0, False, False, False))
             self.metrics += [*reading.metrics, *[None] * len(reading.counters)]
             width = len(reading.metrics) + len(reading.counters)
             flags = (flag(reading) for flag in _FLAGS.values())
@@ -132,9 +136,9 @@ class Tables:
         return columns
 
 
-def _cell(slot: Slot, series: int, sticky: bool, opening: bool) -> tuple[object, ...]:
+def _cell(slot: Slot, series: int, *flags: bool) -> tuple[object, ...]:
     constant = float(slot.word or 0)
-    return slot.first, slot.last, slot.power, slot.signed, slot.decimal_comma, constant, series, sticky, opening
+    return slot.first, slot.last, slot.power, slot.signed, slot.decimal_comma, constant, series, *flags
 
 
 def _extend(columns: dict[str, NDArray], records: NDArray) -> dict[str, NDArray]:

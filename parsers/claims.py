@@ -93,7 +93,7 @@ class Claims:
             owners = replace(owners, clock=readings[lead].clock, format=readings[lead].format)
         claims = dict(owners.claims)
         for claim in sorted(
-            reversed(candidates), key=lambda c: (c == lead, c.tier, readings[c].clock == owners.clock, c.strength)
+            candidates[::-1], key=lambda c: (c == lead, c.tier, readings[c].clock == owners.clock, c.strength)
         ):
             if claim.role not in owners.claims or claim.tier > owners.claims[claim.role].tier or claim == lead:
                 claims[claim.role] = claim

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..series import Floats
-from .rows import carry, shifted
+from .catalogue import Flags
+from .rows import LAST_STEP, carry, shifted
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Epochs:
     _has_risen: bool = False
     _ahead: bool = False  # the counter started again before the epoch was announced
 
-    def unwrap(self, counters: Floats, totals: Floats, epochs: Floats, bar: bool, may_wrap: bool) -> Floats:
+    def unwrap(self, counters: Floats, totals: Floats, epochs: Floats, bars: Flags, may_wrap: bool) -> Floats:
         """`may_wrap` allows a new epoch that no line announces, when the counter falls from its end."""
         before, total_before = shifted(counters, self.counter), shifted(totals, self.total)
         epoch_before = shifted(epochs, self.epoch)
@@ -42,12 +43,12 @@ class Epochs:
             elif now < last:
                 ended = last + max(now, total / 10) >= total and now <= last / 2
                 if announced or (ended and may_wrap):
-                    self._wrap(now, last, total, bar)
+                    self._wrap(now, last, total, bool(bars[row]), passed)
                     self._ahead = not announced
             elif self._ahead:
                 self._ahead = False
             elif self.local or (now == last and (last == total or not has_risen[row])):
-                self._wrap(now, last, total, bar)
+                self._wrap(now, last, total, bool(bars[row]), passed)
             else:
                 self.continues = now > last
             offsets[row] = self._offset
@@ -55,8 +56,8 @@ class Epochs:
         self._has_risen = bool(has_risen[-1])
         return counters + carry(turns, offsets, start)
 
-    def _wrap(self, now: float, last: float, total: float, bar: bool) -> None:
+    def _wrap(self, now: float, last: float, total: float, bar: bool, passed: float) -> None:
         # A bar at 0 is the end of the epoch before. A line at 0 is a step of its own, and must not repeat one.
         self._length = max(total if total >= last else last, last + (not bar) - now)
-        self._offset += self._length
+        self._offset = min(self._offset + self._length * (passed if passed > 1 else 1), LAST_STEP)
         self.local = True

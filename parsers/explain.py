@@ -13,8 +13,7 @@ from .claims import Owners
 from .format import Format
 from .lines import Lines
 from .parser import Parser
-from .plan import Counter, Metric, Plan, Reading
-from .tables import Header
+from .plan import Counter, Header, Metric, Plan, Reading
 
 _MOST_SHAPES = 20_000  # only lines with fresh ids in them go past this
 _COUNTERS = {Counter.STEP: "step", Counter.TOTAL: "total", Counter.EPOCH: "epoch", Counter.RANK: "rank"}
@@ -37,7 +36,7 @@ class Explainer:
         self.series: dict[str, int] = {}  # name -> points
         self.last: Batch = Batch()
         self._parser, self._analyser, self._lines = Parser(formats), Analyser(formats), Lines()
-        self._shapes: dict[tuple[Header | None, bytes], tuple[LineKind, Plan | Header]] = {}
+        self._shapes: dict[tuple[Header | None, bytes], tuple[LineKind, Plan]] = {}
         self._header: Header | None = None
         self._line = 1
 
@@ -53,8 +52,8 @@ class Explainer:
             self._survey(self._lines.unfinished + b"\n")
         read: dict[str, LineKind] = {}
         unread: list[LineKind] = []
-        for (_, shape), (kind, plan) in self._shapes.items():
-            if meaning := self._describe(plan):
+        for (header, shape), (kind, plan) in self._shapes.items():
+            if meaning := self._describe(plan, header):
                 read.setdefault(meaning, LineKind(kind.line, kind.example, 0, meaning)).count += kind.count
             elif MARKER in shape:
                 unread.append(kind)
@@ -76,12 +75,12 @@ class Explainer:
                 self._shapes[self._header, shape] = kind, self._analyser.analyse(text, self._header)
             kind, plan = self._shapes[self._header, shape]
             kind.count += 1
-            self._header = plan if isinstance(plan, Header) else self._header
+            self._header = plan.header
         self._line += chunk.line_count
 
-    def _describe(self, plan: Plan | Header) -> str:
-        if isinstance(plan, Header):
-            return f"header of a table with {len(plan.columns)} columns"
+    def _describe(self, plan: Plan, header: Header | None) -> str:
+        if plan.header and plan.header.columns and plan.header != header:
+            return f"header of a table with {len(plan.header.columns)} columns"
         parts = ("; ".join(self._parts(reading, self._parser.owners)) for reading in plan.readings)
         return " + ".join(filter(None, parts))
 

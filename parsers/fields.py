@@ -25,12 +25,15 @@ _VALUE = re.compile(
 _NOT_A_VALUE = re.compile(r"[\w@]|\.[A-Za-z_]|[:/.-]\d|-[A-Za-z]+\b(?! ?[:=])| ?\*| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]")
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#]*$")
-_QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
+_QUOTED_PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
+_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
+_PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
 _KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|[\w/@%.-]| (?![ -]))+")  # matched against reversed text, see `_key`
 _MIRROR = str.maketrans("()", ")(")
 _VERB = re.compile(r" (?:is|was|of)$")
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
-_LONGEST_KEY = 300  # parameter names under FSDP wrappers reach about 150
+_LONGEST_PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
+_KEY = 300  # parameter names under FSDP wrappers reach about 150
 
 
 class Field(NamedTuple):
@@ -55,6 +58,10 @@ def _key(gap: str) -> tuple[str, str, int]:
         tail = text[-24:]
         wrapper = _WRAPPER.search(tail)
         text = text[: len(text) - len(tail) + wrapper.start()].rstrip() if wrapper else text
+    if text.endswith(("==", "+=", "-=", "*=", "/=", "<=", ">=", "!=")):
+        return "", " ", len(gap)
+    if pair := _PAIR.search(text, max(0, len(text) - 80)):
+        return pair[1], ":", offset + pair.start(1)
     separator = text[-1] if text.endswith((":", "=", "~")) else " "
     text = text.rstrip(":=~ \t")
     if separator != " " and text.endswith(("'", '"')) and (quoted := _QUOTED_KEY.search(text)):

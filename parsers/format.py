@@ -33,6 +33,7 @@ class Rule:
     weight: str = "normal"
     validation: bool = False
     sticky: bool = False
+    running_mean: bool = False  # its bar shows the mean of the epoch so far
     block: bool = False  # the line belongs to the step on the line above
     expects_loss: bool = False
     timers: Mapping[str, str] = field(default_factory=dict)

@@ -16,8 +16,9 @@ _PHASE_WORD = re.compile(r"(?<![\w./-])[A-Za-z]+(?![\w./=-])")
 _DECLARED_PHASE = re.compile(r"""\b(?:mode|phase|split|stage)["']?\s*[:=]\s*["']?([a-z]+)""", re.IGNORECASE)
 _PROSE_WORD = re.compile(r"[^\W\d_]{2,}")
 _CODE = re.compile(
-    r"^\s*[#+]|\b(?:self|torch|args|np|F|nn)\.\w|\b(?:def|print|return|Namespace|dict|Adam\w?|SGD)\b ?\("
+    r"^\s*[#+]|\b(?:self|torch|args|np|F|nn)\.(?!float)\w|\b(?:def|print|return|Namespace|dict|Adam\w?|SGD)\b ?\("
 )
+_ASSIGNED = re.compile(r"^\s\s|^\s*['\"-]| = |,$")
 _COMPOSER_PREFIX = re.compile(r"^(?:Train|Eval) (?=\S*/)")
 _BEST = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
 _WEIGHTS = {"strong": 2, "normal": 0, "weak": -2}
@@ -68,6 +69,7 @@ def _name_fields(message: Message) -> tuple[list[_Named], int]:
         if field.separator == " " and not meaning.counter and name not in rule.names and not rule.timers:
             words = name.split()
             ends_well = meaning.role in ("lr", "step_time") or (words and keys.meaning(words[-1]).measure)
+            ends_well = ends_well or (meaning.role == "loss" and words[-1].lower() in keys.TRAIN | keys.VALIDATION)
             if not ends_well and (len(words) > 1 or is_loss(name)):
                 prose += len(words)
                 continue
@@ -181,7 +183,7 @@ def _metric(item: _Named, message: Message, place: _Place, sole_loss: bool) -> M
             if place.batch_of_pass and meaning.validation is None:  # a bare "loss" on a line of the validation loop
                 role, slot = (role, field.mean) if field.mean else (None, slot)
     elif role == "step_time":
-        if item.validation or place.clock == "epoch" and field.key.lower() == "time" or (unit and power is None):
+        if item.validation or (place.clock == "epoch" and field.key.lower() == "time") or (unit and power is None):
             role = None
         else:
             slot = slot._replace(power=slot.power + (power or 0))
@@ -200,7 +202,7 @@ def _metric(item: _Named, message: Message, place: _Place, sole_loss: bool) -> M
         clock = place.clock + (" redrawn" if message.bar else "")
         stand_in = strength <= keys.COMPONENT or "test" in name.lower()
         claim = Claim(role, _WEIGHTS[rule.weight] - stand_in, strength, field.key.lower(), clock, doubtful)
-    carried = item.validation and message.bar and Counter.RATE in place.counters or Counter.PACE in place.counters
+    carried = (item.validation and message.bar and Counter.RATE in place.counters) or Counter.PACE in place.counters
     sticky = (item.validation and (rule.sticky or carried)) or (rule.sticky and message.bar and role != "lr")
     return Metric(name, slot, claim, sticky=sticky, opening=field.key == "attempted loss scale")
 
@@ -209,7 +211,7 @@ def interpret(message: Message) -> Reading:
     named, prose = _name_fields(message)
     place = _place(message, named)
     rule, counters = message.rule, place.counters
-    items = [item for item in place.rest if not item.meaning.setting and not item.field.fraction or item.meaning.role]
+    items = [item for item in place.rest if (not item.meaning.setting and not item.field.fraction) or item.meaning.role]
     losses = [item for item in items if is_loss(item.field.key) or item.meaning.role == "loss"]
     measured = any(item.meaning.measure or item.meaning.role or item.meaning.phase for item in items)
     settings = sum(item.meaning.setting for item in place.rest)
@@ -232,6 +234,10 @@ def interpret(message: Message) -> Reading:
         sole_loss = (len(losses) - training_losses if item.validation else training_losses) == 1
         if metric := _metric(item, message, place, sole_loss and bool(place.clock)):
             metrics.setdefault(metric.name, metric)
+    if rule.running_mean and message.bar:
+        # An epoch's first frames are single batches, and would look like spikes among the means.
+        so_far = [Metric(f"{i.name} (epoch so far)", i.field.slot) for i in losses if not i.validation]
+        metrics = {m.name: m for m in (*(m._replace(running=True) for m in metrics.values()), *so_far)}
     if Counter.EPOCH in counters and training_losses:
         metrics.setdefault("epoch", Metric("epoch", counters[Counter.EPOCH]))
     if not metrics and not place.clock:
@@ -252,6 +258,10 @@ def interpret(message: Message) -> Reading:
         validation,
         bar=message.bar,
         loose=rule.block or not (place.clock or losses or trusted),
+        assigned=bool(losses)
+        and len(metrics) == 1
+        and not (place.clock or trusted)
+        and bool(_ASSIGNED.search(message.text)),
         closed=message.table or "{" in message.text[:40],
         last_only=validation and place.batch_of_pass and Counter.TOTAL in counters and not place.is_global,
         ends_timers=rule.last_timer in timers if rule.last_timer else bool(timers),

@@ -18,7 +18,8 @@ SHARED = 1000  # joins the canonical series whoever owns it
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
 _TRANSLATED = {"损失": "loss", "训练损失": "train loss", "验证损失": "val loss", "学习率": "lr", "轮次": "epoch"}
-_FILLER = frozenset({"value", "current", "cur", "curr", "step", "batch", "iter", "the", "metrics", "metric", "set"})
+_FILLER = frozenset({"value", "current", "cur", "curr", "step", "batch", "iter", "the", "metrics", "metric", "set"}
+_FILLER |= {"is", "minibatch", "mini"})
 _WHOLE_LOSS = frozenset({"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum"})
 _AVERAGE = frozenset({"avg", "average", "averaged", "ave", "mean", "running", "smooth", "smoothed", "ema", "epoch"})
 _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m"}
@@ -151,9 +152,10 @@ def _counter(key: str, named: list[str]) -> tuple[str, int] | None:
     before = text[: match.start()].split()
     # "resumed at step" is a counter, "micro_step" and "ms/step" are not.
     in_sentence = " " in key and "/" not in key and not _NOT_A_COUNTER.intersection(before[-1:])
-    if before and not in_sentence and before not in (["trainer"], ["current"], ["cur"]):
+    if before and not in_sentence and before not in (["current"], ["cur"]) and text != "trainer global step":
         return None
-    if match[0].endswith(("steps", "iters", "iterations", "epochs", "batches")) and len(words(key)) > len(named):
+    is_plural = match[0].endswith(("steps", "iters", "iterations", "epochs", "batches"))
+    if is_plural and (len(words(key)) > len(named) or before):
         return None  # "train_steps" and "eval_iters" are settings
     return ("step", int(match.lastgroup[4:])) if match.lastgroup.startswith("step") else (match.lastgroup, 0)
 
@@ -162,7 +164,7 @@ def _loss_strength(named: list[str], validation: bool) -> int:
     if validation and "step" in named:
         return 0  # one batch of the validation set
     rest = {word for word in named if word not in ("loss", "losses") and not word.isdigit()}
-    if "value" in named[:1] or any(word.isdigit() for word in named) and not rest:
+    if "value" in named[:1] or (any(word.isdigit() for word in named) and not rest):
         return 0
     rest -= _FILLER
     if not rest:

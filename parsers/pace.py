@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..series import Points
-from .clock import Placed
+from .placed import Placed
 from .plan import Counter
 from .rows import carry, shifted
 
@@ -31,8 +31,8 @@ class Pace:
         paces = carry(timed, paces, self._bar_pace)
         self._bar_pace = float(paces[-1])
 
-        reports = (placed.lead & ~placed.repeated & ~np.isnan(placed.now)).nonzero()[0]
-        steps = placed.now[reports]
+        reports = (placed.lead & ~placed.repeated & ~np.isnan(placed.steps)).nonzero()[0]
+        steps = placed.steps[reports]
         advances = ~(steps <= shifted(steps, self._step))
         reports, steps = reports[advances], steps[advances]
         if not len(reports):

@@ -63,6 +63,7 @@ class Metric(NamedTuple):
     claim: Claim | None = None
     timer: Timer | None = None
     sticky: bool = False  # repeated on every line until it changes
+    running: bool = False  # a mean of the epoch so far, which counts only on the bar's full frame
     opening: bool = False  # counts only as the first point of its series
 
 
@@ -78,6 +79,7 @@ class Reading(NamedTuple):
     bar: bool = False  # redrawn, so the last values at a step stand
     nested: bool = False  # a bar drawn below another
     loose: bool = False  # could be a setting; counts only inside a block of metrics
+    assigned: bool = False  # a lone loss, indented or after " = ", as in settings and source code
     closed: bool = False  # a dict or a table row, which no block follows
     last_only: bool = False  # one batch of a validation pass; only the last, with the mean, counts
     ends_timers: bool = False  # the step-time split is complete with this line
@@ -86,7 +88,15 @@ class Reading(NamedTuple):
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
 
 
+class Header(NamedTuple):
+    """A line that changes how those below it are read: a table's names, or with none, a title such as "Validation:"."""
+
+    columns: tuple[str, ...] = ()
+    delimiter: str = ""
+
+
 class Plan(NamedTuple):
+    header: Header | None  # in force after this line
     readings: tuple[Reading, ...] = ()
     name_tokens: tuple[int, ...] = ()  # digits within names: lines that differ in them need plans of their own
     has_infinity: bool = False  # shapes drop signs, so likewise for "inf" and "-inf"

@@ -13,9 +13,8 @@ from .catalogue import Catalogue
 from .chunk import MARKER, Chunk
 from .notices import read_notice
 from .numbers import convert, convert_span, fingerprints
-from .plan import Plan
+from .plan import Header, Plan
 from .rows import Rows, spread
-from .tables import Header
 
 # Real logs have up to 1,300 shapes. Lines with fresh hex ids have no end of them, so the cache is emptied when full.
 _CACHE_BYTES = 4 << 20
@@ -37,7 +36,11 @@ class Planner:
     def __init__(self, analyser: Analyser, catalogue: Catalogue) -> None:
         self._analyser = analyser
         self._catalogue = catalogue
+        self._forget()
+
+    def _forget(self) -> None:
         self._plans: dict[Header | None, dict[bytes, int]] = {}
+        self._turns: dict[tuple[Header | None, bytes], tuple[int, Header | None]] = {}  # lines that change the header
         self._varying: dict[tuple[Header | None, bytes], Plan] = {}
         self._variants: dict[tuple[Header | None, bytes], dict[Any, int]] = {}
         self._size = 0
@@ -49,7 +52,7 @@ class Planner:
     def read(self, data: bytes, first_line: int, header: Header | None) -> tuple[Rows, int, Header | None]:
         """The rows of these whole records, the number of the next line, and the header then in force."""
         if self._size > _CACHE_BYTES:
-            self._plans, self._varying, self._variants, self._size = {}, {}, {}, 0
+            self._forget()
         chunk = Chunk(data)
         plans, headers = self._look_up(chunk, header)
         counts = plans >> _TOKEN_SHIFT
@@ -73,26 +76,35 @@ class Planner:
         while len(found) < len(chunk.shapes):
             cache = self._plans.setdefault(header, {})
             record = len(found)
-            found += map(cache.get, chunk.shapes[record : record + _LOOKUP_BLOCK])
+            found += map(
+                cache.get, chunk.shapes[record : record + min(2 * (record - headers[-1][0]) + 64, _LOOKUP_BLOCK)]
+            )
             while (record := _first_missing(found, record)) >= 0:
                 shape = chunk.shapes[record]
+                if shape not in cache and (header, shape) not in self._turns:
+                    self._learn(chunk.text(record), shape, header)
                 if shape not in cache:
-                    plan = self._analyser.analyse(chunk.text(record), header)
-                    tokens = shape.count(MARKER) << _TOKEN_SHIFT
-                    if isinstance(plan, Header) and plan != header:
-                        header, found[record:] = plan, [tokens]
-                        headers.append((record, header))
-                        break
-                    cache[shape] = tokens | self._pack(plan)
-                    self._size += len(shape) + _ENTRY_BYTES
-                    if isinstance(plan, Plan) and (plan.name_tokens or plan.has_infinity):
-                        cache[shape] |= _VARIES
-                        self._varying[header, shape] = plan
+                    packed, header = self._turns[header, shape]
+                    found[record:] = [packed]
+                    headers.append((record + 1, header))
+                    break
                 found[record] = cache[shape]
         return np.array(found, np.int64), headers
 
-    def _pack(self, plan: Plan | Header) -> int:
-        added = [self._catalogue.add(reading) for reading in plan.readings] if isinstance(plan, Plan) else []
+    def _learn(self, text: str, shape: bytes, header: Header | None) -> None:
+        plan = self._analyser.analyse(text, header)
+        packed = shape.count(MARKER) << _TOKEN_SHIFT | self._pack(plan)
+        self._size += len(shape) + _ENTRY_BYTES
+        if plan.name_tokens or plan.has_infinity:
+            packed |= _VARIES
+            self._varying[header, shape] = plan
+        if plan.header == header:
+            self._plans[header][shape] = packed
+        else:
+            self._turns[header, shape] = packed, plan.header
+
+    def _pack(self, plan: Plan) -> int:
+        added = [self._catalogue.add(reading) for reading in plan.readings]
         ids = [reading for reading in added if reading is not None]
         return sum((reading + 1) << (_ID_BITS * place) for place, reading in enumerate(ids))
 

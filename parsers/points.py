@@ -12,7 +12,7 @@ from ..series import Floats, Nonfinite, Points
 from . import keys
 from .catalogue import Flags, Tables
 from .claims import Owners
-from .clock import Placed
+from .placed import Placed
 from .plan import Counter
 from .rows import Rows, carry, shifted
 
@@ -33,39 +33,14 @@ def _series_ids(rows: Rows, owners: Owners) -> NDArray[np.uint16]:
 @dataclass
 class Gatherer:
     latest: dict[int, tuple[float, float, float]] = field(default_factory=dict)  # id -> step, own step and value
-    _last_report: float = 0
 
     def fork(self) -> Gatherer:
-        return Gatherer(dict(self.latest), self._last_report)
+        return Gatherer(dict(self.latest))
 
     def restart(self) -> None:
         self.latest = {number: (-math.inf, -math.inf, value) for number, (_, _, value) in self.latest.items()}
-        self._last_report = 0
 
-    def unbuffer(self, placed: Placed) -> Floats:
-        """The steps, with each burst of reports from a block-buffered stdout spread over the steps that it covers."""
-        reports = (placed.buffered & ~placed.repeated).nonzero()[0]
-        if not len(reports):
-            return placed.steps
-        steps, at = placed.steps.copy(), placed.steps[reports]
-        before = shifted(at, self._last_report)
-        starts = np.concatenate([[0], (at[1:] != at[:-1]).nonzero()[0] + 1, [len(at)]])
-        for burst in (np.diff(starts) > 1).nonzero()[0].tolist():
-            first, end = starts[burst], starts[burst + 1]
-            interval = (at[first] - before[first]) // (end - first)
-            if interval < 1:
-                continue
-            span = slice(*placed.now.searchsorted([at[first], at[first] + 1]))
-            passed = np.isin(np.arange(len(steps))[span], reports[first:end]).cumsum()
-            np.copyto(
-                steps[span],
-                before[first] + interval * passed,
-                where=placed.rows.of("metrics")[span] & placed.borrowed[span],
-            )
-        self._last_report = float(at[-1])
-        return steps
-
-    def gather(self, placed: Placed, steps: Floats, owners: Owners) -> tuple[dict[str, Points], list[Nonfinite]]:
+    def gather(self, placed: Placed, owners: Owners) -> tuple[dict[str, Points], list[Nonfinite]]:
         rows = placed.rows
         ids = _series_ids(rows, owners)
         order = ids.argsort(kind="stable")
@@ -74,7 +49,7 @@ class Gatherer:
         ends = counts.cumsum()
         cell_rows = rows.cell_rows.take(order)
         values, lines = rows.values.take(order), rows.lines.take(cell_rows)
-        whole_steps = np.nan_to_num(steps, nan=-1).astype(np.int64).take(cell_rows)
+        whole_steps = np.nan_to_num(placed.steps, nan=-1).astype(np.int64).take(cell_rows)
         kinds = _RowKinds(placed, rows.catalogue.tables)
 
         series: dict[str, Points] = {}
@@ -108,6 +83,7 @@ class Gatherer:
         cell = kinds.tables.cell
         wanted = ~cell["opening"].take(columns)
         wanted[0] |= number not in self.latest
+        wanted &= ~(cell["running"].take(columns) & kinds.unfinished[rows])
         redrawn = kinds.redrawn[rows]
         wanted[:-1] &= ~(
             redrawn[:-1] & redrawn[1:] & (points.steps[:-1] == points.steps[1:]) & ~kinds.repeated[rows[1:]]
@@ -145,13 +121,9 @@ class _RowKinds:
     def __init__(self, placed: Placed, tables: Tables) -> None:
         rows = placed.rows
         self.tables, self.borrowed, self.repeated, self.lead = tables, placed.borrowed, placed.repeated, placed.lead
-        self.redrawn = redrawn(rows)
+        self.redrawn = placed.redrawn
         # Some bars show NaN until the first batch is done.
         self.blank = rows.of("bar") & (rows.counter(Counter.STEP) == 0)
-        special = tables.cell["sticky"] | tables.cell["opening"]
+        self.unfinished = rows.counter(Counter.STEP) < rows.counter(Counter.TOTAL)
+        special = tables.cell["sticky"] | tables.cell["opening"] | tables.cell["running"]
         self.simple = not ((self.repeated | self.blank).any() or (special.any() and special.take(rows.columns).any()))
-
-
-def redrawn(rows: Rows) -> Flags:
-    """Rows whose values a later row at the same step replaces."""
-    return (rows.of("bar") | rows.of("last_only")) & rows.of("metrics")

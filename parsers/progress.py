@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..series import Facts, Floats, Ints
+from ..series import Facts, Floats
+from .catalogue import Flags
 from .epochs import Epochs
 from .plan import Counter
 from .rows import Rows
@@ -31,7 +32,7 @@ def _whole(value: float) -> int | None:
 class Position:
     """NaN stands for unknown throughout."""
 
-    bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
+    _bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
     _step: float = _NAN
     _counter: float = _NAN
     _total: float = _NAN
@@ -45,24 +46,19 @@ class Position:
     _is_bar: bool = False
 
     def update(
-        self,
-        rows: Rows,
-        ticks: Ints,
-        now: Floats,
-        epochs: Floats,
-        counters: Floats,
-        totals: Floats,
-        seen: Epochs,
-        counted: bool,
+        self, rows: Rows, ticks: Flags, now: Floats, numbers: tuple[Floats, Floats, Floats], seen: Epochs, counted: bool
     ) -> None:
+        counters, totals, epochs = numbers
+        bars = (rows.of("bar") & ~rows.of("nested") & ~rows.of("validation") & (totals > 0)).nonzero()[0]
+        self._bar = (float(counters[bars[-1]]), float(totals[bars[-1]])) if len(bars) else self._bar
         printed = np.where(rows.of("validation"), np.nan, rows.counter(Counter.EPOCH))
         self._epochs = _last(rows.counter(Counter.EPOCHS), self._epochs)
         self._lowest_epoch = float(np.fmin.reduce(epochs, initial=self._lowest_epoch))
         fractions = np.where(rows.of("whole_epochs"), np.nan, printed)
-        if not len(ticks):
+        if not ticks.any():
             self._epoch = _last(fractions, self._epoch)
             return
-        last = ticks[-1]
+        last = ticks.nonzero()[0][-1]
         self._epoch = _last(fractions, self._epoch) if math.isnan(epochs[last]) else float(epochs[last])
         self._step = float(now[last])
         if counted:
@@ -83,10 +79,10 @@ class Position:
         epochs_before = self._epoch - (self._lowest_epoch > 0)
         step, total = self._step, declared
         if math.isnan(step):
-            step, total = self.bar[0], self.bar[1] if math.isnan(declared) else declared
+            step, total = self._bar[0], self._bar[1] if math.isnan(declared) else declared
             done = (
                 min(step / total, 1 if total == declared else _NOT_SURELY_DONE)
-                if total > 0 and total == self.bar[1]
+                if total > 0 and total == self._bar[1]
                 else _NAN
             )
             step = step if done >= 0 else _NAN
@@ -97,13 +93,13 @@ class Position:
                 else self._epoch / epochs
             )
             total = declared if self._axis == "report" else epochs
-        elif self._per_epoch and not self._total == declared:
+        elif self._per_epoch and self._total != declared:
             stride = 0 if self._is_bar else self._counter if math.isnan(self._stride) else self._stride
             ended = self._counter + stride > self._total or self._counter >= self._total
             done = (epochs_before + (1 if ended else self._counter / self._total if self._total else _NAN)) / epochs
             total = epochs * self._total if math.isnan(declared) else declared
         else:
-            known = (self._total, declared, self.bar[1] if math.isnan(self._epoch) and self.bar[1] >= step else _NAN)
+            known = (self._total, declared, self._bar[1] if math.isnan(self._epoch) and self._bar[1] >= step else _NAN)
             total = next((total for total in known if total > 0), _NAN)
             from_zero = self._lowest_counter == 0 and not self._is_bar and step == total - 1
             done = (step + from_zero) / total if step <= total else _NAN

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 from ..series import InputError
 
@@ -29,7 +31,10 @@ class Record(NamedTuple):
 class Decoder(ABC):
     """Bytes in, cut anywhere; whole records out. Every attribute is immutable, so that a fork can share them."""
 
-    def __init__(self) -> None:
+    def __init__(self, message_type: Any) -> None:
+        from google.protobuf.message import DecodeError
+
+        self._from_string, self._malformed = message_type.FromString, DecodeError
         self.notes: tuple[str, ...] = ()  # what was skipped, to be shown to the user
         self._count = 0
         self._pending = b""
@@ -53,11 +58,25 @@ class Decoder(ABC):
     def _decode(self, buffer: bytes, records: list[Record]) -> int:
         """Append the whole records in `buffer`, and return where the next starts, which may be past its end."""
 
+    def _parse(self, message: bytes) -> Any:
+        """Counts a record, and returns its message. A malformed one reads as empty."""
+        self._count += 1
+        try:
+            return self._from_string(message)
+        except self._malformed:
+            self._note(DAMAGED)
+            return self._from_string(b"")
+
     def _note(self, text: str) -> None:
         if text not in self.notes:
             self.notes += (text,)
 
 
-def missing_extra(files: str, extra: str, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"reading {files} needs the extra: install spiketail[{extra}] ({cause})")
+@contextmanager
+def importing(extra: str, files: str) -> Iterator[None]:
+    """Turns a failure to import an optional extra into advice."""
+    try:
+        yield
+    except Exception as error:  # a protobuf of the wrong version raises more than ImportError
+        cause = "" if isinstance(error, ModuleNotFoundError) else " ({})".format(str(error).partition("\n")[0])
+        raise InputError(f"to read {files}, install spiketail[{extra}]{cause}") from error

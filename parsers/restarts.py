@@ -22,13 +22,11 @@ class Restarts:
     _last: float = -math.inf
     _leader: float = math.nan  # the rank that reached `high`; other ranks may trail by a whole buffer
 
-    def find(self, steps: Floats, ranks: Floats, bar: bool, final: bool) -> tuple[int, bool] | None:
+    def find(self, steps: Floats, ranks: Floats, bar: bool, at_once: bool, final: bool) -> tuple[int, bool] | None:
         """The first of these steps that is a restart (True) or may yet prove to be one (False)."""
         before = shifted(steps, self._last)
-        if (
-            steps[0] < self.high
-            and (self.launched or self.crashed)
-            or (steps[0] == self.high and self.launched and not bar)
+        if (steps[0] < self.high and (self.launched or self.crashed)) or (
+            steps[0] == self.high and self.launched and not bar
         ):
             return 0, True
         if steps[0] >= self.high and (steps >= before).all():
@@ -38,6 +36,8 @@ class Restarts:
         suspects = (steps < highs) & ((ranks == leaders) | (np.isnan(ranks) & (steps < before)))
         ranks = np.nan_to_num(ranks, nan=-1)
         for row in suspects.nonzero()[0].tolist():
+            if at_once:
+                return row, True
             reports = {steps[row]}
             for later in range(row + 1, len(steps)):
                 if steps[later] > highs[row]:

@@ -15,6 +15,8 @@ from .catalogue import Catalogue, Flags
 from .notices import Notice
 from .plan import Counter
 
+LAST_STEP = 2.0**53  # beyond this a float no longer tells one step from the next
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -43,22 +45,28 @@ class Rows:
 
     def counter(self, counter: Counter) -> Floats:
         """A counter on each row; NaN where there is none."""
-        offsets = self.catalogue.tables.reading["counters"][:, counter].take(self.readings)
-        if offsets.max(initial=-1) < 0:
-            return np.full(len(self), np.nan)
-        return np.where(offsets < 0, np.nan, self.values.take(self.first_cells[:-1] + offsets))
+        return self._cells(self.catalogue.tables.reading["counters"][:, counter].take(self.readings))
 
-    def column(self, columns: Sequence[int]) -> tuple[Flags, Floats]:
-        """Which rows have one of these columns, and its value on each."""
+    def _offsets(self, columns: Sequence[int]) -> Ints:
         tables = self.catalogue.tables
         owners = tables.first_column.searchsorted(columns, "right") - 1
         by_reading = np.full(tables.count, -1)
         by_reading[owners] = columns - tables.first_column[owners]
-        offsets = by_reading.take(self.readings)
-        present = offsets >= 0
-        values = np.full(len(self), np.nan)
-        values[present] = self.values.take((self.first_cells[:-1] + offsets)[present])
-        return present, values
+        return by_reading.take(self.readings)
+
+    def _cells(self, offsets: Ints) -> Floats:
+        if offsets.max(initial=-1) < 0:
+            return np.full(len(self), np.nan)
+        return np.where(offsets < 0, np.nan, self.values.take(self.first_cells[:-1] + offsets))
+
+    def holds(self, columns: Sequence[int]) -> Flags:
+        """Which rows have one of these columns."""
+        return self._offsets(columns) >= 0
+
+    def column(self, columns: Sequence[int]) -> tuple[Flags, Floats]:
+        """Which rows have one of these columns, and its value on each."""
+        offsets = self._offsets(columns)
+        return offsets >= 0, self._cells(offsets)
 
     def noticed(self) -> list[tuple[int, Notice]]:
         rows = self.of("signatures").nonzero()[0]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from . import keys
 from .fields import Field, field_at
 from .line import Line
+from .plan import Header
 
 _DELIMITERS = ";\t,| "
 _CELL = {d: re.compile(rf'(?: *"((?:[^"]|"")*)" *|([^{d}]*))(?:[{d}]|$)') for d in _DELIMITERS[:-1]}
@@ -18,11 +18,6 @@ _COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +-]{0,200}")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
 _ADJECTIVES = keys.TRAIN | keys.VALIDATION | {"learning", "grad"}
 _HINT = re.compile(r"loss|step|epoch|iter|损失", re.IGNORECASE)
-
-
-class Header(NamedTuple):
-    columns: tuple[str, ...]
-    delimiter: str
 
 
 def _cells(text: str, start: int, delimiter: str) -> Iterator[tuple[int, int]]:
@@ -61,6 +56,12 @@ def find_header(text: str, start: int) -> Header | None:
     return Header(tuple(columns), delimiter) if telling else None
 
 
+def is_validation_title(text: str) -> bool:
+    words = keys.words(text[:80])
+    titled = text.rstrip().endswith((":", "*", "=", "-")) or "results" in words
+    return titled and len(words) <= 5 and not keys.VALIDATION.isdisjoint(words) and keys.TRAIN.isdisjoint(words)
+
+
 def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
     """The fields of a row, or none if the line is no row of this table."""
     text = line.text[:end].rstrip(": ")
@@ -80,6 +81,8 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
             fields.append(Field(column, slot))
         elif field := field_at(line, column, first, last):
             fields.append(field)
+        elif header.delimiter == " " and keys.meaning(column).counter:
+            return []
         else:
             words.append(text[first:last])
     if not fields or (len(words) > len(fields) and header.delimiter in " |") or any(map(_HINT.search, _phrases(words))):

@@ -6,7 +6,7 @@ import re
 import struct
 from typing import Any
 
-from .record import DAMAGED, MAX_RECORD, OVERSIZED, Decoder, Record, missing_extra
+from .record import DAMAGED, MAX_RECORD, OVERSIZED, Decoder, Record, importing
 
 # The first record is short, and begins with the tag of the wall time.
 MAGIC = re.compile(rb"(?!\0\0)..\0{6}....\x09", re.DOTALL)
@@ -31,15 +31,11 @@ class TensorBoardDecoder(Decoder):
     """Most writers put each scalar in a record of its own, so several records in a row share a step."""
 
     def __init__(self) -> None:
-        super().__init__()
-        try:
-            from google.protobuf.message import DecodeError
+        with importing("tensorboard", "TensorBoard event files"):
             from google_crc32c import value as crc32c
-            from tensorboard.compat.proto import event_pb2
-        except Exception as error:  # a protobuf of the wrong version raises more than ImportError
-            raise missing_extra("TensorBoard event files", "tensorboard", error) from error
-        messages: Any = event_pb2
-        self._parse, self._malformed, self._crc32c = messages.Event.FromString, DecodeError, crc32c
+            from tensorboard.compat.proto.event_pb2 import Event  # pyright: ignore[reportAttributeAccessIssue]
+        super().__init__(Event)
+        self._crc32c = crc32c
 
     def _decode(self, buffer: bytes, records: list[Record]) -> int:
         position, size = 0, len(buffer)
@@ -71,12 +67,7 @@ class TensorBoardDecoder(Decoder):
         return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF  # the format's "mask"
 
     def _read(self, message: bytes, records: list[Record]) -> None:
-        self._count += 1
-        try:
-            event = self._parse(message)
-        except self._malformed:
-            self._note(DAMAGED)
-            return
+        event = self._parse(message)
         values = {}
         for value in event.summary.value[:]:  # a slice is much quicker than protobuf's iterator
             number = value.simple_value

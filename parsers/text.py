@@ -14,9 +14,9 @@ from .catalogue import Catalogue
 from .chunk import TOKEN
 from .format import Format
 from .lines import LONGEST_LINE, Lines
+from .plan import Header
 from .planner import Planner
 from .rows import Rows
-from .tables import Header
 
 # Logs hold colours, bells, backspaces and, on network file systems, NULs. Other control codes are rare in text,
 # and a tenth of random bytes.

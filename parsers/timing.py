@@ -10,7 +10,7 @@ import numpy as np
 from ..series import Floats, Points
 from ..series.names import PHASE_SERIES
 from .claims import Owners
-from .clock import Placed
+from .placed import Placed
 from .plan import Timer
 from .rows import carry, shifted
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .record import DAMAGED, MAX_RECORD, OVERSIZED, Decoder, Record, missing_extra
+from .record import DAMAGED, MAX_RECORD, OVERSIZED, Decoder, Record, importing
 
 MAGIC = b":W&B\xe1\xbe"  # a version byte follows
 
@@ -30,14 +30,9 @@ class WandbDecoder(Decoder):
     """Gives history rows, with nested keys joined by dots as W&B shows them, and the exit code."""
 
     def __init__(self) -> None:
-        super().__init__()
-        try:
-            from google.protobuf.message import DecodeError
+        with importing("wandb", "W&B run files"):
             from wandb.proto import wandb_internal_pb2
-        except Exception as error:  # a protobuf of the wrong version raises more than ImportError
-            raise missing_extra("W&B run files", "wandb", error) from error
-        messages: Any = wandb_internal_pb2
-        self._parse, self._malformed = messages.Record.FromString, DecodeError
+        super().__init__(wandb_internal_pb2.Record)
         self._offset = len(MAGIC) + 1
         self._message: bytes | None = None  # the fragments so far, unless one was lost
 
@@ -78,12 +73,7 @@ class WandbDecoder(Decoder):
             self._message = None
 
     def _read(self, message: bytes, records: list[Record]) -> None:
-        self._count += 1
-        try:
-            record = self._parse(message)
-        except self._malformed:
-            self._note(DAMAGED)
-            return
+        record = self._parse(message)
         kind = record.WhichOneof("record_type")
         if kind == "exit":
             records.append(Record(self._count, None, None, {}, record.exit.exit_code))
