@@ -12,7 +12,7 @@ from ..series.names import CANONICAL, PHASE_SERIES, is_loss
 from ..series.sparkline import NONFINITE, sparkline
 from ..series.text import duration, number, printable
 
-ROWS = 8  # of series
+FEWEST_ROWS, MOST_ROWS = 4, 10  # of series
 TOLD = 5  # incidents told in full
 LISTED = 5  # further ones given a line each
 TAIL = 5  # lines shown of a log that has no metrics
@@ -23,11 +23,12 @@ _COUNTED = {"overflow": "skipped step", "checkpoint": "checkpoint", "restart": "
 
 
 def charted(job: JobSnapshot) -> list[str]:
-    """The series that get a row: the canonical ones, those with an alert, other losses, then the rest."""
+    """The series that get a row: the canonical ones, those with an alert, then a few others, losses first."""
     alerted = {alert.metric for alert in job.diagnosis.alerts}
     names = [name for name in job.series if name not in PHASE_SERIES.values() and name != "epoch"]
     ranked = sorted(names, key=lambda name: (name not in CANONICAL, name not in alerted, not is_loss(name)))
-    return ranked[:ROWS]
+    wanted = sum(name in CANONICAL or name in alerted for name in names)
+    return ranked[: min(max(wanted, FEWEST_ROWS), MOST_ROWS)]
 
 
 def render(
@@ -111,7 +112,7 @@ def _checkpoint(rollback: Rollback, exists: Mapping[str, bool | None]) -> str:
 
 def _table(job: JobSnapshot, traces: Mapping[str, Trace], width: int, ascii_only: bool) -> Iterator[str]:
     names = [name for name in traces if name in job.series]
-    labels = [name if len(name) <= 24 else "..." + name[-21:] for name in map(printable, names)]
+    labels = [name if len(name) <= 28 else f"{name[:15]}...{name[-10:]}" for name in map(printable, names)]
     label_width = max(map(len, labels), default=0)
     lines = [sparkline(traces[name], max(10, min(40, width - label_width - 52)), ascii_only) for name in names]
     for name, label, line in zip(names, labels, lines, strict=True):
@@ -144,6 +145,10 @@ def _incidents(
     # Of those that are open the first matter most, as the rest tend to follow from them. Of the others, the last.
     by_age = [*(alert for alert in alerts if alert.open), *(alert for alert in alerts[::-1] if not alert.open)]
     ranked = sorted(by_age, key=lambda alert: (not alert.open, alert.severity != "critical", alert.kind != "crash"))
+    # A warning that a red incident names as its forerunner needs no paragraph of its own.
+    graver = [explanations[a.id] for a in ranked[:TOLD] if a.id in explanations and a.severity == "critical"]
+    cited = " ".join(sentence for explanation in graver for sentence in explanation.before)
+    ranked = [alert for alert in ranked if alert.severity == "critical" or alert.message not in cited]
     told = {alert.id for alert in ranked[:TOLD] if alert.open or alert.severity == "critical"}
     listed = {alert.id for alert in [alert for alert in ranked if alert.id not in told][:LISTED]}
     said: set[str] = set()
@@ -159,7 +164,7 @@ def _incidents(
             yield [*_wrap(story, width, mark), *(line for tip in tips for line in _wrap(tip, width, "  > "))]
         elif alert.id in listed:
             brief += _wrap(explanation.what, width, mark)
-    if rest := len(alerts) - len(told) - len(listed):
+    if rest := len(ranked) - len(told) - len(listed):
         brief.append(f"  and {rest:,} more: see --json")
     yield brief
 

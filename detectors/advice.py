@@ -47,13 +47,11 @@ BY_CAUSE: dict[str, tuple[str, ...]] = {
     "nan": BY_KIND["nonfinite"],
     "time_limit": ("Resubmit from the last checkpoint.",),
     "preempted": ("Resubmit from the last checkpoint, unless the scheduler requeues the job.",),
-    "signal": (
-        "The log does not say who sent the signal. Ask the scheduler (sacct -j ID): running out of host memory is a common cause.",
-    ),
+    "signal": ("Ask the scheduler who sent the signal (sacct -j ID). Running out of host memory is a common cause.",),
 }
 
 RECOVERED = "It came back by itself. If that becomes frequent, " + _LOWER + "."
-BAD_RESUME = "It began right after a save or a resume: check that the weights, optimizer and data order are restored."
+BAD_RESUME = "Suspect a bad resume: check that the weights, optimizer state and data order are restored."
 DEAD_GRADIENTS = "A zero loss with NaN gradients means the weights are NaN: roll back, and prefer bf16 to fp16."
 SLOW_PHASE = {
     "comms": "Look for a slow link or one straggling rank: the others wait for it inside the collectives.",

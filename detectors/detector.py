@@ -84,14 +84,17 @@ class Detector:
                 del self._alerts[min(ended, key=lambda old: (old.severity == "critical", *in_order(old))).id]
         return alert
 
+    def withdraw(self, alert: Alert) -> None:
+        self._alerts.pop(alert.id, None)
+
     def escalate(self, alert: Alert, step: int) -> Alert:
         """Make an alert critical as of this step, unless it already is."""
         return alert if alert.severity == "critical" else self.update(alert, severity="critical", raised_step=step)
 
 
-def in_order(alert: Alert) -> tuple[int, int, str]:
-    """A sort key: oldest first."""
-    return alert.segment, alert.start_step or 0, alert.id
+def in_order(alert: Alert) -> tuple[int, int, bool, str]:
+    """A sort key: oldest first, and the loss before what came with it."""
+    return alert.segment, alert.start_step or 0, alert.metric != "loss", alert.id
 
 
 def times(ratio: float) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..series import Batch, Event, EventKind, Facts
 from .alert import Liveness, State
@@ -17,6 +18,7 @@ CLUES_KEPT = 64
 DEATHS_KEPT = 100
 GRACE = 10.0  # seconds, at least, in which a live job can show that it has survived an error
 SIGHTINGS = 3  # separate arrivals of new steps that no flush of a buffer explains
+STRAGGLERS = 2  # reports that may follow a closing message: the last epoch's summary, and the bar's last redraw
 ALIVE = frozenset({"RUNNING", "RESIZING", "SIGNALING"})
 HELD = frozenset({"PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT"})
 
@@ -48,10 +50,19 @@ class Ending:
         return public_kind(self.death.root) if self.death and self.state == "failed" else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Clue:
     event: Event
     reports: int  # of the loss, before it
+
+    @cached_property
+    def sort(self) -> tuple[str, str, int, bool]:
+        """Its kind, the name of its exception, and whether it is fatal."""
+        name = self.event.text.partition(":")[0][:80] if self.event.kind == "error" else ""
+        return self.event.kind, name, depth(self.event), self.event.fatal
+
+    def repeats(self, other: Clue) -> bool:
+        return (self.sort, self.event.step, self.reports) == (other.sort, other.event.step, other.reports)
 
 
 @dataclass(slots=True)
@@ -91,10 +102,8 @@ class Log:
             self.closing = clue
         elif event.kind == "checkpoint":
             self.saving = event.step
-        elif is_failure(event):
-            place = (event.kind, depth(event), event.fatal, event.step, clue.reports)
-            if all(place != (c.event.kind, depth(c.event), c.event.fatal, c.event.step, c.reports) for c in self.clues):
-                self.clues, self.sightings = (*self.clues[1 - CLUES_KEPT :], clue), set()
+        elif is_failure(event) and not any(map(clue.repeats, self.clues)):
+            self.clues, self.sightings = (*self.clues[1 - CLUES_KEPT :], clue), set()
 
     def since(self, clue: Clue, reports: int, step: int | None) -> int:
         """How many reports, or else steps of a progress bar, have followed a clue."""
@@ -104,9 +113,14 @@ class Log:
 
     def sift(self, reports: int, step: int | None) -> tuple[list[Event], list[Event]]:
         """The clues that nothing has followed, and those followed by no more than a buffer could hold."""
-        ages = [(clue.event, self.since(clue, reports, step)) for clue in self.clues]
-        outlived = [event for event, age in ages if 0 < age <= BUFFERED and event.kind != "exit"]
-        return [event for event, age in ages if not age], outlived
+        ages = [(clue, self.since(clue, reports, step)) for clue in self.clues]
+        fresh = [clue for clue, age in ages if not age]
+        outlived = [clue.event for clue, age in ages if 0 < age <= BUFFERED and clue.event.kind != "exit"]
+        # Some jobs print the errors that they catch. One more of a sort that was survived is not news.
+        survived = {clue.sort for clue, age in ages if age and not is_final(clue.event)}
+        if any(clue.event.kind != "traceback" for clue in fresh) and all(clue.sort in survived for clue in fresh):
+            return [], outlived
+        return [clue.event for clue in fresh], outlived
 
     def death(self, fresh: list[Event], outlived: list[Event]) -> Death | None:
         if not fresh and not any(map(is_final, outlived)):
@@ -140,7 +154,7 @@ class Endings:
         logs = [forks[path] for path in sorted(forks)]
         word = (liveness.scheduler or "").partition(" ")[0]
         alive = word in ALIVE or (liveness.seen_growing and word not in SCHEDULER_CAUSES and word != "COMPLETED")
-        closed = any(log.closing and not log.since(log.closing, log.reports, log.step) for log in logs)
+        closed = any(log.closing and log.since(log.closing, log.reports, log.step) <= STRAGGLERS for log in logs)
         finished = closed or facts.progress == 1
         death = _death(logs, word, facts, finished, lively=alive and liveness.silence < _grace(liveness, pace))
         earlier = tuple(death for log in logs for death in _counted(log, facts))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
@@ -18,18 +19,29 @@ class Events:
     def __init__(self) -> None:
         self._folds: dict[tuple[str, str], list[Event]] = {}
         self._reach: dict[tuple[str, str], tuple[int, int]] = {}  # the segment and step at which each last happened
+        self._first_lines: dict[str, int] = {}
         self._listing: tuple[Event, ...] | None = ()
 
     def feed(self, batch: Batch) -> None:
         for event in batch.events:
             if event.kind in LISTED:
                 self._add(event, batch.segment)
+            elif event.kind == "resume" and event.line < self._first_point(batch):
+                self._add(replace(event, kind="restart"), batch.segment)  # later ones show as the steps go back
+        self._first_point(batch)
+
+    def _first_point(self, batch: Batch) -> float:
+        """The line of this log's first point."""
+        if batch.path not in self._first_lines and batch.series:
+            self._first_lines[batch.path] = min(int(points.lines[0]) for points in batch.series.values())
+        return self._first_lines.get(batch.path, math.inf)
 
     def folded(self, provisional: Sequence[Batch] = ()) -> tuple[Event, ...]:
         """The first of each group, counting the rest, in the order of each log."""
         if any(batch.events for batch in provisional):
             fork = copy.copy(self)
             fork._folds, fork._reach = {key: [*folds] for key, folds in self._folds.items()}, dict(self._reach)
+            fork._first_lines = dict(self._first_lines)
             for batch in provisional:
                 fork.feed(batch)
             return fork.folded()

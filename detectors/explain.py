@@ -14,6 +14,7 @@ from ..series.text import number
 from . import advice
 from .alert import ENDED, Alert, Diagnosis, Explanation
 from .checkpoints import Checkpoints
+from .window import LARGEST
 
 if TYPE_CHECKING:
     from ..series import Store
@@ -41,7 +42,7 @@ class Evidence:
             return [], []
         trace = self._store.trace(name, start, stop, 4 * LEAD)
         keep = (trace.segments == self._segment) & (start <= trace.last_steps) & (trace.last_steps <= stop)
-        keep &= np.isfinite(trace.last)
+        keep &= np.abs(trace.last) < LARGEST
         return trace.last_steps[keep].tolist(), trace.last[keep].tolist()
 
 
@@ -60,7 +61,7 @@ def explain(alert: Alert, diagnosis: Diagnosis, checkpoints: Checkpoints, store:
         coincided=(*boundaries, *schedule),
         related=tuple(name for name in dict.fromkeys(related) if name in evidence.names and name != alert.metric),
         rollback=checkpoints.before(alert, facts) if alert.kind in TRAINING | {"crash", "stall"} else None,
-        skip_samples=_samples(alert, evidence) if alert.kind in TRAINING else None,
+        skip_samples=_samples(alert, evidence) if alert.kind in TRAINING - {"scale_collapse"} else None,
         advice=_advice(alert, diagnosis, bool(boundaries)),
     )
 
@@ -79,7 +80,7 @@ def _what(alert: Alert, diagnosis: Diagnosis, facts: Facts) -> str:
     if end is None:
         if (facts.step or 0) <= start:
             return opening
-        never = "never came back in the" if diagnosis.state in ENDED else "has not come back in the"
+        never = "never recovered in the" if diagnosis.state in ENDED else "has not recovered in the"
         return f"{opening} It {never} {_steps((facts.step or 0) - start)} since."
     restarts = [event for event in diagnosis.events if event.kind == "restart" and event.path == alert.path]
     following = next((event for event in restarts if event.line > (alert.line or 0)), None)
@@ -98,7 +99,9 @@ def _forerunners(alert: Alert, diagnosis: Diagnosis, evidence: Evidence) -> list
             continue
         lead = evidence.start - (other.start_step or 0)
         over = 0 if other.end_step is None else evidence.start - other.end_step
-        if 0 <= lead <= LEAD * evidence.stride and over <= LEAD * evidence.stride // 4:
+        # Of two that begin together, the graver tells of the lesser.
+        first = 0 if other.kind not in TRAINING and alert.kind in TRAINING else 1
+        if first <= lead <= LEAD * evidence.stride and over <= LEAD * evidence.stride // 4:
             latest["" if other.kind == "optimizer" else other.metric] = other
     return sorted(latest.values(), key=lambda other: other.start_step or 0)[:3]
 
@@ -168,6 +171,10 @@ def _advice(alert: Alert, diagnosis: Diagnosis, at_a_boundary: bool) -> tuple[st
     particular = [text for phase, text in advice.SLOW_PHASE.items() if f"; {phase} " in alert.message]
     if at_a_boundary and alert.kind in TRAINING:
         particular.append(advice.BAD_RESUME)
-    if alert.kind == "collapse" and any(other.open and other.kind == "nonfinite" for other in diagnosis.alerts):
+    still_open = {other.kind for other in diagnosis.alerts if other.open and other.severity == "critical"}
+    if alert.kind == "collapse" and "nonfinite" in still_open:
         return (advice.DEAD_GRADIENTS,)
-    return (*particular, *advice.BY_KIND.get(alert.kind, ()))[:2]
+    if alert.kind in FORERUNNERS - TRAINING and still_open & TRAINING:
+        return ()  # what it warned of has happened
+    kind = "divergence" if alert.kind == "spike" and still_open & {"nonfinite", "collapse"} else alert.kind
+    return (*particular, *advice.BY_KIND.get(kind, ()))[:2]

@@ -15,7 +15,8 @@ from .scale import BLOCK, READY
 from .settings import AlertSettings
 from .window import usable
 
-NESTED = 16  # incidents that may be open inside one another
+NESTED = 16  # incidents that may be open inside one another; past that, the older ones count as part of the first
+BRIEF = 32  # points
 
 
 @dataclass(slots=True)
@@ -48,8 +49,8 @@ class RiseDetector(Detector):
         self._segment = self._step = self._seen = self._ended_at = 0
         self._followed = -1  # the point of the batch up to which the open incidents are up to date
 
-    def needed(self, span: int) -> float | None:
-        """The smallest log ratio that matters when it lasts for so many points, or None if none does."""
+    def needed(self, span: int) -> float:
+        """The smallest log ratio that matters when it lasts for so many points, or infinity if none does."""
         raise NotImplementedError
 
     def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
@@ -104,7 +105,7 @@ class RiseDetector(Detector):
         if not (verdict := self.assess(rise, place)):
             return
         severity, note = verdict
-        if known and (self._continues(known, rise, now) or len(self._open) == NESTED):
+        if known and self._continues(known, rise, now):
             if not rise.drift and now - rise.reach >= known.opened:
                 known.last_jump = now
         else:
@@ -130,12 +131,16 @@ class RiseDetector(Detector):
             peak = float(scale.entries.values[rise.entry : scale.count(rise.at)].max())
             incident = Incident(alert, rise, back, now, now, now, peak, rise.value, place.step, note)
         self._open.append(incident)
+        if len(self._open) > NESTED:
+            self.withdraw(self._open.pop(1).alert)
         return incident
 
     def _continues(self, known: Incident, rise: Rise, now: int) -> bool:
         """Whether a rise is only a known incident going on, or seen again at a coarser scale."""
         based = now - rise.reach  # when its base was taken
         if based < known.opened or (known.alert.severity == "warning" and rise.scale > 0):
+            return True
+        if self.rises.onset(rise).step <= known.raised:
             return True
         so_far = self.size(known.rise.base, rise.base)
         if rise.size > so_far > known.rise.size / 2:  # it has doubled again
@@ -153,7 +158,12 @@ class RiseDetector(Detector):
             # Recovery is judged one scale up, so that one low entry does not end it.
             scale = self.rises.scales[min(incident.rise.scale + 1, SCALES - 1)]
             first = max(scale.count(since), int(scale.entries.steps.searchsorted(incident.raised, "right")))
-            low = (first + np.flatnonzero(scale.entries.values[first : scale.count(at)] <= incident.back)[:1]).tolist()
+            values, back = scale.entries.values[first : scale.count(at)], incident.back
+            if (outer := self._open[0]).rise.size > incident.rise.size:
+                # To sink back, at length, into a greater incident is not to recover.
+                ages = scale.at[first - scale.old :][: len(values)] + self._seen - incident.opened
+                back = np.where(ages > BRIEF, min(back, outer.back), back)
+            low = (first + np.flatnonzero(values <= back)[:1]).tolist()
             until = int(scale.at[low[0] - scale.old]) if low else at
             if until > inner:
                 # Later highs count only once they are known not to be the start of another incident.

@@ -17,7 +17,6 @@ from .detector import Place
 from .scale import BLOCK, MEMORY, READY, Scale
 
 SCALES = 6  # an entry of the coarsest stands for 1,024 points
-LARGEST = 1e150  # values are clipped to this, so that no sum or ratio overflows
 
 SIGMAS = 6.0  # how far out of the noise one entry must be; several in a row need less
 DRIFT_SIGMAS = 8.0  # more for a drift, as its trough was picked for being low
@@ -47,19 +46,19 @@ class Rise:
 
 
 class Rises:
-    """`needed(span)` is the smallest size that matters when it lasts for so many points, or None if none does."""
+    """`needed(span)` is the smallest size that matters when it lasts for so many points."""
 
-    def __init__(
-        self, needed: Callable[[int], float | None], sensitivity: float, strictness: float, drifts: bool
-    ) -> None:
+    def __init__(self, needed: Callable[[int], float], sensitivity: float, strictness: float, drifts: bool) -> None:
         self.scales = [Scale() for _ in range(SCALES)]
-        self._needed, self._sensitivity, self._drifts = needed, sensitivity, drifts
+        counts = [(1, 2, 4, 8), *[(1, 2, 4)] * (SCALES - 1)]  # of entries in a row, at each scale
+        self._tests = [[(n, needed(n * BLOCK**i) / sensitivity) for n in counts[i]] for i in range(SCALES)]
+        self._least = [min(size for _, size in tests) for tests in self._tests]
+        self._sensitivity, self._drifts = sensitivity, drifts
         self._strictness, self._floor = strictness / sensitivity**0.5, 1.0
 
     def feed(self, points: Points, floor: float) -> list[Rise]:
         """The rises that these points complete, in order. Call `trim` when done with them."""
-        entries = Points(points.steps, points.values.clip(-LARGEST, LARGEST), points.lines)
-        at, found, self._floor = np.arange(len(points)), [], floor
+        entries, at, found, self._floor = points, np.arange(len(points)), [], floor
         for index, scale in enumerate(self.scales):
             if not len(at):
                 break
@@ -102,14 +101,15 @@ class Rises:
         scale = self.scales[index]
         start = max(scale.old - READY, 0)
         lowest = scale.height[start:]  # of each `count` entries in a row
-        for count in (1, 2, 4, 8) if index == 0 else (1, 2, 4):
+        most = scale.height[scale.old :].max() - scale.level[start:].min()
+        for count, needed in self._tests[index] if most > self._least[index] else ():
             if count > 1:
                 lowest = np.minimum(lowest[: -count // 2], lowest[count // 2 :])
-            if (needed := self._needed(count * BLOCK**index)) is not None:
+            if needed < most:
                 first = max(scale.old - count + 1, READY - scale.dropped)
                 heights = lowest[first - start :]
                 sizes = heights - scale.level[first : first + len(heights)]
-                if len(large := (sizes > needed / self._sensitivity).nonzero()[0]):
+                if len(large := (sizes > needed).nonzero()[0]):
                     yield from self._judge(index, count, large + first, large + first, sizes[large], drift=False)
 
     def _drift(self, index: int) -> Iterator[Rise]:
@@ -119,7 +119,15 @@ class Rises:
         entries = np.arange(scale.old - (scale.dropped + scale.old) % BLOCK, stop - BLOCK + 1, BLOCK)
         if not len(entries):
             return
-        heights = scale.height[entries[:, None] + np.arange(BLOCK)].min(axis=1)
+        heights = np.minimum.reduceat(scale.height[: entries[-1] + BLOCK], entries)
+        most = heights - _running_min(scale.level[: entries[-1] + 1], MEMORY)[entries]
+        needed = max(DRIFT / self._sensitivity, self._least[-1])
+        if most.max() <= needed:
+            return
+        likely = most > max(needed, min(DRIFT_SIGMAS * self._strictness * scale.least_noise(), RUNAWAY))
+        if not likely.any():
+            return
+        entries, heights = entries[likely], heights[likely]
         back = (entries[:, None] - np.arange(0, MEMORY, BLOCK)).clip(0)
         levels = scale.level[back]
         sizes = heights[:, None] - levels
@@ -127,7 +135,7 @@ class Rises:
         warming_up = (levels >= scale.level[(back - READY).clip(0)]) & (sizes < RUNAWAY)
         sizes[fallen | warming_up] = 0
         troughs, sizes = back[np.arange(len(entries)), sizes.argmax(axis=1)], sizes.max(axis=1)
-        if len(large := (sizes > DRIFT / self._sensitivity).nonzero()[0]):
+        if len(large := (sizes > needed).nonzero()[0]):
             yield from self._judge(index, BLOCK, entries[large], troughs[large], sizes[large], drift=True)
 
     def _judge(self, index: int, count: int, entries: Ints, bases: Ints, sizes: Floats, drift: bool) -> Iterator[Rise]:
@@ -141,7 +149,7 @@ class Rises:
         clear = sizes > sigmas * noise
         band = np.zeros(len(sizes))
         if clear.any():
-            band[clear] = points.band(points.old + at[clear] + 1 - min(span, READY))
+            band[clear] = points.band(points.old + at[clear] + 1 - min(span, MEMORY))
             clear &= sizes > np.minimum(PLAIN, VISIBLE * band) * self._strictness
         clear |= drift & (sizes > RUNAWAY) & (scale.level[bases] > 1)
         aftershock = np.zeros_like(clear)
@@ -150,9 +158,17 @@ class Rises:
             aftershock = ~clear & (sizes > sigmas * fresh)
             noise = np.where(aftershock, fresh, noise)
         for i in (clear | aftershock).nonzero()[0].tolist():
-            size, level = float(sizes[i]), scale.level[bases[i]]
+            size, level = float(sizes[i]), float(scale.level[bases[i]])
             if size > STEEP or not scale.rebounds(int(bases[i]), level + size):
                 base, value = (self._floor * np.sinh([level, level + size])).tolist()
                 reach = span + (int(entries[i] - bases[i]) + READY) * BLOCK**index
                 where = (int(at[i]), span, reach, index, int(entries[i]))
                 yield Rise(*where, base, value, size, float(noise[i]), float(band[i]), drift, bool(aftershock[i]))
+
+
+def _running_min(values: Floats, width: int) -> Floats:
+    """The least of each value and those before it, `width` in all, which is a power of two."""
+    lowest = values.copy()
+    for power in range(width.bit_length() - 1):
+        lowest[1 << power :] = np.minimum(lowest[1 << power :], lowest[: -(1 << power)])
+    return lowest

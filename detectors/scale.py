@@ -7,6 +7,7 @@ Everything here is a function of a fixed number of earlier entries, which makes 
 from __future__ import annotations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..series import Floats, Ints, Points
 from .window import NO_POINTS
@@ -15,8 +16,8 @@ BLOCK = 4  # entries that make one entry of the next scale
 READY = 2 * BLOCK  # entries that must come before a rise, so that the ninth point can be one
 LEVEL = 3 * BLOCK  # entries from which the level is taken
 MEMORY = 128  # entries from which the noise is taken
-REFRESH = 16  # entries between estimates of the noise, once the memory is full
-KEPT = 2 * (MEMORY + REFRESH + LEVEL)  # enough for the noise before the oldest entry in memory
+REFRESH = 32  # entries between estimates of the noise, once the memory is full
+KEPT = 2 * (MEMORY + LEVEL) + REFRESH  # enough for the noise before the oldest entry in memory
 
 SWING = 0.8  # this share of past entries counts as routine: slow swings are noise, but past incidents are not
 BAND = 0.9  # this share of past entries makes the band that the eye sees on a chart
@@ -31,6 +32,7 @@ class Scale:
         self.old = 0  # kept entries from before the batch
         self.at = NO_POINTS.steps  # for each newer one, the index in the batch of the point that completes it
         self.height = self.level = NO_POINTS.values
+        self._estimated: tuple[Ints, Floats, Floats] | None = None
 
     def extend(self, entries: Points, at: Ints, floor: float) -> None:
         self.entries, self.at = Points.join([self.entries, entries]), at
@@ -56,31 +58,45 @@ class Scale:
         return self.old + int(self.at.searchsorted(at, "right"))
 
     def noise(self, entries: Ints) -> Floats:
-        """The standard deviation before each of these entries. Either term gives it, for Gaussian noise."""
-        jitter, swing = self._quantiles(entries, 0.5, SWING)
-        return np.maximum(jitter / 0.95, swing / 0.84)
+        """The standard deviation before each of these entries."""
+        stops, noise, _ = self._estimates()
+        return noise[stops.searchsorted(np.maximum(entries, stops[0]), "right") - 1]
 
     def band(self, entries: Ints) -> Floats:
         """How far the series commonly moved before each of these entries."""
-        return np.maximum(*self._quantiles(entries, BAND, (1 + BAND) / 2))
+        stops, _, band = self._estimates()
+        return band[stops.searchsorted(np.maximum(entries, stops[0]), "right") - 1]
 
-    def _quantiles(self, entries: Ints, of_moves: float, of_excess: float) -> tuple[Floats, Floats]:
-        seen = entries + self.dropped
-        refreshed = np.where(seen > MEMORY, entries - seen % REFRESH, entries.clip(2))
-        stops, which = np.unique(refreshed, return_inverse=True)
-        index = (stops[:, None] - np.arange(1, MEMORY + 1)).clip(0)
-        height = self.height[index]
-        both = np.stack([np.abs(height - self.height[index - 1]), height - self.level[index]])
-        both[:, index == 0] = np.inf
-        both.sort()
-        known = np.minimum(stops - 1, MEMORY)[which]
-        return both[0, which, (known * of_moves).astype(int)], both[1, which, (known * of_excess).astype(int)]
+    def least_noise(self) -> float:
+        return float(self._estimates()[1].min())
+
+    def _estimates(self) -> tuple[Ints, Floats, Floats]:
+        """The entries at which the estimates are renewed, with the noise and the band before each."""
+        if self._estimated is None:
+            young = np.arange(2, min(len(self.height), MEMORY - self.dropped))
+            renewed = np.arange(MEMORY + -self.dropped % REFRESH, len(self.height), REFRESH)
+            stops = np.concatenate([young, renewed]) if len(self.height) > 2 else np.array([len(self.height)])
+            both = np.full((2, MEMORY + len(self.height)), np.inf)
+            both[0, MEMORY + 1 :] = np.abs(self.height[1:] - self.height[:-1])
+            both[1, MEMORY + 1 :] = self.height[1:] - self.level[1:]
+            moves, excess = np.sort(sliding_window_view(both, MEMORY, axis=1)[:, stops])
+            rows, known = np.arange(len(stops)), np.minimum(stops - 1, MEMORY)
+
+            def quantile(ordered: Floats, share: float) -> Floats:
+                return ordered[rows, (known * share).astype(int)]
+
+            # Either term is sigma, for Gaussian noise.
+            noise = np.maximum(quantile(moves, 0.5) / 0.95, quantile(excess, SWING) / 0.84)
+            self._estimated = stops, noise, np.maximum(quantile(moves, BAND), quantile(excess, (1 + BAND) / 2))
+        return self._estimated
 
     def leapt(self, entries: Ints, size: float) -> Floats:
         """The jitter of the last few entries where the level has just leapt by this much; elsewhere infinity."""
-        recent = self.height[(entries[:, None] - np.arange(1, READY + 1)).clip(0)]
-        leapt = self.level[entries] - self.level[(entries - 2 * LEVEL).clip(0)] > size
-        return np.where(leapt, np.median(np.abs(np.diff(recent)), axis=1), np.inf)
+        jitter = np.full(len(entries), np.inf)
+        if (leapt := self.level[entries] - self.level[np.maximum(entries - 2 * LEVEL, 0)] > size).any():
+            recent = self.height[entries[leapt, None] - np.arange(1, READY + 1)]
+            jitter[leapt] = np.sort(np.abs(np.diff(recent)))[:, READY // 2 - 1]
+        return jitter
 
     def rebounds(self, entry: int, height: float) -> bool:
         """Whether a climb from the level at this entry only undoes a sharp drop, as at the start of an epoch."""
@@ -95,7 +111,7 @@ class Scale:
         if (extra := len(self.entries) - KEPT) > REFRESH:
             self.entries, self.dropped = self.entries[np.arange(-KEPT, 0)], self.dropped + extra
         self.old, self.at = len(self.entries), NO_POINTS.steps
-        self.height = self.level = NO_POINTS.values
+        self.height, self.level, self._estimated = NO_POINTS.values, NO_POINTS.values, None
 
     def rewind(self, step: int, coarser: Scale | None) -> None:
         """Forget this step and those after it. The next coarser scale has already done so."""

@@ -9,13 +9,16 @@ from ..series import Ints, Points
 from .detector import Place
 
 Mask = NDArray[np.bool_]
+LARGEST = 1e150  # values are clipped to this, so that no sum or ratio overflows
 NO_POINTS = Points(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
 
 
 def usable(points: Points) -> Points:
     """The points that may enter statistics. NaN and exact zeros have their own detectors."""
-    keep = np.isfinite(points.values) & (points.values != 0)
-    return points if keep.all() else points[keep]
+    sizes = np.abs(points.values)
+    if len(sizes) and sizes.min() > 0 and sizes.max() <= LARGEST:
+        return points
+    return Points(points.steps, points.values.clip(-LARGEST, LARGEST), points.lines)[np.isfinite(sizes) & (sizes > 0)]
 
 
 def count_until(points: Points, place: Place) -> int:

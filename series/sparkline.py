@@ -10,7 +10,7 @@ from .trace import Trace
 BLOCKS = "▁▂▃▄▅▆▇█"
 ASCII_BLOCKS = "_.-:=+*#"
 NONFINITE = "!"
-LOG_SPAN = 30.0  # over a wider ratio than this, a linear scale would show little but the largest values
+LOG_SPAN = 4.0  # if the largest value is this many times the median, a linear scale would show little else
 
 
 def sparkline(trace: Trace, width: int, ascii_only: bool = False) -> str:
@@ -33,7 +33,7 @@ def sparkline(trace: Trace, width: int, ascii_only: bool = False) -> str:
 
 
 def _levels(low: Floats, high: Floats, top: int) -> Floats:
-    if low.min() > 0 and high.max() / LOG_SPAN > low.min():
+    if low.min() > 0 and high.max() / LOG_SPAN > np.sort(low)[len(low) // 2]:
         low, high = np.log(low), np.log(high)
     elif size := max(-low.min(), high.max()):
         low, high = low / size, high / size  # so that no difference overflows

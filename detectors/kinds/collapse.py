@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from decimal import Decimal
 
 import numpy as np
 
@@ -72,6 +73,8 @@ class Collapse(Detector):
         index, self._length = needed - self._length - 1, self._length + len(same)
         if not 0 <= index < len(same) or 0 < abs(self._before) < SOLVED * abs(self._first):
             return
+        if not (zero or from_the_start) and _rounded(self._before, self._last):
+            return
         place = Place.of(same, index)
         gradients = self._gradients.until(place).values
         if self._first == 0 and np.isfinite(gradients).all() and len(set(gradients.tolist())) > 2:
@@ -81,3 +84,9 @@ class Collapse(Detector):
         self._alert = self.open(
             batch, "collapse", "critical", "loss", self._start, place.step, f"loss is {what} {when}"
         )
+
+
+def _rounded(before: float, value: float) -> bool:
+    """Whether a value has few digits and was reached by a tick of the last one, so that it may only look frozen."""
+    _, digits, exponent = min((Decimal(repr(x)).as_tuple() for x in (before, value)), key=lambda x: int(x.exponent))
+    return len(digits) <= 4 and abs(value - before) < 2.5 * 10.0 ** int(exponent)

@@ -17,8 +17,8 @@ class GradSpike(RiseDetector):
     metric = "grad_norm"
     strictness = 0.6  # it is only yellow, and is worth most when it is early
 
-    def needed(self, span: int) -> float | None:
-        return math.log(LEAP) if span == 1 else math.log(LASTING) if span >= 4 else None
+    def needed(self, span: int) -> float:
+        return math.log(LEAP if span < 4 else LASTING)
 
     def describe(self, incident: Incident) -> tuple[AlertKind, str]:
         rise = growth(incident.rise.base, incident.peak)

@@ -9,7 +9,7 @@ from ...series.text import number
 from ..alert import AlertKind, Severity
 from ..detector import Place, growth
 from ..incidents import Incident, RiseDetector
-from ..rises import LARGEST, PLAIN, Rise
+from ..rises import PLAIN, Rise
 from ..scale import READY
 from ..settings import AlertSettings
 from ..window import Window, usable
@@ -57,7 +57,7 @@ class LossRise(RiseDetector):
         """Set the floor for the first of these points, and say for how many it holds."""
         self._signed = self._signed or bool(points.values[0] < 0)
         if opening := len(self._first) < READY:
-            self._first.append(min(abs(float(points.values[0])), LARGEST))
+            self._first.append(abs(float(points.values[0])))
             self._opening = max(sorted(self._first)[len(self._first) // 2], max(self._first) / 10)
         self.floor = SIGNED_FLOOR * max(self._opening, 1) if self._signed else max(FLOOR * self._opening, 1e-30)
         return 1 if opening else (not self._signed and int((points.values < 0).argmax())) or len(points)

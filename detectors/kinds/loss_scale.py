@@ -72,10 +72,9 @@ class LossScale(Detector):
             return
         self._falls.append((place, before))
         if not self._alert:
-            steep = [fall for fall in self._falls if place.step - fall[0].step <= STRETCH and fall[1] >= scale * FALL]
-            if not steep:
+            if not any(place.step - at.step <= STRETCH and high >= scale * FALL for at, high in self._falls):
                 return
-            start, self._high = steep[-1]
+            start, self._high = self._onset()
             self._alert = self.open(batch, "scale_collapse", "warning", "loss_scale", start, place.step, "")
         self._low, self._troubled = scale, place.step
         if self._high > scale > 0:
@@ -84,6 +83,15 @@ class LossScale(Detector):
             self._alert = self.update(self._alert, message=f"loss scale fell {fall}")
         if scale <= 1 or scale * PLUNGE <= self._high:
             self._alert = self.escalate(self._alert, place.step)
+
+    def _onset(self) -> tuple[Place, float]:
+        """The first of the latest falls in a row, leaving out a routine one that came long before the rest."""
+        (start, high), end = self._falls[-1], self._falls[-1][0].step
+        for place, before in list(self._falls)[-2::-1]:
+            if before <= high or (start.step < end and start.step - place.step > 3 * (end - start.step) + SETTLED):
+                break
+            start, high = place, before
+        return start, high
 
     def _skipped(self, batch: Batch, place: Place, event: Event) -> None:
         if not (self._skips and 0 <= place.step - self._skip_step <= event.count):

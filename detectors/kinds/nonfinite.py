@@ -104,7 +104,7 @@ def _without_echoes(alerts: Iterable[Alert]) -> list[Alert]:
     """When one loss turns NaN its parts and its validation follow, and they are not news."""
     kept: list[Alert] = []
     leader: Alert | None = None
-    for alert in sorted(alerts, key=lambda alert: (*in_order(alert)[:2], alert.metric != "loss", alert.id)):
+    for alert in sorted(alerts, key=in_order):
         if alert.metric not in ("loss", "grad_norm") and leader and _covers(leader, alert):
             continue
         kept.append(alert)

@@ -22,7 +22,7 @@ class Overfit(Detector):
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._train = Window(16)
-        self._recent: deque[float] = deque(maxlen=EVALUATIONS + 5)
+        self._recent: deque[float] = deque(maxlen=16)
         self._alert: Alert | None = None
         self._segment = self._worse = self._best_step = 0
         self._best = math.inf
@@ -59,7 +59,8 @@ class Overfit(Detector):
         # The best of many noisy values is a lucky one, so the rise must beat the luck too.
         moves = [after - before for before, after in pairwise(self._recent)]
         luck = 3 * median(abs(after - before) for before, after in pairwise(moves)) if len(moves) > 1 else 0
-        if value - self._best > luck and (train := self._training(place)) < self._train_at_best:
+        lasting = min(list(self._recent)[-EVALUATIONS:])
+        if lasting - self._best > luck and (train := self._training(place)) < self._train_at_best:
             message = (
                 f"val_loss rose {growth(self._best, value)} from its best at step {self._best_step:,}, "
                 f"while loss fell from {number(self._train_at_best)} to {number(train)}"

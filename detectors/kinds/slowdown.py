@@ -37,11 +37,11 @@ class Slowdown(RiseDetector):
         for window in self._phases.values():
             window.trim()
 
-    def needed(self, span: int) -> float | None:
-        return math.log(SLOWER) if span >= READY else None
+    def needed(self, span: int) -> float:
+        return math.log(SLOWER) if span >= READY else math.inf
 
     def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
-        if rise.span < READY or rise.size < math.log(SLOWER) / self.settings.sensitivity:
+        if rise.span < READY:
             return None
         start = self.rises.onset(rise)
         if place.step - start.step < STEPS and (place.step - start.step) * rise.value < 600:
