@@ -32,7 +32,7 @@ class WandbDecoder(Decoder):
     def __init__(self) -> None:
         with importing("wandb", "W&B run files"):
             from wandb.proto import wandb_internal_pb2
-        super().__init__(wandb_internal_pb2.Record)
+        super().__init__(wandb_internal_pb2.Record)  # pyright: ignore[reportAttributeAccessIssue]
         self._offset = len(MAGIC) + 1
         self._message: bytes | None = None  # the fragments so far, unless one was lost
 

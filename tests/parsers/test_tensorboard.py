@@ -124,6 +124,6 @@ def test_cuts_change_nothing(parts, size):
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboard.compat.proto", None)
+    monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.event_pb2", None)
     with pytest.raises(InputError, match=r"install spiketail\[tensorboard\]"):
         TensorBoardDecoder()
