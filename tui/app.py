@@ -7,13 +7,13 @@ import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import App, ComposeResult
-from textual.binding import Binding
 from textual.message import Message
 
+from ..monitor.snapshot import JobSnapshot
 from ..series.text import printable
 from .alarm import Alarm, window_title
 from .area import Grid, to_ascii
@@ -31,6 +31,14 @@ if TYPE_CHECKING:
 _TOAST_SECONDS = 8
 
 
+def _troubles(job: JobSnapshot) -> object:
+    return health(job), [(alert.id, alert.severity, alert.open) for alert in job.diagnosis.alerts]
+
+
+def _describe(error: Exception) -> str:
+    return f"A bug in spiketail stopped this view: {type(error).__name__}: {error}"
+
+
 class Published(Message):
     """The monitor has a new snapshot."""
 
@@ -42,10 +50,6 @@ class Stale(Message):
 class SpiketailApp(App[None], inherit_bindings=False):
     TITLE = "spiketail"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar = [
-        Binding("ctrl+c,ctrl+q", "quit", priority=True),
-        Binding("ctrl+z", "suspend_process", priority=True),
-    ]
 
     def __init__(self, monitor: Monitor, *, ascii_only: bool = False, theme: str | None = None) -> None:
         super().__init__(ansi_color=True)
@@ -81,7 +85,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
         snapshot, shown, viewed = self.session.monitor.snapshot, self.session.jobs, self.workspace.view.job_id
         changed = [job for job in snapshot.jobs if job is not shown.get(job.id)]
         urgent = len(snapshot.jobs) != len(shown) or any(
-            job.id not in shown or health(job) != health(shown[job.id]) for job in changed
+            job.id not in shown or _troubles(job) != _troubles(shown[job.id]) for job in changed
         )
         started = time.monotonic()
         if not urgent and (wait := self._pace.wait(started, own_job=any(job.id == viewed for job in changed))):
@@ -99,31 +103,51 @@ class SpiketailApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Input goes straight to the workspace: there is no tree of widgets to route it through."""
-        if isinstance(event, events.Key) and event.key not in self.active_bindings:
-            self.workspace.press(event.key, event.character)
-        elif isinstance(event, events.Paste):
-            self.workspace.paste(event.text)
-        elif isinstance(event, events.MouseScrollDown | events.MouseScrollUp):
-            self.workspace.wheel(1 if isinstance(event, events.MouseScrollDown) else -1)
-        elif isinstance(event, events.MouseDown) and event.button == 1:
-            self.workspace.click(self.canvas.grid, *event.screen_offset)
-        else:
+        if not isinstance(event, events.InputEvent | events.Paste):
             return await super().on_event(event)
+        try:
+            if not self._handle(event):
+                return
+        except Exception as error:  # a fault in one view must not end the watch over every job
+            self.tell(_describe(error))
         self.paint()
+
+    def _handle(self, event: events.Event) -> bool:
+        """Returns whether the screen may have changed."""
+        match event:
+            case events.Key(key="ctrl+c"):
+                self.exit()
+            case events.Key(key="ctrl+z"):
+                self.action_suspend_process()
+            case events.Key():
+                self.workspace.press(event.key, event.character)
+            case events.Paste():
+                self.workspace.paste(event.text)
+            case events.MouseScrollUp() | events.MouseScrollDown():
+                self.workspace.wheel(1 if isinstance(event, events.MouseScrollDown) else -1)
+            case events.MouseDown(button=1):
+                self.workspace.click(self.canvas.grid, *event.screen_offset)
+            case _:
+                return False
+        return True
 
     def paint(self) -> int:
         """Draw the latest snapshot. Returns about how many bytes that sends."""
-        session = self.session
-        if session.monitor.snapshot is not session.snapshot:
-            self.workspace.update(session.monitor.snapshot)
+        session, snapshot = self.session, self.session.monitor.snapshot
+        if snapshot is not session.snapshot:
+            self.workspace.update(snapshot)
             self._ring()
         self._set_title(window_title(session))
+        if not session.can_plot and any(job.series or job.provisional for job in snapshot.jobs):
+            self.call_after_refresh(self._start_plotting)
         grid = Grid(*self.size, self._ascii_only)
         with session.monitor.paused():
-            self.workspace.draw(grid.area)
-        if not session.can_plot and any(job.series or job.provisional for job in session.snapshot.jobs):
-            self.call_after_refresh(self._start_plotting)
-        return self.canvas.show(grid)
+            try:
+                self.workspace.draw(grid.area)
+            except Exception as error:
+                grid.area.part(y=1).fill()
+                grid.area.centre((_describe(error), "warning"), ("Alerts still ring. esc goes back; q quits.", "dim"))
+            return self.canvas.show(grid)
 
     def _start_plotting(self) -> None:
         if not self.session.can_plot:

@@ -48,7 +48,7 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(printable(text), max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _cells(text: str, ascii_only: bool) -> tuple[str, ...]:
     text = to_ascii(printable(text)) if ascii_only else printable(text)
     if _NARROW.fullmatch(text):

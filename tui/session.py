@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .views.view import View
 
 _CLOSER_BUCKETS = 4096
-_CACHED_TRACES = 256  # a few frames' worth
+_CACHED_TRACES = 320  # a frame's worth when 64 jobs are compared
 
 
 class Host(Protocol):

@@ -55,7 +55,7 @@ class Workspace:
             self.show_tab(0)
 
     def press(self, name: str, character: str | None = None) -> None:
-        self._untouched = False
+        self._untouched, self._known = False, None
         self.session.toasts = [toast for toast in self.session.toasts if toast.job_id is not None]
         if prompt := self.session.prompt:
             if not prompt.press(name, character):
@@ -206,6 +206,7 @@ class Workspace:
     def close_job(self) -> None:
         if job := self.view.chosen_job():
             self.session.monitor.close(job.id)
+            self.session.host.tell(f"Closed {job.name}. O opens it again.")
 
     def save_screen(self) -> None:
         self.session.host.save("svg", self.session.host.export_screenshot())

@@ -7,6 +7,7 @@ from spiketail.monitor.engine import Monitor
 from spiketail.tui.app import SpiketailApp
 from spiketail.tui.pace import Pace
 from spiketail.tui.palette import THEMES, Palette
+from spiketail.tui.views.metrics import MetricsView
 from tui_screen import Screen, jump_at, log_text
 
 
@@ -56,7 +57,9 @@ def test_keys_mouse_and_resize_reach_the_views(logs):
     logs.open(a=log_text(range(1, 100)), b=log_text(range(1, 50)))
 
     async def script(app, pilot):
-        await pilot.press("]", "enter", "+", "left")
+        await pilot.press("]", "tab")
+        assert "▸grad_norm" in shown(app)
+        await pilot.press("shift+tab", "enter", "+", "left")
         assert "50–99" in shown(app)
         await pilot.resize_terminal(20, 5)
         await pilot.pause()
@@ -92,6 +95,19 @@ def test_without_colour_the_banner_is_still_loud(logs, monkeypatch):
         assert next(segment for segment in segments if "X LOSS" in segment.text).style.reverse
 
     drive(logs.monitor, script, ascii_only=True)
+
+
+def test_a_fault_in_one_view_leaves_the_app_running(logs, monkeypatch):
+    monkeypatch.setattr(MetricsView, "draw", lambda *_: 1 / 0)
+    logs.open(run=log_text(range(1, 100)))
+
+    async def script(app, pilot):
+        await pilot.press("m")
+        assert "ZeroDivisionError" in shown(app)
+        await pilot.press("escape")
+        assert "step 99" in shown(app)
+
+    drive(logs.monitor, script)
 
 
 def test_every_theme_tells_trouble_from_health():
