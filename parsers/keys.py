@@ -18,8 +18,8 @@ SHARED = 1000  # joins the canonical series whoever owns it
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
 _TRANSLATED = {"损失": "loss", "训练损失": "train loss", "验证损失": "val loss", "学习率": "lr", "轮次": "epoch"}
-_FILLER = frozenset({"value", "current", "cur", "curr", "step", "batch", "iter", "the", "metrics", "metric", "set"}
-_FILLER |= {"is", "minibatch", "mini"})
+_FILLER = frozenset({"value", "current", "cur", "curr", "step", "batch", "iter", "the", "metrics", "metric", "set"})
+_FILLER |= {"is", "minibatch", "mini"}
 _WHOLE_LOSS = frozenset({"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum"})
 _AVERAGE = frozenset({"avg", "average", "averaged", "ave", "mean", "running", "smooth", "smoothed", "ema", "epoch"})
 _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m"}
