@@ -32,8 +32,7 @@ _KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|[\w/@%.-]| (?![ -]))+")  # matched a
 _MIRROR = str.maketrans("()", ")(")
 _VERB = re.compile(r" (?:is|was|of)$")
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
-_LONGEST_PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
-_KEY = 300  # parameter names under FSDP wrappers reach about 150
+_LONGEST_KEY = 300  # parameter names under FSDP wrappers reach about 150
 
 
 class Field(NamedTuple):
