@@ -38,6 +38,10 @@ class Blocks:
         in_block = carry(decides, opens, self._open) > 0
         keep &= in_block | ~loose
 
+        if (doubtful := rows.of("placeholder")).any():
+            claims = rows.catalogue.tables.claims
+            losses = [column for claim in claims if claim.role in ("loss", "val_loss") for column in claims[claim]]
+            keep &= ~doubtful | (rows.column(losses)[1] != -1) if losses else True
         if (batches := rows.of("last_only")).any():
             keep &= ~batches | rows.of("signatures") | (rows.counter(Counter.STEP) + 1 >= rows.counter(Counter.TOTAL))
         self._training, self._open, self._line = bool(training[-1]), bool(in_block[-1]), int(rows.lines[-1])

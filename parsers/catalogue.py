@@ -74,6 +74,7 @@ _FLAGS = {
     "closed": lambda r: r.closed,
     "last_only": lambda r: r.last_only,
     "ends_timers": lambda r: r.ends_timers,
+    "placeholder": lambda r: r.placeholder,
     "lacks_loss": lambda r: r.lacks_loss,
     "signatures": lambda r: bool(r.signatures),
     "announces_total": lambda r: r.clock.endswith(" of"),

@@ -25,8 +25,7 @@ _VALUE = re.compile(
 _NOT_A_VALUE = re.compile(r"[\w@]|\.[A-Za-z_]|[:/.-]\d|-[A-Za-z]+\b(?! ?[:=])| ?\*| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]")
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#]*$")
-_QUOTED_PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
-_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
+_QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
 _PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
 _KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|[\w/@%.-]| (?![ -]))+")  # matched against reversed text, see `_key`
 _MIRROR = str.maketrans("()", ")(")

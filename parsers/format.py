@@ -36,6 +36,7 @@ class Rule:
     running_mean: bool = False  # its bar shows the mean of the epoch so far
     block: bool = False  # the line belongs to the step on the line above
     expects_loss: bool = False
+    placeholder: bool = False  # ranks that do not know the loss print -1
     timers: Mapping[str, str] = field(default_factory=dict)
     last_timer: str = ""  # where the timers have a line each, the one that completes them
     unit: str = "s"

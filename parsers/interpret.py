@@ -158,7 +158,7 @@ def _place(message: Message, named: list[_Named]) -> _Place:
     return _Place(counters, clock, is_global, bool(epoch and epoch.integer), batch_of_pass, rest)
 
 
-def _metric(item: _Named, message: Message, place: _Place, sole_loss: bool) -> Metric | None:
+def _metric(item: _Named, message: Message, place: _Place, sole_loss: bool, on_training_line: bool) -> Metric | None:
     field, meaning, rule = item.field, item.meaning, message.rule
     name, slot, role, strength = item.name, field.slot, meaning.role, meaning.strength
     unit, _, per = field.unit.partition("/")
@@ -183,7 +183,11 @@ def _metric(item: _Named, message: Message, place: _Place, sole_loss: bool) -> M
             if place.batch_of_pass and meaning.validation is None:  # a bare "loss" on a line of the validation loop
                 role, slot = (role, field.mean) if field.mean else (None, slot)
     elif role == "step_time":
-        if item.validation or (place.clock == "epoch" and field.key.lower() == "time") or (unit and power is None):
+        if (
+            (item.validation and not on_training_line)
+            or (place.clock == "epoch" and field.key.lower() == "time")
+            or (unit and power is None)
+        ):
             role = None
         else:
             slot = slot._replace(power=slot.power + (power or 0))
@@ -232,7 +236,7 @@ def interpret(message: Message) -> Reading:
     metrics: dict[str, Metric] = {}
     for item in items:
         sole_loss = (len(losses) - training_losses if item.validation else training_losses) == 1
-        if metric := _metric(item, message, place, sole_loss and bool(place.clock)):
+        if metric := _metric(item, message, place, sole_loss and bool(place.clock), training_losses > 0):
             metrics.setdefault(metric.name, metric)
     if rule.running_mean and message.bar:
         # An epoch's first frames are single batches, and would look like spikes among the means.
@@ -265,6 +269,7 @@ def interpret(message: Message) -> Reading:
         closed=message.table or "{" in message.text[:40],
         last_only=validation and place.batch_of_pass and Counter.TOTAL in counters and not place.is_global,
         ends_timers=rule.last_timer in timers if rule.last_timer else bool(timers),
+        placeholder=rule.placeholder,
         lacks_loss=rule.expects_loss and "loss" not in roles,
         format=rule.format,
     )

@@ -134,7 +134,13 @@ def meaning(key: str) -> Meaning:
         return known._replace(counter="rate")
     # "steps/s" and "time/step" hold the words of a step time, but are a rate and a counter.
     role = _ROLE.fullmatch(" ".join(core)) or (core[:1] == bare[:1] and _ROLE.fullmatch(" ".join(bare)))
-    if role and role.lastgroup and not key.startswith(("time/batch", "time/it", "time/train", "time/val")):
+    is_total = core == ["time"] and validation is not None  # "train_time"
+    if (
+        role
+        and role.lastgroup
+        and not is_total
+        and not key.startswith(("time/batch", "time/it", "time/train", "time/val"))
+    ):
         name, strength, _ = _ROLES[int(role.lastgroup[1:])]
         return known._replace(role=name, strength=strength)
     timer = _TIMER.fullmatch(" ".join(word for word in named if word not in _UNITS))

@@ -83,6 +83,7 @@ class Reading(NamedTuple):
     closed: bool = False  # a dict or a table row, which no block follows
     last_only: bool = False  # one batch of a validation pass; only the last, with the mean, counts
     ends_timers: bool = False  # the step-time split is complete with this line
+    placeholder: bool = False  # a loss of -1 means that this rank has none
     lacks_loss: bool = False  # a report that would print its loss if that were finite
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce

@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from spiketail.parsers import open_parser
+from spiketail.parsers.format import FOLDER
+from spiketail.parsers.signatures import read_toml
 from spiketail.series import Facts
+
+FORMAT_TABLES = {path.stem: read_toml(path.read_text(encoding="utf-8")) for path in sorted(FOLDER.glob("*.toml"))}
 
 
 @dataclass

@@ -1,0 +1,118 @@
+"""The numpy paths against the plain Python that they stand for, and the limits."""
+
+import importlib.resources
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from parsing import FORMAT_TABLES, parse
+
+
+from spiketail.parsers import catalogue, planner
+from spiketail.parsers.chunk import MARKER, TOKEN, Chunk
+from spiketail.parsers.lines import LONGEST_LINE
+from spiketail.parsers.numbers import convert
+from spiketail.series import InputError
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+SAMPLE_TEXTS = [sample["text"] for table in FORMAT_TABLES.values() for sample in table["samples"]]
+SAMPLE_LOGS = [
+    path.read_bytes()
+    for path in importlib.resources.files("spiketail.sample_logs").iterdir()
+    if path.name.endswith((".log", ".json"))
+]
+
+
+def converted(texts):
+    chunk = Chunk(" ".join(texts).encode() + b"\n")
+    return convert(chunk, np.arange(len(texts)), np.zeros(len(texts), np.int16), np.ones(len(texts), bool)).tolist()
+
+
+@seeded
+@given(st.text("0123456789.eE+- x\x01", max_size=40))
+def test_numpy_finds_the_tokens_that_the_pattern_does(text):
+    chunk = Chunk(text.encode() + b"\n")
+    starts = [match.start() for match in TOKEN.finditer(text)]
+    assert (chunk.starts[chunk.token_runs] - 8).tolist() == starts
+    assert chunk.shapes[0].count(MARKER) == len(starts)
+
+
+def test_conversion_is_exactly_float():
+    rng = random.Random(1)
+    values = [rng.uniform(-1, 1) * 10 ** rng.randint(-30, 30) for _ in range(20_000)]
+    texts = [format(value, rng.choice(["", ".4f", ".6E", ".17g", ".0f", "010.3f"])) for value in values]
+    texts += [
+        "9007199254740993",
+        "1e400",
+        "1e-400",
+        "0.000000000000000000000000001",
+        "9" * 400,
+        ".5",
+        "-.25",
+        "1e9999999999",
+    ]
+    assert converted(texts) == [float(text) for text in texts]
+
+
+def test_digits_that_ran_together_drop_their_line_only():
+    assert parse("step 1 loss 2.5\nstep 2 loss 2.42.4\nstep 3 loss 2.25\n").series["loss"] == [(1, 2.5), (3, 2.25)]
+
+
+def test_infinities_keep_their_signs():
+    assert parse("step 1 loss inf\nstep 2 loss -inf\n").values("loss") == [np.inf, -np.inf]
+
+
+@settings(seeded, max_examples=60)
+@given(st.sampled_from(SAMPLE_LOGS), st.data())
+def test_cutting_a_sample_log_changes_nothing(log, data):
+    cuts = data.draw(st.lists(st.integers(0, len(log)), max_size=12))
+    assert parse(log, cuts, peek=True) == parse(log)
+
+
+@settings(seeded, max_examples=150)
+@given(st.lists(st.sampled_from("".join(SAMPLE_TEXTS).encode().splitlines(keepends=True)), max_size=25), st.data())
+def test_cutting_a_jumble_of_formats_changes_nothing(lines, data):
+    log = b"".join(lines)
+    cuts = data.draw(st.lists(st.integers(0, len(log)), max_size=12))
+    assert parse(log, cuts, peek=True) == parse(log)
+
+
+def test_an_overlong_line_is_skipped_with_a_note():
+    parsed = parse(b"step 1 loss 2.5\n" + b"x" * 2 * LONGEST_LINE + b"\nstep 2 loss 2.25\n")
+    assert (parsed.series["loss"], parsed.lines["loss"]) == ([(1, 2.5), (2, 2.25)], [1, 3])
+    assert parsed.facts.notes == ("lines over 1 MB are not read",)
+
+
+def test_past_the_limit_on_names_the_loss_is_still_read(monkeypatch):
+    monkeypatch.setattr(catalogue, "MOST_SERIES", 20)
+    parsed = parse("".join(f"step {step} loss 2.5 m{step}: 1\n" for step in range(100)))
+    assert len(parsed.series["loss"]) == 100
+    assert len(parsed.series) < 20 and "names are not read" in parsed.facts.notes[0]
+
+
+def test_emptying_the_cache_of_plans_changes_nothing(monkeypatch):
+    log = SAMPLE_LOGS[0]
+    whole = parse(log)
+    monkeypatch.setattr(planner, "_CACHE_BYTES", 0)
+    assert parse(log, range(0, len(log), len(log) // 7)) == whole
+
+
+def test_invalid_utf8_and_deep_nesting_harm_nothing_else():
+    log = b"\xff\xc3 step 1 loss 2.5\n" + b'{"a":' * 20_000 + b"\n" + b"[" * 50_000 + b"\nstep 2 loss 2.25 \x80\n"
+    assert parse(log).series["loss"] == [(1, 2.5), (2, 2.25)]
+
+
+def test_steps_and_values_at_the_limits_of_their_types():
+    parsed = parse(f"step 1 loss 1e308\nstep {2**53 - 1} loss 1e999\nstep {10**30} loss 5e-324\n")
+    assert parsed.series["loss"][:2] == [(1, 1e308), (2**53 - 1, np.inf)]
+    assert parsed.series["loss"][2:] == [(2**53 - 1, 5e-324)]
+
+
+@pytest.mark.parametrize(
+    "data, message", [(random.Random(0).randbytes(2000), "binary file"), ("step,loss\n".encode("utf-16"), "UTF-16")]
+)
+def test_what_is_not_utf8_text_is_refused(data, message):
+    with pytest.raises(InputError, match=message):
+        parse(data)

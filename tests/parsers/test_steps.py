@@ -1,0 +1,134 @@
+"""Steps, epochs, ranks and restarts: what a line means given the lines around it."""
+
+import json
+
+import pytest
+from parsing import Parsed, parse, tqdm
+
+from spiketail.parsers import open_parser
+
+
+def reports(steps, prefix="", total=""):
+    return "".join(f"{prefix}step {step}{total} | loss {100 - step}.25\n" for step in steps)
+
+
+def steps_of(parsed, name="loss"):
+    return [step for step, _ in parsed.series[name]]
+
+
+def trainer_report(step):
+    return f"{{'loss': {100 - step}.25, 'learning_rate': 0.001, 'epoch': {step / 100}}}\n"
+
+
+def test_a_step_that_goes_back_and_stays_back_is_a_restart():
+    parsed = parse(reports([1, 2, 3, 4, 5, 6, 2, 3, 4]))
+    assert parsed.segments["loss"] == [0] * 6 + [1] * 3
+    assert [(event.kind, event.line, event.step) for event in parsed.events] == [("restart", 7, 2)]
+
+
+def test_a_late_line_is_no_restart():
+    parsed = parse(reports([1, 1, 2, 3, 2, 4, 3, 4, 5]))
+    assert (steps_of(parsed), parsed.events) == ([1, 2, 3, 4, 5], [])
+
+
+def test_a_repeated_step_after_a_launch_is_a_restart():
+    assert parse(("Training starts at step 1\n" + reports([1])) * 3).segments["loss"] == [0, 1, 2]
+
+
+def test_ranks_that_trail_by_a_whole_buffer_repeat_steps():
+    text = reports(range(1, 9), "0: ") + reports(range(1, 11), "1: ") + reports(range(9, 13), "0: ")
+    parsed = parse(text)
+    assert (steps_of(parsed), parsed.events) == (list(range(1, 13)), [])
+
+
+def test_the_first_rank_stands_but_a_nan_on_another_is_raised():
+    parsed = parse("0: step 1 loss 2.5\n1: step 1 loss 2.75\n0: step 2 loss 2.25\n1: step 2 loss nan\n")
+    assert (parsed.series["loss"], parsed.nonfinite) == ([(1, 2.5), (2, 2.25)], [("loss", 2)])
+
+
+def test_a_counter_that_starts_again_each_epoch_runs_on():
+    parsed = parse("".join(f"Epoch {epoch}/3\n" + reports([10, 20], total="/25") for epoch in (1, 2, 3)))
+    assert steps_of(parsed) == [10, 20, 35, 45, 60, 70]
+    assert (parsed.facts.axis, parsed.facts.total_steps, parsed.facts.progress, parsed.events) == ("batch", 75, 1, [])
+
+
+def test_the_end_of_the_first_epoch_is_not_the_end_of_the_run():
+    assert parse("Epoch 1/4\n" + reports([10, 20], total="/20")).facts.progress == 0.25
+
+
+def test_a_restart_in_an_earlier_epoch_goes_back_to_its_steps():
+    parsed = parse("".join(reports([10, 20], f"epoch {epoch} ", "/20") for epoch in (0, 1, 2, 3, 1, 2)))
+    assert steps_of(parsed)[-4:] == [30, 40, 50, 60]
+    assert parsed.kinds == ["restart"]
+
+
+@pytest.mark.parametrize(
+    "text, steps, axis",
+    [
+        ("epoch 7 loss 2.5\nepoch 8 loss 2.25\n", [7, 8], "epoch"),
+        ("epoch 1 loss 2.5\nepoch 1 loss 2.25\nepoch 2 loss 2.125\n", [1, 2, 3], "report"),
+        ("loss 2.5\nloss 2.5\n", [1, 2], "report"),
+        (tqdm(9, 9) + "\nepoch 1 loss 2.5\n" + tqdm(9, 9) + "\nepoch 2 loss 2.25\n", [1, 2], "epoch"),
+    ],
+)
+def test_the_axis_is_labelled_by_what_it_counts(text, steps, axis):
+    parsed = parse(text)
+    assert (steps_of(parsed), parsed.facts.axis) == (steps, axis)
+
+
+def test_the_last_frame_of_a_bars_step_stands():
+    frames = [(0, "nan"), (1, 3.5), (2, 3.5), (2, 3.25), (3, 3.25), (3, 3.125)]
+    parsed = parse("".join(tqdm(step, 9, postfix=f"loss={loss}") for step, loss in frames))
+    assert (parsed.series["loss"], parsed.nonfinite) == ([(1, 3.5), (2, 3.25), (3, 3.125)], [])
+
+
+def test_a_report_takes_the_step_of_the_frame_drawn_after_it():
+    parsed = parse("".join(tqdm(step - 3, 100) + trainer_report(step) + tqdm(step, 100) for step in (10, 20, 30)))
+    assert steps_of(parsed) == [10, 20, 30]
+
+
+def test_bursts_from_a_buffered_stdout_are_spread_over_their_steps():
+    bursts = (
+        tqdm(end, 100) + "".join(map(trainer_report, range(end - 20, end + 1, 10))) + tqdm(end, 100) for end in (30, 60)
+    )
+    assert parse("".join(bursts)).series["loss"] == [(step, 100.25 - step) for step in range(10, 61, 10)]
+
+
+def test_a_full_bar_with_no_metrics_does_not_finish_the_run():
+    assert parse(tqdm(50, 50)).facts.progress < 1
+
+
+def test_step_time_comes_from_timestamps_where_it_is_not_printed():
+    text = "".join(
+        f"2026-03-01 {time} INFO " + reports([step])
+        for step, time in [(10, "23:59:30"), (20, "23:59:50"), (30, "00:00:20")]
+    )
+    assert parse(text).series["step_time"] == [(20, 2.0), (30, 3.0)]
+
+
+def test_a_half_written_line_is_provisional():
+    parser = open_parser()
+    stored = Parsed().add(parser.feed(reports([1, 2]).encode() + b"step 3 | loss 9"))
+    assert steps_of(stored) == [1, 2]
+    assert Parsed().add(parser.fork().finish()).series["loss"] == [(3, 9)]
+    assert stored.add(parser.feed(b"7.25\n")).series["loss"][-1] == (3, 97.25)
+
+
+def test_only_the_number_that_the_end_cuts_off_is_marked():
+    parsed = parse("step,loss,lr\n1,2.5,1e-05\n2,nan,1e-0")
+    assert (parsed.cut_off, parsed.values("loss")) == (["lr"], [2.5, "nan"])
+
+
+@pytest.mark.parametrize("indent", [2, None])
+def test_trainer_state(indent):
+    history = [
+        {"grad_norm": float("nan"), "loss": 2.5, "step": 5},
+        {"eval_loss": 2.75, "step": 5},
+        {"loss": 2.25, "step": 10},
+    ]
+    document = json.dumps({"global_step": 10, "log_history": history, "max_steps": 40, "save_steps": 5}, indent=indent)
+    parsed = parse(document)
+    assert parsed.series == {"loss": [(5, 2.5), (10, 2.25)], "grad_norm": [(5, "nan")], "val_loss": [(5, 2.75)]}
+    assert (parsed.facts.total_steps, parsed.facts.save_every) == (40, 5)
+    assert parsed.lines["loss"] == ([4, 13] if indent else [1, 1])
+    assert parse(document[: document.rindex('"step"')]).series["loss"] == [(5, 2.5)]
