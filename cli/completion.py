@@ -25,5 +25,5 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     actions = add_options(parser, [name for name in names if name != "shell"])
     for action, words in ((first, _FIRST_WORD), (actions["targets"], shtab.FILE), (actions["--config"], shtab.FILE)):
         action.complete = words  # pyright: ignore[reportAttributeAccessIssue]
-    print(shtab.complete(parser, args.shell, preamble=_PREAMBLE))
+    print(shtab.complete(parser, args.shell, preamble=_PREAMBLE[args.shell]))
     return 0

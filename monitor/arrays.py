@@ -60,7 +60,7 @@ def read(target: str | os.PathLike[str], *, join: bool = False, settings: Settin
     return Run(
         name=snapshot.name,
         paths=snapshot.paths,
-        series={name: _joined(parts.pop(name)) for name in snapshot.series},
+        series={name: _joined(parts.pop(name)) for name in {**snapshot.series, **parts}},
         diagnosis=snapshot.diagnosis,
         explanations={alert.id: job.explain(alert.id) for alert in snapshot.diagnosis.alerts},
         facts=snapshot.facts,

@@ -55,7 +55,9 @@ class Monitor:
         self.targets = targets or Targets(join=join, clock=clock)
         self._settings = settings or Settings()
         self._clock = clock
-        self._scheduler = Scheduler(clock, self._publish)
+        self._scheduler = Scheduler(
+            clock, self._publish, lambda error: self._notice("fault", describe(error, "running"))
+        )
         self._changes = (
             Changes(lambda paths: self._scheduler.post(partial(self._touch, paths))) if file_events else None
         )

@@ -22,13 +22,14 @@ class Excerpts:
     """Lines are copied soon after the alert, as a requeue may truncate the log."""
 
     def __init__(self) -> None:
-        self._copied: dict[str, Excerpt] = {}
+        self._copied: dict[str, tuple[int, str]] = {}  # the first line's number and the text, a quarter the size
         self._sources: dict[str, tuple[Transcript, int]] = {}
         self.unread: dict[str, tuple[Transcript, int]] = {}  # those that need the disk
         self.revision = 0
 
     def get(self, alert_id: str) -> Excerpt:
-        return self._copied.get(alert_id, ())
+        copied = self._copied.get(alert_id)
+        return tuple(enumerate(copied[1].split("\n"), copied[0])) if copied else ()
 
     def note(self, alerts: Sequence[Alert], transcripts: Mapping[str, Transcript]) -> None:
         sources = {}
@@ -38,9 +39,9 @@ class Excerpts:
                 continue
             known = self._sources.get(alert.id)
             sources[alert.id] = known if known and known[1] == line else (transcript, line)
-            copied = self.get(alert.id)
+            copied = self._copied.get(alert.id)
             # The lines after the alert's may have been written since.
-            unfinished = known == (transcript, line) and bool(copied) and copied[-1][0] <= line + _AFTER
+            unfinished = known == (transcript, line) and copied and copied[0] + copied[1].count("\n") <= line + _AFTER
             if sources[alert.id] is not known or (unfinished and alert.id not in self.unread):
                 if transcript.reads_disk(max(1, line - _BEFORE)):
                     self.unread[alert.id] = (transcript, line)
@@ -57,7 +58,7 @@ class Excerpts:
 
     def _keep(self, alert_id: str, lines: Excerpt) -> None:
         if lines and lines != self.get(alert_id):
-            self._copied[alert_id] = lines
+            self._copied[alert_id] = (lines[0][0], "\n".join(text for _, text in lines))
             self.revision += 1
 
 

@@ -188,7 +188,7 @@ class Job:
         self._provisional = [batch for batch in provisional if not batch.cut_off]
         store, facts = self._preview or (self.store, self._facts(provisional))
         series, link = store.summaries(), self.feed.current
-        notes = [f"only the first {MAX_SERIES:,} series are kept"] * self.store.overflowed
+        notes = [f"only the first {MAX_SERIES:,} series are shown; export has them all"] * self.store.overflowed
         ended = (log for log in link.logs if log.finished and not log.problem)
         notes += [f"{log.path}: the archive is cut short" for log in ended if log.source.cut_short]
         texts = [log.transcript for log in link.logs if log.source.text and len(log.transcript)]

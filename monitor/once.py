@@ -35,6 +35,10 @@ def read_job(spec: JobSpec, settings: Settings, tap: Callable[[Batch], None] | N
         while not all(log.finished or log.problem or log.failure for log in job.feed.logs) or job.loading:
             run_here(job.work())
         job.feed.finish()
+    except OSError:  # the tap's
+        raise
+    except Exception as error:
+        job.fail(error)
     finally:
         job.close()
     job.changed = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -41,8 +42,11 @@ class Task:
 class Scheduler:
     """Other threads may call `post`, `submit`, `paused` and `stop`."""
 
-    def __init__(self, clock: Callable[[], float], between: Callable[[], float]) -> None:
+    def __init__(
+        self, clock: Callable[[], float], between: Callable[[], float], failed: Callable[[Exception], None]
+    ) -> None:
         """`between` is called after each slice, and returns the time by which to call it again."""
+        self._failed = failed
         self._clock = clock
         self._between = between
         self._tasks: list[Task] = []
@@ -115,13 +119,20 @@ class Scheduler:
 
     def _run(self) -> None:
         while not self._stopped:
-            deadline = min(self._between(), self._dispatch())
-            timeout = min(deadline - self._clock(), PATIENCE if self._workers.backlog else 1.0)
-            with suppress(Empty):
-                action = self._inbox.get(timeout=max(timeout, 0.0))
-                self._unpaused.wait(_LONGEST_PAUSE)
-                action()
-            self._workers.tend()
+            try:
+                self._turn()
+            except Exception as error:  # or the screen would go stale with no word
+                self._failed(error)
+                time.sleep(PATIENCE)
+
+    def _turn(self) -> None:
+        deadline = min(self._between(), self._dispatch())
+        timeout = min(deadline - self._clock(), PATIENCE if self._workers.backlog else math.inf)
+        with suppress(Empty):
+            action = self._inbox.get(timeout=max(timeout, 0.0))
+            self._unpaused.wait(_LONGEST_PAUSE)
+            action()
+        self._workers.tend()
 
     def _dispatch(self) -> float:
         """Begin the tasks that are due and hand out their calls. Returns when the next is due."""

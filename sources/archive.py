@@ -11,7 +11,7 @@ from .chunk import CHUNK_BYTES, Chunk
 MAGIC = b"\x1f\x8b"
 # Real logs shrink 5 to 50 times, and gzip cannot exceed about 1,030. Small archives are harmless at any ratio.
 MAX_RATIO = 300
-FREE_BYTES = 256 << 20
+FREE_BYTES = 64 << 20
 
 
 class Archive:

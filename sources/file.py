@@ -11,8 +11,9 @@ from .chunk import CHUNK_BYTES, Chunk, is_text
 
 # Inode numbers change under Lustre and stay the same over a requeue, so a file is known by its bytes.
 _FINGERPRINT_BYTES = 2048
-# NFS can show a file's new size before its data, which reads as NULs until the writer's cache is flushed.
-HOLE_SECONDS = 35.0
+# NFS can show a file's new size before its data, which reads as NULs. Data beyond the NULs means that a flush is
+# under way, so they fill within moments or never; and only near the end of the file.
+HOLE_SECONDS, _HOLE_REACH = 5.0, 4 << 20
 # A descriptor is held between polls to catch the last lines of a file that is renamed, but not for old logs.
 _HOLD_SECONDS = 600.0
 
@@ -37,6 +38,7 @@ class GrowingFile:
         self._clock = clock
         self._follow = follow
         self._held: int | None = None
+        self._first_size = -1
         self._rewind()
 
     def _rewind(self) -> None:
@@ -101,15 +103,17 @@ class GrowingFile:
         )
 
     def _accept(self, data: bytes, status: os.stat_result, rewound: bool) -> Chunk:
+        if self._first_size < 0 or rewound:
+            self._first_size = 0 if rewound else status.st_size
         age = max(0.0, time.time() - status.st_mtime)
         if self._offset < _FINGERPRINT_BYTES:
             self._text = is_text(self._head + data[:256])
         full = len(data) == CHUNK_BYTES
         if self._text and (hole := data.find(b"\0")) >= 0:
-            if self._may_fill(self._offset + hole, status.st_size, age):
+            # Nothing is gained by skipping a hole that nothing follows.
+            data = data if full else data.rstrip(b"\0")
+            if hole < len(data) and self._may_fill(self._offset + hole, status.st_size, age):
                 data, full = data[:hole], False
-            elif not full:
-                data = data.rstrip(b"\0")  # nothing is gained by skipping a hole that nothing follows
         if self._offset < _FINGERPRINT_BYTES:
             self._head = (self._head + data[:_FINGERPRINT_BYTES])[:_FINGERPRINT_BYTES]
         self._tail = (self._tail + data[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
@@ -120,11 +124,11 @@ class GrowingFile:
         return Chunk(data, more=full, rewound=rewound, offset=self._offset, share=share, age=age)
 
     def _may_fill(self, hole: int, size: int, age: float) -> bool:
-        if not self._follow:
+        if not self._follow or size - hole > _HOLE_REACH:
             return False
         if self._hole is None or hole >= self._hole[1]:
             # Only at first sight is the age trusted: the server's clock may be far from ours.
-            self._hole = (self._clock() - (age if self._held is None else 0.0), size)
+            self._hole = (self._clock() - (age if hole < self._first_size else 0.0), size)
         return self._clock() - self._hole[0] < HOLE_SECONDS
 
 
