@@ -51,7 +51,7 @@ HEADLINES: dict[EventKind, str] = {
     "traceback": "crashed",
     "nccl": "lost contact between its ranks",
     "time_limit": "reached its time limit",
-    "preempted": "was preempted",
+    "preempted": "was preempted or requeued",
     "node_failure": "lost a node",
     "cancelled": "was cancelled",
     "signal": "was killed",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .ending import Ending
     from .pace import Pace
 
-ALERTS_KEPT = 100  # by each detector
+ALERTS_KEPT = 100  # that are over, by each detector
 
 
 class Place(NamedTuple):
@@ -56,7 +56,15 @@ class Detector:
 
     def alerts(self, now: Now) -> Iterable[Alert]:
         """The alerts as they stand."""
-        return self._alerts.values()
+        return self.kept()
+
+    def kept(self) -> list[Alert]:
+        """The open alerts and the latest of the others, red before yellow."""
+        alerts = list(self._alerts.values())
+        if len(alerts) <= ALERTS_KEPT:
+            return alerts
+        ended = sorted((a for a in alerts if not a.open), key=lambda old: (old.severity == "critical", *in_order(old)))
+        return [alert for alert in alerts if alert.open] + ended[-ALERTS_KEPT:]
 
     def open(
         self,
@@ -78,10 +86,8 @@ class Detector:
     def update(self, alert: Alert, **changes: object) -> Alert:
         """Change an alert's fields. Setting `end_step` ends it."""
         alert = self._alerts[alert.id] = replace(alert, **changes) if changes else alert
-        if not alert.open and len(self._alerts) > ALERTS_KEPT:
-            ended = [kept for kept in self._alerts.values() if not kept.open]
-            if len(ended) > ALERTS_KEPT:
-                del self._alerts[min(ended, key=lambda old: (old.severity == "critical", *in_order(old))).id]
+        if not alert.open and len(self._alerts) > 2 * ALERTS_KEPT:
+            self._alerts = {kept.id: kept for kept in self.kept()}
         return alert
 
     def withdraw(self, alert: Alert) -> None:

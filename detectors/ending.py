@@ -80,24 +80,27 @@ class Log:
     sightings: set[int] = field(default_factory=set)  # the job's steps, as seen live since the last clue
 
     def feed(self, batch: Batch) -> None:
-        loss = batch.series.get("loss")
+        if batch.segment != self.segment:
+            self._relaunch(self.reports)
+        loss, self.segment = batch.series.get("loss"), batch.segment
         for event in batch.events:
             reports = self.reports
             if loss:
                 reports += count_until(loss, Place(event.line, event.step)) if event.step is not None else 0
             self._add(Clue(event, reports))
-            self.segment = batch.segment
         self.reports += len(loss) if loss else 0
-        self.step, self.segment = batch.facts.step, batch.segment
+        self.step = batch.facts.step
+
+    def _relaunch(self, reports: int) -> None:
+        if death := self.death(*self.sift(reports, None)):
+            self.deaths = (*self.deaths[1 - DEATHS_KEPT :], death)
+            self.furthest = max(self.furthest, death.root.step or 0)
+        self.clues, self.closing = (), None
 
     def _add(self, clue: Clue) -> None:
         event = clue.event
         if event.kind in ("launch", "resume", "restart"):
-            # A restart names the new attempt's step, which says nothing of how far the old one got.
-            if death := self.death(*self.sift(clue.reports, None)):
-                self.deaths = (*self.deaths[1 - DEATHS_KEPT :], death)
-                self.furthest = max(self.furthest, death.root.step or 0)
-            self.clues, self.closing = (), None
+            self._relaunch(clue.reports)
         elif event.kind in ("finished", "early_stop"):
             self.closing = clue
         elif event.kind == "checkpoint":

@@ -16,13 +16,14 @@ from .settings import AlertSettings
 from .window import usable
 
 NESTED = 16  # incidents that may be open inside one another; past that, the older ones count as part of the first
-BRIEF = 32  # points
+BRIEF = 32  # points within which a spike inside a greater incident can still end by itself
 
 
 @dataclass(slots=True)
 class Incident:
     alert: Alert
     rise: Rise  # the one that opened it
+    start: Place
     back: float  # at or below this, it has recovered
     opened: int  # counted in points of the series, as are the next two
     last_jump: int
@@ -53,7 +54,7 @@ class RiseDetector(Detector):
         """The smallest log ratio that matters when it lasts for so many points, or infinity if none does."""
         raise NotImplementedError
 
-    def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
+    def assess(self, rise: Rise, start: Place, place: Place) -> tuple[Severity, str] | None:
         """How bad a rise is as seen at this place, and a remark to end its message with. None dismisses it."""
         return "warning", ""
 
@@ -74,7 +75,7 @@ class RiseDetector(Detector):
         self._segment, step = batch.segment, int(points.steps[0])
         self.rises.rewind(step)
         self._ended = None
-        for incident in [incident for incident in self._open if step <= (incident.alert.start_step or 0)]:
+        for incident in [incident for incident in self._open if step <= incident.start.step]:
             self._open.remove(incident)
             self.update(incident.alert, end_step=self._step)
         for incident in self._open:
@@ -102,34 +103,32 @@ class RiseDetector(Detector):
             return
         if self._ended and now - rise.span < self._ended_at - BLOCK:  # a coarser view of what is over
             return
-        if not (verdict := self.assess(rise, place)):
+        if known and not self._continues(known, rise, now):
+            known = None
+        start = known.start if known else self.rises.onset(rise)
+        if not (verdict := self.assess(rise, start, place)):
             return
         severity, note = verdict
-        if known and self._continues(known, rise, now):
-            if not rise.drift and now - rise.reach >= known.opened:
-                known.last_jump = now
-        else:
-            known = self._begin(batch, rise, place, now, note)
+        known = known or self._begin(batch, rise, start, place, note)
+        if not rise.drift and now - rise.reach >= known.opened:
+            known.last_jump = now
         known.peak = max(known.peak, rise.value)
         if severity == "critical" and known.alert.severity != severity:
             known.alert, known.note = self.escalate(known.alert, place.step), note
 
-    def _begin(self, batch: Batch, rise: Rise, place: Place, now: int, note: str) -> Incident:
+    def _begin(self, batch: Batch, rise: Rise, start: Place, place: Place, note: str) -> Incident:
         # It is over when it is back within the noise, or has lost nine tenths of a rise that dwarfs the noise.
         margin = min(rise.size / 2, max(2 * rise.noise, min(rise.size, RUNAWAY) / 10))
         back = self.floor * math.sinh(math.asinh(rise.base / self.floor) + margin)
-        start, scale = self.rises.onset(rise), self.rises.scales[rise.scale]
+        now, scale = self._seen + rise.at, self.rises.scales[rise.scale]
         if (incident := self._ended) and start.step < (incident.alert.end_step or 0):  # it was not over after all
-            incident.alert, incident.back, incident.raised = (
-                self.update(incident.alert, end_step=None),
-                back,
-                place.step,
-            )
+            incident.alert = self.update(incident.alert, end_step=None)
+            incident.back, incident.raised = back, place.step
             self._ended = None
         else:
             alert = self.open(batch, "spike", "warning", self.metric, start, place.step, "", key=now)
             peak = float(scale.entries.values[rise.entry : scale.count(rise.at)].max())
-            incident = Incident(alert, rise, back, now, now, now, peak, rise.value, place.step, note)
+            incident = Incident(alert, rise, start, back, now, now, now, peak, rise.value, place.step, note)
         self._open.append(incident)
         if len(self._open) > NESTED:
             self.withdraw(self._open.pop(1).alert)

@@ -99,14 +99,14 @@ class Rises:
 
     def _jumps(self, index: int) -> Iterator[Rise]:
         scale = self.scales[index]
-        start = max(scale.old - READY, 0)
+        start = max(scale.old - READY - 1, 0)
         lowest = scale.height[start:]  # of each `count` entries in a row
         most = scale.height[scale.old :].max() - scale.level[start:].min()
         for count, needed in self._tests[index] if most > self._least[index] else ():
             if count > 1:
                 lowest = np.minimum(lowest[: -count // 2], lowest[count // 2 :])
             if needed < most:
-                first = max(scale.old - count + 1, READY - scale.dropped)
+                first = max(scale.old - count, READY - scale.dropped)
                 heights = lowest[first - start :]
                 sizes = heights - scale.level[first : first + len(heights)]
                 if len(large := (sizes > needed).nonzero()[0]):
@@ -142,7 +142,7 @@ class Rises:
         """Which of these large enough rises stand out from the noise."""
         scale, points, span = self.scales[index], self.scales[0], count * BLOCK**index
         sigmas = (DRIFT_SIGMAS if drift else SIGMAS * count**-0.25) * self._strictness
-        at = scale.at[entries + count - 1 - scale.old]
+        at = scale.at[0] + (entries + count - 1 - scale.old) * BLOCK**index  # negative for one from the last batch
         noise = scale.noise(entries)
         if drift:  # a long climb counts as a swing, so look before it too
             noise = np.where(bases + scale.dropped < 2 * READY, noise, np.minimum(noise, scale.noise(bases)))
@@ -157,8 +157,13 @@ class Rises:
             fresh = scale.leapt(entries, STEEP)
             aftershock = ~clear & (sizes > sigmas * fresh)
             noise = np.where(aftershock, fresh, noise)
-        for i in (clear | aftershock).nonzero()[0].tolist():
+        news = clear | aftershock
+        # Of a stretch of entries that stand out, only the first and those that go clearly higher say anything new.
+        news[1:] &= ~(clear[:-1] & (np.diff(entries) == 1) & (sizes[1:] < sizes[:-1] * 1.1))
+        for i in (news & (at >= 0)).nonzero()[0].tolist():
             size, level = float(sizes[i]), float(scale.level[bases[i]])
+            if count <= 2 and scale.is_common(int(entries[i]), size):
+                continue
             if size > STEEP or not scale.rebounds(int(bases[i]), level + size):
                 base, value = (self._floor * np.sinh([level, level + size])).tolist()
                 reach = span + (int(entries[i] - bases[i]) + READY) * BLOCK**index

@@ -21,6 +21,8 @@ KEPT = 2 * (MEMORY + LEVEL) + REFRESH  # enough for the noise before the oldest 
 
 SWING = 0.8  # this share of past entries counts as routine: slow swings are noise, but past incidents are not
 BAND = 0.9  # this share of past entries makes the band that the eye sees on a chart
+OFTEN = 4  # separate times in memory that make a brief rise part of the noise,
+NEARLY = 0.6  # if each reached this share of its size
 
 
 class Scale:
@@ -97,6 +99,12 @@ class Scale:
             recent = self.height[entries[leapt, None] - np.arange(1, READY + 1)]
             jitter[leapt] = np.sort(np.abs(np.diff(recent)))[:, READY // 2 - 1]
         return jitter
+
+    def is_common(self, entry: int, size: float) -> bool:
+        """Whether the series has often been nearly this far above its level, of late."""
+        recent = slice(max(entry - MEMORY, 0), entry)
+        high = self.height[recent] - self.level[recent] > size * NEARLY
+        return int((high[1:] > high[:-1]).sum()) >= OFTEN
 
     def rebounds(self, entry: int, height: float) -> bool:
         """Whether a climb from the level at this entry only undoes a sharp drop, as at the start of an epoch."""

@@ -19,21 +19,19 @@ class Deadline(Detector):
     def alerts(self, now: Now) -> Iterable[Alert]:
         step, total, left = now.facts.step or 0, now.facts.total_steps, now.liveness.time_left
         if now.ending.state not in ("running", "stalled") or left is None:
-            self._end(step)
+            if self._alert:
+                self.withdraw(self._alert)  # the job has stopped, which is no recovery
+            self._alert = None
         elif total and (step_time := now.pace.step_time()):
             fit = max(left, 0) / step_time
             if fit < total - step:
                 message = _forecast(now, step, step + int(fit), total)
                 self._alert = self._alert or self.open(now, "deadline", "warning", None, Place(0, step), step, "")
                 self._alert = self.update(self._alert, message=message)
-            elif fit > (total - step) * SLACK:
-                self._end(step)
+            elif self._alert and fit > (total - step) * SLACK:
+                self.update(self._alert, end_step=step)
+                self._alert = None
         return super().alerts(now)
-
-    def _end(self, step: int) -> None:
-        if self._alert:
-            self.update(self._alert, end_step=step)
-            self._alert = None
 
 
 def _forecast(now: Now, step: int, reach: int, total: int) -> str:

@@ -22,4 +22,4 @@ class GradSpike(RiseDetector):
 
     def describe(self, incident: Incident) -> tuple[AlertKind, str]:
         rise = growth(incident.rise.base, incident.peak)
-        return "grad_spike", f"grad_norm rose {rise} at step {incident.alert.start_step:,}"
+        return "grad_spike", f"grad_norm rose {rise} at step {incident.start.step:,}"

@@ -8,11 +8,12 @@ from ...series import Batch, Points
 from ...series.text import number
 from ..alert import AlertKind, Severity
 from ..detector import Place, growth
+from ..habits import Habits, Past
 from ..incidents import Incident, RiseDetector
-from ..rises import PLAIN, Rise
+from ..rises import Rise
 from ..scale import READY
 from ..settings import AlertSettings
-from ..window import Window, usable
+from ..window import usable
 
 LEAP = 2.5  # one point at this many times the level is red: a hard batch alone can nearly double the loss
 BLIP = 0.8  # at this share of that, it is yellow
@@ -21,8 +22,6 @@ FAR = 3.5  # a rise this many bands out of the noise is red sooner: two points a
 SLIGHT = 0.02  # nothing smaller matters
 FLOOR = 0.01  # of the opening loss: far below that, the task is solved and ratios mean little
 SIGNED_FLOOR = 0.25  # the same for a loss that goes negative or opens at zero, as policy losses do
-HABIT = 1.5  # a modest rise is yellow if the run has already come back from one at least this near its size
-LR_RISE = 1.25  # a learning rate that grew this much meanwhile explains a rise
 SETTLED = 10  # points after which a rise that is still there is no longer a spike
 
 
@@ -35,11 +34,10 @@ class LossRise(RiseDetector):
         self._first: list[float] = []  # the sizes of the run's first few losses
         self._opening = 0.0
         self._signed: bool | None = None
-        self._survived = 0.0  # the largest modest and lasting rise that came back by itself
-        self._lr = Window(1024)
+        self._habits = Habits()
 
     def feed(self, batch: Batch) -> None:
-        self._lr.extend(batch.series.get("lr"), batch.segment)
+        self._habits.extend(batch)
         if points := batch.series.get("loss"):
             self.follow_restart(batch, points)
             if self._first and not len(self.rises.scales[0].entries):  # it has begun again from nothing
@@ -51,7 +49,7 @@ class LossRise(RiseDetector):
                 count = self._set_floor(points)
                 self.judge(batch, points[:count])
                 points = points[count:]
-        self._lr.trim()
+        self._habits.trim()
 
     def _set_floor(self, points: Points) -> int:
         """Set the floor for the first of these points, and say for how many it holds."""
@@ -65,7 +63,7 @@ class LossRise(RiseDetector):
     def needed(self, span: int) -> float:
         return math.log(LEAP * BLIP) if span == 1 else max(math.log(LEAP) / span**1.5, SLIGHT)
 
-    def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
+    def assess(self, rise: Rise, start: Place, place: Place) -> tuple[Severity, str] | None:
         if self._signed and rise.value - rise.base < 2 * (rise.base - self.rises.recent(rise).values.min()):
             return None  # it swings as far the other way
         if rise.size * rise.span < math.log(LEAP) / self.settings.sensitivity:
@@ -73,25 +71,16 @@ class LossRise(RiseDetector):
                 return "warning", ""
             if rise.size < FAR * rise.band:
                 return None
-        if rise.span >= READY and rise.size < self._survived * HABIT:
-            return "warning", ", as it has before"
-        lr = usable(self._lr.until(place)).values
-        since = lr[-rise.reach :]
-        if len(lr) and lr[-1] > LR_RISE * since.min():
-            had_decayed = lr[: len(lr) - len(since) + int(since.argmin()) + 1].max() > LR_RISE * since.min()
-            if had_decayed and rise.value < max(self._first):
-                return "warning", ", as the learning rate restarted"
-            if rise.size < PLAIN:
-                return "warning", ", as the learning rate warmed up"
-        return "critical", ""
+        excuse = self._habits.excuse(rise, start, place, max(self._first))
+        return ("warning", f", {excuse}") if excuse else ("critical", "")
 
     def recovered(self, incident: Incident) -> None:
-        if incident.rise.span >= READY and self.size(incident.rise.base, incident.peak) < PLAIN:
-            self._survived = max(self._survived, incident.rise.size)
+        size = self.size(incident.rise.base, incident.peak)
+        self._habits.remember(Past(incident.start.step, size, incident.rise.span))
 
     def describe(self, incident: Incident) -> tuple[AlertKind, str]:
         rise, peak, latest = incident.rise, incident.peak, incident.latest
-        start, now = incident.alert.start_step or 0, self.size(rise.base, latest)
+        start, now = incident.start.step, self.size(rise.base, latest)
         if not incident.alert.open or incident.until - incident.opened + rise.span < SETTLED:
             return "spike", f"loss rose {growth(rise.base, peak)} at step {start:,}"
         first = self.size(rise.base, rise.value)

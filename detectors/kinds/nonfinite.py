@@ -57,7 +57,7 @@ class NonfiniteValues(Detector):
             detector = copy.deepcopy(self)
             for batch in now.provisional:
                 detector.feed(batch)
-        return _without_echoes(detector._alerts.values())
+        return _without_echoes(detector.kept())
 
     def _judge(self, batch: Batch, name: str, points: Points, track: Track) -> None:
         bad = ~np.isfinite(points.values)

@@ -19,6 +19,7 @@ from ..window import Window
 
 SLOWER = 1.2  # less than this is within what nodes and data vary by
 STEPS = 24  # and it must last this long, as well as eight reports: evaluations and saves slow a few steps
+SECONDS = 600  # or this long, where steps are slow
 GREW = 3  # points of percent that a phase must gain to be blamed
 
 
@@ -40,11 +41,9 @@ class Slowdown(RiseDetector):
     def needed(self, span: int) -> float:
         return math.log(SLOWER) if span >= READY else math.inf
 
-    def assess(self, rise: Rise, place: Place) -> tuple[Severity, str] | None:
-        if rise.span < READY:
-            return None
-        start = self.rises.onset(rise)
-        if place.step - start.step < STEPS and (place.step - start.step) * rise.value < 600:
+    def assess(self, rise: Rise, start: Place, place: Place) -> tuple[Severity, str] | None:
+        steps = place.step - start.step
+        if rise.span < READY or (steps < STEPS and steps * rise.value < SECONDS):
             return None
         gain, before, after, phase = max(self._gain(phase, start, place) for phase in self._phases)
         return "warning", f"; {phase} {before:.0f}% to {after:.0f}%" if gain >= GREW else ""
@@ -62,5 +61,5 @@ class Slowdown(RiseDetector):
         before, after = incident.rise.base, incident.rise.value
         if incident.alert.open:
             after = max(after, incident.latest)
-        change = f"{times(after / before)} slower from step {incident.alert.start_step:,}"
+        change = f"{times(after / before)} slower from step {incident.start.step:,}"
         return "slowdown", f"steps are {change} ({duration(before)} to {duration(after)})"

@@ -39,7 +39,7 @@ def test_an_incident_is_told_once_with_its_forerunner_and_checkpoint():
 
 def test_many_incidents_stay_short():
     loss = curve(5000)
-    loss[100::100] *= 5
+    loss[100::100] *= 9
     text = report(Run().feed(loss=loss))
     assert "Nothing is wrong now, after 49 earlier incidents." in text
     assert (text.count("✔"), text.count("and 39 more")) == (10, 1)

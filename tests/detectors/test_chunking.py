@@ -35,6 +35,7 @@ def troubled_segment(rng, first, count, line):
         "step_time": spoil(jitter(count, 0.02), [1.5, 3]),
         "timing/comms": spoil(10 * jitter(count, 0.02), [4]),
         "lr": 1e-3 * (1 - np.arange(count) % 400 / 401),
+        "epoch": np.arange(count) / 90,
         "loss_scale": 2.0 ** (16 + np.cumsum(halvings)),
         "l2_norm/update/a": spoil(jitter(count, 0.03), [4]),
         "cosine/update_grad/b": spoil(0.1 * jitter(count, 0.03), [9], [np.inf]),

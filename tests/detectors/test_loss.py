@@ -105,6 +105,20 @@ def test_warm_up_and_epoch_staircases():
     assert Run().feed(loss=saw_tooth * jitter(1000, 0.005)).red == []
 
 
+def test_what_keeps_coming_back_stops_being_red():
+    sorted_by_length = curve(3000) * (1.5 - np.arange(3000) % 100 / 100)
+    hard_batches = curve(3000)
+    hard_batches[[300, 700, 900, 1500, 2200, 2300]] *= 3
+    hard_batches[2700] *= 20
+    assert [alert.start_step for alert in Run().feed(loss=sorted_by_length).red] == [100, 200]
+    assert [alert.start_step for alert in Run().feed(loss=hard_batches).red] == [300, 700, 900, 2700]
+
+
+def test_a_running_mean_that_resets_with_the_epoch():
+    (alert,) = Run().feed(loss=scaled(1.3, 500, 506), epoch=STEPS // 250).alerts
+    assert (alert.severity, alert.message.split(", ")[-1]) == ("warning", "as a new epoch began")
+
+
 def test_a_learning_rate_restart_is_yellow_unless_the_run_blows_up():
     lr = 1e-3 * (1 + np.cos(np.pi * (STEPS % 500) / 500)) / 2
     run = Run().feed(loss=curve() * (1 + 600 * lr), lr=lr)
