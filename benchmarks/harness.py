@@ -73,7 +73,9 @@ class Bench:
         return FAMILIES["megatron"].file(self.cache, steps)
 
     def output(self, command: Command) -> bytes:
-        return subprocess.run(command, env=self.environment, cwd=self.scratch, capture_output=True).stdout
+        run = subprocess.run(command, env=self.environment, cwd=self.scratch, capture_output=True)
+        _check_exit(command, run.returncode, run.stderr)
+        return run.stdout
 
     def time(self, *commands: Command) -> list[Cost]:
         """The median cost of each on one core. They take turns, so that a busy spell falls on all alike."""
@@ -100,8 +102,12 @@ class Bench:
             seconds = usage.ru_utime + usage.ru_stime if self.cpu_time else time.perf_counter() - start
             process.returncode = os.waitstatus_to_exitcode(status)
             errors.seek(0)
-            complaint = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-        # A quiet exit with 1 is spiketail's verdict on a run that went wrong.
-        if process.returncode not in (0, 1) or (process.returncode and complaint):
-            raise BenchError(f"{Path(command[0]).name} exited with {process.returncode}: {complaint}")
+            _check_exit(command, process.returncode, errors.read())
         return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+
+
+def _check_exit(command: Command, code: int, errors: bytes) -> None:
+    """An exit with 1 and no traceback is spiketail's verdict on a run that went wrong."""
+    if code not in (0, 1) or b"Traceback" in errors:
+        complaint = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise BenchError(f"{Path(command[0]).name} exited with {code}: {complaint}")

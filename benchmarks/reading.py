@@ -89,7 +89,7 @@ def _load(bench: Bench, command: Command) -> float:
 def _check_read(bench: Bench, log: Path, steps: int) -> None:
     """Reading nothing would be quick. This also brings the file into the page cache."""
     report = bench.output([SPIKETAIL, "report", "--json", log])
-    count = json.loads(report)["jobs"][0]["series"].get("loss", {}).get("count", 0) if report else 0
+    count = json.loads(report)["jobs"][0]["series"].get("loss", {}).get("count", 0)
     if count != steps:
         raise BenchError(f"report found {count:,} of the {steps:,} losses in {log}")
 
