@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from itertools import count
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -51,11 +53,16 @@ class SpiketailApp(App[None], inherit_bindings=False):
     TITLE = "spiketail"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, monitor: Monitor, *, ascii_only: bool = False, theme: str | None = None) -> None:
+    def __init__(
+        self, monitor: Monitor, *, ascii_only: bool = False, theme: str | None = None, eager: bool = False
+    ) -> None:
+        """An `eager` app draws its first frame before it can draw curves."""
         super().__init__(ansi_color=True)
         self.session = Session(monitor, self)
         self.workspace = Workspace(self.session)
         self._ascii_only = ascii_only
+        self.session.can_plot, self._load_plotting = not eager, eager
+        self._pause = ExitStack()
         self._alarm = Alarm()
         self._pace = Pace()
         self._next_frame: asyncio.TimerHandle | None = None
@@ -134,25 +141,36 @@ class SpiketailApp(App[None], inherit_bindings=False):
     def paint(self) -> int:
         """Draw the latest snapshot. Returns about how many bytes that sends."""
         session, snapshot = self.session, self.session.monitor.snapshot
+        self._pause.enter_context(session.monitor.paused())  # until the frame is out
         if snapshot is not session.snapshot:
             self.workspace.update(snapshot)
             self._ring()
         self._set_title(window_title(session))
-        if not session.can_plot and any(job.series or job.provisional for job in snapshot.jobs):
-            self.call_after_refresh(self._start_plotting)
         grid = Grid(*self.size, self._ascii_only)
-        with session.monitor.paused():
-            try:
-                self.workspace.draw(grid.area)
-            except Exception as error:
-                grid.area.part(y=1).fill()
-                grid.area.centre((_describe(error), "warning"), ("Alerts still ring. esc goes back; q quits.", "dim"))
-            return self.canvas.show(grid)
+        try:
+            self.workspace.draw(grid.area)
+        except Exception as error:
+            grid.area.part(y=1).fill()
+            grid.area.centre((_describe(error), "warning"), ("Alerts still ring. esc goes back; q quits.", "dim"))
+        sent = self.canvas.show(grid)
+        self.call_after_refresh(self._shown)
+        return sent
 
-    def _start_plotting(self) -> None:
-        if not self.session.can_plot:
-            self.session.can_plot = True
-            self.paint()
+    def _shown(self) -> None:
+        self._pause.close()
+        if self._load_plotting and any(job.series or job.provisional for job in self.session.snapshot.jobs):
+            self._load_plotting = False
+            try:
+                Thread(target=self._import_plotting, name="spiketail-import", daemon=True).start()
+            except RuntimeError:  # the process limit
+                self._import_plotting()
+
+    def _import_plotting(self) -> None:
+        """plotext takes a tenth of a second to import, so the first numbers are shown without their curves."""
+        with suppress(Exception):  # the first chart will say what went wrong
+            import_module(".plot", __package__)
+        self.session.can_plot = True
+        self.redraw()
 
     def _ring(self) -> None:
         news = self._alarm.news(self.session.snapshot)

@@ -60,7 +60,7 @@ def test_one_spike_and_one_nan_stay_marked_at_every_zoom(screen):
     go_to(screen, 7002)
     for _ in range(13):
         marks, top = screen.text.splitlines()[3:5]
-        assert "↑ 1e15" in marks or "1e15 ↑" in marks
+        assert "↑ 1e15" in marks or "1e15┤" in top
         assert "×" in top
         screen.press("+")
 
