@@ -1,19 +1,17 @@
 """Batches in, alerts and a diagnosis out."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .settings import AlertSettings, load_alert_settings
-
 if TYPE_CHECKING:
+    from .settings import AlertSettings, load_alert_settings
     from .suite import Detectors
 
 __all__ = ["AlertSettings", "Detectors", "load_alert_settings"]
 
 
 def __getattr__(name: str) -> Any:
-    """The detectors need numpy, which those who only show alerts or read settings should not wait for."""
-    if name != "Detectors":
+    """These bring in numpy, which those who only show alerts should not wait for."""
+    if name not in __all__:
         raise AttributeError(name)
-    from .suite import Detectors
-
-    return Detectors
+    return getattr(import_module(".suite" if name == "Detectors" else ".settings", __name__), name)

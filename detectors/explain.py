@@ -99,11 +99,12 @@ def _forerunners(alert: Alert, diagnosis: Diagnosis, evidence: Evidence) -> list
             continue
         lead = evidence.start - (other.start_step or 0)
         over = 0 if other.end_step is None else evidence.start - other.end_step
-        # Of two that begin together, the graver tells of the lesser.
-        first = 0 if other.kind not in TRAINING and alert.kind in TRAINING else 1
-        if first <= lead <= LEAD * evidence.stride and over <= LEAD * evidence.stride // 4:
+        if 0 <= lead <= LEAD * evidence.stride and over <= LEAD * evidence.stride // 4:
             latest["" if other.kind == "optimizer" else other.metric] = other
-    return sorted(latest.values(), key=lambda other: other.start_step or 0)[:3]
+    # Of two that begin together, the graver tells of the lesser.
+    lesser = FORERUNNERS - TRAINING if alert.kind in TRAINING else ()
+    told = [other for other in latest.values() if other.start_step != alert.start_step or other.kind in lesser]
+    return sorted(told, key=lambda other: other.start_step or 0)[:3]
 
 
 def _lead(other: Alert, start: int) -> str:

@@ -120,15 +120,18 @@ class RiseDetector(Detector):
         # It is over when it is back within the noise, or has lost nine tenths of a rise that dwarfs the noise.
         margin = min(rise.size / 2, max(2 * rise.noise, min(rise.size, RUNAWAY) / 10))
         back = self.floor * math.sinh(math.asinh(rise.base / self.floor) + margin)
-        now, scale = self._seen + rise.at, self.rises.scales[rise.scale]
+        now, scale = self._seen + rise.at, self.rises.scales[rise.peak_scale]
         if (incident := self._ended) and start.step < (incident.alert.end_step or 0):  # it was not over after all
             incident.alert = self.update(incident.alert, end_step=None)
             incident.back, incident.raised = back, place.step
             self._ended = None
         else:
             alert = self.open(batch, "spike", "warning", self.metric, start, place.step, "", key=now)
-            peak = float(scale.entries.values[rise.entry : scale.count(rise.at)].max())
+            stop = scale.count(rise.at)
+            peak = float(scale.entries.values[stop - rise.span // BLOCK**rise.peak_scale : stop].max())
             incident = Incident(alert, rise, start, back, now, now, now, peak, rise.value, place.step, note)
+        if self._open:  # its latest entries may already have held the start of this one
+            self._open[-1].latest = rise.base
         self._open.append(incident)
         if len(self._open) > NESTED:
             self.withdraw(self._open.pop(1).alert)
@@ -153,7 +156,7 @@ class RiseDetector(Detector):
         since, self._followed = self._followed, at
         inner = since  # up to here, the series belongs to an incident further in
         for incident in self._open[::-1] if at > since else ():
-            own = self.rises.scales[incident.rise.scale]
+            own = self.rises.scales[incident.rise.peak_scale]
             # Recovery is judged one scale up, so that one low entry does not end it.
             scale = self.rises.scales[min(incident.rise.scale + 1, SCALES - 1)]
             first = max(scale.count(since), int(scale.entries.steps.searchsorted(incident.raised, "right")))

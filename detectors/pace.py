@@ -12,7 +12,7 @@ from .detector import Place
 from .window import Window, usable
 
 QUIET = 120.0  # seconds of silence that any job may keep
-STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles
+STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles, or to show any rhythm
 PATIENCE = 3  # times its longest known pause
 BUFFERED = 100  # reports that fit in the 8 KB which Python holds back from a file
 PAUSE = 600.0  # seconds that a save or an evaluation may take before one has been timed
@@ -44,4 +44,5 @@ class Pace:
             return QUIET  # enough to know, and the usual case
         # Until a burst has been seen, the reports may be waiting in a buffer.
         reports = self.report_time() * (PATIENCE if liveness.longest_gap else BUFFERED)
-        return max(QUIET if stepping else STARTING, PAUSE * pausing, reports, PATIENCE * liveness.longest_gap)
+        known = stepping and (reports or liveness.longest_gap)
+        return max(QUIET if known else STARTING, PAUSE * pausing, reports, PATIENCE * liveness.longest_gap)

@@ -35,7 +35,6 @@ class Rise:
     span: int  # how many points they cover
     reach: int  # how many points back the base was taken
     scale: int
-    entry: int  # the index of the first of them in its scale
     base: float  # the level before
     value: float  # the lowest of them
     size: float
@@ -43,6 +42,11 @@ class Rise:
     band: float  # of single points
     drift: bool
     aftershock: bool  # it stands out only from the few entries since a leap
+
+    @property
+    def peak_scale(self) -> int:
+        """The top of a sudden rise is its highest point. On a slow one, that would only be noise."""
+        return self.scale if self.drift or self.scale > 1 else 0
 
 
 class Rises:
@@ -167,7 +171,7 @@ class Rises:
             if size > STEEP or not scale.rebounds(int(bases[i]), level + size):
                 base, value = (self._floor * np.sinh([level, level + size])).tolist()
                 reach = span + (int(entries[i] - bases[i]) + READY) * BLOCK**index
-                where = (int(at[i]), span, reach, index, int(entries[i]))
+                where = (int(at[i]), span, reach, index)
                 yield Rise(*where, base, value, size, float(noise[i]), float(band[i]), drift, bool(aftershock[i]))
 
 

@@ -61,6 +61,6 @@ def test_a_spike_that_recovered():
     assert Run().feed(loss=loss).explain().what.endswith("at step 500. It was over by step 504, after 4 steps.")
 
 
-def test_the_vocabulary_imports_without_the_detectors():
-    code = "import sys, spiketail.detectors.alert; print('spiketail.detectors.suite' in sys.modules)"
+def test_the_vocabulary_imports_without_numpy():
+    code = "import sys, spiketail.detectors.alert; print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from spiketail.series import Trace
 from spiketail.series.sparkline import sparkline
 
