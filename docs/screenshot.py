@@ -1,13 +1,15 @@
 """Makes docs/screenshot.svg: the demo, stopped at one moment. Run it with `make screenshot`."""
 
 import asyncio
-import os
 import tempfile
 from pathlib import Path
 
 from spiketail.monitor.demo import SCRIPT, Copy
 from spiketail.monitor.engine import Monitor
 from spiketail.tui.app import SpiketailApp
+from spiketail.tui.palette import Palette
+from spiketail.tui.session import Session
+from spiketail.tui.workspace import Workspace
 
 SECONDS = 20  # into the demo: the first job's loss scale has collapsed, and it is still running
 SIZE = (132, 36)
@@ -23,13 +25,12 @@ async def photograph(folder: Path) -> str:
             if not now:
                 monitor.open(str(copy.path))
         monitor.settle()
-    app = SpiketailApp(monitor, theme="dark")
+    app = SpiketailApp(Workspace(Session(monitor)), Palette("dark"))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press("1")
         return app.export_screenshot(title="spiketail --demo", simplify=True)
 
 
 if __name__ == "__main__":
-    os.environ.pop("NO_COLOR", None)
     with tempfile.TemporaryDirectory() as scratch:
         Path(__file__).with_suffix(".svg").write_text(asyncio.run(photograph(Path(scratch))), encoding="utf-8")

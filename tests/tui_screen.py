@@ -27,7 +27,8 @@ class Screen:
         self.folder, self.size, self.ascii_only = folder, size, ascii_only
         self.now = 0.0
         self.monitor = Monitor(clock=lambda: self.now, file_events=False)
-        self.session = Session(self.monitor, self)
+        self.session = Session(self.monitor)
+        self.session.host = self
         self.workspace = Workspace(self.session)
         self.told, self.saved, self.clipboard = [], {}, ""
         self.grid = Grid(0, 0)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import signal
 import time
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from itertools import count
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -22,23 +23,16 @@ from .area import Grid, to_ascii
 from .canvas import Canvas
 from .health import CRITICAL, headline, health
 from .pace import Pace
-from .palette import OWN_THEMES, THEMES, Palette
-from .session import Session
+from .palette import Palette
 from .toasts import MOST_TOASTS, Toast
-from .workspace import Workspace
-
-if TYPE_CHECKING:
-    from ..monitor.engine import Monitor
+from .workspace import Workspace, describe_bug
 
 _TOAST_SECONDS = 8
+_SIGNAL_CHECK_SECONDS = 0.5
 
 
 def _troubles(job: JobSnapshot) -> object:
     return health(job), [(alert.id, alert.severity, alert.open) for alert in job.diagnosis.alerts]
-
-
-def _describe(error: Exception) -> str:
-    return f"A bug in spiketail stopped this view: {type(error).__name__}: {error}"
 
 
 class Published(Message):
@@ -53,29 +47,42 @@ class SpiketailApp(App[None], inherit_bindings=False):
     TITLE = "spiketail"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(
-        self, monitor: Monitor, *, ascii_only: bool = False, theme: str | None = None, eager: bool = False
-    ) -> None:
-        """An `eager` app draws its first frame before it can draw curves."""
+    def __init__(self, workspace: Workspace, palette: Palette, ascii_only: bool = False) -> None:
         super().__init__(ansi_color=True)
-        self.session = Session(monitor, self)
-        self.workspace = Workspace(self.session)
+        self.workspace, self.session, self.canvas = workspace, workspace.session, Canvas(palette)
+        self.session.host = self
         self._ascii_only = ascii_only
-        self.session.can_plot, self._load_plotting = not eager, eager
+        self._plotting_asked = self.session.can_plot
         self._pause = ExitStack()
         self._alarm = Alarm()
         self._pace = Pace()
         self._next_frame: asyncio.TimerHandle | None = None
         self._unread = False
         self._window_title = ""
-        self.palette_name = theme or ("ansi" if self.no_color or self.console.color_system == "standard" else "dark")
-        self.canvas = Canvas(Palette(THEMES[self.palette_name], self.no_color))
+
+    def run_until(self, signals: list[int]) -> None:
+        """Run until the user quits or a signal is added to the list. A lost terminal counts as SIGHUP."""
+
+        def check() -> None:
+            # A disowned process gets no SIGHUP, and Textual's reader spins on a terminal that has gone.
+            if not os.isatty(0):
+                signals.append(signal.SIGHUP)
+            if signals:
+                self.exit()
+            else:
+                loop.call_later(_SIGNAL_CHECK_SECONDS, check)
+
+        loop = asyncio.new_event_loop()
+        loop.call_later(_SIGNAL_CHECK_SECONDS, check)
+        if not signals:
+            self.run(loop=loop)
 
     def compose(self) -> ComposeResult:
         yield self.canvas
 
     def on_mount(self) -> None:
         self.session.monitor.subscribe(lambda _: self._publish())
+        self._ring()
         self.paint()
 
     def _publish(self) -> None:
@@ -115,8 +122,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
         try:
             if not self._handle(event):
                 return
-        except Exception as error:  # a fault in one view must not end the watch over every job
-            self.tell(_describe(error))
+        except Exception as error:
+            self.tell(describe_bug(error))
         self.paint()
 
     def _handle(self, event: events.Event) -> bool:
@@ -147,19 +154,15 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self._ring()
         self._set_title(window_title(session))
         grid = Grid(*self.size, self._ascii_only)
-        try:
-            self.workspace.draw(grid.area)
-        except Exception as error:
-            grid.area.part(y=1).fill()
-            grid.area.centre((_describe(error), "warning"), ("Alerts still ring. esc goes back; q quits.", "dim"))
+        self.workspace.draw_safely(grid.area)
         sent = self.canvas.show(grid)
         self.call_after_refresh(self._shown)
         return sent
 
     def _shown(self) -> None:
         self._pause.close()
-        if self._load_plotting and any(job.series or job.provisional for job in self.session.snapshot.jobs):
-            self._load_plotting = False
+        if not self._plotting_asked:
+            self._plotting_asked = True
             try:
                 Thread(target=self._import_plotting, name="spiketail-import", daemon=True).start()
             except RuntimeError:  # the process limit
@@ -216,7 +219,4 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self.tell(f"Cannot save in the current folder: {error.strerror}")
 
     def next_theme(self) -> None:
-        names = list(OWN_THEMES)
-        current = self.palette_name
-        self.palette_name = names[(names.index(current) + 1) % len(names) if current in names else 0]
-        self.canvas.recolor(Palette(THEMES[self.palette_name], self.no_color))
+        self.canvas.recolor(self.canvas.palette.next())

@@ -6,9 +6,6 @@ layout pass, and only the rows that differ from the last frame are sent to the t
 
 from __future__ import annotations
 
-from itertools import groupby
-
-from rich.segment import Segment
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -23,11 +20,11 @@ class Canvas(Widget):
     def __init__(self, palette: Palette) -> None:
         super().__init__()
         self.grid = Grid(0, 0)
-        self._palette = palette
+        self.palette = palette
         self._strips: list[Strip] = []
 
     def recolor(self, palette: Palette) -> None:
-        self._palette = palette
+        self.palette = palette
         self.grid = Grid(0, 0)
 
     def show(self, grid: Grid) -> int:
@@ -39,26 +36,11 @@ class Canvas(Widget):
         sent = 0
         for y, (chars, styles) in enumerate(zip(grid.chars, grid.styles, strict=True)):
             if resized or chars != old.chars[y] or styles != old.styles[y]:
-                self._strips[y] = self._strip(chars, styles)
+                self._strips[y] = Strip(self.palette.segments(chars, styles))
                 self.refresh(Region(0, y, grid.area.width, 1))
                 sent += len(self._strips[y].render(self.app.console).encode())
         return sent
 
-    def _strip(self, chars: list[str], styles: list[str]) -> Strip:
-        segments: list[Segment] = []
-        x = 0
-        for roles, run in groupby(styles):
-            start, x = x, x + len(list(run))
-            text, style = "".join(chars[start:x]), self._palette[roles]
-            before = segments[-1].style if segments else None
-            # A change of style costs up to 40 bytes, and blanks need none unless the background changes.
-            blank = before and text.isspace() and (before.bgcolor, before.reverse) == (style.bgcolor, style.reverse)
-            if blank or before == style:
-                segments[-1] = Segment(segments[-1].text + text, before)
-            else:
-                segments.append(Segment(text, style))
-        return Strip(segments).adjust_cell_length(len(chars), self._palette[""])
-
     def render_lines(self, crop: Region) -> list[Strip]:
         rows = (self._strips[y] if y < len(self._strips) else Strip([]) for y in crop.line_range)
-        return [row.crop_extend(crop.x, crop.right, self._palette[""]) for row in rows]
+        return [row.crop_extend(crop.x, crop.right, self.palette[""]) for row in rows]

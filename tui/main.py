@@ -2,64 +2,76 @@
 
 from __future__ import annotations
 
-import asyncio
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
+from threading import Event
 from typing import TYPE_CHECKING
 
-from ..series import InputError
+from rich.console import Console
+from rich.segment import Segments
+
 from . import terminal
+from .area import Grid
+from .palette import Palette
+from .session import Session
+from .workspace import Workspace
 
 if TYPE_CHECKING:
     from ..monitor.engine import Monitor
-    from .app import SpiketailApp
+    from ..monitor.snapshot import Snapshot
 
-_HANGUP_CHECK_SECONDS = 1
+_FIRST_FRAME_SECONDS = 0.15  # the longest wait for something to show; a slow file system must not hold up the app
 # A key passes through three threads, and at Python's default each would wait 5 ms for the busy engine.
 _SWITCH_SECONDS = 0.001
 
 
 def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | None) -> int:
     """Show the monitor's jobs until the user quits. Returns 0, or 128 plus the signal that ended it."""
-    # Importing Textual makes many objects and no garbage. Left unfrozen, they would be walked during key presses.
-    gc.disable()
-    from .app import SpiketailApp
-    from .palette import THEMES
-
-    if theme is not None and theme not in THEMES:
-        raise InputError(f"there is no theme {theme!r}; choose from {', '.join(sorted(THEMES))}")
+    no_color = bool(os.environ.get("NO_COLOR"))
+    palette = Palette(theme or ("ansi" if Console().color_system == "standard" else "dark"), no_color)
+    ascii_only = ascii_only or not terminal.speaks_utf8()
     terminal.take_keyboard()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # Importing makes many objects and no garbage. Left unfrozen, they would be walked during key presses.
+    gc.disable()
     monitor = make_monitor()
-    with terminal.screen():
-        app = SpiketailApp(monitor, ascii_only=ascii_only or not terminal.speaks_utf8(), theme=theme, eager=True)
-        gc.freeze()
-        gc.enable()
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        monitor.start()
-        try:
-            asyncio.run(_serve(app))
-        finally:
-            monitor.stop()
-    return app.return_code or 0
+    workspace = Workspace(Session(monitor, can_plot=False))
+    with terminal.caught_signals() as signals, terminal.screen() as screen, ExitStack() as stack:
+        stack.callback(monitor.stop)
+        _start(monitor)
+        with screen.held(), monitor.paused():
+            _show_first_frame(screen, workspace, palette, ascii_only)
+            from .app import SpiketailApp
+
+            app = SpiketailApp(workspace, palette, ascii_only)
+            gc.freeze()
+            gc.enable()
+        app.run_until(signals)
+    return 128 + signals[0] if signals else app.return_code or 0
 
 
-async def _serve(app: SpiketailApp) -> None:
-    loop = asyncio.get_running_loop()
+def _start(monitor: Monitor) -> None:
+    """Start it, and wait briefly until it has read something."""
+    ready = Event()
 
-    def stop(number: int) -> None:
-        app.exit(return_code=128 + number)
+    def check(snapshot: Snapshot) -> None:
+        if any(job.series or job.loading is None for job in snapshot.jobs):
+            ready.set()
 
-    def check_terminal() -> None:
-        """A disowned process gets no SIGHUP, and Textual's reader spins on a terminal that has gone."""
-        if os.isatty(0):
-            loop.call_later(_HANGUP_CHECK_SECONDS, check_terminal)
-        else:
-            stop(signal.SIGHUP)
+    monitor.subscribe(check)
+    monitor.start()
+    ready.wait(_FIRST_FRAME_SECONDS)
 
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, stop, number)
-    check_terminal()
-    await app.run_async()
+
+def _show_first_frame(screen: terminal.Screen, workspace: Workspace, palette: Palette, ascii_only: bool) -> None:
+    """Importing and starting Textual takes as long again as everything before it, so this frame is drawn without."""
+    workspace.update(workspace.session.monitor.snapshot)
+    console = Console(file=screen, force_terminal=True)
+    grid = Grid(*console.size, ascii_only)
+    workspace.draw_safely(grid.area)
+    for y, (chars, styles) in enumerate(zip(grid.chars, grid.styles, strict=True)):
+        screen.write(f"\x1b[{y + 1}H")
+        console.print(Segments(palette.segments(chars, styles)), end="")

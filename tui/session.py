@@ -38,9 +38,10 @@ class Host(Protocol):
 
 
 class Session:
-    def __init__(self, monitor: Monitor, host: Host) -> None:
+    host: Host  # set by the app; drawing an overview needs none
+
+    def __init__(self, monitor: Monitor, can_plot: bool = True) -> None:
         self.monitor = monitor
-        self.host = host
         self.snapshot = Snapshot()
         self.jobs: dict[int, JobSnapshot] = {}
         self.views: list[View] = []  # a tab's own view, then each drill-down
@@ -48,7 +49,7 @@ class Session:
         self.toasts: list[Toast] = []
         self.marked: set[int] = set()
         self.pinned: list[str] = []
-        self.can_plot = True  # false until plotext has been imported
+        self.can_plot = can_plot  # false until plotext has been imported
         self._acknowledged: set[tuple[int, str, str]] = set()
         self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []
         self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}

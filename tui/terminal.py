@@ -6,13 +6,18 @@ import codecs
 import io
 import locale
 import os
+import signal
 import sys
+import termios
+import tty
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..series import InputError
 
+_FULL_SCREEN, _NORMAL_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
+_HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
@@ -37,7 +42,20 @@ def speaks_utf8() -> bool:
     return chosen not in ("C", "POSIX") and encodings == {"utf-8"}
 
 
-class _Screen(io.FileIO):
+@contextmanager
+def caught_signals() -> Generator[list[int]]:
+    """List the signals that ask the process to end, so that the terminal can be restored first."""
+    caught: list[int] = []
+    ending = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+    before = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in ending}
+    try:
+        yield caught
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Forgiving(io.FileIO):
     """If a write to a lost terminal raised, Textual's writer would die and the app would block on its queue."""
 
     def write(self, data: Any) -> int:
@@ -46,14 +64,43 @@ class _Screen(io.FileIO):
         return len(data)
 
 
+class Screen(io.TextIOWrapper):
+    """Standard output, which knows whether the full screen is up: entering it twice would clear it."""
+
+    full = False
+
+    def write(self, text: str) -> int:
+        if text in (_FULL_SCREEN, _NORMAL_SCREEN):
+            was_full, self.full = self.full, text == _FULL_SCREEN
+            if was_full == self.full:
+                return len(text)
+        return super().write(text)
+
+    @contextmanager
+    def held(self) -> Generator[None]:
+        """Take the full screen before Textual does. Keys typed meanwhile wait for it, unechoed."""
+        self.write(_FULL_SCREEN)
+        self.write(_HIDE_CURSOR)
+        modes, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+        quiet[tty.IFLAG] &= ~termios.ICRNL
+        quiet[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON)
+        termios.tcsetattr(0, termios.TCSANOW, quiet)
+        try:
+            yield
+        finally:
+            with suppress(termios.error):  # the terminal has been lost
+                termios.tcsetattr(0, termios.TCSANOW, modes)
+
+
 @contextmanager
-def screen() -> Generator[None]:
+def screen() -> Generator[Screen]:
     """Textual draws on `sys.__stderr__`. Point that at standard output, so that `2>errors` does not take the screen."""
-    output = io.TextIOWrapper(io.BufferedWriter(_Screen(1, "w", closefd=False)), "utf-8")
+    output = Screen(io.BufferedWriter(_Forgiving(1, "w", closefd=False)), "utf-8")
     errors, sys.__stderr__ = sys.__stderr__, output  # pyright: ignore
     try:
         output.write(_SAVE_TITLE)
-        yield
+        yield output
     finally:
-        print(_RESTORE_TITLE, end="", file=output, flush=True)
+        output.writelines([_NORMAL_SCREEN, _SHOW_CURSOR, _RESTORE_TITLE])
+        output.flush()
         sys.__stderr__ = errors  # pyright: ignore

@@ -26,6 +26,10 @@ from .views.view import View
 _SMALLEST = (30, 8)
 
 
+def describe_bug(error: Exception) -> str:
+    return f"A bug in spiketail stopped this view: {type(error).__name__}: {error}"
+
+
 class Workspace:
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -77,6 +81,14 @@ class Workspace:
     def click(self, grid: Grid, x: int, y: int) -> None:
         self._untouched, self.session.prompt = False, None
         grid.click(x, y)
+
+    def draw_safely(self, area: Area) -> None:
+        """A fault in one view must not end the watch over every job."""
+        try:
+            self.draw(area)
+        except Exception as error:
+            area.part(y=1).fill()
+            area.centre((describe_bug(error), "warning"), ("Alerts still ring. esc goes back; q quits.", "dim"))
 
     def draw(self, area: Area) -> None:
         if area.width < _SMALLEST[0] or area.height < _SMALLEST[1]:

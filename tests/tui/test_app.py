@@ -4,23 +4,25 @@ import asyncio
 
 import pytest
 from spiketail.monitor.engine import Monitor
+from spiketail.series import InputError
 from spiketail.tui.app import SpiketailApp
 from spiketail.tui.pace import Pace
 from spiketail.tui.palette import THEMES, Palette
+from spiketail.tui.session import Session
 from spiketail.tui.views.metrics import MetricsView
+from spiketail.tui.workspace import Workspace
 from tui_screen import Screen, jump_at, log_text
 
 
 @pytest.fixture
 def logs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("NO_COLOR", raising=False)
     return Screen(tmp_path)
 
 
-def drive(monitor: Monitor, script, **options):
+def drive(monitor: Monitor, script, no_color=False, ascii_only=False):
     async def main():
-        app = SpiketailApp(monitor, **options)
+        app = SpiketailApp(Workspace(Session(monitor)), Palette(no_color=no_color), ascii_only)
         async with app.run_test(size=(100, 30)) as pilot:
             await pilot.pause()
             await script(app, pilot)
@@ -78,15 +80,14 @@ def test_the_screen_is_saved_as_svg_without_overwriting(logs, tmp_path):
 
     async def script(app, pilot):
         await pilot.press("T", "S")
-        assert app.palette_name == "light"
+        assert app.canvas.palette.name == "light"
 
-    drive(logs.monitor, script, theme="dark")
+    drive(logs.monitor, script)
     assert (tmp_path / "spiketail-1.svg").read_text() == "mine"
     assert "grad_norm" in (tmp_path / "spiketail-2.svg").read_text()
 
 
-def test_without_colour_the_banner_is_still_loud(logs, monkeypatch):
-    monkeypatch.setenv("NO_COLOR", "1")
+def test_without_colour_the_banner_is_still_loud(logs):
     logs.open(run=log_text(range(1, 300), jump_at(220)))
 
     async def script(app, pilot):
@@ -94,7 +95,7 @@ def test_without_colour_the_banner_is_still_loud(logs, monkeypatch):
         assert not any(segment.style.color or segment.style.bgcolor for segment in segments)
         assert next(segment for segment in segments if "X LOSS" in segment.text).style.reverse
 
-    drive(logs.monitor, script, ascii_only=True)
+    drive(logs.monitor, script, no_color=True, ascii_only=True)
 
 
 def test_a_fault_in_one_view_leaves_the_app_running(logs, monkeypatch):
@@ -111,10 +112,12 @@ def test_a_fault_in_one_view_leaves_the_app_running(logs, monkeypatch):
 
 
 def test_every_theme_tells_trouble_from_health():
-    for theme in THEMES.values():
+    for theme in [*THEMES, "nord", "solarized-light"]:
         palette = Palette(theme)
         assert palette["critical"].color != palette["good"].color
         assert palette["alarm"].bgcolor != palette[""].bgcolor
+    with pytest.raises(InputError, match="choose from dark, light, ansi, "):
+        Palette("mauve")
 
 
 def test_a_stream_of_updates_is_paced_but_a_lone_one_is_not():
