@@ -17,7 +17,10 @@ from .plan import Header, Plan, Reading
 from .signatures import find_signatures
 from .tables import find_header, is_validation_title, row_fields
 
-_HAS_NUMBER = re.compile(r"\d|nan|inf", re.IGNORECASE)
+_HAS_NUMBER = re.compile(r"\d|nan|inf")
+_TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
+_SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
+_PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
 _NO_RULE = Rule("generic", "")
 _TITLE = Header()
 
@@ -62,7 +65,8 @@ class Analyser:
             if name != "key" and (field := field_at(line, key, start, end)):
                 given.append(field._replace(name_tokens=line.tokens(*match.span("key"))) if key != name else field)
             text = text[:start] + "|".ljust(end - start) + text[end:]
-        found, rest = ([], "") if rule.only or not _HAS_NUMBER.search(text) else find_fields(line, text, spans[0][0])
+        worth_reading = not rule.only if match else _may_hold_metrics(text)
+        found, rest = find_fields(line, text, spans[0][0]) if worth_reading else ([], "")
         return given + rephrase(found, rest), rest, rule
 
     def _message(self, line: Line, start: int, header: Header | None, under_title: bool) -> tuple[Reading, list[Field]]:
@@ -113,3 +117,14 @@ def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], heade
     if header == _TITLE and any(map(str.isalnum, line.text)) and not (readings and readings[-1].loose):
         return None
     return header
+
+
+def _may_hold_metrics(text: str) -> bool:
+    """A quick look, which spares most lines of a preamble the slow one."""
+    text = text.lower()
+    is_dump = "......" in text or text.count("=none") + text.count("=false") > 3
+    if is_dump or not _HAS_NUMBER.search(text):
+        return False
+    if any(map(text.__contains__, _TELLING)) or _SHORT_COUNTER.search(text):
+        return True
+    return len(text.split()) <= 4 + 5 * len(_PAIR.findall(text))

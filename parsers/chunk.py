@@ -19,14 +19,33 @@ PAD = 8  # room to read a whole word that ends in the first token
 
 # Padding, signs and the glyphs of progress bars vary between lines that mean the same.
 _NOT_IN_SHAPE = b"0123456789 .+-\x08\x00" + "█▏▎▍▌▋▊▉━─╸╺".encode()
+_IS_HEX = np.array([byte in b"0123456789abcdefABCDEF" for byte in range(256)])
 _CR_TO_LF = bytes.maketrans(b"\r", b"\n")
+
+
+def _without_addresses(data: bytes) -> bytes:
+    """Turn 0x7f3a into 0x0000. NCCL prints fresh addresses on every line, and each would be a new shape."""
+    if b"x" not in data:
+        return data
+    raw = np.frombuffer(data, np.uint8)
+    at = ((raw[1:-1] == ord("x")) & (raw[:-2] == ord("0"))).nonzero()[0] + 2
+    at = at[(raw.take(at - 3) - ord("0") > 9) & (raw.take(at - 3) != ord("."))]  # not "640x480"
+    if not len(at):
+        return data
+    masked = raw.copy()
+    for _ in range(16):
+        at = at[_IS_HEX.take(raw.take(at))]
+        masked[at] = ord("0")
+        at += 1
+    return masked.tobytes()
 
 
 class Chunk:
     """Records, each ended by "\\n" or "\\r". A run is digits with inner dots; a token is a run and its exponent."""
 
     def __init__(self, data: bytes) -> None:
-        self.data = b" " * PAD + data.replace(MARKER, b" ")
+        self._original = b" " * PAD + data.replace(MARKER, b" ")
+        self.data = _without_addresses(self._original)
         self.bytes = raw = np.frombuffer(self.data, np.uint8)
 
         inside = (raw - ord("0")) < 10
@@ -56,8 +75,11 @@ class Chunk:
         ends = ((self.bytes == ord("\n")) | (self.bytes == ord("\r"))).nonzero()[0]
         return np.concatenate([[PAD], ends + 1])
 
-    def text(self, record: int) -> str:
-        return self.data[self._bounds[record] : self._bounds[record + 1] - 1].decode(errors="replace")
+    def text(self, record: int, masked: bool = True) -> str:
+        """A record as its tokens were found or, if not `masked`, as it was written."""
+        return (self.data if masked else self._original)[self._bounds[record] : self._bounds[record + 1] - 1].decode(
+            errors="replace"
+        )
 
     @cached_property
     def _line_ends(self) -> Ints | None:

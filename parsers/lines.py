@@ -36,7 +36,7 @@ class Lines:
             piece = data[start : start + CHUNK_BYTES]
             if self._in_history:
                 piece = self._fold(piece)
-            elif opening := self._history_start(self._pending + piece):
+            elif self._may_open_history(piece) and (opening := self._history_start(self._pending + piece)):
                 whole, self._pending, self._in_history = self._pending + piece, b"", True
                 piece = whole[:opening] + b"\r" + self._fold(whole[opening:])
             if lines := self._cut(piece):
@@ -53,9 +53,13 @@ class Lines:
         if not end:
             self._pending += piece
             return b""
-        lines, self._pending = self._pending + piece[:end], piece[end:]
+        lines, self._pending = b"".join([self._pending, memoryview(piece)[:end]]), piece[end:]
         self._on_first_line = False
         return lines
+
+    def _may_open_history(self, piece: bytes) -> bool:
+        """A search for one byte is twenty times as fast as one for the whole key."""
+        return b"[" in piece and (b'"' in piece or b'"' in self._pending)
 
     def _history_start(self, text: bytes) -> int:
         """Where the list of entries opens. Other logs quote a whole history within a line; that is not one."""

@@ -118,14 +118,12 @@ def convert_span(chunk: Chunk, first: int, last: int, power: int, signed: bool, 
     return value * 10**power if power >= 0 else value / 10**-power
 
 
-def fingerprints(chunk: Chunk, tokens: Ints) -> Words:
-    """A hash of the characters of each row of tokens."""
+def fingerprints(chunk: Chunk, tokens: Ints, salts: Ints) -> Words:
+    """A hash of each token's last eight characters, its length and a salt, mixed as in SplitMix64."""
     runs = chunk.token_runs.take(tokens)
     ends = chunk.ends.take(runs)
     lengths = ends - chunk.starts.take(runs)
-    words = _words(chunk, ends, lengths) + lengths.astype(np.uint64)
-    hashes = np.zeros(len(tokens), np.uint64)
-    for column in words.T:
-        hashes = (hashes ^ (hashes >> 29) ^ column) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> 32
-    return hashes
+    hashes = _words(chunk, ends, lengths) + ((salts << 16) + lengths).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        hashes = (hashes ^ (hashes >> shift)) * np.uint64(factor)
+    return hashes ^ (hashes >> 31)

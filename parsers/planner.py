@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,16 @@ from .analyser import Analyser
 from .catalogue import Catalogue
 from .chunk import MARKER, Chunk
 from .notices import read_notice
-from .numbers import convert, convert_span, fingerprints
+from .numbers import convert, convert_span
 from .plan import Header, Plan
 from .rows import Rows, spread
+from .variants import Variants
 
 # Real logs have up to 1,300 shapes. Lines with fresh hex ids have no end of them, so the cache is emptied when full.
-_CACHE_BYTES = 4 << 20
+_CACHE_BYTES = 6 << 20
 _ENTRY_BYTES = 120
 # A new header changes the meaning of the lines below it; this bounds how many are looked up again.
 _LOOKUP_BLOCK = 4096
-_INFINITY = re.compile(r"-?inf", re.IGNORECASE)
 
 # A plan is packed into one integer: its tokens, whether it has variants, and two reading ids plus one.
 _ID_BITS = 20
@@ -41,8 +40,7 @@ class Planner:
     def _forget(self) -> None:
         self._plans: dict[Header | None, dict[bytes, int]] = {}
         self._turns: dict[tuple[Header | None, bytes], tuple[int, Header | None]] = {}  # lines that change the header
-        self._varying: dict[tuple[Header | None, bytes], Plan] = {}
-        self._variants: dict[tuple[Header | None, bytes], dict[Any, int]] = {}
+        self._variants = Variants()
         self._size = 0
 
     def throwaway(self) -> Planner:
@@ -51,15 +49,16 @@ class Planner:
 
     def read(self, data: bytes, first_line: int, header: Header | None) -> tuple[Rows, int, Header | None]:
         """The rows of these whole records, the number of the next line, and the header then in force."""
-        if self._size > _CACHE_BYTES:
+        if self._size + _ENTRY_BYTES * len(self._variants) > _CACHE_BYTES:
             self._forget()
         chunk = Chunk(data)
-        plans, headers = self._look_up(chunk, header)
+        plans, header = self._look_up(chunk, header)
         counts = plans >> _TOKEN_SHIFT
         first_tokens = counts.cumsum() - counts
         assert first_tokens[-1] + counts[-1] == len(chunk.token_runs)
         if (varying := (plans & _VARIES).nonzero()[0]).size:
-            self._choose_variants(chunk, plans, varying, first_tokens, headers)
+            families = plans.take(varying) & _ID_MASK
+            plans[varying] = self._variants.choose(chunk, varying, families, first_tokens.take(varying), self._variant)
 
         records = (plans & _ID_MASK).nonzero()[0]
         readings = plans.take(records) & _ID_MASK
@@ -68,17 +67,15 @@ class Planner:
             records = np.insert(records, glued + 1, records[glued])
         lines = chunk.lines_before(records)
         rows = self._rows(chunk, readings - 1, records, first_tokens.take(records), lines + first_line)
-        return rows, first_line + chunk.line_count, headers[-1][1]
+        return rows, first_line + chunk.line_count, header
 
-    def _look_up(self, chunk: Chunk, header: Header | None) -> tuple[Ints, list[tuple[int, Header | None]]]:
+    def _look_up(self, chunk: Chunk, header: Header | None) -> tuple[Ints, Header | None]:
         found: list[Any] = []
-        headers = [(0, header)]
+        turn = 0
         while len(found) < len(chunk.shapes):
             cache = self._plans.setdefault(header, {})
             record = len(found)
-            found += map(
-                cache.get, chunk.shapes[record : record + min(2 * (record - headers[-1][0]) + 64, _LOOKUP_BLOCK)]
-            )
+            found += map(cache.get, chunk.shapes[record : record + min(2 * (record - turn) + 64, _LOOKUP_BLOCK)])
             while (record := _first_missing(found, record)) >= 0:
                 shape = chunk.shapes[record]
                 if shape not in cache and (header, shape) not in self._turns:
@@ -86,50 +83,33 @@ class Planner:
                 if shape not in cache:
                     packed, header = self._turns[header, shape]
                     found[record:] = [packed]
-                    headers.append((record + 1, header))
+                    turn = record
                     break
                 found[record] = cache[shape]
-        return np.array(found, np.int64), headers
+        return np.array(found, np.int64), header
 
     def _learn(self, text: str, shape: bytes, header: Header | None) -> None:
         plan = self._analyser.analyse(text, header)
-        packed = shape.count(MARKER) << _TOKEN_SHIFT | self._pack(plan)
+        tokens = shape.count(MARKER) << _TOKEN_SHIFT
         self._size += len(shape) + _ENTRY_BYTES
         if plan.name_tokens or plan.has_infinity:
-            packed |= _VARIES
-            self._varying[header, shape] = plan
+            packed = tokens | _VARIES | self._variants.add(plan, header)
+        else:
+            packed = tokens | self._pack(plan)
         if plan.header == header:
             self._plans[header][shape] = packed
         else:
             self._turns[header, shape] = packed, plan.header
 
+    def _variant(self, text: str, like: Plan, header: Header | None) -> int:
+        if self._catalogue.full and not any(metric.claim for reading in like.readings for metric in reading.metrics):
+            return 0
+        return self._pack(self._analyser.analyse(text, header))
+
     def _pack(self, plan: Plan) -> int:
         added = [self._catalogue.add(reading) for reading in plan.readings]
         ids = [reading for reading in added if reading is not None]
         return sum((reading + 1) << (_ID_BITS * place) for place, reading in enumerate(ids))
-
-    def _choose_variants(
-        self, chunk: Chunk, plans: Ints, records: Ints, first_tokens: Ints, headers: list[tuple[int, Header | None]]
-    ) -> None:
-        """Give lines that differ only in the digits of their names, such as layers.0 and layers.1, their own plans."""
-        under = np.searchsorted([start for start, _ in headers], records, "right") - 1
-        groups: dict[tuple[int, bytes], list[int]] = {}
-        for record, index in zip(records.tolist(), under.tolist(), strict=True):
-            groups.setdefault((index, chunk.shapes[record]), []).append(record)
-        for (index, shape), members in groups.items():
-            header = headers[index][1]
-            plan, variants = self._varying[header, shape], self._variants.setdefault((header, shape), {})
-            tokens = first_tokens[members, None] + np.array(plan.name_tokens, np.int64)
-            names: list[Any] = fingerprints(chunk, tokens).tolist()
-            if plan.has_infinity:
-                names = [(name, *_INFINITY.findall(chunk.text(r))) for name, r in zip(names, members, strict=True)]
-            for name, record in zip(names, members, strict=True):
-                if name not in variants:
-                    if self._catalogue.full and not any(m.claim for r in plan.readings for m in r.metrics):
-                        continue
-                    variants[name] = self._pack(self._analyser.analyse(chunk.text(record), header))
-                    self._size += _ENTRY_BYTES
-            plans[members] = [variants.get(name, 0) for name in names]
 
     def _rows(self, chunk: Chunk, readings: Ints, records: Ints, first_tokens: Ints, lines: Ints) -> Rows:
         tables = self._catalogue.tables
@@ -157,7 +137,7 @@ class Planner:
         notices = np.full(len(readings), None, object)
         for row in tables.reading["signatures"].take(readings).nonzero()[0].tolist():
             reading = self._catalogue.readings[readings[row]]
-            notices[row] = read_notice(reading, chunk.text(records[row]), int(lines[row]))
+            notices[row] = read_notice(reading, chunk.text(records[row], masked=False), int(lines[row]))
         rows = Rows(self._catalogue, readings, lines, notices, values, columns)
         return rows.where(np.bincount(rows.cell_rows[torn], minlength=len(rows)) == 0) if torn.any() else rows
 
