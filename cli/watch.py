@@ -12,15 +12,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from ..detectors.alert import ENDED
-from ..monitor.changes import Change, Changes
+from ..monitor.changes import Change, Changes, has_ended
 from ..monitor.engine import Monitor
 from ..monitor.hooks import Hooks
 from ..monitor.notify import Notifier, load_urls
 from ..monitor.settings import Settings
 from ..monitor.snapshot import JobSnapshot, Snapshot
 from ..monitor.targets import Targets, default_targets
-from ..sources.slurm_jobs import FINAL_STATES
 from .output import complain
 from .report import exit_status
 from .report_json import alert_json
@@ -133,10 +131,8 @@ class Watch:
 
 
 def _over(job: JobSnapshot) -> bool:
-    if job.loading is not None or job.scheduler not in (None, *FINAL_STATES):
-        return False
     never_read = job.problem is not None and not job.series and not any(job.line_counts.values())
-    return job.diagnosis.state in ENDED or job.exhausted or never_read
+    return job.loading is None and (has_ended(job) or job.exhausted or never_read)
 
 
 class _Signalled(BaseException):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..detectors.alert import ENDED, Alert, State
+from ..detectors.alert import ENDED, Alert
 from ..series.text import printable
+from ..sources.slurm_jobs import FINAL_STATES
 from .snapshot import JobSnapshot, Snapshot
 
 _MAX_TEXT = 1_000
@@ -40,7 +41,7 @@ class Change:
 @dataclass(slots=True)
 class _Known:
     snapshot: JobSnapshot | None = None
-    state: State | None = None
+    ended: bool | None = None
     alerts: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
     critical: set[str] = field(default_factory=set)  # alerts that have had their one chance to be news
 
@@ -76,9 +77,14 @@ class Changes:
                 news = "recovered"
             yield Change(job, alert, news)
 
-        was_state, known.state = known.state, job.diagnosis.state
-        if known.state in ENDED and known.state != was_state:
-            yield Change(job, None, None if was_state is None else "ended")
+        had_ended, known.ended = known.ended, has_ended(job)
+        if known.ended and not had_ended:
+            yield Change(job, None, None if had_ended is None else "ended")
+
+
+def has_ended(job: JobSnapshot) -> bool:
+    """While Slurm says that a job lives, the end of its log may be a requeue, or the end of one stage."""
+    return job.diagnosis.state in ENDED and job.scheduler in (None, *FINAL_STATES)
 
 
 def _is_critical(alert: Alert) -> bool:

@@ -8,9 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..detectors.alert import ENDED
 from ..series import InputError
-from .changes import Changes
+from .changes import Changes, has_ended
 from .notify_channel import Channel, Notice, Pace
 from .snapshot import Snapshot
 
@@ -53,7 +52,7 @@ class Notifier:
 
     def close(self, status: int) -> list[str]:
         """Send what is left, given the program's exit status, and say what could not be sent."""
-        running = [job.name for job in self._latest.jobs if job.diagnosis.state not in (*ENDED, "idle")]
+        running = [job.name for job in self._latest.jobs if not has_ended(job) and job.diagnosis.state != "idle"]
         # Quitting and Ctrl-C are deliberate; other signals are how admins, limits and lost connections end a program.
         if running and status > 128 and (number := status - 128) != signal.SIGINT:
             more = f" and {len(running) - 5} more" if len(running) > 5 else ""

@@ -1,4 +1,4 @@
-"""Against a real Slurm: `make test-slurm`. The tests share one cluster and run in order, for about seven minutes."""
+"""Against a real Slurm: `make test-slurm`. The tests share one cluster and run in order, for about four minutes."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import pytest
 import real_slurm
 from real_slurm import until
 from slurm_recording import Recorder
+from spiketail.monitor.engine import Monitor
 from spiketail.monitor.targets import Targets
 
 MODE = os.environ.get("REAL_SLURM")
@@ -67,6 +68,9 @@ def test_a_job_is_followed_through_pending_running_requeue_and_time_limit(cluste
     job = cluster.submit(TRAIN, "--hold", "--time=2", "--job-name=llm", "--output=%x-%j.out", "--error=%x-%j.err")
     log = cluster.work / f"llm-{job}.out"
     watch = cluster.popen(*SPIKETAIL, "watch", job, stdout=subprocess.PIPE)
+    monitor = Monitor(targets=Targets(run=cluster.runner), file_events=False)
+    monitor.open(job)
+    monitor.start()
     try:
         assert ask("pending", job)[job].scheduler == "PENDING"
         assert report(cluster, job)["state"] == "waiting"
@@ -94,6 +98,10 @@ def test_a_job_is_followed_through_pending_running_requeue_and_time_limit(cluste
         lines = watch.communicate(timeout=90)[0].splitlines()
     finally:
         watch.kill()
+        monitor.stop()
+    (live,) = monitor.snapshot.jobs
+    assert (live.series["loss"].first[0], ended["series"]["loss"]["first"][0]) == (1, 51)
+    assert "restart" in {event.kind for event in live.diagnosis.events}
     assert watch.returncode == 1
     assert any(f"WARNING llm {job}: deadline" in line for line in lines)
     assert f"FAILED llm {job} (time limit)" in lines[-1]

@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 import pytest
 from news import serving
 from slurm_recording import Replay
-
 from spiketail.cli.main import main
 from spiketail.cli.watch import LINGER, Watch
 from spiketail.monitor.engine import Monitor

@@ -40,6 +40,11 @@ def test_a_historic_warning_that_turns_critical_is_news():
     assert news(Changes(old_news=False), *story) == [[None], ["critical"]]
 
 
+def test_a_requeue_is_no_end():
+    story = [job(state="failed", scheduler=word) for word in ("RUNNING", "PENDING", "RUNNING", "TIMEOUT")]
+    assert news(Changes(old_news=True), *story) == [[], [], [], ["ended"]]
+
+
 def test_a_line_is_one_line_of_printable_text():
     hostile = replace(job(alert(message="a\x1b[2J\nb" + "c" * 5000)), name="x\x1b]0;title\x07\udcff")
     (change,) = Changes(old_news=True).update(snapshot(hostile))

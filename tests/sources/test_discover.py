@@ -2,7 +2,6 @@ import os
 import threading
 
 import pytest
-
 from spiketail.sources import discover, discover_live
 from spiketail.sources.discover import find, in_order
 from spiketail.sources.discover_live import Searches

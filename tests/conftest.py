@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def keep_to_this_machine():
+    """No test may reach the developer's own notification services or Slurm cluster."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPIKETAIL_NOTIFY", "")
+        patch.setenv("SLURM_CONF", "/dev/null")
+        yield
