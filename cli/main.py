@@ -28,8 +28,7 @@ def _run(argv: Sequence[str]) -> int:
         print("spiketail", version("spiketail"))
         return 0
 
-    # Importing makes many objects and no garbage.
-    gc.disable()
+    gc.set_threshold(20_000)  # importing makes many objects and no garbage
     _import_numpy()
     from ..monitor.settings import load_settings
     from ..series import InputError
@@ -37,7 +36,6 @@ def _run(argv: Sequence[str]) -> int:
 
     command = importlib.import_module(f".{args.module}", __package__)
     gc.freeze()
-    gc.enable()
 
     if sys.stdout is None:
         complain("standard output is closed; send it to /dev/null instead")

@@ -143,6 +143,7 @@ class Feed:
                     step = min((int(points.steps[0]) for points in batch.series.values()), default=None)
                     restart = Event("restart", 1, step, _NEXT_LINK, path=log.path)
                     batch = replace(batch, events=[restart, *batch.events])
+                self.pulse.follow(batch)
                 self._deliver(batch)
 
 

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from ..detectors import Detectors
+from .. import detectors
 from ..detectors.alert import ENDED, Diagnosis, Explanation, Liveness
 from ..parsers import open_parser
 from ..series import Batch, Facts, Store, Trace
@@ -59,7 +59,7 @@ class Job:
         self._follow, self._tap = follow, tap
         self._new_parser = partial(open_parser, settings.formats)
         self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
-        self._detectors = Detectors(settings.alerts)
+        self._alert_settings = settings.alerts
         self._detecting = threading.Lock()
         self._detector_failure: str | None = None
         self._historic: frozenset[str] | None = None if historic else frozenset()
@@ -72,6 +72,11 @@ class Job:
         self._snapshot = JobSnapshot(job_id, spec.name, spec.paths)
         self.feed = Feed(self._new_log, self._store, Pulse(clock))
         self.update(spec)
+
+    @cached_property
+    def _detectors(self) -> detectors.Detectors:
+        # Not before they are needed: importing them would delay the preview by a tenth of the start-up.
+        return detectors.Detectors(self._alert_settings)
 
     def _new_log(self, path: str) -> Log:
         return Log(self._new_source(path), self._new_parser, self.store, follow=self._follow)

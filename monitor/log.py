@@ -13,9 +13,10 @@ from .marks import Marks
 from .rewrites import Rewrites, last_line
 from .transcript import Transcript
 
-# A parser's state can be large, so there are few: at worst 3% of a file is read to reach a place in it.
-_RESUMPTIONS = 64
+# A parser's state can be large, so there are few: at worst 6% of a file is read to reach a place in it.
+_RESUMPTIONS = 32
 _RESUMPTION_SPACING = 8 << 20
+_LAST_FEED = 8192
 
 
 class Log:
@@ -64,11 +65,16 @@ class Log:
         if self.failure or not (chunk.data or self._saving):
             return []
         self._provisional, self._saving = None, chunk.more
-        batches = self._guarded(lambda: self._parser.feed(chunk.data, chunk.more))
-        if self._follow and chunk.offset and self.resumptions.due(chunk.offset) and any(b.series for b in batches):
-            batches += self._guarded(lambda: self._parser.feed(b""))
-            self.resumptions.add(chunk.offset, (max(map(last_line, batches)), chunk.offset, self._parser.fork()))
+        if not (self._follow and chunk.offset and self.resumptions.due(chunk.offset)):
+            return self._parse(chunk.data, more=chunk.more)
+        # A parser holds on to the arrays of its latest feed, and so would its fork: let that feed be small.
+        batches = self._parse(chunk.data[:-_LAST_FEED], more=False) + self._parse(chunk.data[-_LAST_FEED:], more=False)
+        if line := max(map(last_line, batches), default=0):
+            self.resumptions.add(chunk.offset, (line, chunk.offset, self._parser.fork()))
         return batches
+
+    def _parse(self, data: bytes, *, more: bool) -> list[Batch]:
+        return self._guarded(lambda: self._parser.feed(data, more))
 
     def fail(self, error: InputError) -> list[Batch]:
         """Note a read that failed. Returns the points that the parser was saving up."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..series import Batch
 from ..sources.chunk import Chunk
 
 _BUSY_SECONDS = 6.0  # longer than the engine ever leaves a job unread
@@ -16,6 +17,8 @@ class Pulse:
         self.seen_growing = False
         self.longest_gap = 0.0
         self._clock = clock
+        self._watched_since = clock()
+        self._gap_in_training = 0.0
         self._last: float | None = None
 
     @property
@@ -32,6 +35,14 @@ class Pulse:
             written = self._clock() - chunk.age
             self._last = written if self._last is None else max(self._last, written)
         elif chunk.data:
-            if self.seen_growing:
-                self.longest_gap = max(self.longest_gap, self.silence)
+            # An old log that grows again was not pausing all that time, unless it is a document saved now and then.
+            gap = self.silence if chunk.rewound else min(self.silence, self._clock() - self._watched_since)
+            self.longest_gap = max(self.longest_gap, gap)
             self._last, self.seen_growing = self._clock(), True
+
+    def follow(self, batch: Batch) -> None:
+        """The time from a job's last step to its restart is spent in a queue, and is no part of its rhythm."""
+        if any(event.kind == "restart" for event in batch.events):
+            self.longest_gap = self._gap_in_training
+        elif batch.series:
+            self._gap_in_training = self.longest_gap

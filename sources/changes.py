@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 # A change is told one or two steps after it is made. Each step is a wake-up, also when nothing happens.
-_STEP_MS = 30
+_STEP_MS = 35
 _RETRY_SECONDS = 60.0
+_START_SECONDS = 0.4  # importing watchfiles must not compete with the first screen
 
 
 class Changes:
@@ -19,7 +20,7 @@ class Changes:
         self._changed = changed
         self._paths: frozenset[str] = frozenset()
         self._interrupt = threading.Event()
-        self._stopped = False
+        self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="spiketail-events", daemon=True)
 
     def start(self) -> None:
@@ -32,19 +33,20 @@ class Changes:
             self._interrupt.set()
 
     def stop(self) -> None:
-        self._stopped = True
+        self._stopped.set()
         self._interrupt.set()
         # A thread that is inside Rust while Python shuts down can abort the process.
         if self._thread.is_alive():
             self._thread.join(0.5)
 
     def _run(self) -> None:
-        while not self._stopped:
+        self._stopped.wait(_START_SECONDS)
+        while not self._stopped.is_set():
             self._interrupt.clear()
             # Out of inotify watches, a name that is not UTF-8, or a Rust panic, which is no Exception.
             with suppress(BaseException):
                 self._follow(self._paths)
-            if not self._stopped:
+            if not self._stopped.is_set():
                 self._interrupt.wait(_RETRY_SECONDS)
 
     def _follow(self, paths: frozenset[str]) -> None:
@@ -53,7 +55,7 @@ class Changes:
         for path in paths:
             names.setdefault(os.path.realpath(path), set()).add(path)
         folders = [folder for folder in set(map(os.path.dirname, names)) if os.path.isdir(folder)]
-        if not folders or self._stopped:
+        if not folders or self._stopped.is_set():
             return
         import watchfiles
 

@@ -48,6 +48,23 @@ def test_a_job_that_was_seen_growing_stalls(tmp_path):
     assert follower.poll(after=7200).diagnosis.state == "stalled"
 
 
+def test_a_wait_in_the_queue_is_not_taken_for_the_rhythm_of_a_job(tmp_path):
+    follower = Follower(log := written(tmp_path / "a.out", steps(1, 50)))
+    append(log, steps(51, 52))
+    follower.poll(after=10)
+    append(log, steps(21, 30))
+    follower.poll(after=86_400)
+    assert follower.poll(after=7200).diagnosis.state == "stalled"
+
+
+def test_a_document_that_is_saved_hourly_does_not_stall_in_between(tmp_path):
+    os.utime(log := written(tmp_path / "a.out", steps(1, 9)), (time.time() - 3590,) * 2)
+    follower = Follower(log)
+    log.write_text("saved again\n" + steps(1, 20))
+    follower.poll(after=10)
+    assert follower.poll(after=3600).diagnosis.state == "running"
+
+
 def test_out_and_err_are_one_job_and_each_series_comes_from_one(tmp_path):
     out, err = written(tmp_path / "a.out", steps(1, 9)), tmp_path / "a.err"
     follower = Follower(out, err)
