@@ -19,6 +19,7 @@ from .tables import find_header, is_validation_title, row_fields
 
 _HAS_NUMBER = re.compile(r"\d|nan|inf")
 _TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
+_HEADINGS = (*_TELLING, "val", "test")
 _SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
 _PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
 _NO_RULE = Rule("generic", "")
@@ -108,7 +109,8 @@ class Analyser:
 def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], header: Header | None) -> Header | None:
     """A table's header holds until the next. A title holds over plain values, up to the first loss."""
     text = line.text[: bar.start].rstrip(": ") if bar else line.text.rstrip()
-    if not any(reading.metrics or reading.signatures for reading in readings):
+    lower = "" if "..." in text else text.lower()
+    if any(map(lower.__contains__, _HEADINGS)) and not any(reading.metrics or reading.signatures for reading in readings):
         start = line.message(line.start, len(text))[0]
         if found := find_header(text, start):
             return found

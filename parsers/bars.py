@@ -11,24 +11,26 @@ from .plan import Counter, Slot
 
 _COUNT = r"(?P<step>\d+(?:\.\d+)?)(?P<step_suffix>[kM])?(?:it)?(?:/(?P<total>\d+(?:\.\d+)?)(?P<total_suffix>[kM])?)?"
 _SPEED = r"(?:(?P<speed>\d+(?:\.\d+)?) ?(?P<unit>[A-Za-z]+/[A-Za-z]+)|\?[A-Za-z]+/s)"
+# Each style has a quick hint before its pattern.
 _STYLES = [
     # tqdm, with a total or without; the values follow inside the bracket
     (
-        " [",
+        re.compile(r"\[\d[\d:]+[<,\]]"),
         re.compile(
-            rf"(?:(?<!\d)\d{{1,3}}%(?:\|[^|]{{0,400}}\|)? *|(?<![\w./])(?=[\d.]{{1,20}}(?:[kM]?it|[a-z]{{4,7}}|/[?\d]+) \[)){_COUNT}"
+            r"(?:(?<!\d)\d{1,3}%(?:\|[^|]{0,400}\|)? *|(?<![\w./])(?=[\d.]{1,20}(?:[kM]?it|[a-z]{4,7}|/[?\d]+) \[))"
+            rf"{_COUNT}"
             rf"(?:[a-z]{{1,7}}|/\?)? \[[\d:]+(?:<[\d:?]+)?(?:, +{_SPEED})?(?P<values>(?:[^\[\]]|\[[^\[\]]*\])*)\]?"
         ),
     ),
     # rich and ultralytics: the count follows the bar
     (
-        "",
+        re.compile("[━─]"),
         re.compile(
             rf"(?<![━─╸╺])(?:\d{{1,3}}% )?[━─╸╺]{{5,400}} +{_COUNT}(?=[ \t]|$)[\d: •<-]*(?:{_SPEED})?(?P<values>.*)"
         ),
     ),
     # Keras: the count comes first
-    ("/", re.compile(rf"(?<![\w./]){_COUNT} +(?:\[[=>.]{{5,100}}\]|[━─][━─ ]{{4,100}})(?P<values>.*)")),
+    (re.compile(r"[━─]|\[[=>.]{5}"), re.compile(rf"(?<![\w./]){_COUNT} +(?:\[[=>.]{{5,100}}\]|[━─][━─ ]{{4,100}})(?P<values>.*)")),
 ]
 _TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}
 _TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall"}
@@ -48,8 +50,8 @@ class Bar(NamedTuple):
 
 
 def find_bar(line: Line) -> Bar | None:
-    for needed, pattern in _STYLES:
-        if (needed in line.text if needed else not line.text.isascii()) and (match := pattern.search(line.text)):
+    for hint, pattern in _STYLES:
+        if hint.search(line.text) and (match := pattern.search(line.text)):
             groups = match.groupdict()
             counters = {
                 counter: line.slot(*match.span(group), _POWERS.get(groups[f"{group}_suffix"], 0))._replace(signed=False)

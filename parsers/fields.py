@@ -101,6 +101,7 @@ def _field(line: Line, match: re.Match[str], offset: int, key: str) -> Field:
 def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
     """The fields of `text` from `start` on, and the text that follows the last."""
     fields: list[Field] = []
+    unnamed = 0
     for match in _VALUE.finditer(text, start):
         if _NOT_A_VALUE.match(text, match.end()) and not (match["total"] and text[match.end()] in ":-"):
             continue
@@ -110,6 +111,10 @@ def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
         if is_word and match["unit"] and keys.unit_power(match["unit"]) is None:
             continue  # "info", "nanogpt"
         gap = text[start : match.start()]
+        unnamed = unnamed + 1 if len(gap) <= 2 and not gap.strip(" ,") else 0
+        if unnamed > 2:  # a list, such as one of token ids
+            start = match.end()
+            continue
         key, separator, key_start = _key(gap)
         if is_word and separator == " " and not keys.meaning(key).measure:
             continue  # "number of nan iterations"

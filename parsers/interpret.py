@@ -228,7 +228,7 @@ def interpret(message: Message) -> Reading:
             return Reading()
         if not measured:  # "sent 3 bytes" is prose, "tick 3  kimg 50.1  sec/tick 329" is a report
             spaced = [item for item in items if item.field.separator == " "]
-            items = items if place.clock and not prose and len(spaced) > 1 else [i for i in items if i not in spaced]
+            items = items if place.clock and not prose and len(spaced) > 1 else [i for i in items if i.field.separator != " "]
             if prose > (3 if place.clock else 0):
                 return Reading()
 

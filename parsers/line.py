@@ -16,6 +16,7 @@ _WIDE_PUNCTUATION = str.maketrans("：，│┃", ":,||")
 _CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?P<milli>\d{3})\b)?"
 _DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|[A-Z][a-z]{2} +\d\d?)"
 _TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
+_HOURS = re.compile(r":\d\d:")
 _LAUNCHER = re.compile(
     r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)"  # srun --label
     r"|\[(?:rank|default|trainer)(?P<rank>\d+)\]:"
@@ -24,9 +25,10 @@ _LAUNCHER = re.compile(
     r"|(?P<node>[a-z][a-z-]{0,30}\d[\w.-]{0,60}): (?=[ \t]*[^\d .-])"  # pdsh
     r"|\(\w{1,60} pid=\d+[^)]{0,80}\))"  # Ray
 )
-_LEVEL = re.compile(r"(?<![\w/'\"])(?<!NCCL )(?<!CUDA )(?:INFO|DEBUG|WARNING|WARN|ERROR|CRITICAL)(?![\w/'\"])")
+# INFO, DEBUG, WARNING, ERROR, CRITICAL. A pattern that starts with letters is searched much faster.
+_LEVEL = re.compile(r"[IDWEC](?<![\w/'\"].)(?<!NCCL .)(?<!CUDA .)(?:NFO|EBUG|ARNING|ARN|RROR|RITICAL)(?![\w/'\"])")
 _LOGGER_AFTER_LEVEL = re.compile(r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! ))?")
-_METRIC_WORD = re.compile(r"(?<![:/.])(?:loss|epoch|step|iter)\b(?![.\]])", re.IGNORECASE)
+_METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
 _PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
 
 
@@ -36,7 +38,7 @@ class Line:
     def __init__(self, raw: str) -> None:
         self._raw = raw
         self.nested = _CURSOR_UP in raw[-12:]
-        self.plain = _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
+        self.plain = raw if raw.isprintable() else _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
         if not self.plain.isascii():
             self.plain = self.plain.translate(_WIDE_PUNCTUATION)
         self.rank: tuple[int, int] | None = None
@@ -68,17 +70,20 @@ class Line:
         """Where a logger's own prefix ends, and the time and rank that the prefixes give."""
         counters = {Counter.RANK: self.slot(*self.rank)} if self.rank else {}
         head = self.text[start : min(end, start + _PREFIX_WIDTH)]
-        if metric := _METRIC_WORD.search(head):
-            head = head[: metric.start()]
+        stamp = _TIMESTAMP.search(head) if _HOURS.search(head) else None
+        level = _LEVEL.search(head)
+        if found := max(filter(None, (stamp, level)), key=re.Match.end, default=None):
+            metric = _METRIC_WORD.search(head[: found.end() + 80].lower())
+            head = head[: metric.start() if metric else None]
         skip = 0
-        if (stamp := _TIMESTAMP.search(head)) and _is_label(head[: stamp.start()]):
+        if stamp and stamp.end() <= len(head) and _is_label(head[: stamp.start()]):
             skip = stamp.end()
             parts = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
             for counter, group in zip(parts, ("hour", "minute", "second", "milli"), strict=True):
                 slot = self.slot(start + stamp.start(group), start + stamp.end(group)) if stamp[group] else None
                 if slot and not slot.word:
                     counters[counter] = slot._replace(signed=False)
-        if (level := _LEVEL.search(head)) and _is_label(head[skip : level.start()]):
+        if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
             logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
             skip = max(skip, (logger or level).end())
         return start + skip, counters

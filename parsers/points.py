@@ -62,7 +62,7 @@ class Gatherer:
             name = rows.catalogue.names[number]
             points = Points(whole_steps[start:end], values[start:end], lines[start:end])
             at = points.steps
-            if at[0] > self.latest.get(number, (-1,))[0] >= -1 and kinds.simple and (at[1:] > at[:-1]).all():
+            if at[0] > max(self.latest.get(number, (-1,))[0], -1) and kinds.simple and (at[1:] > at[:-1]).all():
                 self.latest[number] = (at[-1], at[-1], points.values[-1])
             else:
                 points, hidden = self._thin(
@@ -84,11 +84,13 @@ class Gatherer:
         wanted = ~cell["opening"].take(columns)
         wanted[0] |= number not in self.latest
         wanted &= ~(cell["running"].take(columns) & kinds.unfinished[rows])
+        wanted &= ~(kinds.blank[rows] & ~np.isfinite(points.values))
+        points, rows, columns = points[wanted], rows[wanted], columns[wanted]
+        wanted = np.ones(len(rows), bool)
         redrawn = kinds.redrawn[rows]
         wanted[:-1] &= ~(
             redrawn[:-1] & redrawn[1:] & (points.steps[:-1] == points.steps[1:]) & ~kinds.repeated[rows[1:]]
         )
-        wanted &= ~(kinds.blank[rows] & ~np.isfinite(points.values))
         points, rows, columns = points[wanted], rows[wanted], columns[wanted]
         if not len(points):
             return points, points

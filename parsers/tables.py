@@ -57,9 +57,8 @@ def find_header(text: str, start: int) -> Header | None:
 
 
 def is_validation_title(text: str) -> bool:
-    words = keys.words(text[:80])
-    titled = text.rstrip().endswith((":", "*", "=", "-")) or "results" in words
-    return titled and len(words) <= 5 and not keys.VALIDATION.isdisjoint(words) and keys.TRAIN.isdisjoint(words)
+    words = keys.words(text[:80]) if text.endswith((":", "*", "=", "-", "esults")) else []
+    return len(words) <= 5 and not keys.VALIDATION.isdisjoint(words) and keys.TRAIN.isdisjoint(words)
 
 
 def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
