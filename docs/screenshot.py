@@ -1,34 +1,37 @@
-"""Makes docs/screenshot.svg: the demo, stopped at one moment. Run it with `make screenshot`."""
+"""Makes docs/screenshot.svg: the app on the sample logs, caught partway. Run it with `make screenshot`."""
 
 import asyncio
 import tempfile
+from importlib.resources import files
 from pathlib import Path
 
-from spiketail.monitor.demo import SCRIPT, Copy
 from spiketail.monitor.engine import Monitor
 from spiketail.tui.app import SpiketailApp
 from spiketail.tui.palette import Palette
 from spiketail.tui.session import Session
 from spiketail.tui.workspace import Workspace
 
-SECONDS = 20  # into the demo: the first job's loss scale has collapsed, and it is still running
-SIZE = (132, 36)
+# How much of each log has been written. The first job's loss scale has collapsed, and it is still running.
+SHARES = {
+    "neox-scale-collapse.log": 0.93,
+    "megatron-spike.log": 1.0,
+    "neox-comms-slowdown.log": 0.8,
+    "composer-divergence.log": 0.5,
+}
+SIZE = (124, 36)
 
 
 async def photograph(folder: Path) -> str:
-    now = 0
-    monitor = Monitor(clock=lambda: now, file_events=False)
-    copies = [Copy(folder, name) for name in list(SCRIPT)[:5]]
-    for now in range(0, SECONDS + 1, 5):
-        for copy in copies:
-            copy.advance(now)
-            if not now:
-                monitor.open(str(copy.path))
-        monitor.settle()
+    monitor = Monitor(file_events=False)
+    for name, share in SHARES.items():
+        lines = files("spiketail.sample_logs").joinpath(name).read_bytes().splitlines(keepends=True)
+        (folder / name).write_bytes(b"".join(lines[: int(share * len(lines))]))
+        monitor.open(str(folder / name))
+    monitor.settle()
     app = SpiketailApp(Workspace(Session(monitor)), Palette("dark"))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press("1")
-        return app.export_screenshot(title="spiketail --demo", simplify=True)
+        return app.picture()
 
 
 if __name__ == "__main__":

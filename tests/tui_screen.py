@@ -103,7 +103,7 @@ class Screen:
     def redraw(self):
         self._stale = True
 
-    def export_screenshot(self):
+    def picture(self):
         return self.text
 
     def next_theme(self):

@@ -152,6 +152,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
         if snapshot is not session.snapshot:
             self.workspace.update(snapshot)
             self._ring()
+        session.monitor.focus(self.workspace.view.job_id)
         self._set_title(window_title(session))
         grid = Grid(*self.size, self._ascii_only)
         self.workspace.draw_safely(grid.area)
@@ -217,6 +218,11 @@ class SpiketailApp(App[None], inherit_bindings=False):
                     return self.tell(f"Saved {path}")
         except OSError as error:
             self.tell(f"Cannot save in the current folder: {error.strerror}")
+
+    def picture(self) -> str:
+        from .svg import to_svg
+
+        return to_svg(self.canvas.grid, self.canvas.palette)
 
     def next_theme(self) -> None:
         self.canvas.recolor(self.canvas.palette.next())

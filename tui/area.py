@@ -140,8 +140,11 @@ class Area:
             text, style = (span, "") if isinstance(span, str) else span
             cells = self.grid.cells(text)
             shown = cells[: self.width - x]
-            chars[self.x + x : self.x + x + len(shown)] = shown
-            styles[self.x + x : self.x + x + len(shown)] = [style] * len(shown)
+            start, stop = self.x + x, self.x + x + len(shown)
+            for edge in (start, stop):
+                if edge < len(chars) and not chars[edge] and shown:  # half of a wide character would be left
+                    chars[edge - 1 : edge + 1] = "  "
+            chars[start:stop], styles[start:stop] = shown, [style] * len(shown)
             x += len(shown)
             if len(shown) < len(cells):
                 last = self.x + x - 1

@@ -15,7 +15,7 @@ from .health import severity_of
 from .scales import Ticks, XScale, YScale, compact, ordinary_runs, ordinary_values
 from .session import Session
 
-GUTTER = 8  # a label such as 1.25e-4, and the axis
+GUTTER = 9  # a label such as 1.255e-4, and the axis
 _EVENT_MARKS = {"checkpoint": ("◆", "good"), "restart": ("↻", "warning bold"), "overflow": ("×", "warning")}
 
 
@@ -52,11 +52,12 @@ class Chart:
         top = int(area.height >= 6)
         bottom = 0 if not x_axis or area.height < 5 else 2 if area.height >= 10 else 1
         rows = max(area.height - top - bottom, 1)
-        ticks = y.ticks(min(rows // 2 + 1, 9) if rows > 3 else 2)
+        ticks = y.ticks(min(max(rows // 2, 4), 9) if rows > 4 else 2 + (rows > 3))
         gutter = GUTTER if aligned else 1 + max((len(label) for _, label in ticks), default=0)
         self.plot = area.part(gutter, top, height=rows)
         self._marks = area.part(gutter, height=1)
-        self._floor = area.part(gutter, top + rows - (bottom < 2), height=1)
+        # Events go on the x axis, or failing that wherever they hide least of the curve.
+        self._events = area.part(gutter, top + rows if bottom == 2 else 0 if top else rows - 1, height=1)
         self._ruled = bottom == 2
         self._alert_columns: set[int] = set()
         self._y_axis(area.part(0, top, gutter, rows), ticks)
@@ -127,7 +128,7 @@ class Chart:
             # Checkpoints are routine: they may neither hide the curve nor make a solid bar.
             roomy = lead and self._ruled and len(steps) < self.plot.width // 2
             if {"overflow": name == "loss_scale", "checkpoint": roomy}.get(kind, True):
-                self._mark(self._floor, steps, mark)
+                self._mark(self._events, steps, mark)
         for alert in sorted(job.diagnosis.alerts, key=severity_of, reverse=True):
             start, stop = alert.start_step, self.x.stop if alert.end_step is None else alert.end_step
             if start is None or start > self.x.stop or stop < self.x.start:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 from ..monitor.snapshot import JobSnapshot
 from ..series.names import CANONICAL, PHASE_SERIES, is_loss
@@ -12,6 +13,7 @@ from ..series.names import CANONICAL, PHASE_SERIES, is_loss
 LAYER = re.compile(r"(?:layers?|blocks?|\bh)[._/]?\d+|\.\d+(?=\.)", re.IGNORECASE)
 _COUNTER = re.compile(r"(?:^|[\W_])(?:steps?|iters?|iterations?|batch|samples?|tokens?|epochs?|idx|size|seen)$", re.I)
 _RATE = re.compile(r"per|/s(?:ec)?\b|time[ _]|[ _]time", re.IGNORECASE)
+_WORD_END = re.compile(r"(?<=[-_./ ])(?<!\de-)(?!(?<=\d\.)\d)")  # not within 3e-4 or 0.1
 _FILLER = re.compile(r"\bmodel\.|\btransformer\.|\.weight$|\.(?:log|out|txt)$")
 
 
@@ -51,6 +53,18 @@ def ranked_names(job: JobSnapshot, pinned: Sequence[str]) -> list[str]:
 
 def worth_a_chart(job: JobSnapshot, name: str) -> bool:
     return varies(job, name) and _kind(name) < 3
+
+
+def _shared(words: list[list[str]]) -> int:
+    return len(list(takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))))
+
+
+def distinct_parts(names: Sequence[str]) -> list[str]:
+    """Each name without the whole words that all of them begin and end with, as the runs of a sweep do."""
+    words = [_WORD_END.split(name) for name in names]
+    head, tail = _shared(words), _shared([split[::-1] for split in words])
+    parts = ("".join(split[head : len(split) - tail]).rstrip("-_. ") for split in words)
+    return [part or name for part, name in zip(parts, names, strict=True)]
 
 
 def shorten(name: str, width: int) -> str:

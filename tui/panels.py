@@ -42,15 +42,23 @@ def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str 
     area.write(0, 0, *((piece, "critical bold" if NONFINITE in piece else style) for piece in pieces))
 
 
-def metric_row(session: Session, job: JobSnapshot, name: str, row: Area, name_width: int, label: str = "") -> None:
+def metric_row(
+    session: Session,
+    job: JobSnapshot,
+    name: str,
+    row: Area,
+    name_width: int,
+    label: str = "",
+    value_width: int = VALUE_WIDTH,
+) -> None:
     """A name, a sparkline, the latest value, and the glyph of any open alert on it."""
     trouble = min((severity_of(a) for a in job.diagnosis.alerts if a.open and a.metric == name), default=None)
     pin = "★ " if name in session.pinned else ""
     row.part(width=name_width).write(0, 0, (pin, "warning"), shorten(label or name, name_width - len(pin)))
-    line = row.part(name_width + 1, width=row.width - name_width - VALUE_WIDTH - 4)
+    line = row.part(name_width + 1, width=row.width - name_width - value_width - 4)
     spark(session, job, name, line, trouble.style if trouble else "spark")
     if point := latest(job, name):
-        row.right(0, value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
+        row.right(0, " ", value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
 
 
 def share_out(shares: Floats, cells: int) -> Ints:

@@ -143,8 +143,9 @@ class YScale:
             return YScale(0, 1, base)
         bound = math.log(_LARGEST, base) if base else _LARGEST
         low, high = np.clip([values.min(), values.max()], -bound, bound).tolist()
-        if high - low <= max(abs(low) * 1e-9, 1 / _LARGEST):
-            margin = 1 if base or abs(low) < 1e9 / _LARGEST else abs(low) / 10
+        # Changes beyond the fourth digit would need long labels, and would make a flat curve look wild.
+        if high - low <= max(1e-3 if base else abs(low) * 1e-3, 1 / _LARGEST):
+            margin = 1 if base or abs(low) < 1e9 / _LARGEST else abs(low) / (10 if high == low else 500)
             return YScale(low - margin, high + margin, base)
         return YScale(low, high, base)
 
@@ -196,6 +197,7 @@ def ordinary_values(name: str, trace: Trace) -> Floats:
 
 def ordinary_runs(runs: list[Floats]) -> Floats:
     """The values of several runs together. One that has diverged may not flatten the median run."""
-    values = np.concatenate(runs)
-    peaks = sorted(np.abs(run).max() for run in runs if len(run))
-    return values[np.abs(values) / 2 <= peaks[len(peaks) // 2]] if peaks and peaks[len(peaks) // 2] else values
+    peaks = [np.abs(run).max(initial=0) for run in runs]
+    typical = np.sort([peak for peak in peaks if peak] or [0])[sum(map(bool, peaks)) // 2]
+    kept = [run if peak / 2 <= typical else run[np.abs(run) <= typical] for run, peak in zip(runs, peaks, strict=True)]
+    return np.concatenate(kept)

@@ -9,7 +9,7 @@ from ..monitor.snapshot import JobSnapshot, Snapshot
 from ..series import Trace
 from .curves import Sample, sample_at
 from .health import pressing_first
-from .names import ranked_names
+from .names import distinct_parts, ranked_names, shorten
 from .prompt import Prompt
 from .scales import XScale
 from .toasts import Toast
@@ -28,7 +28,7 @@ class Host(Protocol):
     def tell(self, message: str) -> None: ...
     def save(self, suffix: str, content: str) -> None: ...
     def copy_to_clipboard(self, text: str) -> None: ...
-    def export_screenshot(self) -> str: ...
+    def picture(self) -> str: ...
     def next_theme(self) -> None: ...
     def exit(self) -> None: ...
 
@@ -51,6 +51,7 @@ class Session:
         self.pinned: list[str] = []
         self.can_plot = can_plot  # false until plotext has been imported
         self._acknowledged: set[tuple[int, str, str]] = set()
+        self._short_names: dict[int, str] = {}
         self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []
         self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}
 
@@ -58,6 +59,10 @@ class Session:
         self.snapshot = snapshot
         self.jobs = {job.id: job for job in snapshot.jobs}
         self.marked &= self.jobs.keys()
+        self._short_names = dict(zip(self.jobs, distinct_parts([job.name for job in snapshot.jobs]), strict=True))
+
+    def job_name(self, job: JobSnapshot, width: int) -> str:
+        return job.name if len(job.name) <= width else shorten(self._short_names[job.id], width)
 
     def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:
         """A series over the whole run, or the steps of `x`. Only a zoomed chart is worth re-reading the log for."""

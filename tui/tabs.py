@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from ..monitor.snapshot import JobSnapshot
 from .area import Area, Span
 from .health import health
-from .names import shorten
+from .session import Session
 
 # As room runs out the other tabs' names shrink, and then go, so that as many states as possible stay in sight.
 _NAME_WIDTHS = (60, 32, 24, 21, 18, 16, 14, 12, 10, 8, 0)
@@ -15,8 +14,9 @@ _CURRENT_NAME_WIDTH = 24
 _COUNT_WIDTH = 8  # of the tabs left out at one end
 
 
-def draw_tabs(row: Area, jobs: Sequence[JobSnapshot], current: int | None, show_tab: Callable[[int], None]) -> None:
+def draw_tabs(session: Session, row: Area, current: int | None, show_tab: Callable[[int], None]) -> None:
     """As many tabs as fit around the current one. Those left out are counted, with the worst of their states."""
+    jobs = session.snapshot.jobs
 
     def draw(x: int, label: list[Span], tab: int, selected: bool = False) -> int:
         part = row.part(x, width=row.write(x, 0, *label) - x)
@@ -29,7 +29,7 @@ def draw_tabs(row: Area, jobs: Sequence[JobSnapshot], current: int | None, show_
         job = jobs[index]
         if job.id == current and width < 12:
             width = min(_CURRENT_NAME_WIDTH, row.width // 3)
-        return [(f" {index + 1} ", "dim"), health(job).span, f" {shorten(job.name, width)} " if width else " "]
+        return [(f" {index + 1} ", "dim"), health(job).span, f" {session.job_name(job, width)} " if width else " "]
 
     def fitting(width: int, room: int) -> range:
         first = stop = centre = next((index for index, job in enumerate(jobs) if job.id == current), 0)

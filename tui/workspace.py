@@ -94,7 +94,7 @@ class Workspace:
         if area.width < _SMALLEST[0] or area.height < _SMALLEST[1]:
             return area.centre("Too small", ("needs {}x{}".format(*_SMALLEST), "dim"))
         tabs, area = area.cut_top(1)
-        draw_tabs(tabs, self.session.snapshot.jobs, self.view.job_id, self.show_tab)
+        draw_tabs(self.session, tabs, self.view.job_id, self.show_tab)
         area, footer = area.cut_bottom(1)
         notices = self.session.snapshot.notices[:3]
         area, below = area.cut_bottom(len(notices))
@@ -127,7 +127,7 @@ class Workspace:
         for key in keys:
             label = "".join(key.label.split()[:2]) if key.label[0] in "←↑" else key.label.replace(" ", "/")
             end = x + len(label) + 1 + len(key.hint)
-            if label not in taken and end <= row.width:
+            if label not in taken and end < row.width:
                 taken.add(label)
                 row.write(x, 0, (label, "accent bold"), (f" {key.hint}", "dim"))
                 forwards = next(name for name, argument in key.arguments.items() if argument != -1)
@@ -221,7 +221,7 @@ class Workspace:
             self.session.host.tell(f"Closed {job.name}. O opens it again.")
 
     def save_screen(self) -> None:
-        self.session.host.save("svg", self.session.host.export_screenshot())
+        self.session.host.save("svg", self.session.host.picture())
 
     def next_theme(self) -> None:
         self.session.host.next_theme()

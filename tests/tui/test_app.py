@@ -1,6 +1,7 @@
 """The Textual app itself, headless."""
 
 import asyncio
+from xml.etree import ElementTree
 
 import pytest
 from spiketail.monitor.engine import Monitor
@@ -75,7 +76,7 @@ def test_keys_mouse_and_resize_reach_the_views(logs):
 
 
 def test_the_screen_is_saved_as_svg_without_overwriting(logs, tmp_path):
-    logs.open(run=log_text(range(1, 100)))
+    logs.open(**{"<run>&": log_text(range(1, 100))})
     (tmp_path / "spiketail-1.svg").write_text("mine")
 
     async def script(app, pilot):
@@ -84,7 +85,8 @@ def test_the_screen_is_saved_as_svg_without_overwriting(logs, tmp_path):
 
     drive(logs.monitor, script)
     assert (tmp_path / "spiketail-1.svg").read_text() == "mine"
-    assert "grad_norm" in (tmp_path / "spiketail-2.svg").read_text()
+    words = [text.text for text in ElementTree.parse(tmp_path / "spiketail-2.svg").findall("{*}text")]
+    assert {"<run>&.log", "grad_norm"} <= set(words)
 
 
 def test_without_colour_the_banner_is_still_loud(logs):

@@ -100,6 +100,11 @@ def test_compare_holds_a_sweep_of_27(tmp_path):
     assert "27 ● run026.log" in screen.press("enter")
 
 
+def test_long_names_are_cut_down_to_what_tells_them_apart(screen):
+    screen.open(**{f"pretrain-llama-lr{rate}-cosine-warmup2000": log_text(range(9)) for rate in ("1e-4", "3e-4")})
+    assert re.findall(r"● (\S+) +running", screen.text) == ["lr1e-4", "lr3e-4"]
+
+
 def test_compare_by_tokens_matches_jobs_with_different_batches(screen):
     screen.open(
         small=log_text(range(1, 41), extra=lambda n: f" | tokens {n * 1000}"),

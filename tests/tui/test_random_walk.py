@@ -2,6 +2,7 @@ import random
 
 import pytest
 from rich.cells import cell_len
+from spiketail.tui.area import Grid
 from spiketail.tui.keys import KEYS
 from tui_screen import Screen, jump_at, log_text
 
@@ -30,6 +31,13 @@ SIZES = [(0, 0), (1, 1), (30, 8), (31, 9), (45, 12), (80, 24), (80, 24), (33, 60
 @pytest.mark.parametrize("seed", range(4))
 def test_no_keys_clicks_or_sizes_crash_it_or_let_a_control_code_through(tmp_path, seed):
     walk(tmp_path, seed, steps=200)
+
+
+def test_writing_over_half_of_a_wide_character_keeps_the_row_aligned():
+    grid = Grid(8, 1)
+    grid.area.write(0, 0, "日本語語語")
+    grid.area.write(1, 0, "ab")
+    assert grid.text() == " ab 語 …"
 
 
 def walk(folder, seed, steps):

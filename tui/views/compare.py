@@ -15,7 +15,6 @@ from ..chart import Chart
 from ..curves import Curve, Sample, join, outline, split_superseded
 from ..health import health, value_span
 from ..measures import measure
-from ..names import shorten
 from ..palette import HUES
 from ..panels import VALUE_WIDTH
 from ..scales import Measure, XScale
@@ -103,7 +102,7 @@ class CompareView(Timeline):
             return area.centre(("The jobs being compared have been closed.", "dim"))
         heading, area = area.cut_top(1)
         longest = max(len(job.name) for job in jobs)
-        area, legend = area.cut_right(min(longest + VALUE_WIDTH + 9, area.width * 2 // 5))
+        area, legend = area.cut_right(min(longest + VALUE_WIDTH + 9, max(area.width // 3, 34), area.width // 2))
         self._buckets = area.width * (2 if len(jobs) <= len(HUES) else 1)
         x, cursor = self.x, self.cursor
         end = heading.write(1, 0, *self.place_words(chosen.facts.axis, x))
@@ -154,7 +153,7 @@ class CompareView(Timeline):
         self._legend.index = self._order.index(chosen.id)
         for index, row in self._legend.rows(area, len(self._order)):
             job, sample = self.session.jobs[self._order[index]], samples[self._order[index]]
-            row.write(0, 0, ("━ ", hues[job.id]), shorten(job.name, row.width - VALUE_WIDTH - 3))
+            row.write(0, 0, ("━ ", hues[job.id]), self.session.job_name(job, row.width - VALUE_WIDTH - 2))
             behind = sample and self.unit == "step" and sample.step == job.facts.step and sample.step < self.cursor
             value = value_span(self.name, sample.value, "dim" if behind else "bold") if sample else ("–", "dim")
             row.right(0, value, " ", health(job).span)

@@ -11,7 +11,7 @@ from ...series.text import duration
 from ..area import Area, Span
 from ..header import progress_words
 from ..health import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
-from ..names import lead_name, shorten
+from ..names import lead_name
 from ..panels import progress_bar, spark
 from ..session import Session
 from .overview import Overview
@@ -77,7 +77,7 @@ class JobsView(ListView):
         roomy, wide = total >= 110, total >= 140
         widths = {
             "": len(str(len(jobs))) + 3,
-            "job": max(min(max(len(job.name) for job in jobs), total // 5 + 2 * (not roomy)), 3),
+            "job": max(min(max(len(job.name) for job in jobs), total // 4), 3),
             "state": min(max(len(state_words(job)) for job in jobs), 18 if roomy else 9),
             "step": max(4, *(len(progress_words(job)) for job in jobs)) if roomy else 0,
             "progress": 15 if wide else 0,
@@ -103,7 +103,7 @@ class JobsView(ListView):
                 (f"{tab:>{widths[''] - 3}} ", "dim"),
                 state.span,
             ],
-            "job": [(shorten(job.name, widths["job"]), "bold")],
+            "job": [(self.session.job_name(job, widths["job"]), "bold")],
             "state": [
                 (
                     words if len(words) <= widths["state"] else words.split()[0].rstrip(":"),

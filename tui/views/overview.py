@@ -137,6 +137,7 @@ class Overview(View):
         note = (
             f"min {number(summary.min)}" if summary and summary.min is not None and name in ("loss", "val_loss") else ""
         )
+        note = "the latest steps only, for now" if job.loading is not None and lead else note
         focused = self._focus.add((f"chart {name}", ""), Spot(area, partial(self._open_series, name), name))
         draw_series(self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead)
 
@@ -158,9 +159,10 @@ class Overview(View):
         note = f"m: {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
         inside = area.box(("metrics", "accent"), note=note, focused=self._focus.within("metrics"))
         longest = max((len(name) + 2 * (name in self.session.pinned) for name in shown), default=0)
+        name_width = min(longest, max(inside.width // 2 - 5, 10))
         for y, name in enumerate(shown):
             row = inside.row(y)
-            metric_row(self.session, self.job, name, row, min(longest, max(inside.width // 2 - 4, 10)))
+            metric_row(self.session, self.job, name, row, name_width, value_width=7 if inside.width < 40 else 9)
             if self._focus.add(("metrics", name), Spot(row, partial(self._open_series, name), name)):
                 highlight(row)
 
