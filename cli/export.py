@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import fnmatch
 import json
-import math
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,13 +19,15 @@ from ..series.text import printable
 from .output import complain
 
 _ROWS_AT_ONCE = 1 << 14
+_CSV_ROW = "{},%d,{},%s\n"
+_JSON_ROW = '{{"segment":{},"step":%d,"metric":{},"value":%s}}\n'
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
     if not args.targets:
         raise InputError("name the log to export, as in: spiketail export job.out")
     writer = _Writer(args.metric or ["*"], args.format)
-    snapshot = read_job(only_job(args.targets, join=args.join), settings, writer.write).snapshot()
+    snapshot = read_job(only_job(args.targets, join=args.join), settings, writer.write, detect=False).snapshot()
     for note in snapshot.notes:
         complain(note)
     if snapshot.problem:
@@ -57,35 +58,35 @@ class _Writer:
             return
         self.begin()
         parts = [batch.series[name] for name in names]
-        labels = np.array([self._label(name) for name in names], object).repeat([len(part) for part in parts])
-        points = Points.join(parts)
+        row = _CSV_ROW if self._csv else _JSON_ROW
+        templates = np.array([row.format(batch.segment, self._label(name)) for name in names], object)
+        templates, points = templates.repeat([len(part) for part in parts]), Points.join(parts)
         # In the order of the file, and by name within a line, wherever the batches were cut.
         order = np.lexsort((points.steps, points.lines))
         for at in range(0, len(order), _ROWS_AT_ONCE):
             some = order[at : at + _ROWS_AT_ONCE]
-            sys.stdout.write(self._rows(str(batch.segment), points[some], labels[some].tolist()))
+            sys.stdout.write("".join(templates[some].tolist()) % self._cells(points[some]))
         sys.stdout.flush()
 
-    def _rows(self, segment: str, points: Points, labels: list[str]) -> str:
-        values = points.values.tolist()
-        if not self._csv and not np.isfinite(points.values).all():
-            values = [value if math.isfinite(value) else f'"{value}"' for value in values]
-        rows = zip(points.steps.tolist(), labels, values, strict=True)
-        if self._csv:
-            return "".join([f"{segment},{step},{label},{value!r}\n" for step, label, value in rows])
-        return "".join([f'{{"segment":{segment},"step":{s},"metric":{label},"value":{v}}}\n' for s, label, v in rows])
+    def _cells(self, points: Points) -> tuple[object, ...]:
+        cells = np.empty((len(points), 2), object)
+        cells[:, 0], cells[:, 1] = points.steps, points.values
+        if not self._csv:
+            odd = ~np.isfinite(points.values)
+            cells[odd, 1] = [f'"{value}"' for value in points.values[odd].tolist()]
+        return tuple(cells.ravel().tolist())
 
     def _label_of(self, name: str) -> str | None:
-        """The name as it is written, or None if it is not wanted."""
+        """The name as it goes into the template of a row, or None if it is not wanted."""
         # A name such as acc[top1] would not match itself as a glob.
         patterns = {pattern for pattern in self._patterns if name == pattern or fnmatch.fnmatchcase(name, pattern)}
         self.matched |= patterns
         if not patterns:
             return None
-        return _cell(name) if self._csv else json.dumps(name)
+        return (_field(name) if self._csv else json.dumps(name)).replace("%", "%%")
 
 
-def _cell(text: str) -> str:
+def _field(text: str) -> str:
     """A CSV field that neither a terminal nor a spreadsheet will act on."""
     text = printable(text)
     if text.lstrip(' "').startswith(("=", "+", "-", "@")):

@@ -44,6 +44,7 @@ class Job:
         follow: bool = False,
         patience: float = 1.0,
         historic: bool = True,
+        detect: bool = True,
         tap: Callable[[Batch], None] | None = None,
     ) -> None:
         """`patience` is how long a read of a pipe may wait. `tap` is given every batch that is stored."""
@@ -56,7 +57,7 @@ class Job:
         self.loading = True
         self.hung = False  # a read has not returned
         self._failure: str | None = None
-        self._follow, self._tap = follow, tap
+        self._follow, self._detect, self._tap = follow, detect, tap
         self._new_parser = partial(open_parser, settings.formats)
         self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
         self._alert_settings = settings.alerts
@@ -117,7 +118,7 @@ class Job:
         self.store.add(batch)
         if self._tap:
             self._tap(batch)
-        if not batch.cut_off and not self._detector_failure:
+        if self._detect and not batch.cut_off and not self._detector_failure:
             with self._detection():
                 self._detectors.feed(batch)
 

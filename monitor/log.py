@@ -39,7 +39,7 @@ class Log:
         self._provisional: list[Batch] | None = []
         self._saving = False  # the parser may hold points for a fuller batch
         self.failure = None
-        self.transcript = Transcript(self.path)
+        self.transcript = Transcript(self.path, viewed=self._follow)
         # The last line of which points had come out, and the offset and parser with which to go on from there.
         self.resumptions = Marks[tuple[int, int, Parser]](
             (0, 0, self._parser.fork()), _RESUMPTIONS, _RESUMPTION_SPACING

@@ -29,8 +29,10 @@ def only_job(names: Sequence[str], *, join: bool) -> JobSpec:
     return specs[0]
 
 
-def read_job(spec: JobSpec, settings: Settings, tap: Callable[[Batch], None] | None = None) -> Job:
-    job = Job(spec, settings, tap=tap)
+def read_job(
+    spec: JobSpec, settings: Settings, tap: Callable[[Batch], None] | None = None, *, detect: bool = True
+) -> Job:
+    job = Job(spec, settings, detect=detect, tap=tap)
     try:
         while not all(log.finished or log.problem or log.failure for log in job.feed.logs) or job.loading:
             run_here(job.work())

@@ -127,7 +127,7 @@ class Scheduler:
 
     def _turn(self) -> None:
         deadline = min(self._between(), self._dispatch())
-        timeout = min(deadline - self._clock(), PATIENCE if self._workers.backlog else math.inf)
+        timeout = min(deadline - self._clock(), PATIENCE if self._workers.backlog or self._calls else math.inf)
         with suppress(Empty):
             action = self._inbox.get(timeout=max(timeout, 0.0))
             self._unpaused.wait(_LONGEST_PAUSE)

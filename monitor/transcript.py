@@ -23,8 +23,9 @@ _STREAM_BYTES = 2 << 20  # what is kept of a log that cannot be read again
 class Transcript:
     """The engine adds to it. `lines` and `search` may run on any thread, and may read the file."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, viewed: bool = True) -> None:
         self.path = path
+        self._viewed = viewed  # or only its tail will be asked for
         self.on_disk = True
         # The number of newlines before an offset, and the offset.
         self._marks = Marks[tuple[int, int]]((0, 0), limit=4096, spacing=CHUNK_BYTES)
@@ -33,11 +34,15 @@ class Transcript:
     def add(self, chunk: Chunk) -> None:
         window, newlines, _ = self._end
         self.on_disk = chunk.offset is not None
-        keep = _TAIL_BYTES if self.on_disk else _STREAM_BYTES
+        keep = self._window_bytes
         newlines += _newlines(chunk.data)
         self._end = ((window + chunk.data[-keep:])[-keep:], newlines, chunk.offset or 0)
         if chunk.offset and self._marks.due(chunk.offset):
             self._marks.add(chunk.offset, (newlines, chunk.offset))
+
+    @property
+    def _window_bytes(self) -> int:
+        return _STREAM_BYTES if self._viewed and not self.on_disk else _TAIL_BYTES
 
     def __len__(self) -> int:
         window, newlines, _ = self._end
@@ -66,7 +71,7 @@ class Transcript:
 
     def _first_in_memory(self) -> int:
         window, newlines, _ = self._end
-        whole = len(window) < (_TAIL_BYTES if self.on_disk else _STREAM_BYTES)
+        whole = len(window) < self._window_bytes
         return 1 if whole else newlines - _newlines(window) + 2
 
     def search(self, text: str, start_line: int, backwards: bool) -> int | None:

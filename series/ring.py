@@ -49,8 +49,8 @@ class Ring:
     def pop(self, count: int) -> tuple[Points, Ints]:
         """Remove the oldest points. What is returned is valid until the next push."""
         oldest = _unpack(self._span(0, count))
-        self._start = (self._start + count) % self._table.shape[1]
         self._size -= count
+        self._start = (self._start + count) % self._table.shape[1] if self._size else 0
         return oldest
 
     def newest(self, count: int) -> tuple[Points, Ints]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 # A change is told one or two steps after it is made. Each step is a wake-up, also when nothing happens.
-_STEP_MS = 35
+_STEP_MS = 30
 _RETRY_SECONDS = 60.0
 _START_SECONDS = 0.4  # importing watchfiles must not compete with the first screen
 

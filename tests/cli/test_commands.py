@@ -100,7 +100,7 @@ def test_export_says_what_it_could_not_do(run):
 
 
 def test_exported_names_stay_text(run):
-    names = ["=cmd()", "@sum", 'a,"b"', "x\x1b[2Jy"]
+    names = ["=cmd()", "@sum", 'a,"b"', "x\x1b[2Jy", "mfu%d {0}"]
     lines = "".join(json.dumps({"step": n, "loss": 1 / n} | dict.fromkeys(names, n / 7)) + "\n" for n in span(1, 5))
     out = run("export", "a.log", a=lines)[1]
     rows = list(csv.reader(io.StringIO(out)))
