@@ -13,7 +13,7 @@ from .arguments import COMMANDS, LIVE, add_options
 _WORDS = " ".join(COMMANDS)
 _FIRST_WORD = {"bash": "_spiketail_files_and_commands", "zsh": "_spiketail_files_and_commands"}
 _PREAMBLE = {
-    "bash": f'_spiketail_files_and_commands() {{ compgen -f -W "{_WORDS}" -- "$1"; }}',
+    "bash": f'_spiketail_files_and_commands() {{ local IFS=" "; compgen -f -W "{_WORDS}" -- "$1"; }}',
     "zsh": f"_spiketail_files_and_commands() {{ _alternative 'commands:command:({_WORDS})' 'files:log:_files' }}",
 }
 
