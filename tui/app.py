@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import signal
 import time
 from contextlib import ExitStack, suppress
 from importlib import import_module
@@ -21,14 +19,15 @@ from ..series.text import printable
 from .alarm import Alarm, window_title
 from .area import Grid, to_ascii
 from .canvas import Canvas
+from .driver import QuietDriver
 from .health import CRITICAL, headline, health
 from .pace import Pace
 from .palette import Palette
+from .terminal import ENDING_SIGNALS
 from .toasts import MOST_TOASTS, Toast
 from .workspace import Workspace, describe_bug
 
 _TOAST_SECONDS = 8
-_SIGNAL_CHECK_SECONDS = 0.5
 
 
 def _troubles(job: JobSnapshot) -> object:
@@ -48,7 +47,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, workspace: Workspace, palette: Palette, ascii_only: bool = False) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(QuietDriver, ansi_color=True)
         self.workspace, self.session, self.canvas = workspace, workspace.session, Canvas(palette)
         self.session.host = self
         self._ascii_only = ascii_only
@@ -61,27 +60,26 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self._window_title = ""
 
     def run_until(self, signals: list[int]) -> None:
-        """Run until the user quits or a signal is added to the list. A lost terminal counts as SIGHUP."""
+        """Run until the user quits or a signal asks for the end. The signal is added to the list."""
 
-        def check() -> None:
-            # A disowned process gets no SIGHUP, and Textual's reader spins on a terminal that has gone.
-            if not os.isatty(0):
-                signals.append(signal.SIGHUP)
-            if signals:
+        def stop(number: int) -> None:
+            signals.append(number)
+            self.exit()
+
+        async def take_signals(_: object) -> None:
+            for number in ENDING_SIGNALS:
+                asyncio.get_running_loop().add_signal_handler(number, stop, number)
+            if signals:  # one came while the app was starting
                 self.exit()
-            else:
-                loop.call_later(_SIGNAL_CHECK_SECONDS, check)
 
-        loop = asyncio.new_event_loop()
-        loop.call_later(_SIGNAL_CHECK_SECONDS, check)
-        if not signals:
-            self.run(loop=loop)
+        self.run(auto_pilot=take_signals)
 
     def compose(self) -> ComposeResult:
         yield self.canvas
 
     def on_mount(self) -> None:
         self.session.monitor.subscribe(lambda _: self._publish())
+        self.app_resume_signal.subscribe(self, lambda _: self.canvas.refresh())
         self._ring()
         self.paint()
 
@@ -92,22 +90,25 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self.post_message(Published())
 
     def on_published(self) -> None:
-        """Draw at once if something has gone wrong or right, and otherwise when the pace allows."""
+        """Draw now if the pace allows, and otherwise come back when it does."""
         self._unread = False
         if self._next_frame:
             self._next_frame.cancel()
-        snapshot, shown, viewed = self.session.monitor.snapshot, self.session.jobs, self.workspace.view.job_id
-        changed = [job for job in snapshot.jobs if job is not shown.get(job.id)]
-        urgent = len(snapshot.jobs) != len(shown) or any(
-            job.id not in shown or _troubles(job) != _troubles(shown[job.id]) for job in changed
-        )
-        started = time.monotonic()
-        if not urgent and (wait := self._pace.wait(started, own_job=any(job.id == viewed for job in changed))):
+        started, pressing = time.monotonic(), self._pressing()
+        if wait := self._pace.wait(started, pressing):
             self._next_frame = asyncio.get_running_loop().call_later(wait, self._publish)
-            return
-        cpu = time.thread_time()
-        sent = self.paint()
-        self._pace.spent(started, time.thread_time() - cpu, sent)
+        else:
+            cpu = time.thread_time()
+            sent = self.paint()
+            self._pace.spent(started, pressing, time.thread_time() - cpu, sent)
+
+    def _pressing(self) -> bool:
+        """Whether the job on screen has changed since the last frame, or any job's health."""
+        jobs, shown = self.session.monitor.snapshot.jobs, self.session.jobs
+        changed = (job for job in jobs if job is not shown.get(job.id))
+        return [job.id for job in jobs] != list(shown) or any(
+            job.id == self.workspace.view.job_id or _troubles(job) != _troubles(shown[job.id]) for job in changed
+        )
 
     def on_stale(self) -> None:
         self.paint()
@@ -133,6 +134,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
                 self.exit()
             case events.Key(key="ctrl+z"):
                 self.action_suspend_process()
+            case events.Key(key="ctrl+l"):
+                self.canvas.refresh()
             case events.Key():
                 self.workspace.press(event.key, event.character)
             case events.Paste():

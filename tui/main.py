@@ -30,6 +30,7 @@ _SWITCH_SECONDS = 0.001
 
 def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | None) -> int:
     """Show the monitor's jobs until the user quits. Returns 0, or 128 plus the signal that ended it."""
+    os.environ.setdefault("ESCDELAY", "25")  # milliseconds to wait for the rest of an escape sequence
     no_color = bool(os.environ.get("NO_COLOR"))
     palette = Palette(theme or ("ansi" if Console().color_system == "standard" else "dark"), no_color)
     ascii_only = ascii_only or not terminal.speaks_utf8()

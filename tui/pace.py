@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-_CPU_SHARE = 0.04  # of one core, for drawing a stream of updates
-_BYTES_PER_SECOND = 7000  # gentle on a slow ssh link
-_CREDIT = 2.0  # seconds of either that can be saved up, so that an occasional update is shown at once
-
-# The job on screen is worth more: a line appended to it should show within a tenth of a second.
-_OWN_JOB_CPU_SHARE = 0.15
+# Routine frames must suit a shared machine and a slow ssh link.
+_CPU_SHARE = 0.03
+_BYTES_PER_SECOND = 7000
+_LONGEST_WAIT = 5.0
+# Pressing frames show trouble, or a new line of the job on screen, and only must not swamp the engine.
+_PRESSING_CPU_SHARE = 0.15
+_CREDIT = 1.0  # seconds that can be saved up, so that an occasional frame is drawn at once
 
 
 class Pace:
     def __init__(self) -> None:
-        self._own_due = self._any_due = 0.0
+        self._due = {False: 0.0, True: 0.0}  # for routine and for pressing frames
 
-    def spent(self, now: float, cpu: float, sent: int) -> None:
+    def spent(self, now: float, pressing: bool, cpu: float, sent: int) -> None:
         """Record the cost of a frame that was drawn for new data."""
-        self._own_due = max(self._own_due, now - _CREDIT) + cpu / _OWN_JOB_CPU_SHARE
-        self._any_due = max(self._any_due, now - _CREDIT) + max(cpu / _CPU_SHARE, sent / _BYTES_PER_SECOND)
-        self._any_due = min(self._any_due, now + 5)
+        cost = cpu / _PRESSING_CPU_SHARE if pressing else max(cpu / _CPU_SHARE, sent / _BYTES_PER_SECOND)
+        self._due[pressing] = min(max(self._due[pressing], now - _CREDIT) + cost, now + _LONGEST_WAIT)
 
-    def wait(self, now: float, own_job: bool) -> float:
-        return max((self._own_due if own_job else self._any_due) - now, 0)
+    def wait(self, now: float, pressing: bool) -> float:
+        return max(self._due[pressing] - now, 0)

@@ -16,6 +16,8 @@ from typing import Any
 
 from ..series import InputError
 
+ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
 _FULL_SCREEN, _NORMAL_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 _HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
@@ -46,8 +48,7 @@ def speaks_utf8() -> bool:
 def caught_signals() -> Generator[list[int]]:
     """List the signals that ask the process to end, so that the terminal can be restored first."""
     caught: list[int] = []
-    ending = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-    before = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in ending}
+    before = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in ENDING_SIGNALS}
     try:
         yield caught
     finally:

@@ -124,11 +124,11 @@ def test_every_theme_tells_trouble_from_health():
 
 def test_a_stream_of_updates_is_paced_but_a_lone_one_is_not():
     pace, now, sent = Pace(), 100.0, 0
-    pace.spent(now, cpu=0.01, sent=5000)
-    assert pace.wait(now, own_job=False) == 0
+    pace.spent(now, False, cpu=0.01, sent=5000)
+    assert pace.wait(now, pressing=False) == 0
     while now < 160:
-        now += pace.wait(now, own_job=False)
-        pace.spent(now, cpu=0.01, sent=20_000)
+        now += pace.wait(now, pressing=False)
+        pace.spent(now, False, cpu=0.01, sent=20_000)
         sent += 20_000
     assert 5000 < sent / 60 < 10_000
-    assert pace.wait(now, own_job=True) == 0
+    assert pace.wait(now, pressing=True) == 0

@@ -82,7 +82,10 @@ def test_a_jump_in_a_growing_log_raises_the_banner_and_three_keys_reach_its_line
     terminal.expect("\x1b]2;✖ job.out - spiketail\x07".encode())
     terminal.type("\rL")
     terminal.expect("line 220 of 259")
-    terminal.type("q")
+    terminal.output = b""
+    terminal.type("\x1b")
+    terminal.expect("critical, open")
+    os.write(terminal.master, b"\xe9\xffq")  # a Latin-1 keyboard
     terminal.ends_cleanly(0)
 
 
@@ -97,9 +100,10 @@ def test_keys_work_while_the_log_is_piped_in(start):
     terminal.ends_cleanly(0)
 
 
-def test_sigterm_restores_the_terminal_and_the_c_locale_gets_ascii(start, log):
+@pytest.mark.parametrize("moment", ["step 200", b"\x1b]2;spiketail"], ids=["first frame", "running"])
+def test_sigterm_restores_the_terminal_and_the_c_locale_gets_ascii(start, log, moment):
     terminal = start(log, LC_ALL="C")
-    terminal.expect("step 200")
+    terminal.expect(moment)
     terminal.process.terminate()
     terminal.ends_cleanly(128 + signal.SIGTERM)
     assert terminal.output.isascii()
@@ -108,10 +112,10 @@ def test_sigterm_restores_the_terminal_and_the_c_locale_gets_ascii(start, log):
 @pytest.mark.parametrize("gets_sighup", [True, False])
 def test_it_exits_when_the_terminal_is_lost(start, log, gets_sighup):
     terminal = start(log, controlling=gets_sighup)
-    terminal.expect("step 200")
+    terminal.expect(b"\x1b]2;spiketail")
     os.close(terminal.master)
     terminal.master = None
-    assert terminal.process.wait(PATIENCE) != 0
+    assert terminal.process.wait(PATIENCE) == 128 + signal.SIGHUP
 
 
 def test_a_dumb_terminal_gets_the_report(start, log):
