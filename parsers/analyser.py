@@ -41,9 +41,8 @@ class Analyser:
             parts.append(self._message(line, start, table, under_title=header == _TITLE))
         readings = tuple(reading for reading, _ in parts if reading.metrics or reading.counters or reading.signatures)
         named = (field.name_tokens for reading, fields in parts if reading.metrics for field in fields)
-        infinite = any("inf" in metric.slot.word for reading in readings for metric in reading.metrics)
         name_tokens = tuple(token for tokens in named for token in tokens)
-        return Plan(_next_header(line, bar, readings, header), readings, name_tokens, infinite)
+        return Plan(_next_header(line, bar, readings, header), readings, name_tokens)
 
     def _rule(self, text: str) -> tuple[Rule, re.Match[str] | None]:
         for rule in self._rules:

@@ -80,7 +80,7 @@ class BinaryParser:
         widths = tables.reading["width"].take(ids)
         columns = spread(tables.first_column.take(ids), widths)
         values = np.array(numbers, float).take(
-            np.array(starts, np.int64).repeat(widths) + tables.cell["first"].take(columns)
+            np.array(starts, np.int64).repeat(widths) + tables.cell["token"].take(columns)
         )
         noticed = np.full(len(ids), None, object)
         for row, notice in notices.items():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,13 @@ MOST_SERIES = 20_000
 MOST_READINGS = 50_000
 
 Flags = NDArray[np.bool_]
+
+
+class Cells(NamedTuple):
+    """What to take from a line for one of its readings."""
+
+    reading: int
+    slots: Sequence[Slot]
 
 
 class Catalogue:
@@ -52,6 +61,11 @@ class Catalogue:
             self.readings.append(reading)
         return self._reading_ids[reading]
 
+    def cells(self, readings: Sequence[Reading]) -> list[Cells]:
+        """Enter a plan's readings."""
+        numbers = [number for number in map(self.add, readings) if number is not None]
+        return [Cells(number, self.readings[number].slots) for number in numbers]
+
     def series_id(self, name: str) -> int:
         return self._series_ids[name]
 
@@ -85,12 +99,7 @@ _FLAGS = {
     "loss": lambda r: any(m.claim and m.claim.role == "loss" for m in r.metrics),
 }
 _READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
-_CELL = np.dtype(
-    [
-        *(("first", "i8"), ("last", "i8"), ("power", "i2"), ("signed", "?"), ("decimal_comma", "?")),
-        *(("constant", "f8"), ("series", "u2"), ("sticky", "?"), ("opening", "?"), ("running", "?")),
-    ]
-)
+_CELL = np.dtype([("token", "i8"), ("power", "i8"), ("series", "u2"), *((f, "?") for f in ("sticky", "opening", "running"))])
 
 
 class Tables:
@@ -103,12 +112,11 @@ class Tables:
         for reading in catalogue.readings[earlier.count if earlier else 0 :]:
             offsets = [-1] * len(Counter)
             for metric in reading.metrics:
-                cells.append(
-                    _cell(metric.slot, catalogue.series_id(metric.name), metric.sticky, metric.opening, metric.running)
-                )
+                flags = metric.sticky, metric.opening, metric.running
+                cells.append((_token(metric.slot), metric.slot.power, catalogue.series_id(metric.name), *flags))
             for offset, (counter, slot) in enumerate(reading.counters, len(reading.metrics)):
                 offsets[counter] = offset
-                cells.append(_cell(slot, 0, False, False, False))
+                cells.append((_token(slot), slot.power, 0, False, False, False))
             self.metrics += [*reading.metrics, *[None] * len(reading.counters)]
             width = len(reading.metrics) + len(reading.counters)
             flags = (flag(reading) for flag in _FLAGS.values())
@@ -116,7 +124,6 @@ class Tables:
         self.reading = _extend(earlier.reading if earlier else {}, np.array(readings, _READING))
         self.cell = _extend(earlier.cell if earlier else {}, np.array(cells, _CELL))
         self.first_column: Ints = self.reading["width"].cumsum() - self.reading["width"]
-        self.unusual: Flags = (self.cell["last"] != self.cell["first"]) | (self.cell["constant"] != 0)
 
     @cached_property
     def claims(self) -> dict[Claim, list[int]]:
@@ -137,9 +144,8 @@ class Tables:
         return columns
 
 
-def _cell(slot: Slot, series: int, *flags: bool) -> tuple[object, ...]:
-    constant = float(slot.word or 0)
-    return slot.first, slot.last, slot.power, slot.signed, slot.decimal_comma, constant, series, *flags
+def _token(slot: Slot) -> int:
+    return -1 if slot.word else slot.last
 
 
 def _extend(columns: dict[str, NDArray], records: NDArray) -> dict[str, NDArray]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from ..series import Batch
-from . import keys
+from . import keys, shapes
 from .analyser import Analyser
-from .chunk import MARKER, Chunk
 from .claims import Owners
 from .format import Format
 from .lines import Lines
@@ -55,7 +55,7 @@ class Explainer:
         for (header, shape), (kind, plan) in self._shapes.items():
             if meaning := self._describe(plan, header):
                 read.setdefault(meaning, LineKind(kind.line, kind.example, 0, meaning)).count += kind.count
-            elif MARKER in shape:
+            elif shapes.MARKER in shape:
                 unread.append(kind)
         return [*read.values(), *sorted(unread, key=lambda kind: -kind.count)]
 
@@ -65,18 +65,19 @@ class Explainer:
                 self.series[name] = self.series.get(name, 0) + len(points)
 
     def _survey(self, data: bytes) -> None:
-        chunk = Chunk(data)
-        for record, shape in enumerate(chunk.shapes):
-            if (self._header, shape) not in self._shapes:
-                if len(self._shapes) == _MOST_SHAPES:
-                    continue
-                text = chunk.text(record)
-                kind = LineKind(self._line + chunk.lines_before(record), text)
-                self._shapes[self._header, shape] = kind, self._analyser.analyse(text, self._header)
-            kind, plan = self._shapes[self._header, shape]
-            kind.count += 1
-            self._header = plan.header
-        self._line += chunk.line_count
+        data, start = shapes.without_addresses(data), 0
+        shape_of = cache(lambda layout: shapes.shape(shapes.pieces(layout)))
+        for layout in shapes.layouts(data):
+            key = self._header, shape_of(layout)
+            if key not in self._shapes and len(self._shapes) < _MOST_SHAPES:
+                text = shapes.text_of(data[start : start + len(layout)])
+                self._shapes[key] = LineKind(self._line, text), self._analyser.analyse(text, self._header)
+            if key in self._shapes:
+                kind, plan = self._shapes[key]
+                kind.count += 1
+                self._header = plan.header
+            start += len(layout)
+            self._line += shapes.line_ends(layout)
 
     def _describe(self, plan: Plan, header: Header | None) -> str:
         if plan.header and plan.header.columns and plan.header != header:

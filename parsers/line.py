@@ -6,8 +6,8 @@ import re
 from bisect import bisect_left
 from functools import cached_property
 
-from .chunk import TOKEN
 from .plan import Counter, Slot
+from .shapes import TOKEN
 
 _INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
 _CURSOR_UP = "\x1b[A"

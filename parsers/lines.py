@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .chunk import FOLD
+from .shapes import FOLD
 
 # Large enough to hide numpy's cost per call, small enough for the temporaries to stay in the processor's cache.
-CHUNK_BYTES = 256 * 1024
+CHUNK_BYTES = 512 * 1024
 # The longest real metric lines, with a value for every layer, reach a few hundred kB.
 LONGEST_LINE = 1024 * 1024
 

@@ -1,54 +1,89 @@
-"""Turn many tokens into floats at once, with the same results as float()."""
+"""Turn many numbers that are written alike into floats at once, with the same results as float()."""
 
 from __future__ import annotations
 
-import math
 import re
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..series import Floats, Ints
-from .chunk import Chunk
-
-Words = NDArray[np.uint64]
+from .plan import Slot
 
 _EXACT_POWER = 22  # 10**22 is the last power of ten that a float holds exactly
 _POWERS = 10.0 ** np.arange(_EXACT_POWER + 1)
-_LONGEST = 24  # characters in three words
-_LAST_BYTES = np.array([(1 << 64) - (1 << (64 - 8 * count)) for count in range(9)], np.uint64)
-_DECIMAL_COMMA = re.compile(rb",(?![0-9]{3}(?![0-9]))|^0,")
+_EXACT_DIGITS = 15  # so many digit characters, weighted and summed, stay below 2**53
+_LARGEST_HEAD = 9000  # of the digits before those, for the whole to fit an int64
+
+_FORM = re.compile(rb"(-?)(0*(?:,0+)*)(\.0*)?(?:[eE]([-+]?)(0+))?")
+_NOT_THOUSANDS = re.compile(rb",(?!000(?!0))")
 
 
-def _words(chunk: Chunk, ends: Ints, lengths: Ints) -> Words:
-    """The last eight characters of each run as digit values, the first in the lowest byte."""
-    windows = np.ndarray(len(chunk.data) - 7, "<u8", chunk.data, strides=(1,))
-    words = windows[ends - 8]
-    words ^= np.uint64(0x3030303030303030)
-    words &= _LAST_BYTES.take(lengths, mode="clip")
-    return words
+@dataclass(frozen=True)
+class Form:
+    """One way of writing a number, such as -0.000e+00: a dot product with its characters gives its digits."""
+
+    weights: Floats  # by character, for the last fifteen digits, those before them, and the exponent
+    decimals: int  # less the power of its unit
+    negative: bool = False
+    plain: bool = True  # few digits and no exponent
+    constant: float | None = None
+
+    def convert(self, data: bytes, starts: Ints) -> Floats:
+        """The numbers of this form that start at these offsets."""
+        if self.constant is not None:
+            return np.full(len(starts), self.constant)
+        length = len(self.weights)
+        windows = np.ndarray(len(data) - length + 1, f"V{length}", data, strides=(1,))
+        characters = windows[starts].view(np.uint8).reshape(-1, length)
+        if self.plain:
+            values = characters @ self.weights[:, 0] - ord("0") * self.weights[:, 0].sum()
+            values = _scale(values, np.array([self.decimals]))
+        else:
+            values = self._in_general(characters)
+        return -values if self.negative else values
+
+    def _in_general(self, characters: np.ndarray) -> Floats:
+        tails, heads, exponents = (self.weights.T @ characters.T) - ord("0") * self.weights.sum(axis=0)[:, None]
+        scales = self.decimals - exponents.clip(-9999, 9999).astype(np.int64)
+        hard = (np.abs(scales) > _EXACT_POWER) | (heads > _LARGEST_HEAD)
+        values = _scale(tails, scales)
+        if len(long := ((heads > 0) & ~hard).nonzero()[0]):
+            digits = heads[long].astype(np.int64) * 10**_EXACT_DIGITS + tails[long].astype(np.int64)
+            values[long] = _long_quotients(digits, _POWERS.take(scales[long], mode="clip"))
+            hard[long] = scales[long] < 0
+        is_digit = self.weights[:, :2].any(axis=1)
+        for row in hard.nonzero()[0].tolist():
+            values[row] = float(b"%se%d" % (characters[row, is_digit].tobytes(), -scales[row]))
+        return values
 
 
-def _digits(chunk: Chunk, ends: Ints, lengths: Ints) -> tuple[Words, NDArray[np.int16], NDArray[np.uint8]]:
-    """Each run as an integer, how many of its digits follow a dot, and its dots: over one means unusable."""
-    words = _words(chunk, ends, lengths)
-    dot = (words >> 4) & np.uint64(0x0101010101010101)  # of digits and ".", only "." has this bit left
-    dots = np.bitwise_count(dot)
-    before = dot - dots
-    decimals = (7 - (np.bitwise_count(before) >> 3).astype(np.int16)) * dots
-    before &= words
-    words += before * 255 - dot * 0x1E  # the digits before the dot move up over it
-    words = ((words * 2561) >> 8) & np.uint64(0x00FF00FF00FF00FF)  # pairs of digits, then fours, then all eight
-    words = ((words * 6553601) >> 16) & np.uint64(0x0000FFFF0000FFFF)
-    words = (words * 42949672960001) >> 32
+def form_of(written: bytes, slot: Slot) -> Form | None:
+    """None for what is no number, as when two writers' digits run together."""
+    if slot.word:
+        return Form(np.zeros((0, 3)), 0, constant=float(slot.word))
+    if b"," in written and (slot.decimal_comma or _NOT_THOUSANDS.search(written)):
+        written = written.translate(bytes.maketrans(b",.", b".,"))
+    if not (match := _FORM.fullmatch(written)):
+        return None
+    weights = np.zeros((len(written), 3))
+    digits = [at for at in range(max(match.end(2), match.end(3))) if written[at] == ord("0")][::-1]
+    # Far from the end, a weight need only be large enough to send the number to float().
+    weights[digits[:_EXACT_DIGITS], 0] = _POWERS[: min(len(digits), _EXACT_DIGITS)]
+    weights[digits[_EXACT_DIGITS:], 1] = _POWERS[np.arange(len(digits) - _EXACT_DIGITS).clip(max=4)]
+    if match[5]:
+        places = _POWERS[np.arange(len(match[5])).clip(max=4)][::-1]
+        weights[match.start(5) :, 2] = -places if match[4] == b"-" else places
+    decimals = len(match[3] or b".") - 1 - slot.power
+    plain = len(digits) <= _EXACT_DIGITS and not match[5] and abs(decimals) <= _EXACT_POWER
+    return Form(weights, decimals, bool(match[1]) and slot.signed, plain)
 
-    long = (lengths > 8).nonzero()[0]
-    if len(long):
-        head, head_decimals, head_dots = _digits(chunk, ends[long] - 8, np.minimum(lengths[long], _LONGEST) - 8)
-        words[long] += head * np.where(dots[long], 10**7, 10**8).astype(np.uint64)
-        decimals[long] += (head_decimals + 8) * head_dots
-        dots[long] += head_dots + np.uint8(2) * ((head >= 10**10) | (lengths[long] > _LONGEST))
-    return words, decimals, dots
+
+def _scale(digits: Floats, decimals: Ints) -> Floats:
+    """One exact operand and one rounding, which is what makes the result that of float()."""
+    if decimals.min() >= 0:
+        return digits / _POWERS.take(decimals, mode="clip")
+    return digits / _POWERS.take(decimals, mode="clip") * _POWERS.take(-decimals, mode="clip")
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:
@@ -57,73 +92,12 @@ def _halves(values: Floats) -> tuple[Floats, Floats]:
     return high, values - high
 
 
-def _long_quotients(digits: Words, divisors: Floats) -> Floats:
+def _long_quotients(digits: Ints, divisors: Floats) -> Floats:
     """Divide integers too long for a float, as Python prints them, using Dekker's exact product for the remainder."""
     rounded = digits.astype(np.float64)
-    lost = (digits - rounded.astype(np.uint64)).view(np.int64)
+    lost = digits - rounded.astype(np.int64)
     quotients = rounded / divisors
     product = quotients * divisors
     (a, b), (c, d) = _halves(quotients), _halves(divisors)
     error = ((a * c - product) + a * d + b * c) + b * d
     return quotients + (((rounded - product) - error) + lost) / divisors
-
-
-def convert(chunk: Chunk, tokens: Ints, powers: NDArray[np.int16], signed: NDArray[np.bool_]) -> Floats:
-    """Each token times ten to a power. NaN stands for a token that is no number, such as 1.2.3."""
-    runs = chunk.token_runs.take(tokens)
-    starts, ends = chunk.starts.take(runs), chunk.ends.take(runs)
-    digits, decimals, dots = _digits(chunk, ends, ends - starts)
-    scales = decimals - powers
-
-    raised = chunk.is_exponent[1:].take(runs).nonzero()[0]
-    if len(raised):
-        first, last = chunk.starts.take(runs[raised] + 1), chunk.ends.take(runs[raised] + 1)
-        exponents, _, exponent_dots = _digits(chunk, last, last - first)
-        exponents = np.minimum(exponents, 999).astype(np.int16)
-        scales[raised] += np.where(chunk.bytes.take(first - 1) == ord("-"), exponents, -exponents)
-        dots[raised] += 2 * exponent_dots
-
-    factors = _POWERS.take(np.abs(scales), mode="clip")
-    values = digits.view(np.int64).astype(np.float64)
-    large = (scales < 0).nonzero()[0]
-    products = values[large] * factors[large]
-    values /= factors
-    values[large] = products
-
-    previous = chunk.bytes.take(starts - 1)
-    hard = (dots > 1) | (np.abs(scales) > _EXACT_POWER) | (previous == ord("."))
-    long = ((digits > 2**53) & ~hard).nonzero()[0]
-    if len(long):
-        values[long] = _long_quotients(digits[long], factors[long])
-        hard[long] = scales[long] < 0
-    np.negative(values, out=values, where=(previous == ord("-")) & signed)
-    for index in hard.nonzero()[0].tolist():
-        values[index] = convert_span(chunk, tokens[index], tokens[index], int(powers[index]), bool(signed[index]))
-    return values
-
-
-def convert_span(chunk: Chunk, first: int, last: int, power: int, signed: bool, decimal_comma: bool = False) -> float:
-    """One number the slow way. It may span tokens, as 1,234.5 does."""
-    run = chunk.token_runs[last]
-    start, end = chunk.starts[chunk.token_runs[first]], chunk.ends[run + chunk.is_exponent[run + 1]]
-    start -= chunk.data[start - 1] == ord(".")
-    start -= signed and chunk.data[start - 1] == ord("-")
-    text = chunk.data[start:end]
-    if b"," in text and (decimal_comma or _DECIMAL_COMMA.search(text)):
-        text = text.replace(b".", b"").replace(b",", b".")
-    try:
-        value = float(text.replace(b",", b""))
-    except ValueError:
-        return math.nan
-    return value * 10**power if power >= 0 else value / 10**-power
-
-
-def fingerprints(chunk: Chunk, tokens: Ints, salts: Ints) -> Words:
-    """A hash of each token's last eight characters, its length and a salt, mixed as in SplitMix64."""
-    runs = chunk.token_runs.take(tokens)
-    ends = chunk.ends.take(runs)
-    lengths = ends - chunk.starts.take(runs)
-    hashes = _words(chunk, ends, lengths) + ((salts << 16) + lengths).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        hashes = (hashes ^ (hashes >> shift)) * np.uint64(factor)
-    return hashes ^ (hashes >> 31)

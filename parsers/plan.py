@@ -88,6 +88,11 @@ class Reading(NamedTuple):
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
 
+    @property
+    def slots(self) -> list[Slot]:
+        """Of its cells: the metrics, and then the counters."""
+        return [*(metric.slot for metric in self.metrics), *(slot for _, slot in self.counters)]
+
 
 class Header(NamedTuple):
     """A line that changes how those below it are read: a table's names, or with none, a title such as "Validation:"."""
@@ -100,4 +105,3 @@ class Plan(NamedTuple):
     header: Header | None  # in force after this line
     readings: tuple[Reading, ...] = ()
     name_tokens: tuple[int, ...] = ()  # digits within names: lines that differ in them need plans of their own
-    has_infinity: bool = False  # shapes drop signs, so likewise for "inf" and "-inf"

@@ -11,12 +11,12 @@ from ..series import Batch, InputError
 from .analyser import Analyser
 from .assembler import Assembler
 from .catalogue import Catalogue
-from .chunk import TOKEN
 from .format import Format
 from .lines import LONGEST_LINE, Lines
 from .plan import Header
 from .planner import Planner
 from .rows import Rows
+from .shapes import TOKEN
 
 # Logs hold colours, bells, backspaces and, on network file systems, NULs. Other control codes are rare in text,
 # and a tenth of random bytes.
@@ -76,8 +76,7 @@ def _cut_value(line: bytes, rows: Rows) -> float | None:
     if not _OPEN_NUMBER.search(line[-4:]):
         return None
     tokens = len(TOKEN.findall(line.decode(errors="replace")))
-    cell = rows.catalogue.tables.cell
-    at_end = (cell["last"].take(rows.columns) >= tokens - 1) & (cell["constant"].take(rows.columns) == 0)
+    at_end = rows.catalogue.tables.cell["token"].take(rows.columns) == tokens - 1
     return float(rows.values[at_end][0]) if at_end.any() else None
 
 

@@ -11,9 +11,7 @@ from parsing import FORMAT_TABLES, parse
 
 
 from spiketail.parsers import catalogue, planner
-from spiketail.parsers.chunk import MARKER, TOKEN, Chunk
 from spiketail.parsers.lines import LONGEST_LINE
-from spiketail.parsers.numbers import convert
 from spiketail.series import InputError
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -26,17 +24,7 @@ SAMPLE_LOGS = [
 
 
 def converted(texts):
-    chunk = Chunk(" ".join(texts).encode() + b"\n")
-    return convert(chunk, np.arange(len(texts)), np.zeros(len(texts), np.int16), np.ones(len(texts), bool)).tolist()
-
-
-@seeded
-@given(st.text("0123456789.eE+- x\x01", max_size=40))
-def test_numpy_finds_the_tokens_that_the_pattern_does(text):
-    chunk = Chunk(text.encode() + b"\n")
-    starts = [match.start() for match in TOKEN.finditer(text)]
-    assert (chunk.starts[chunk.token_runs] - 8).tolist() == starts
-    assert chunk.shapes[0].count(MARKER) == len(starts)
+    return parse("".join(f"step {step} loss {text}\n" for step, text in enumerate(texts))).values("loss")
 
 
 def test_conversion_is_exactly_float():
@@ -52,6 +40,8 @@ def test_conversion_is_exactly_float():
         ".5",
         "-.25",
         "1e9999999999",
+        "0e999",
+        "1" + "0" * 40 + "e-40",
     ]
     assert converted(texts) == [float(text) for text in texts]
 
@@ -95,7 +85,8 @@ def test_past_the_limit_on_names_the_loss_is_still_read(monkeypatch):
 def test_emptying_the_cache_of_plans_changes_nothing(monkeypatch):
     log = SAMPLE_LOGS[0]
     whole = parse(log)
-    monkeypatch.setattr(planner, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(planner, "_PLAN_BYTES", 0)
+    monkeypatch.setattr(planner, "_LAYOUT_BYTES", 0)
     assert parse(log, range(0, len(log), len(log) // 7)) == whole
 
 

@@ -1,0 +1,100 @@
+"""Every layout met so far, compiled from its plan into offsets and forms that numpy can look up."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from ..series import Floats, Ints
+from . import shapes
+from .catalogue import Cells
+from .numbers import Form, form_of
+from .plan import Slot
+from .rows import spread
+
+MOST_FORMS = 2**15  # their ids are sorted as 16-bit integers
+_MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # those of SplitMix64
+
+
+class Column:
+    """A growing array of integers."""
+
+    def __init__(self) -> None:
+        self.items = array("q")
+
+    def __getitem__(self, indices: Ints) -> Ints:
+        return np.frombuffer(self.items, np.int64).take(indices)
+
+
+class Layouts:
+    """A layout has up to two rows, and a row a cell for each of its numbers."""
+
+    def __init__(self) -> None:
+        self.size = 0  # roughly, in bytes
+        self.length, self.line_ends, self.rows, self.first_row = Column(), Column(), Column(), Column()
+        self.name_digits, self._first_name_digit, self._name_digit_offset = Column(), Column(), Column()
+        self.reading, self._first_cell = Column(), Column()
+        self._offset, self._form = Column(), Column()
+        self._forms: list[Form] = []
+        self._form_ids: dict[tuple[object, ...], int] = {}
+
+    def add(self, layout: bytes, parts: list[bytes], rows: Sequence[Cells], name_tokens: Sequence[int] = ()) -> int:
+        """Compile a layout, and return its id. With `name_tokens`, it only says which digits choose the real one."""
+        starts = [0, *accumulate(map(len, parts))]
+        self.length.items.append(len(layout))
+        self.line_ends.items.append(shapes.line_ends(layout))
+        self.first_row.items.append(len(self.reading.items))
+        whole = 0
+        for reading, slots in rows:
+            forms = [self._form_id(parts, slot) for slot in slots]
+            if -1 not in forms:
+                whole += 1
+                self.reading.items.append(reading)
+                self._first_cell.items.append(len(self._form.items))
+                self._form.items.extend(forms)
+                self._offset.items.extend([0 if slot.word else starts[2 * slot.first + 1] for slot in slots])
+                self.size += 16 * len(forms)
+        self.rows.items.append(whole)
+        digits = [at for token in name_tokens for at in range(starts[2 * token + 1], starts[2 * token + 2])]
+        self.name_digits.items.append(len(digits))
+        self._first_name_digit.items.append(len(self._name_digit_offset.items))
+        self._name_digit_offset.items.extend(digits)
+        self.size += len(layout) + 8 * len(digits) + 200
+        return len(self.length.items) - 1
+
+    def _form_id(self, parts: list[bytes], slot: Slot) -> int:
+        first, last, *how = slot
+        key = b"".join(parts[2 * first + 1 : 2 * last + 2]), *how
+        if (known := self._form_ids.get(key)) is None:
+            form = form_of(key[0], slot) if len(self._forms) < MOST_FORMS else None
+            known = self._form_ids[key] = len(self._forms) if form else -1
+            self._forms += [form] if form else []
+            self.size += 30 * len(key[0]) + 500
+        return known
+
+    def name_keys(self, data: bytes, ids: Ints, starts: Ints) -> list[int]:
+        """A 64-bit hash of each record's layout and the digits in its names."""
+        counts = self.name_digits[ids]
+        places = spread(self._first_name_digit[ids], counts)
+        digits = np.frombuffer(data, np.uint8).take(starts.repeat(counts) + self._name_digit_offset[places])
+        hashes = (places << 8 | digits).view(np.uint64)
+        for factor in _MIXERS:
+            hashes *= factor
+            hashes ^= hashes >> 31
+        return np.diff(hashes.view(np.int64).cumsum().take(counts.cumsum() - 1), prepend=0).tolist()
+
+    def values(self, data: bytes, rows: Ints, starts: Ints, widths: Ints) -> Floats:
+        """The cells of these rows, whose records start at these offsets."""
+        cells = spread(self._first_cell[rows], widths)
+        forms = self._form[cells].astype(np.uint16)
+        order = forms.argsort(kind="stable")
+        offsets = (starts.repeat(widths) + self._offset[cells]).take(order)
+        bounds = forms.take(order).searchsorted(np.arange(len(self._forms) + 1, dtype=np.uint16))
+        values = np.empty(len(cells))
+        for form in np.diff(bounds).nonzero()[0].tolist():
+            group = slice(bounds[form], bounds[form + 1])
+            values[order[group]] = self._forms[form].convert(data, offsets[group])
+        return values
