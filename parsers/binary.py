@@ -91,5 +91,4 @@ class BinaryParser:
             np.array(lines, np.int64),
             noticed,
             values / 10.0 ** -tables.cell["power"].take(columns),
-            columns,
         )

@@ -99,7 +99,7 @@ _FLAGS = {
     "loss": lambda r: any(m.claim and m.claim.role == "loss" for m in r.metrics),
 }
 _READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
-_CELL = np.dtype([("token", "i8"), ("power", "i8"), ("series", "u2"), *((f, "?") for f in ("sticky", "opening", "running"))])
+_CELL = np.dtype([("token", "i8"), ("power", "i8"), ("series", "u2")])
 
 
 class Tables:
@@ -112,11 +112,10 @@ class Tables:
         for reading in catalogue.readings[earlier.count if earlier else 0 :]:
             offsets = [-1] * len(Counter)
             for metric in reading.metrics:
-                flags = metric.sticky, metric.opening, metric.running
-                cells.append((_token(metric.slot), metric.slot.power, catalogue.series_id(metric.name), *flags))
+                cells.append((_token(metric.slot), metric.slot.power, catalogue.series_id(metric.name)))
             for offset, (counter, slot) in enumerate(reading.counters, len(reading.metrics)):
                 offsets[counter] = offset
-                cells.append((_token(slot), slot.power, 0, False, False, False))
+                cells.append((_token(slot), slot.power, 0))
             self.metrics += [*reading.metrics, *[None] * len(reading.counters)]
             width = len(reading.metrics) + len(reading.counters)
             flags = (flag(reading) for flag in _FLAGS.values())

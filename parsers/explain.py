@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 
 from ..series import Batch
-from . import keys, shapes
+from . import shapes
 from .analyser import Analyser
 from .claims import Owners
 from .format import Format
 from .lines import Lines
 from .parser import Parser
 from .plan import Counter, Header, Metric, Plan, Reading
+from .points import series_name
 
 _MOST_SHAPES = 20_000  # only lines with fresh ids in them go past this
 _COUNTERS = {Counter.STEP: "step", Counter.TOTAL: "total", Counter.EPOCH: "epoch", Counter.RANK: "rank"}
@@ -86,7 +87,7 @@ class Explainer:
         return " + ".join(filter(None, parts))
 
     def _parts(self, reading: Reading, owners: Owners) -> Iterator[str]:
-        names = {name: metric for metric in reading.metrics if (name := _name(metric, owners)) in self.series}
+        names = {name: metric for metric in reading.metrics if (name := series_name(metric, owners)) in self.series}
         if reading.loose and not names:
             return
         if reading.bar or reading.validation:
@@ -99,12 +100,6 @@ class Explainer:
             yield f"event {signature.event}" if signature.event else f"setting {signature.setting}"
         if names and reading.format != "generic":
             yield f"rule from {reading.format}"
-
-
-def _name(metric: Metric, owners: Owners) -> str:
-    claim = metric.claim
-    won = claim and (claim.strength == keys.SHARED or owners.claims.get(claim.role) == claim)
-    return claim.role if claim and won else metric.name
 
 
 def _label(name: str, metric: Metric) -> str:

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..series import Floats, Ints
 from .plan import Slot
@@ -23,67 +24,63 @@ _NOT_THOUSANDS = re.compile(rb",(?!000(?!0))")
 class Form:
     """One way of writing a number, such as -0.000e+00: a dot product with its characters gives its digits."""
 
-    weights: Floats  # by character, for the last fifteen digits, those before them, and the exponent
-    decimals: int  # less the power of its unit
+    weights: Floats  # for the last fifteen digits, the exponent, and any digits before those; a column a character
+    zeros: Floats  # what the products are for a number of all zeros
+    decimals: int = 0  # less the power of its unit
     negative: bool = False
-    plain: bool = True  # few digits and no exponent
     constant: float | None = None
 
     def convert(self, data: bytes, starts: Ints) -> Floats:
         """The numbers of this form that start at these offsets."""
         if self.constant is not None:
             return np.full(len(starts), self.constant)
-        length = len(self.weights)
+        length = self.weights.shape[1]
         windows = np.ndarray(len(data) - length + 1, f"V{length}", data, strides=(1,))
         characters = windows[starts].view(np.uint8).reshape(-1, length)
-        if self.plain:
-            values = characters @ self.weights[:, 0] - ord("0") * self.weights[:, 0].sum()
-            values = _scale(values, np.array([self.decimals]))
-        else:
-            values = self._in_general(characters)
+        numbers = characters.astype(np.float64)
+        values, *others = (numbers.dot(weights) - zero for weights, zero in zip(self.weights, self.zeros, strict=True))
+        if others:
+            values = self._scaled(characters, values, *others)
+        elif self.decimals:
+            values /= _POWERS[self.decimals]
         return -values if self.negative else values
 
-    def _in_general(self, characters: np.ndarray) -> Floats:
-        tails, heads, exponents = (self.weights.T @ characters.T) - ord("0") * self.weights.sum(axis=0)[:, None]
-        scales = self.decimals - exponents.clip(-9999, 9999).astype(np.int64)
-        hard = (np.abs(scales) > _EXACT_POWER) | (heads > _LARGEST_HEAD)
-        values = _scale(tails, scales)
-        if len(long := ((heads > 0) & ~hard).nonzero()[0]):
-            digits = heads[long].astype(np.int64) * 10**_EXACT_DIGITS + tails[long].astype(np.int64)
-            values[long] = _long_quotients(digits, _POWERS.take(scales[long], mode="clip"))
-            hard[long] = scales[long] < 0
-        is_digit = self.weights[:, :2].any(axis=1)
+    def _scaled(
+        self, characters: NDArray[np.uint8], tails: Floats, exponents: Floats, heads: Floats | None = None
+    ) -> Floats:
+        """An exact integer and an exact power of ten meet in one rounding, which is what float() gives."""
+        scales = self.decimals - exponents.astype(np.int64)
+        values = tails / _POWERS.take(scales, mode="clip") * _POWERS.take(-scales, mode="clip")
+        hard = np.abs(scales) > _EXACT_POWER
+        if heads is not None:
+            hard |= (heads > _LARGEST_HEAD) | (scales < 0)
+            digits = np.minimum(heads, _LARGEST_HEAD).astype(np.int64) * 10**_EXACT_DIGITS + tails.astype(np.int64)
+            values = _long_quotients(digits, _POWERS.take(scales, mode="clip"))
         for row in hard.nonzero()[0].tolist():
-            values[row] = float(b"%se%d" % (characters[row, is_digit].tobytes(), -scales[row]))
+            digits = characters[row, self.weights[::2].any(axis=0)].tobytes()
+            values[row] = float(b"%se%d" % (digits, -scales[row]))
         return values
 
 
 def form_of(written: bytes, slot: Slot) -> Form | None:
     """None for what is no number, as when two writers' digits run together."""
     if slot.word:
-        return Form(np.zeros((0, 3)), 0, constant=float(slot.word))
+        return Form(np.zeros(0), np.zeros(0), constant=float(slot.word))
     if b"," in written and (slot.decimal_comma or _NOT_THOUSANDS.search(written)):
         written = written.translate(bytes.maketrans(b",.", b".,"))
     if not (match := _FORM.fullmatch(written)):
         return None
-    weights = np.zeros((len(written), 3))
     digits = [at for at in range(max(match.end(2), match.end(3))) if written[at] == ord("0")][::-1]
+    tail, head = digits[:_EXACT_DIGITS], digits[_EXACT_DIGITS:]
+    exponent = range(*match.span(5))[::-1]
+    weights = np.zeros((3, len(written)))
+    weights[0, tail] = _POWERS[: len(tail)]
     # Far from the end, a weight need only be large enough to send the number to float().
-    weights[digits[:_EXACT_DIGITS], 0] = _POWERS[: min(len(digits), _EXACT_DIGITS)]
-    weights[digits[_EXACT_DIGITS:], 1] = _POWERS[np.arange(len(digits) - _EXACT_DIGITS).clip(max=4)]
-    if match[5]:
-        places = _POWERS[np.arange(len(match[5])).clip(max=4)][::-1]
-        weights[match.start(5) :, 2] = -places if match[4] == b"-" else places
+    weights[1, exponent] = _POWERS.take(np.arange(len(exponent)).clip(max=4)) * (-1 if match[4] == b"-" else 1)
+    weights[2, head] = _POWERS.take(np.arange(len(head)).clip(max=4))
     decimals = len(match[3] or b".") - 1 - slot.power
-    plain = len(digits) <= _EXACT_DIGITS and not match[5] and abs(decimals) <= _EXACT_POWER
-    return Form(weights, decimals, bool(match[1]) and slot.signed, plain)
-
-
-def _scale(digits: Floats, decimals: Ints) -> Floats:
-    """One exact operand and one rounding, which is what makes the result that of float()."""
-    if decimals.min() >= 0:
-        return digits / _POWERS.take(decimals, mode="clip")
-    return digits / _POWERS.take(decimals, mode="clip") * _POWERS.take(-decimals, mode="clip")
+    weights = weights[: 3 if head else 2 if exponent or not 0 <= decimals <= _EXACT_POWER else 1]
+    return Form(weights, ord("0") * weights.sum(axis=1), decimals, bool(match[1]) and slot.signed)
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:

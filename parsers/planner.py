@@ -77,9 +77,8 @@ class Planner:
             start, record = starts[records[row]], records[row]
             text = shapes.text_of(written[start : start + lengths[record]])
             notices[row] = read_notice(self._catalogue.readings[readings[row]], text, int(lines[record]))
-        columns = spread(tables.first_column.take(readings), widths)
         next_line = int(lines[-1] + line_ends[-1])
-        return Rows(self._catalogue, readings, lines.take(records), notices, values, columns), next_line, header
+        return Rows(self._catalogue, readings, lines.take(records), notices, values), next_line, header
 
     def _look_up(self, data: bytes, header: Header | None) -> tuple[Ints, Header | None]:
         """The id of each record's layout."""
@@ -89,7 +88,9 @@ class Planner:
         while len(ids) < len(layouts):
             known = self._ids.setdefault(header, {})
             record = len(ids)
-            ids += map(known.get, layouts[record : 2 * record - turn + _LEAST_LOOKAHEAD] if self._turns else layouts[record:])
+            ids += map(
+                known.get, layouts[record : 2 * record - turn + _LEAST_LOOKAHEAD] if self._turns else layouts[record:]
+            )
             while (record := _first_missing(ids, record)) >= 0:
                 layout = layouts[record]
                 if layout not in known and (header, layout) not in self._turns:
@@ -128,7 +129,9 @@ class Planner:
         while (index := _first_missing(chosen, index)) >= 0:
             if keys[index] not in self._variants:
                 layout, header = self._families[ids[index]]
-                self._variants[keys[index]] = self._variant(layout, data[starts[index] : starts[index] + len(layout)], header)
+                self._variants[keys[index]] = self._variant(
+                    layout, data[starts[index] : starts[index] + len(layout)], header
+                )
             chosen[index] = self._variants[keys[index]]
         return chosen
 

@@ -3,129 +3,163 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..series import Floats, Nonfinite, Points
+from ..series import Floats, Ints, Nonfinite, Points
 from . import keys
-from .catalogue import Flags, Tables
+from .catalogue import Flags
 from .claims import Owners
 from .placed import Placed
-from .plan import Counter
-from .rows import Rows, carry, shifted
+from .plan import Counter, Metric
+from .rows import carry, shifted
 
 
-def _differs(values: Floats, others: Floats) -> Flags:
-    return (values != others) & ~(np.isnan(values) & np.isnan(others))
+class _Part(NamedTuple):
+    """One metric of one reading, on all the rows of that reading."""
+
+    metric: Metric
+    rows: Ints
+    points: Points  # a step of -1 is one from before the clock started
+    orderly: bool  # the steps rise, and no row is special
 
 
-def _series_ids(rows: Rows, owners: Owners) -> NDArray[np.uint16]:
-    tables = rows.catalogue.tables
-    ids = tables.cell["series"].copy()
-    for claim, columns in tables.claims.items():
-        if claim.strength == keys.SHARED or owners.claims.get(claim.role) == claim:
-            ids[columns] = rows.catalogue.series_id(claim.role)
-    return ids.take(rows.columns)
+class _Latest(NamedTuple):
+    step: float = -math.inf
+    own_step: float = -math.inf  # of a row that did not borrow it
+    value: float = -math.inf
+
+
+class _Rows:
+    """What decides whether a row's values stand."""
+
+    def __init__(self, placed: Placed) -> None:
+        self.placed = placed
+
+    @cached_property
+    def counters(self) -> Floats:
+        return self.placed.rows.counter(Counter.STEP)
+
+    @cached_property
+    def blank(self) -> Flags:
+        """Some bars show NaN until the first batch is done."""
+        bars = self.placed.rows.of("bar")
+        return bars & (self.counters == 0) if bars.any() else bars
+
+    @cached_property
+    def unfinished(self) -> Flags:
+        return self.counters < self.placed.rows.counter(Counter.TOTAL)
+
+    @cached_property
+    def redrawn(self) -> Flags:
+        return self.placed.redrawn
+
+    def parts(self) -> Iterator[_Part]:
+        rows = self.placed.rows
+        order = rows.readings.astype(np.uint16 if rows.catalogue.tables.count < 2**16 else int).argsort(kind="stable")
+        readings = rows.readings.take(order)
+        starts = (readings != shifted(readings, -1)).nonzero()[0]
+        steps = np.fmax(self.placed.steps, -1).astype(np.int64).take(order)
+        lines, cells = rows.lines.take(order), rows.first_cells.take(order)
+        awkward = steps <= shifted(steps, -1)
+        awkward[starts] = steps[starts] < 0
+        awkward |= (self.placed.repeated | self.blank).take(order)
+        groups = starts.tolist(), [*starts.tolist()[1:], len(order)], np.logical_or.reduceat(awkward, starts).tolist()
+        for start, end, is_awkward in zip(*groups, strict=True):
+            for offset, metric in enumerate(rows.catalogue.readings[readings[start]].metrics):
+                points = Points(steps[start:end], rows.values[offset:].take(cells[start:end]), lines[start:end])
+                is_special = is_awkward or metric.sticky or metric.opening or metric.running
+                yield _Part(metric, order[start:end], points, not is_special)
 
 
 @dataclass
 class Gatherer:
-    latest: dict[int, tuple[float, float, float]] = field(default_factory=dict)  # id -> step, own step and value
+    _latest: dict[str, _Latest] = field(default_factory=dict)
 
     def fork(self) -> Gatherer:
-        return Gatherer(dict(self.latest))
+        return Gatherer(dict(self._latest))
 
     def restart(self) -> None:
-        self.latest = {number: (-math.inf, -math.inf, value) for number, (_, _, value) in self.latest.items()}
+        self._latest = {name: _Latest(value=latest.value) for name, latest in self._latest.items()}
 
     def gather(self, placed: Placed, owners: Owners) -> tuple[dict[str, Points], list[Nonfinite]]:
-        rows = placed.rows
-        ids = _series_ids(rows, owners)
-        order = ids.argsort(kind="stable")
-        counts = np.bincount(ids)
-        numbers = counts.nonzero()[0]
-        ends = counts.cumsum()
-        cell_rows = rows.cell_rows.take(order)
-        values, lines = rows.values.take(order), rows.lines.take(cell_rows)
-        whole_steps = np.nan_to_num(placed.steps, nan=-1).astype(np.int64).take(cell_rows)
-        kinds = _RowKinds(placed, rows.catalogue.tables)
-
+        rows = _Rows(placed)
+        by_name: dict[str, list[_Part]] = {}
+        for part in rows.parts():
+            by_name.setdefault(series_name(part.metric, owners), []).append(part)
         series: dict[str, Points] = {}
         nonfinite: list[Nonfinite] = []
-        for number, start, end in zip(
-            *(a.tolist() for a in (numbers, (ends - counts)[numbers], ends[numbers])), strict=True
-        ):
-            if not number:
+        for name, parts in by_name.items():
+            points = parts[0].points
+            if len(parts) == 1 and parts[0].orderly and points.steps[0] > self._latest.get(name, _NONE).step:
+                last = points.steps.item(-1)
+                series[name], self._latest[name] = points, _Latest(last, last, points.values.item(-1))
                 continue
-            name = rows.catalogue.names[number]
-            points = Points(whole_steps[start:end], values[start:end], lines[start:end])
-            at = points.steps
-            if at[0] > max(self.latest.get(number, (-1,))[0], -1) and kinds.simple and (at[1:] > at[:-1]).all():
-                self.latest[number] = (at[-1], at[-1], points.values[-1])
-            else:
-                points, hidden = self._thin(
-                    number, points, kinds, cell_rows[start:end], rows.columns.take(order[start:end])
-                )
-                nonfinite += map(
-                    Nonfinite, [name] * len(hidden), *(a.tolist() for a in (hidden.values, hidden.steps, hidden.lines))
-                )
+            points, hidden = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
+            columns = hidden.values.tolist(), hidden.steps.tolist(), hidden.lines.tolist()
+            nonfinite += (Nonfinite(name, *nan) for nan in zip(*columns, strict=True))
             if len(points):
                 series[name] = points
         return series, nonfinite
 
-    def _thin(
-        self, number: int, points: Points, kinds: _RowKinds, rows: NDArray, columns: NDArray
-    ) -> tuple[Points, Points]:
-        """The points that stand, and the non-finite values among those that do not."""
-        last_step, last_own, last_value = self.latest.get(number, (-math.inf, -math.inf, -math.inf))
-        cell = kinds.tables.cell
-        wanted = ~cell["opening"].take(columns)
-        wanted[0] |= number not in self.latest
-        wanted &= ~(cell["running"].take(columns) & kinds.unfinished[rows])
-        wanted &= ~(kinds.blank[rows] & ~np.isfinite(points.values))
-        points, rows, columns = points[wanted], rows[wanted], columns[wanted]
-        wanted = np.ones(len(rows), bool)
-        redrawn = kinds.redrawn[rows]
-        wanted[:-1] &= ~(
-            redrawn[:-1] & redrawn[1:] & (points.steps[:-1] == points.steps[1:]) & ~kinds.repeated[rows[1:]]
-        )
-        points, rows, columns = points[wanted], rows[wanted], columns[wanted]
+    def _thin(self, name: str, kinds: _Rows, points: Points, rows: Ints, sticky: Flags) -> tuple[Points, Points]:
+        """The points that stand, and the non-finite values among those that do not.
+
+        Of a step printed again, the first value stands. A row that only borrowed the step is no repeat if its
+        value differs.
+        """
         if not len(points):
             return points, points
-
-        steps, values, borrowed = points.steps, points.values, kinds.borrowed[rows] & ~kinds.redrawn[rows]
-        fresh = ~kinds.repeated[rows]
-        changed = _differs(values, shifted(carry(fresh, values, last_value), last_value))
-        owns = np.maximum.accumulate(np.where(fresh & ~borrowed, steps, -math.inf).clip(last_own))
-        highs = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(last_step))
-        keep = np.where(borrowed, changed | (steps > shifted(highs, last_step)), steps > shifted(owns, last_own))
-        keep |= steps < 0
-        keep &= fresh & (changed | ~cell["sticky"].take(columns) | (kinds.lead[rows] & ~(np.abs(values) > 0)))
-        hidden = (
-            ~keep
-            & ~np.isfinite(values)
-            & np.isfinite(carry(keep, values, 0 if last_value == -math.inf else last_value))
+        latest, placed = self._latest.get(name, _NONE), kinds.placed
+        steps, values = points.steps, points.values
+        borrowed, fresh = placed.borrowed[rows] & ~kinds.redrawn[rows], ~placed.repeated[rows]
+        before = shifted(carry(fresh, values, latest.value), latest.value)
+        changed = (values != before) & ~(np.isnan(values) & np.isnan(before))
+        owns = np.maximum.accumulate(np.where(fresh & ~borrowed, steps, -math.inf).clip(latest.own_step))
+        highs = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(latest.step))
+        keep = np.where(
+            borrowed, changed | (steps > shifted(highs, latest.step)), steps > shifted(owns, latest.own_step)
         )
+        is_dead = placed.lead[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
+        keep = (keep | (steps < 0)) & fresh & (changed | ~sticky | is_dead)
+        stands = carry(keep, values, 0 if latest.value == -math.inf else latest.value)
+        hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
 
-        standing = points[keep]
-        # With no clock yet, a series counts its own points.
-        unplaced = standing.steps < 0
-        at = np.where(unplaced, max(last_step, -1) + unplaced.cumsum(), standing.steps)
-        at = np.maximum.accumulate(at.clip(last_step)).astype(np.int64)
-        newest = max(highs[-1], at[-1]) if len(at) else highs[-1]
-        self.latest[number] = (newest, owns[-1], values[fresh][-1] if fresh.any() else last_value)
-        return Points(at, standing.values, standing.lines), points[hidden & (steps >= 0)]
+        kept = points[keep]
+        unplaced = kept.steps < 0  # with no clock yet, a series counts its own points
+        at = np.where(unplaced, max(latest.step, -1) + unplaced.cumsum(), kept.steps)
+        at = np.maximum.accumulate(at.clip(latest.step)).astype(np.int64)
+        value = values[fresh][-1] if fresh.any() else latest.value
+        self._latest[name] = _Latest(max(highs[-1], at.max(initial=-1)), owns[-1], value)
+        return Points(at, kept.values, kept.lines), points[hidden]
 
 
-class _RowKinds:
-    def __init__(self, placed: Placed, tables: Tables) -> None:
-        rows = placed.rows
-        self.tables, self.borrowed, self.repeated, self.lead = tables, placed.borrowed, placed.repeated, placed.lead
-        self.redrawn = placed.redrawn
-        # Some bars show NaN until the first batch is done.
-        self.blank = rows.of("bar") & (rows.counter(Counter.STEP) == 0)
-        self.unfinished = rows.counter(Counter.STEP) < rows.counter(Counter.TOTAL)
-        special = tables.cell["sticky"] | tables.cell["opening"] | tables.cell["running"]
-        self.simple = not ((self.repeated | self.blank).any() or (special.any() and special.take(rows.columns).any()))
+_NONE = _Latest()
+
+
+def series_name(metric: Metric, owners: Owners) -> str:
+    claim = metric.claim
+    won = claim and (claim.strength == keys.SHARED or owners.claims.get(claim.role) == claim)
+    return claim.role if claim and won else metric.name
+
+
+def _candidates(parts: Sequence[_Part], kinds: _Rows, is_new: bool) -> tuple[Points, Ints, Flags]:
+    """A series' values in file order, less those that a bar draws over; their rows; and which are sticky."""
+    rows = np.concatenate([part.rows for part in parts])
+    order = rows.argsort(kind="stable")
+    flags = np.array([(part.metric.sticky, part.metric.opening, part.metric.running) for part in parts])
+    sticky, opening, running = flags.repeat([len(part.rows) for part in parts], axis=0)[order].T
+    points, rows = Points.join([part.points for part in parts])[order], rows[order]
+
+    opening[0] &= not is_new
+    wanted = ~(opening | (kinds.blank[rows] & ~np.isfinite(points.values)))
+    if running.any():
+        wanted &= ~(running & kinds.unfinished[rows])
+    at = wanted.nonzero()[0]
+    redrawn, steps = kinds.redrawn[rows[at]], points.steps[at]
+    wanted[at[:-1]] = ~(redrawn[:-1] & redrawn[1:] & (steps[:-1] == steps[1:]) & ~kinds.placed.repeated[rows[at[1:]]])
+    return points[wanted], rows[wanted], sticky[wanted]

@@ -25,14 +25,22 @@ class Rows:
     lines: Ints
     notices: NDArray[np.object_]  # a Notice or None for each row
     values: Floats  # the cells of all rows, end to end
-    columns: Ints  # of each cell
 
     def __len__(self) -> int:
         return len(self.readings)
 
     def of(self, field: str) -> NDArray[Any]:
         """A field of each row's reading."""
-        return self.catalogue.tables.reading[field].take(self.readings)
+        if field not in self._fields:
+            table = self.catalogue.tables.reading[field]
+            column = table.take(self.readings) if table.any() else np.zeros(len(self), table.dtype)
+            column.flags.writeable = False
+            self._fields[field] = column
+        return self._fields[field]
+
+    @cached_property
+    def _fields(self) -> dict[str, NDArray[Any]]:
+        return {}
 
     @cached_property
     def first_cells(self) -> Ints:
@@ -40,33 +48,42 @@ class Rows:
         return np.concatenate([[0], self.of("width").cumsum()])
 
     @cached_property
+    def columns(self) -> Ints:
+        """Of each cell, in the catalogue."""
+        return spread(self.catalogue.tables.first_column.take(self.readings), self.of("width"))
+
+    @cached_property
     def cell_rows(self) -> Ints:
         return np.arange(len(self)).repeat(self.of("width"))
 
     def counter(self, counter: Counter) -> Floats:
         """A counter on each row; NaN where there is none."""
-        return self._cells(self.catalogue.tables.reading["counters"][:, counter].take(self.readings))
+        return self._cells(self.catalogue.tables.reading["counters"][:, counter])
 
     def _offsets(self, columns: Sequence[int]) -> Ints:
+        """Where each reading has one of these columns among its cells; -1 if nowhere."""
         tables = self.catalogue.tables
         owners = tables.first_column.searchsorted(columns, "right") - 1
         by_reading = np.full(tables.count, -1)
         by_reading[owners] = columns - tables.first_column[owners]
-        return by_reading.take(self.readings)
+        return by_reading
 
-    def _cells(self, offsets: Ints) -> Floats:
-        if offsets.max(initial=-1) < 0:
+    def _cells(self, by_reading: Ints) -> Floats:
+        if by_reading.max(initial=-1) < 0:
             return np.full(len(self), np.nan)
-        return np.where(offsets < 0, np.nan, self.values.take(self.first_cells[:-1] + offsets))
+        offsets = by_reading.take(self.readings)
+        values = self.values.take(self.first_cells[:-1] + offsets) if len(self.values) else np.zeros(len(self))
+        values[offsets < 0] = np.nan
+        return values
 
     def holds(self, columns: Sequence[int]) -> Flags:
         """Which rows have one of these columns."""
-        return self._offsets(columns) >= 0
+        return (self._offsets(columns) >= 0).take(self.readings)
 
     def column(self, columns: Sequence[int]) -> tuple[Flags, Floats]:
         """Which rows have one of these columns, and its value on each."""
         offsets = self._offsets(columns)
-        return offsets >= 0, self._cells(offsets)
+        return (offsets >= 0).take(self.readings), self._cells(offsets)
 
     def noticed(self) -> list[tuple[int, Notice]]:
         rows = self.of("signatures").nonzero()[0]
@@ -84,20 +101,20 @@ class Rows:
 
     def _select(self, rows: slice | Flags, cells: slice | Flags) -> Rows:
         row_columns = (self.readings[rows], self.lines[rows], self.notices[rows])
-        return Rows(self.catalogue, *row_columns, self.values[cells], self.columns[cells])
+        return Rows(self.catalogue, *row_columns, self.values[cells])
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:
         filled = [part for part in parts if len(part)] or parts[:1]
         if len(filled) == 1:
             return filled[0]
-        names = ("readings", "lines", "notices", "values", "columns")
+        names = ("readings", "lines", "notices", "values")
         return Rows(parts[0].catalogue, *(np.concatenate([getattr(part, name) for part in filled]) for name in names))
 
     @staticmethod
     def empty(catalogue: Catalogue) -> Rows:
         none = np.zeros(0, np.int64)
-        return Rows(catalogue, none, none, np.zeros(0, object), np.zeros(0), none)
+        return Rows(catalogue, none, none, np.zeros(0, object), np.zeros(0))
 
 
 def spread(starts: Ints, counts: Ints) -> Ints:
@@ -110,6 +127,8 @@ def carry(present: Flags, values: NDArray[Any], before: float) -> Floats:
     """Each row's value, or that of the latest row that has one."""
     if present.all():
         return values.astype(np.float64, copy=False)
+    if not present.any():
+        return np.full(len(values), float(before))
     return np.concatenate([[before], values[present]]).take(present.cumsum())
 
 

@@ -57,7 +57,12 @@ def pieces(layout: bytes) -> list[bytes]:
 
 def shape(parts: list[bytes]) -> bytes:
     text = MARKER.join(parts[::2])
-    return text.replace(b"-inf", b"~inf").replace(b"-Inf", b"~Inf").replace(b"-INF", b"~INF").translate(None, _NOT_IN_SHAPE)
+    return (
+        text.replace(b"-inf", b"~inf")
+        .replace(b"-Inf", b"~Inf")
+        .replace(b"-INF", b"~INF")
+        .translate(None, _NOT_IN_SHAPE)
+    )
 
 
 def line_ends(layout: bytes) -> int:
