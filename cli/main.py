@@ -30,6 +30,7 @@ def _run(argv: Sequence[str]) -> int:
 
     gc.set_threshold(20_000)  # importing makes many objects and no garbage
     _import_numpy()
+    _share_one_heap()
     from ..monitor.settings import load_settings
     from ..series import InputError
     from .output import complain
@@ -69,3 +70,12 @@ def _import_numpy() -> None:
         del os.environ[name]
     else:
         os.environ[name] = own
+
+
+def _share_one_heap() -> None:
+    """glibc would give each thread a heap of its own, for 6 MB more in all and 64 MB of address space apiece."""
+    import ctypes
+
+    m_arena_max = -8
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(m_arena_max, 1)

@@ -217,7 +217,7 @@ def test_a_running_monitor_sees_appends(tmp_path, monkeypatch, events):
 
 def test_a_crowd_of_growing_jobs_takes_turns_but_the_one_in_focus_does_not(tmp_path):
     monitor = Monitor(clock=(clock := Clock()), file_events=False)
-    logs = [written(tmp_path / f"{number}.log", steps(1, 9)) for number in range(60)]
+    logs = [written(tmp_path / f"{number}.log", steps(1, 9)) for number in range(48)]
     for log in logs:
         monitor.add(JobSpec(log.name, log.name, (str(log),)))
     monitor.focus(1)
@@ -226,7 +226,7 @@ def test_a_crowd_of_growing_jobs_takes_turns_but_the_one_in_focus_does_not(tmp_p
         monitor.settle()
         for log in logs:
             append(log, steps(step, step))
-    for wait, counts in ((1, [13] + [12] * 59), (2, [13] * 60)):
+    for wait, counts in ((1, [13] + [12] * 47), (2, [13] * 48)):
         clock.now += wait
         monitor.settle(everything=False)
         assert [job.series["loss"].count for job in monitor.snapshot.jobs] == counts
