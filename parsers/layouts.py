@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from .rows import spread
 
 MOST_FORMS = 2**15  # their ids are sorted as 16-bit integers
 _MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # those of SplitMix64
+
+_Recipe = tuple[list[int], list[dict[bytes, int]]]  # for each cell of a reading: its piece, and the forms known
 
 
 class Column:
@@ -39,7 +42,8 @@ class Layouts:
         self.reading, self._first_cell = Column(), Column()
         self._offset, self._form = Column(), Column()
         self._forms: list[Form] = []
-        self._form_ids: dict[tuple[object, ...], int] = {}
+        self._form_ids: dict[Slot, dict[bytes, int]] = {}  # by how a slot is read, then by how it is written
+        self._recipes: dict[int, _Recipe] = {}
 
     def add(self, layout: bytes, parts: list[bytes], rows: Sequence[Cells], name_tokens: Sequence[int] = ()) -> int:
         """Compile a layout, and return its id. With `name_tokens`, it only says which digits choose the real one."""
@@ -49,13 +53,20 @@ class Layouts:
         self.first_row.items.append(len(self.reading.items))
         whole = 0
         for reading, slots in rows:
-            forms = [self._form_id(parts, slot) for slot in slots]
+            places, known = self._recipes.get(reading) or self._recipe(reading, slots)
+            # Where every line has a new layout, as with many full-precision floats, this is the hot path.
+            forms: list[Any] = list(map(dict.get, known, map(parts.__getitem__, places)))
+            if None in forms:
+                forms = [
+                    self._form_id(parts, slot) if form is None else form
+                    for form, slot in zip(forms, slots, strict=True)
+                ]
             if -1 not in forms:
                 whole += 1
                 self.reading.items.append(reading)
                 self._first_cell.items.append(len(self._form.items))
-                self._form.items.extend(forms)
-                self._offset.items.extend([0 if slot.word else starts[2 * slot.first + 1] for slot in slots])
+                self._form.items.fromlist(forms)
+                self._offset.items.fromlist(list(map(starts.__getitem__, places)))
                 self.size += 16 * len(forms)
         self.rows.items.append(whole)
         digits = [at for token in name_tokens for at in range(starts[2 * token + 1], starts[2 * token + 2])]
@@ -65,15 +76,24 @@ class Layouts:
         self.size += len(layout) + 8 * len(digits) + 200
         return len(self.length.items) - 1
 
+    def _known_forms(self, slot: Slot) -> dict[bytes, int]:
+        return self._form_ids.setdefault(slot._replace(first=0, last=slot.last - slot.first), {})
+
+    def _recipe(self, reading: int, slots: Sequence[Slot]) -> _Recipe:
+        places = [0 if slot.word else 2 * slot.first + 1 for slot in slots]
+        recipe = self._recipes[reading] = places, [self._known_forms(slot) for slot in slots]
+        self.size += 200 + 50 * len(slots)
+        return recipe
+
     def _form_id(self, parts: list[bytes], slot: Slot) -> int:
-        first, last, *how = slot
-        key = b"".join(parts[2 * first + 1 : 2 * last + 2]), *how
-        if (known := self._form_ids.get(key)) is None:
-            form = form_of(key[0], slot) if len(self._forms) < MOST_FORMS else None
-            known = self._form_ids[key] = len(self._forms) if form else -1
+        written = b"" if slot.word else b"".join(parts[2 * slot.first + 1 : 2 * slot.last + 2])
+        known = self._known_forms(slot)
+        if written not in known:
+            form = form_of(written, slot) if len(self._forms) < MOST_FORMS else None
+            known[written] = len(self._forms) if form else -1
             self._forms += [form] if form else []
-            self.size += 30 * len(key[0]) + 500
-        return known
+            self.size += 30 * len(written) + 500
+        return known[written]
 
     def name_keys(self, data: bytes, ids: Ints, starts: Ints) -> list[int]:
         """A 64-bit hash of each record's layout and the digits in its names."""

@@ -16,7 +16,8 @@ TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)*(?:[eE][-+]?[0-9]+(?:\.[0-9]+)*)*")
 MARKER = b"\x01"  # stands for a token in a shape
 FOLD = b"\x1e"  # a line end inside one record
 
-_SIGNED_TOKEN = re.compile(f"(-?\\.?{TOKEN.pattern})".replace("[0-9]", "0").encode())
+# TOKEN in a layout, with any minus and dot before it. Starting with a set of characters makes the search faster.
+_SIGNED_TOKEN = re.compile(rb"([-.0](?:(?<=0)|0|(?<=-)\.0)0*(?:\.0+)*(?:[eE][-+]?0+(?:\.0+)*)*)")
 # Padding, signs and the glyphs of progress bars vary between lines that mean the same.
 _NOT_IN_SHAPE = b" .+-\x08\x00\r\n" + "█▏▎▍▌▋▊▉━─╸╺".encode()
 _IS_HEX = np.array([byte in b"0123456789abcdefABCDEF" for byte in range(256)])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from parsing import FORMAT_TABLES, parse
 
 
-from spiketail.parsers import catalogue, planner
+from spiketail.parsers import catalogue, planner, shapes
 from spiketail.parsers.lines import LONGEST_LINE
 from spiketail.series import InputError
 
@@ -25,6 +25,14 @@ SAMPLE_LOGS = [
 
 def converted(texts):
     return parse("".join(f"step {step} loss {text}\n" for step, text in enumerate(texts))).values("loss")
+
+
+@seeded
+@given(st.text("0123456789.eE+- x\x01", max_size=40))
+def test_a_layout_has_the_tokens_of_its_line(text):
+    (layout,) = shapes.layouts(text.encode() + b"\n")
+    lengths = [len(token.lstrip(b"-.")) for token in shapes.pieces(layout)[1::2]]
+    assert lengths == [len(token) for token in shapes.TOKEN.findall(text)]
 
 
 def test_conversion_is_exactly_float():
