@@ -20,7 +20,7 @@ from .alarm import Alarm, window_title
 from .area import Grid, to_ascii
 from .canvas import Canvas
 from .driver import QuietDriver
-from .health import CRITICAL, headline, health
+from .health import CRITICAL, headline
 from .pace import Pace
 from .palette import Palette
 from .terminal import ENDING_SIGNALS
@@ -31,7 +31,8 @@ _TOAST_SECONDS = 8
 
 
 def _troubles(job: JobSnapshot) -> object:
-    return health(job), [(alert.id, alert.severity, alert.open) for alert in job.diagnosis.alerts]
+    alerts = [(alert.id, alert.severity, alert.open) for alert in job.diagnosis.alerts]
+    return job.diagnosis.state, job.problem, job.loading is None, alerts
 
 
 class Published(Message):
@@ -78,13 +79,18 @@ class SpiketailApp(App[None], inherit_bindings=False):
         yield self.canvas
 
     def on_mount(self) -> None:
-        self.session.monitor.subscribe(lambda _: self._publish())
+        self.session.monitor.subscribe(lambda _: self._heard())
         self.app_resume_signal.subscribe(self, lambda _: self.canvas.refresh())
         self._ring()
         self.paint()
 
+    def _heard(self) -> None:
+        """Runs on the engine's thread. Routine news need not wake the app if it has a frame planned."""
+        if self._next_frame is None or self._pressing():
+            self._publish()
+
     def _publish(self) -> None:
-        """Runs on the engine's thread. Snapshots that come faster than they are read collapse into one message."""
+        """Snapshots that come faster than they are read collapse into one message."""
         if not self._unread:
             self._unread = True
             self.post_message(Published())
@@ -94,6 +100,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self._unread = False
         if self._next_frame:
             self._next_frame.cancel()
+            self._next_frame = None
         started, pressing = time.monotonic(), self._pressing()
         if wait := self._pace.wait(started, pressing):
             self._next_frame = asyncio.get_running_loop().call_later(wait, self._publish)
@@ -184,7 +191,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
         if news:
             self.bell()
         for job, alert in news[-MOST_TOASTS:]:
-            tab = list(self.session.jobs).index(job.id) + 1
+            tab = self.session.tab_of(job)
             self._toast(Toast(f"{CRITICAL.glyph} {job.name} (tab {tab}): {headline(job, alert)}", job.id))
 
     def _toast(self, toast: Toast) -> None:

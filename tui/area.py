@@ -48,6 +48,11 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(printable(text), max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
 
 
+def dotted(*phrases: object) -> str:
+    """Join the phrases that apply. The others are written `condition and phrase`."""
+    return " · ".join(str(phrase) for phrase in phrases if phrase)
+
+
 @lru_cache(maxsize=256)
 def _cells(text: str, ascii_only: bool) -> tuple[str, ...]:
     text = to_ascii(printable(text)) if ascii_only else printable(text)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ..detectors.alert import ENDED, Alert
 from ..monitor.snapshot import JobSnapshot
 from ..series.text import duration, number
-from .area import Area, Span, wrap
+from .area import Area, Span, dotted, wrap
 from .health import WARNING, alert_title, gist, onset, severity_of, state_words
 from .panels import progress_bar
 from .session import Session
@@ -44,12 +44,12 @@ def _banner_rows(job: JobSnapshot, demands: list[Alert], width: int, most: int) 
         for alert in shown
     ]
     rollback = job.diagnosis.rollback
-    words = [f"Roll back to {job.facts.axis} {rollback.step:,}"] if rollback else []
-    words += [f"{len(demands) - len(shown)} more open"] * (len(demands) > len(shown))
+    unshown = len(demands) - len(shown)
+    words = dotted(rollback and f"Roll back to {job.facts.axis} {rollback.step:,}", unshown and f"{unshown} more open")
     if len(rows) == 1:
         first, *rest = wrap(rows[0][0], width if words else width - len(_HINT) - 1)
         rows = [(text, shown[0]) for text in (first, "  " + " ".join(rest)) if text.strip()]
-    return [*rows, (f"  {' · '.join(words)}", shown[0])] if shown and words else rows
+    return [*rows, (f"  {words}", shown[0])] if shown and words else rows
 
 
 def progress_words(job: JobSnapshot) -> str:

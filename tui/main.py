@@ -50,6 +50,7 @@ def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | N
             app = SpiketailApp(workspace, palette, ascii_only)
             gc.freeze()
             gc.enable()
+        terminal.check_threads()
         app.run_until(signals)
     return 128 + signals[0] if signals else app.return_code or 0
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 # Routine frames must suit a shared machine and a slow ssh link.
-_CPU_SHARE = 0.03
+_CPU_SHARE = 0.015
 _BYTES_PER_SECOND = 7000
 _LONGEST_WAIT = 5.0
 # Pressing frames show trouble, or a new line of the job on screen, and only must not swamp the engine.

@@ -20,7 +20,7 @@ Dot = tuple[int, int, bool]  # x, y, and whether a line leads to it
 Run = tuple[int, int, str, int]  # column, row, characters, and the index of the curve that they belong to
 
 # plotext takes about 12 microseconds a point. Beyond this many in all, and in a thin strip, curves are coarser.
-_MAX_POINTS = 2400
+_MAX_POINTS = 1600
 _FIRST_COLOR = 16  # curves are told apart in plotext's output by colours 16 to 255
 MAX_CURVES = 240
 _COLOR = re.compile(r"\x1b\[(?:38;5;(\d+)|[\d;]*)m")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from ..detectors.alert import Alert
@@ -61,6 +62,9 @@ class Session:
         self.marked &= self.jobs.keys()
         self._short_names = dict(zip(self.jobs, distinct_parts([job.name for job in snapshot.jobs]), strict=True))
 
+    def tab_of(self, job: JobSnapshot) -> int:
+        return list(self.jobs).index(job.id) + 1
+
     def job_name(self, job: JobSnapshot, width: int) -> str:
         return job.name if len(job.name) <= width else shorten(self._short_names[job.id], width)
 
@@ -70,7 +74,11 @@ class Session:
         key = (job.id, name, buckets, start, stop)
         seen, trace = self._traces.pop(key, (None, None))
         if trace is None or seen is not job:
-            trace = self.monitor.trace(job.id, name, start, stop, max(buckets, 1), refine=bool(x and x.zoomed))
+            query = partial(self.monitor.trace, job.id, name, start, stop, max(buckets, 1))
+            trace = query(refine=False)
+            # On the way down into a long run, re-reading at the first sign of coarseness would cost gigabytes.
+            if x and x.zoomed and trace.coarse and len(trace) < buckets // 6:
+                query(refine=True)
         self._traces[key] = job, trace
         if len(self._traces) > _CACHED_TRACES:
             del self._traces[next(iter(self._traces))]

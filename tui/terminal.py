@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import termios
+import threading
 import tty
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
@@ -35,6 +36,21 @@ def take_keyboard() -> None:
         sys.stdin = open(os.dup(0))  # noqa: SIM115 (open for the life of the process)
         os.dup2(keyboard, 0)
         os.close(keyboard)
+
+
+def check_threads() -> None:
+    """Textual needs two threads, and would fail for want of them with a traceback."""
+    done = threading.Event()
+    threads = [threading.Thread(target=done.wait) for _ in range(2)]
+    try:
+        for thread in threads:
+            thread.start()
+    except RuntimeError:
+        raise InputError("cannot start the app's threads; check `ulimit -u`, or use `spiketail report`") from None
+    finally:
+        done.set()
+    for thread in threads:
+        thread.join()
 
 
 def speaks_utf8() -> bool:

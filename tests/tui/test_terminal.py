@@ -9,9 +9,12 @@ import struct
 import subprocess
 import sys
 import termios
+import threading
 from pathlib import Path
 
 import pytest
+from spiketail.series import InputError
+from spiketail.tui.terminal import check_threads
 from tui_screen import jump_at, log_text
 
 COMMAND = Path(sys.executable).with_name("spiketail")
@@ -123,3 +126,12 @@ def test_a_dumb_terminal_gets_the_report(start, log):
     terminal.expect("job.out")
     assert terminal.process.wait(PATIENCE) == 0
     assert b"\x1b" not in terminal.output
+
+
+def test_a_process_limit_gets_a_message(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(InputError, match="ulimit -u"):
+        check_threads()

@@ -7,8 +7,9 @@ from typing import ClassVar
 
 from ...detectors.alert import ENDED
 from ...monitor.snapshot import JobSnapshot
+from ...series.names import is_loss
 from ...series.text import duration
-from ..area import Area, Span
+from ..area import Area, Span, dotted
 from ..header import progress_words
 from ..health import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
 from ..names import lead_name
@@ -17,7 +18,7 @@ from ..session import Session
 from .overview import Overview
 from .view import ListView
 
-_RIGHT_ALIGNED = {"step", "loss", "step time", "ETA"}
+_RIGHT_ALIGNED = {"step", "done", "loss", "step time", "ETA"}
 _PREVIEW_HEIGHT = 10
 
 
@@ -59,10 +60,9 @@ class JobsView(ListView):
 
         counts = sorted(Counter(map(health, jobs)).items())
         title: list[Span] = [(f"{len(jobs)} jobs", "accent"), *((f"  {h.glyph} {n}", h.style) for h, n in counts)]
-        notes = [f"/{self.query}"] * bool(self.query) + [f"{len(self.session.marked)} marked"] * bool(
-            self.session.marked
-        )
-        heading, inside = table.box(*title, note=" · ".join(notes), focused=True).cut_top(1)
+        marked = self.session.marked
+        note = dotted(self.query and f"/{self.query}", marked and f"{len(marked)} marked")
+        heading, inside = table.box(*title, note=note, focused=True).cut_top(1)
         widths = self._widths(inside.width)
         for column, cell in _cells(heading, widths):
             _put(cell, column, (column, "dim"))
@@ -92,24 +92,17 @@ class JobsView(ListView):
 
     def _draw_row(self, row: Area, job: JobSnapshot, widths: dict[str, int]) -> None:
         state, progress = health(job), job.facts.progress if job.loading is None else job.loading
-        lead = lead_name(job) or ""
+        lead = name if (name := lead_name(job)) and is_loss(name) else ""
         point = latest(job, lead)
         done = "" if progress is None else f"{int(progress * 100):>3}%"
-        tab = self.session.snapshot.jobs.index(job) + 1
+        mark = "★" if job.id in self.session.marked else " "
         words = state_words(job)
+        if len(words) > widths["state"]:
+            words = words.split()[0].rstrip(":")
         cells: dict[str, list[Span]] = {
-            "": [
-                ("★" if job.id in self.session.marked else " ", "warning"),
-                (f"{tab:>{widths[''] - 3}} ", "dim"),
-                state.span,
-            ],
+            "": [(mark, "warning"), (f"{self.session.tab_of(job):>{widths[''] - 3}} ", "dim"), state.span],
             "job": [(self.session.job_name(job, widths["job"]), "bold")],
-            "state": [
-                (
-                    words if len(words) <= widths["state"] else words.split()[0].rstrip(":"),
-                    state.style if job.diagnosis.state in ("failed", "stalled") else "",
-                )
-            ],
+            "state": [(words, state.style if job.diagnosis.state in ("failed", "stalled") else "")],
             "step": [progress_words(job)],
             "progress": [] if progress is None else [*progress_bar(progress, 10), " ", done],
             "done": [done or ("" if "step" in widths else progress_words(job))],
@@ -145,7 +138,7 @@ def _cells(row: Area, widths: dict[str, int]) -> list[tuple[str, Area]]:
 
 
 def _put(cell: Area, column: str, *spans: Span) -> None:
-    if column in _RIGHT_ALIGNED or column == "done":
+    if column in _RIGHT_ALIGNED:
         cell.right(0, *spans)
     else:
         cell.write(0, 0, *spans)

@@ -9,7 +9,7 @@ from typing import ClassVar
 from rich.cells import cell_len, chop_cells
 
 from ...monitor.snapshot import JobSnapshot
-from ..area import Area
+from ..area import Area, dotted
 from ..panels import numbered_line
 from ..prompt import Prompt
 from ..session import Session
@@ -136,13 +136,13 @@ class LogView(View):
 
     def draw(self, area: Area) -> None:
         self._collect()
-        modes = [
-            f"/{self._query}" * bool(self._query),
-            "searching…" * bool(self._searching),
-            "following" * self._follow,
-            "wrap" * self._wrap,
-        ]
-        note = " · ".join([*filter(None, modes), f"line {min(self._line, self._count):,} of {self._count:,}"])
+        note = dotted(
+            self._query and f"/{self._query}",
+            self._searching and "searching…",
+            self._follow and "following",
+            self._wrap and "wrap",
+            f"line {min(self._line, self._count):,} of {self._count:,}",
+        )
         inside = area.box((self._path.rpartition("/")[2], "accent"), note=note, focused=True)
         self._height = max(inside.height, 1)
         digits = len(str(self._count))
@@ -159,7 +159,7 @@ class LogView(View):
             y += len(self._pieces(number, width))
         inside.scrollbar(top - 1, self._count)
         if self._trouble or not self._count:
-            inside.centre((self._trouble or "The log is empty so far.", "dim"))
+            inside.centre((self._trouble or "There is no text to show.", "dim"))
 
     def _pieces(self, number: int, width: int) -> list[str]:
         """The rows that a line takes."""

@@ -52,7 +52,7 @@ class MetricsView(ListView):
     def pin(self) -> None:
         if name := self.chosen_metric():
             pinned = self.session.pinned
-            pinned.remove(name) if name in pinned else pinned.append(name)
+            self.session.pinned = [other for other in pinned if other != name] if name in pinned else [*pinned, name]
 
     def _list(self) -> list[Row]:
         job = self.job

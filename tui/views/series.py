@@ -100,7 +100,7 @@ class SeriesView(Timeline):
         """What else lies under the cursor, when its column holds more than one point."""
         trace = self.trace(self.name, x)
         if trace.coarse:
-            return "summarised: single steps are not in memory"
+            return f"summarised, in groups of up to {trace.counts.max():,} points"
         here, *columns = x.columns([self.cursor, *trace.first_steps.tolist()], self._width)
         under = np.array(columns, int) == here
         count, nonfinite = int(trace.counts[under].sum()), int(trace.nonfinite[under].sum())

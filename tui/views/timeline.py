@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from ...series import Trace
-from ..area import Area, Span
+from ..area import Area, Span, dotted
 from ..chart import Chart, Look, span_of
 from ..measures import UNITS
 from ..prompt import Prompt
@@ -147,11 +147,11 @@ class Timeline(View):
 
     def draw_settings(self, row: Area, x: XScale) -> None:
         """On the right, whatever differs from the plain view of the whole run."""
-        words = [
-            f"{x.start:,}–{x.stop:,}" * x.zoomed,
-            f"x: {self.unit}" * (x.measure is not None),
-            "log y" * self.look.log,
+        words = dotted(
+            x.zoomed and f"{x.start:,}–{x.stop:,}",
+            x.measure and f"x: {self.unit}",
+            self.look.log and "log y",
             _SMOOTHING[self.look.smoothing],
-            "outliers" * self.look.outliers,
-        ]
-        row.right(0, (" · ".join(filter(None, words)), "accent"), " ")
+            self.look.outliers and "outliers",
+        )
+        row.right(0, (words, "accent"), " ")
