@@ -30,7 +30,7 @@ class Look:
     def scale(self, name: str, traces: Sequence[Trace]) -> YScale:
         if name == "loss_scale":  # it only ever doubles and halves
             return YScale.fit(np.concatenate([end for t in traces for end in (t.low, t.high)]), None if self.log else 2)
-        if self.outliers:
+        if self.outliers or self.log:  # a log axis has room for them
             values = np.concatenate([end for trace in traces for end in (trace.low, trace.high)])
         else:
             values = ordinary_runs([ordinary_values(name, trace) for trace in traces])
@@ -145,6 +145,10 @@ class Chart:
                 if alert.open:
                     self.plot.rule(left, "┊", "faint")
 
+    def mark_falls(self, trace: Trace) -> None:
+        """A loss scale falls when a step is skipped, whether or not the log says which step that was."""
+        self._mark(self._events, trace.last_steps[1:][trace.last[1:] < trace.last[:-1]], _EVENT_MARKS["overflow"])
+
     def cursor(self, step: int | None) -> None:
         if step is not None and step in self.x:
             self.plot.rule(self.x.columns([step], self.plot.width)[0], "│", "bold")
@@ -174,6 +178,8 @@ def draw_series(
     if not len(trace):
         chart.plot.centre(("no points here" if job.loading is None else "reading history…", "dim"))
     chart.cursor(cursor)
+    if name == "loss_scale" and any(event.step is None for event in job.diagnosis.events if event.kind == "overflow"):
+        chart.mark_falls(alive)
     chart.mark_history(job, name, lead)
     chart.mark_unplottable(trace)
     return chart

@@ -28,7 +28,7 @@ def _prefix(name: str) -> str:
 
 
 def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list[Group]:
-    """Series with no prefix first, then each prefix in the order of the log. A prefix of one series is no group."""
+    """Series with no prefix, then families of layers, then other prefixes. A prefix of one series is no group."""
     groups: dict[str, Group] = {"": Group("")}
     for name in names:
         prefix = _prefix(name)
@@ -38,7 +38,8 @@ def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list
             groups[""].names += groups.pop(group.prefix).names
         elif sum(bool(LAYER.search(name)) for name in group.names) >= _FEWEST_LAYERS:
             _rank(group, {name: summaries[name] for name in group.names if name in summaries})
-    return [group for group in groups.values() if group.names]
+    filled = (group for group in groups.values() if group.names)
+    return sorted(filled, key=lambda group: (bool(group.prefix), not group.moved))
 
 
 def _rank(group: Group, summaries: Mapping[str, Summary]) -> None:

@@ -82,7 +82,7 @@ def draw_status(area: Area, job: JobSnapshot) -> Area:
         )
     if job.step_time:
         parts.append((4, [duration(job.step_time), ("/step", "dim")]))
-    if job.eta and state not in ENDED:
+    if job.eta and state == "running":
         parts.append((2, [("ETA ", "dim"), duration(job.eta)]))
     if job.silent_minutes and state not in ENDED:
         parts.append(

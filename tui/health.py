@@ -79,6 +79,11 @@ def alert_title(alert: Alert) -> str:
     return _TITLES.get(alert.kind, alert.kind).format(alert.metric or "value")
 
 
+def axis_of(job: JobSnapshot) -> str:
+    """What the x axis counts. A log that never gives a step is plotted one report after another."""
+    return "report" if job.facts.step is None else job.facts.axis
+
+
 def onset(job: JobSnapshot, alert: Alert) -> str:
     return "" if alert.start_step is None else f" at {job.facts.axis} {alert.start_step:,}"
 

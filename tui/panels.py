@@ -97,6 +97,12 @@ def draw_legend(area: Area, timing: Mapping[str, float]) -> None:
 
 
 def numbered_line(row: Area, number: int | str, digits: int, text: str, marked: bool = False) -> None:
-    row.write(0, 0, (f"{number:>{digits}}", "bold" if marked else "faint"), ("▸" if marked else " ", "accent"), text)
+    row.write(
+        0,
+        0,
+        (f"{number:>{digits}}", "bold" if marked else "faint"),
+        ("▸" if marked and number else " ", "accent"),
+        text,
+    )
     if marked:
         row.tint("selected")

@@ -15,6 +15,7 @@ from ..series.text import duration
 Ticks = list[tuple[float, str]]  # a position from 0 to 1, and its label
 
 _LARGEST = 1e300  # leaves room to subtract one limit from another
+_UNTRAINED_LOSS = 20  # above the cross-entropy of guessing among any real vocabulary
 _ROUND_TIMES = (
     1,
     5,
@@ -192,7 +193,10 @@ def ordinary_values(name: str, trace: Trace) -> Floats:
         sane = sizes[sizes / 1e3 <= max(sizes[0], 1)]
     typical = np.sort(sane)[int(0.9 * (len(sane) - 1) + 0.5)]
     # Up to eight times the typical size, the rest of the curve still has a row or two to move in.
-    return values[sizes / 8 <= typical] if typical else values
+    ordinary = sizes / 8 <= typical
+    if is_loss(name) and sizes[:2].max() <= _UNTRAINED_LOSS:
+        ordinary |= sizes <= sizes[:2].max()  # where a loss started from is no outlier, however far it has fallen
+    return values[ordinary] if typical else values
 
 
 def ordinary_runs(runs: list[Floats]) -> Floats:

@@ -114,6 +114,7 @@ class Workspace:
         """As many hints as fit, the view's own first. Help and quit are always there."""
         several, nested = len(self.session.jobs) > 1, len(self.session.views) > 1
         idle = {"back": not nested, "show_tab": not several or nested, "compare": not several}
+        idle["show_log"] = isinstance(self.view, LogView)
         *hinted, help_key, quit_key = [
             key for key in keys_of(self.view.sections) if key.hint and not idle.get(key.action)
         ]

@@ -74,6 +74,11 @@ def test_a_blow_up_does_not_flatten_the_jumps_before_it(screen):
     assert "↑↑" not in screen.text
 
 
+def test_the_start_of_a_loss_that_falls_far_is_in_view(screen):
+    chart(screen, log_text(range(300), lambda n: 4 * 0.5**n + 1e-6))
+    assert y_labels(screen)[0] == "4"
+
+
 def test_the_log_axis_survives_zero_and_marks_it(screen):
     chart(screen, log_text(range(40), lambda n: 0 if n == 20 else 10 ** (-n / 10)))
     assert "log y" in screen.press("y")

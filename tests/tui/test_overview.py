@@ -82,6 +82,13 @@ def test_loss_scale_has_a_log2_axis_and_a_drill_down(screen):
     assert "×" in screen.line("└─")
 
 
+def test_overflows_with_no_step_are_still_marked(screen):
+    line = "[deepspeed] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: {}, reducing to {}\n"
+    screen.open(run="".join(line.format(2**n, 2 ** (n - 1)) for n in (20, 19, 18)))
+    assert "3 skipped" in screen.line("loss scale 2^17")
+    assert screen.line("└").count("×") >= 2
+
+
 def test_the_split_of_the_step_and_its_history(screen):
     screen.open(run=sample("neox-comms-slowdown"))
     timing = screen.session.snapshot.jobs[0].timing

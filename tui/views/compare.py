@@ -13,7 +13,7 @@ from ...series import Trace
 from ..area import Area
 from ..chart import Chart
 from ..curves import Curve, Sample, join, outline, split_superseded
-from ..health import health, value_span
+from ..health import axis_of, health, value_span
 from ..measures import measure
 from ..palette import HUES
 from ..panels import VALUE_WIDTH
@@ -105,7 +105,7 @@ class CompareView(Timeline):
         area, legend = area.cut_right(min(longest + VALUE_WIDTH + 9, max(area.width // 3, 34), area.width // 2))
         self._buckets = area.width * (2 if len(jobs) <= len(HUES) else 1)
         x, cursor = self.x, self.cursor
-        end = heading.write(1, 0, *self.place_words(chosen.facts.axis, x))
+        end = heading.write(1, 0, *self.place_words(axis_of(chosen), x))
         self.draw_settings(heading.part(end + 2), x)
 
         hues = {job.id: HUES[index % len(HUES)] for index, job in enumerate(jobs)}

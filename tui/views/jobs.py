@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from typing import ClassVar
 
-from ...detectors.alert import ENDED
 from ...monitor.snapshot import JobSnapshot
 from ...series.names import is_loss
 from ...series.text import duration
@@ -108,7 +107,7 @@ class JobsView(ListView):
             "done": [done or ("" if "step" in widths else progress_words(job))],
             "loss": [value_span(lead, point[1])] if point else [],
             "step time": [duration(job.step_time)] if job.step_time else [],
-            "ETA": [duration(job.eta)] if job.eta and job.diagnosis.state not in ENDED else [],
+            "ETA": [duration(job.eta)] if job.eta and job.diagnosis.state == "running" else [],
             "alert": self._alert_words(job),
         }
         for column, cell in _cells(row, widths):

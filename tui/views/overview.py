@@ -8,12 +8,13 @@ from functools import partial
 from typing import ClassVar
 
 from ...detectors.alert import Alert
+from ...series.names import is_loss
 from ...series.text import duration, number
-from ..area import Area, Span
+from ..area import Area, Span, dotted
 from ..chart import draw_series
 from ..focus import Focus, Place, Spot
 from ..header import draw_banner, draw_status
-from ..health import alert_health, alert_title, gist, latest, pressing_first, value_span
+from ..health import alert_health, alert_title, axis_of, gist, latest, pressing_first, value_span
 from ..names import worth_a_chart
 from ..panels import draw_split, metric_row
 from ..session import Session
@@ -128,16 +129,15 @@ class Overview(View):
         job = self.job
         title: list[Span] = [(name, "accent")]
         if point := latest(job, name):
-            title = (
-                self._scale_title(point[1])
-                if name == "loss_scale"
-                else [*title, " ", value_span(name, point[1], "bold")]
-            )
-        summary = job.series.get(name)
-        note = (
-            f"min {number(summary.min)}" if summary and summary.min is not None and name in ("loss", "val_loss") else ""
+            title += [" ", value_span(name, point[1], "bold")]
+        if point and name == "loss_scale":
+            title = self._scale_title(point[1])
+        least = job.series[name].min if name in job.series and is_loss(name) else None
+        note = dotted(
+            lead and job.loading is not None and "the end only, for now",
+            lead and axis_of(job) != "step" and f"by {axis_of(job)}",
+            job.loading is None and least is not None and f"min {number(least)}",
         )
-        note = "the latest steps only, for now" if job.loading is not None and lead else note
         focused = self._focus.add((f"chart {name}", ""), Spot(area, partial(self._open_series, name), name))
         draw_series(self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead)
 
@@ -195,6 +195,7 @@ class Overview(View):
             inside = area.box((title, "warning"), note="spiketail explain shows how it was read", focused=focused)
             for y, line in enumerate(job.tail[-max(inside.height, 1) :]):
                 inside.write(0, y, line)
+        elif job.diagnosis.state == "waiting":
+            area.centre(("Waiting for the log to appear", "bold"), *((path, "dim") for path in job.paths))
         elif not job.problem and job.loading is None:
-            words = "Waiting for the log to appear" if job.diagnosis.state == "waiting" else "No metrics yet"
-            area.centre((words, "bold"), *((path, "dim") for path in job.paths))
+            area.centre(("No metrics yet", "bold"))

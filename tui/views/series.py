@@ -12,7 +12,7 @@ from ...series.text import number
 from ..area import Area, Span
 from ..chart import draw_series
 from ..curves import Sample
-from ..health import alert_title, severity_of, value_span
+from ..health import alert_title, axis_of, severity_of, value_span
 from ..measures import measure
 from ..names import worth_a_chart
 from ..scales import Measure, XScale
@@ -70,7 +70,7 @@ class SeriesView(Timeline):
         self._buckets = 2 * (area.width - 4)
         x = self.x
         heading, area = area.cut_top(1)
-        end = heading.write(1, 0, *self.place_words(self.job.facts.axis, x), *self._happenings(x))
+        end = heading.write(1, 0, *self.place_words(axis_of(self.job), x), *self._happenings(x))
         self.draw_settings(heading.part(end + 2), x)
 
         height = 7 if area.height >= 36 else 4
