@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..series import Batch
+from ..series import Batch, Floats
 from .detector import Place
 from .rises import PLAIN, Rise
 from .scale import READY
@@ -17,6 +17,9 @@ from .window import Window, usable
 ALIKE = 1.5  # a rise is like an earlier one unless its size is this many times greater
 GRAVE = 1.8  # and one this large (6x) is never a habit
 LR_RISE = 1.25  # a learning rate that grew this much meanwhile explains a rise
+# In a moving mean one hard batch lifts a whole window of points, so lasting that long is no evidence.
+SMOOTHED_OVER = 64  # points; trainers' windows run from 10 to 50
+WANDERING = 1.6  # noise moves as far in four points as in one, and a moving mean twice as far
 
 
 class Past(NamedTuple):
@@ -43,10 +46,13 @@ class Habits:
     def remember(self, past: Past) -> None:
         self._past.append(past)
 
-    def excuse(self, rise: Rise, start: Place, place: Place, opening: float) -> str | None:
+    def excuse(self, rise: Rise, start: Place, place: Place, opening: float, recent: Floats) -> str | None:
         """Why this rise is no surprise, in words to end its message with."""
         if self._is_routine(rise, start.step):
             return "as it has before"
+        is_mild = rise.size < PLAIN and rise.span < SMOOTHED_OVER and not rise.aftershock
+        if is_mild and _is_smoothed(recent[: -rise.span]):
+            return "as a moving mean does after a hard batch"
         lr = usable(self._lr.until(place)).values
         since = lr[-rise.reach :]
         if len(lr) and lr[-1] > LR_RISE * since.min():
@@ -71,3 +77,12 @@ class Habits:
         gaps = sorted(later.step - past.step for past, later in pairwise(alike))
         period = gaps[(len(gaps) - 1) // 2] if gaps else 0
         return period > 0 and any(abs(step - alike[-1].step - n * period) <= period / 20 for n in (1, 2, 3))
+
+
+def _is_smoothed(values: Floats) -> bool:
+    """Whether a series wanders as a moving mean does. Second differences leave its trend out."""
+    if len(values) < 6 * READY:  # too few to tell
+        return False
+    bends = (np.abs(values[: -2 * lag] - 2 * values[lag:-lag] + values[2 * lag :]) for lag in (1, 4))
+    near, far = (np.sort(bend)[len(bend) // 2] for bend in bends)
+    return bool(far > WANDERING * near)

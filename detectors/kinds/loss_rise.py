@@ -71,7 +71,7 @@ class LossRise(RiseDetector):
                 return "warning", ""
             if rise.size < FAR * rise.band:
                 return None
-        excuse = self._habits.excuse(rise, start, place, max(self._first))
+        excuse = self._habits.excuse(rise, start, place, max(self._first), self.rises.recent(rise).values)
         return ("warning", f", {excuse}") if excuse else ("critical", "")
 
     def recovered(self, incident: Incident) -> None:

@@ -114,6 +114,14 @@ def test_what_keeps_coming_back_stops_being_red():
     assert [alert.start_step for alert in Run().feed(loss=hard_batches).red] == [300, 700, 900, 2700]
 
 
+@pytest.mark.parametrize("stop, is_red", [(501, False), (None, True)])
+def test_a_moving_mean_is_red_for_a_lasting_rise_but_not_for_one_hard_batch(stop, is_red):
+    raw = scaled(1.25, 500, stop, noise=0.02)
+    raw[500] *= 3.5
+    smoothed = np.convolve(raw, np.ones(16) / 16, "valid")
+    assert bool(Run().feed(loss=smoothed).red) == is_red
+
+
 def test_a_running_mean_that_resets_with_the_epoch():
     (alert,) = Run().feed(loss=scaled(1.3, 500, 506), epoch=STEPS // 250).alerts
     assert (alert.severity, alert.message.split(", ")[-1]) == ("warning", "as a new epoch began")
