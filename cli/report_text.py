@@ -75,6 +75,7 @@ def _count(count: int, noun: str) -> str:
 def _standing(job: JobSnapshot) -> str:
     facts, state = job.facts, job.diagnosis.state
     quiet = f"has been quiet for {duration(job.silent_minutes * 60).removesuffix(' 0s')}"
+    quiet = quiet if job.silent_minutes else "has gone quiet"
     text = f"{job.name} {quiet + ',' if state == 'idle' else _STATES.get(state, state)}"
     if facts.step is not None:
         text += f" at {facts.axis} {facts.step:,}" + (f" of {facts.total_steps:,}" if facts.total_steps else "")

@@ -14,12 +14,15 @@ class Checkpoints:
     def __init__(self) -> None:
         self._saved: list[tuple[int, Rollback]] = []  # with their segments, in the order of the log
         self._announced = False  # whether this log prints its saves
+        self._path = self._loss_path = ""  # the logs that hold the saves and the loss
 
     def feed(self, batch: Batch) -> None:
+        self._loss_path = batch.path if "loss" in batch.series else self._loss_path
         for event in batch.events:
             # A resume that names no path may only be quoting the latest step.
             if event.step is None or not (event.kind == "checkpoint" or (event.kind == "resume" and event.checkpoint)):
                 continue
+            self._path = batch.path
             self._announced |= event.kind == "checkpoint"
             path = event.checkpoint
             if self._saved and self._saved[-1][1].step == event.step:
@@ -37,8 +40,11 @@ class Checkpoints:
 
     def latest(self, step: int, facts: Facts, segment: int) -> Rollback | None:
         """The last checkpoint up to this step of this segment."""
+        counted = facts.axis in ("report", "epoch")  # the trainer's own step numbers are then on another axis
+        if counted and self._path != self._loss_path:
+            return None
         saved = next((save for at, save in reversed(self._saved) if at <= segment and save.step <= step), None)
-        if self._announced or not facts.save_every or facts.save_every < 1:
+        if counted or self._announced or not facts.save_every or facts.save_every < 1:
             return saved
         due = step - step % facts.save_every
         if due <= (saved.step if saved else 0):

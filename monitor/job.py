@@ -242,6 +242,8 @@ class Job:
         diagnosis = replace(self._snapshot.diagnosis, state="idle")
         with self._detection():
             diagnosis = self._detectors.diagnose(liveness, facts, provisional)
+        if diagnosis.state == "running" and self.feed.exhausted and all(log.source.is_pipe for log in self.feed.logs):
+            diagnosis = replace(diagnosis, state="idle")  # a pipe has no age, and this one's writer is gone
         if self._follow:
             self.excerpts.note(diagnosis.alerts, self.transcripts())
         return diagnosis

@@ -30,14 +30,14 @@ class Source:
         self._follow = follow
         self._patience = patience
         self._file = GrowingFile(clock, follow=follow)
-        self._is_file = False
+        self._is_file = self._was_pipe = False
         self._pipe: Pipe | None = None
         self._archive: Archive | None = None
         self._beginning = b""  # enough to tell what it is
 
     @property
     def is_pipe(self) -> bool:
-        return self._pipe is not None
+        return self._was_pipe
 
     @property
     def waits(self) -> bool:
@@ -85,6 +85,7 @@ class Source:
     def _raw(self) -> Chunk:
         if not (self._pipe or self._is_file):
             self._open()
+            self._was_pipe = self._pipe is not None
         if self._pipe is None:
             chunk = self._file.read(self.path)
             return chunk if self._follow or chunk.more else replace(chunk, ended=True)

@@ -136,6 +136,7 @@ def test_an_archive_that_is_cut_short_says_so(run):
 def test_standard_input(pack):
     done = subprocess.run([*SPIKETAIL, "report", "--json", "-"], input=pack(steps(1, 50_000).encode()), stdout=-1)
     assert (done.returncode, jobs(done.stdout)[0]["series"]["loss"]["count"]) == (0, 50_000)
+    assert jobs(done.stdout)[0]["state"] == "idle"
 
 
 def test_export_streams_and_ends_quietly_when_interrupted():

@@ -64,3 +64,11 @@ def test_a_spike_that_recovered():
 def test_the_vocabulary_imports_without_numpy():
     code = "import sys, spiketail.detectors.alert; print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_saves_in_real_steps_are_no_rollback_for_a_loss_whose_reports_are_only_counted():
+    loss = curve(300)
+    loss[200:] *= 5
+    run = Run(axis="report", save_every=50).feed(event("checkpoint", 100, path="job.err"), path="job.err")
+    diagnosis = run.feed(loss=loss).diagnose()
+    assert ([alert.start_step for alert in diagnosis.alerts], diagnosis.rollback) == ([200], None)
