@@ -14,6 +14,11 @@ test: .venv/installed-dev
 test-slurm record-slurm: .venv/installed-dev
 	REAL_SLURM=$(@:-slurm=) $(BIN)/pytest -v tests/test_real_slurm.py
 
+.PHONY: fuzz
+fuzz: .venv/installed-dev
+	$(BIN)/pip install --quiet atheris
+	cd tests && ../$(BIN)/python fuzz_parsers.py ../build/corpus -max_len=1500 -max_total_time=600 -artifact_prefix=../build/
+
 .PHONY: screenshot
 screenshot: .venv/installed
 	$(BIN)/python docs/screenshot.py
