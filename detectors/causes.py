@@ -28,6 +28,11 @@ _PEER_DIED = re.compile(
     re.IGNORECASE,
 )
 
+# Python prints the traceback that follows such a line, and carries on.
+EXCUSE = re.compile(r"exception ignored in|--- logging error|error in atexit", re.IGNORECASE)
+# A loader's worker that cannot remove its temporary folder on NFS. It is printed with a traceback, and is harmless.
+UNTIDY = re.compile(r"resource busy: .*\.nfs|directory not empty: .*pymp-", re.IGNORECASE)
+
 SCHEDULER_CAUSES: dict[str, EventKind] = {
     "FAILED": "exit",
     "TIMEOUT": "time_limit",
@@ -88,4 +93,4 @@ def root_cause(fresh: Sequence[Event], outlived: Sequence[Event]) -> Event:
 
 
 def public_kind(root: Event) -> EventKind:
-    return "traceback" if root.kind == "error" else root.kind
+    return "traceback" if root.kind in ("error", "nan") else root.kind

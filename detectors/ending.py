@@ -9,13 +9,14 @@ from functools import cached_property
 
 from ..series import Batch, Event, EventKind, Facts
 from .alert import Liveness, State
-from .causes import SCHEDULER_CAUSES, STOPPED, depth, is_failure, is_final, public_kind, root_cause
+from .causes import EXCUSE, SCHEDULER_CAUSES, STOPPED, UNTIDY, depth, is_failure, is_final, public_kind, root_cause
 from .detector import Place
 from .pace import BUFFERED, Pace
 from .window import count_until
 
 CLUES_KEPT = 64
 DEATHS_KEPT = 100
+LONGEST_TRACEBACK = 60  # lines, of one that was excused
 GRACE = 10.0  # seconds, at least, in which a live job can show that it has survived an error
 SIGHTINGS = 3  # separate arrivals of new steps that no flush of a buffer explains
 STRAGGLERS = 2  # reports that may follow a closing message: the last epoch's summary, and the bar's last redraw
@@ -77,6 +78,7 @@ class Log:
     segment: int = 0
     furthest: int = -1  # the latest step at which an attempt died
     saving: int | None = None  # the step of the last checkpoint
+    excuses: tuple[int, ...] = ()  # the lines that announced harmless tracebacks which have not yet ended
     sightings: set[int] = field(default_factory=set)  # the job's steps, as seen live since the last clue
 
     def feed(self, batch: Batch) -> None:
@@ -102,11 +104,26 @@ class Log:
         if event.kind in ("launch", "resume", "restart"):
             self._relaunch(clue.reports)
         elif event.kind in ("finished", "early_stop"):
-            self.closing = clue
+            is_vague = event.text.lower().strip("!.=-* ") in ("done", "all done")  # so is the end of a download
+            self.closing = self.closing if is_vague and not clue.reports else clue
         elif event.kind == "checkpoint":
             self.saving = event.step
-        elif is_failure(event) and not any(map(clue.repeats, self.clues)):
+        elif is_failure(event) and not self._excuse(event) and not any(map(clue.repeats, self.clues)):
             self.clues, self.sightings = (*self.clues[1 - CLUES_KEPT :], clue), set()
+
+    def _excuse(self, event: Event) -> bool:
+        """Whether this is part of a traceback that harms nothing."""
+        self.excuses = tuple(line for line in self.excuses if event.line - line <= LONGEST_TRACEBACK)
+        if event.kind == "traceback" and EXCUSE.search(event.text):
+            self.excuses += (event.line,)
+            return True
+        if event.kind == "error" and UNTIDY.search(event.text):
+            self.clues = self.clues[:-1] if self.clues and self.clues[-1].event.kind == "traceback" else self.clues
+            return True
+        if not self.excuses or is_final(event):
+            return False
+        self.excuses = self.excuses if event.kind == "traceback" else self.excuses[1:]
+        return True
 
     def since(self, clue: Clue, reports: int, step: int | None) -> int:
         """How many reports, or else steps of a progress bar, have followed a clue."""

@@ -38,7 +38,8 @@ class Analyser:
         start = bar.end if bar else line.start
         parts = [self._bar(line, bar, table)] if bar else []
         if line.text[start:].strip():
-            parts.append(self._message(line, start, table, under_title=header == _TITLE))
+            reading, fields = self._message(line, start, table, under_title=header == _TITLE)
+            parts.append((reading._replace(glued=bool(bar)), fields))
         readings = tuple(reading for reading, _ in parts if reading.metrics or reading.counters or reading.signatures)
         named = (field.name_tokens for reading, fields in parts if reading.metrics for field in fields)
         name_tokens = tuple(token for tokens in named for token in tokens)
@@ -108,10 +109,10 @@ class Analyser:
 def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], header: Header | None) -> Header | None:
     """A table's header holds until the next. A title holds over plain values, up to the first loss."""
     text = line.text[: bar.start].rstrip(": ") if bar else line.text.rstrip()
-    lower = "" if "..." in text else text.lower()
+    lower = "" if "...." in text else text.lower()
     if any(map(lower.__contains__, _HEADINGS)) and not any(reading.metrics or reading.signatures for reading in readings):
         start = line.message(line.start, len(text))[0]
-        if found := find_header(text, start):
+        if "..." not in text and (found := find_header(text, start)):
             return found
         if not bar and not (header and header.columns) and is_validation_title(text[start:]):
             return _TITLE

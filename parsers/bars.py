@@ -26,11 +26,20 @@ _STYLES = [
     (
         re.compile("[━─]"),
         re.compile(
-            rf"(?<![━─╸╺])(?:\d{{1,3}}% )?[━─╸╺]{{5,400}} +{_COUNT}(?=[ \t]|$)[\d: •<-]*(?:{_SPEED})?(?P<values>.*)"
+            rf"(?<![━─╸╺])(?:\d{{1,3}}% )?[━─╸╺]{{5,400}} +{_COUNT}(?=[ \t]|$)"
+            rf"(?:[ •<]+[\d-]+(?::[\d-]+)+)*[ •]*(?:{_SPEED})?(?P<values>.*)"
         ),
     ),
+    # tqdm-loggable, which stands in for tqdm where the output is a file
+    (
+        re.compile("it rate:"),
+        re.compile(rf"(?<![\w./]){_COUNT}it rate:(?:{_SPEED}|-) remaining:\S+ elapsed:\S+(?: postfix:)?(?P<values>.*)"),
+    ),
     # Keras: the count comes first
-    (re.compile(r"[━─]|\[[=>.]{5}"), re.compile(rf"(?<![\w./]){_COUNT} +(?:\[[=>.]{{5,100}}\]|[━─][━─ ]{{4,100}})(?P<values>.*)")),
+    (
+        re.compile(r"[━─]|\[[=>.]{5}|/Unknown"),
+        re.compile(rf"(?<![\w./]){_COUNT}(?: +\[[=>.]{{5,100}}\]| +[━─][━─ ]{{4,100}}|/Unknown)(?P<values>.*)"),
+    ),
 ]
 _TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}
 _TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall"}

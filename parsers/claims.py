@@ -10,13 +10,14 @@ from itertools import pairwise
 import numpy as np
 
 from . import keys
+from .counters import UNNAMED
 from .plan import Claim, Counter, Reading
 from .rows import Rows
 
 # The first line with a loss is often an evaluation or a second logger's, so nothing is settled until one kind has
 # given two different points. Until then the rows wait, and are shown as provisional.
 _POINTS_TO_WIN = 2
-_POINTS_TO_SEE_A_RISE = 3
+_POINTS_TO_BE_SURE = 3  # where there are rivals, or a "time" that may only rise
 _WEAK_POINTS_TO_WIN = 32  # leaves time for the trainer's own line, printed less often than its engine's
 _LONGEST_ELECTION = 256  # rows with a claim, for a loss that never changes
 
@@ -79,21 +80,21 @@ class Claims:
         return owners if owners.format else replace(owners, format=reading.format)
 
     def _elect(self, rows: Rows, final: bool) -> Owners | None:
-        points, readings, over = _gather(rows)
+        bids, over = _gather(rows)
         if not (over or final):
             return None
-        self._refused |= {claim for claim, values in points.items() if claim.doubtful and _only_rises(values)}
-        candidates = [claim for claim in points if claim not in self._refused]
+        self._refused |= {claim for claim, bid in bids.items() if claim.doubtful and _only_rises(bid.points)}
+        candidates = [claim for claim in bids if claim not in self._refused]
         owners = self.owners
         if losses := [claim for claim in candidates if claim.role == "loss"]:
-            lead = max(losses, key=lambda c: (c.tier, len(points[c]) > 1, c.clock not in ("", "epoch"), c.strength))
+            lead = max(losses, key=lambda claim: bids[claim].standing)
         else:
-            lead = max(candidates, key=lambda c: (c.tier, bool(c.clock), len(points[c])), default=None)
-        if lead and (losses or not readings[lead].validation):
-            owners = replace(owners, clock=readings[lead].clock, format=readings[lead].format)
+            lead = max(candidates, key=lambda c: (c.tier, bool(c.clock), len(bids[c].points)), default=None)
+        if lead and (losses or not bids[lead].reading.validation):
+            owners = replace(owners, clock=bids[lead].clock, format=bids[lead].reading.format)
         claims = dict(owners.claims)
         for claim in sorted(
-            candidates[::-1], key=lambda c: (c == lead, c.tier, readings[c].clock == owners.clock, c.strength)
+            candidates[::-1], key=lambda c: (c == lead, c.tier, bids[c].clock == owners.clock, c.strength)
         ):
             if claim.role not in owners.claims or claim.tier > owners.claims[claim.role].tier or claim == lead:
                 claims[claim.role] = claim
@@ -101,26 +102,51 @@ class Claims:
         return replace(owners, claims=claims, format=owners.format or first.format)
 
 
-def _gather(rows: Rows) -> tuple[dict[Claim, list[float]], dict[Claim, Reading], bool]:
-    """Each claim's distinct points up to the end of the election, a reading that makes it, and whether it ended."""
-    points: dict[Claim, list[float]] = {}
-    readings: dict[Claim, Reading] = {}
-    latest_step: dict[Claim, float] = {}
+@dataclass
+class _Bid:
+    """One claim, during an election."""
+
+    claim: Claim
+    reading: Reading  # the first that made it
+    clock: str
+    points: list[float] = field(default_factory=list)  # each at a new place
+    place: tuple[float, float] = (-1, -1)  # the latest epoch and step
+
+    def add(self, value: float, place: tuple[float, float]) -> None:
+        if self.clock == UNNAMED and place <= self.place:
+            self.clock = ""  # what opens its lines is no step
+        is_counted = self.clock and place[1] >= 0 and not self.reading.bar
+        if not self.points or (place != self.place if is_counted else value != self.points[-1]):
+            self.points.append(value)
+        self.place = place
+
+    @property
+    def standing(self) -> tuple[int, bool, bool, bool, int]:
+        """A training loss beside a validation loss is usually an estimate, or the mean of an epoch."""
+        alone = all(claim.role != "val_loss" for _, claim in _claims(self.reading))
+        counted = self.claim.clock not in ("", "epoch")
+        return self.claim.tier, len(self.points) > 1, counted, alone and counted, self.claim.strength
+
+    def has_won(self, needed: int) -> bool:
+        is_weak = self.claim.tier < -1 or self.clock == UNNAMED
+        return len(self.points) >= (_WEAK_POINTS_TO_WIN if is_weak else needed)
+
+
+def _gather(rows: Rows) -> tuple[dict[Claim, _Bid], bool]:
+    """The bids up to the end of the election, and whether it ended."""
+    bids: dict[Claim, _Bid] = {}
     claiming = rows.of("claims").nonzero()[0][:_LONGEST_ELECTION]
-    steps = np.nan_to_num(rows.counter(Counter.STEP)[claiming], nan=-1)
-    for row, step in zip(claiming.tolist(), steps.tolist(), strict=True):
+    epochs, steps = (np.nan_to_num(rows.counter(c)[claiming], nan=-1).tolist() for c in (Counter.EPOCH, Counter.STEP))
+    for row, epoch, step in zip(claiming.tolist(), epochs, steps, strict=True):
         reading = rows.catalogue.readings[rows.readings[row]]
         for offset, claim in _claims(reading):
-            value, values = float(rows.values[rows.first_cells[row] + offset]), points.setdefault(claim, [])
-            if not values or (step != latest_step[claim] if step >= 0 and not reading.bar else value != values[-1]):
-                values.append(value)
-            readings.setdefault(claim, reading)
-            latest_step[claim] = step
-        contenders = [claim for claim in points if claim.role == "loss"] or points
-        needed = _POINTS_TO_SEE_A_RISE if any(claim.doubtful for claim in points) else _POINTS_TO_WIN
-        if any(len(points[claim]) >= (_WEAK_POINTS_TO_WIN if claim.tier < -1 else needed) for claim in contenders):
-            return points, readings, True
-    return points, readings, len(claiming) == _LONGEST_ELECTION
+            bid = bids.setdefault(claim, _Bid(claim, reading, reading.clock))
+            bid.add(float(rows.values[rows.first_cells[row] + offset]), (epoch, step))
+        contenders = [bid for bid in bids.values() if bid.claim.role == "loss"]
+        is_close = len(contenders) > 1 or any(claim.doubtful for claim in bids)
+        if any(bid.has_won(_POINTS_TO_BE_SURE if is_close else _POINTS_TO_WIN) for bid in contenders or bids.values()):
+            return bids, True
+    return bids, len(claiming) == _LONGEST_ELECTION
 
 
 def _only_rises(values: list[float]) -> bool:

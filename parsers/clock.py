@@ -140,6 +140,8 @@ class Clock:
 
         # Another line's counter is believed only while it counts what the clock does.
         comparable = ~wrapped & ~rows.of("counts_batches") & (self._has_counter and self._name not in ("bar", "batch"))
+        if not (self._name or source):  # only evaluations so far
+            comparable = rows.of("validation") & ~rows.of("counts_batches")
         own = (rows.of("is_global") | comparable | (ticks & self._has_counter)) & ~np.isnan(counters)
         own &= ~(ticks & (source is COUNTED))
         under_bar = ~own & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar)

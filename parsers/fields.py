@@ -16,18 +16,27 @@ _GROUPED = r"\d{1,3}(?:,\d{3})+(?![\d])"
 _VALUE = re.compile(
     rf"(?<![\w.@/^$\\])(?<![A-Za-z\d]-)(?P<number>-?{_GROUPED}(?:\.\d+)?|{NUMBER})(?!\d|\.\d)"
     rf"(?:(?P<suffix>[KkMBGT])(?![A-Za-z]))?"
-    rf"(?: *(?:/|of) *(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
-    r"(?:(?P<unit>%|[A-Za-zµ]{1,7}(?:/[A-Za-z]+)?)(?![\w])"
+    rf"(?: *(?:/|of|out of) *(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
+    r"(?:(?P<unit>%|[A-Za-zµ]{1,7}(?:/[A-Za-z]+)?|/s(?:/[a-z]+)?)(?![\w])"
     r"| (?P<spaced>%|(?:[mµu]?s|secs?|seconds|min|[KMG]i?B)(?:/[A-Za-z]+)?|[A-Za-z]+/(?:s|sec))(?![\w/]| ?[:=]))?"
     rf"(?: *\( *(?P<mean>{NUMBER}) *\))?"
 )
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = re.compile(r"[\w@]|\.[A-Za-z_]|[:/.-]\d|-[A-Za-z]+\b(?! ?[:=])| ?\*| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]")
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
+# Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
+_NO_FIELD = re.compile(
+    r"\d(?<!\w\d)\d*(?:(?: days?, +\d+)?:\d\d:\d\d(?:\.\d+)?|[dhm](?: ?\d+(?:\.\d+)?[hms])+\b)|device='\w+:\d+'"
+)
+# After a value that is a word, as in "entropy nan | ..." but not "number of nan iterations: 0".
+_NEXT_FIELD = re.compile(r"\s*(?:$|[|,;)\]]|[\w/]+ +(?:[-\d]|nan))")
+_ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:-{1,2}>|=>|→)$")
+_SENTENCE_END = re.compile(r".*(?:[A-Za-z]{6}|\d|done)\. +")  # not "Val. loss"
+_FILE = re.compile(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#]*$")
 _QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
 _PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
-_KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|[\w/@%.-]| (?![ -]))+")  # matched against reversed text, see `_key`
+_KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|s'(?=\w)|[\w/@%.-]| (?![ -]))+")  # matched against reversed text, see `_key`
 _MIRROR = str.maketrans("()", ")(")
 _VERB = re.compile(r" (?:is|was|of)$")
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
@@ -59,7 +68,9 @@ def _key(gap: str) -> tuple[str, str, int]:
     if text.endswith(("==", "+=", "-=", "*=", "/=", "<=", ">=", "!=")):
         return "", " ", len(gap)
     if pair := _PAIR.search(text, max(0, len(text) - 80)):
-        return pair[1], ":", offset + pair.start(1)
+        return ("" if _FILE.search(pair[1]) else pair[1]), ":", offset + pair.start(1)
+    if arrow := _ARROW.search(text, max(0, len(text) - 4)):
+        text = text[: arrow.start()] + ":"
     separator = text[-1] if text.endswith((":", "=", "~")) else " "
     text = text.rstrip(":=~ \t")
     if separator != " " and text.endswith(("'", '"')) and (quoted := _QUOTED_KEY.search(text)):
@@ -69,7 +80,9 @@ def _key(gap: str) -> tuple[str, str, int]:
     # Reversed, the key is a plain prefix match: linear, where a search for a suffix would not be.
     match = _KEY.match(text[::-1].translate(_MIRROR))
     key = text[len(text) - match.end() :].lstrip(" -./") if match else ""
-    if key.endswith((".", "-")) or not any(map(str.isalpha, key)):
+    if ". " in key and (sentence := _SENTENCE_END.match(key)):
+        key = key[sentence.end() :]
+    if key.endswith((".", "-")) or _FILE.search(key) or not any(map(str.isalpha, key)):
         return "", separator, len(gap)
     return key, separator, offset + len(text) - len(key)
 
@@ -90,7 +103,7 @@ def _field(line: Line, match: re.Match[str], offset: int, key: str) -> Field:
         key,
         slot("number", match["suffix"]),
         total=slot("total", match["total_suffix"]) if match["total"] else None,
-        fraction=after.startswith(("/", "of")),
+        fraction=after.startswith(("/", "of", "out of")) and not (match["unit"] or "").startswith("/"),
         integer=match["number"].replace(",", "").isdigit(),
         whole=match["number"].replace(",", "").rstrip("0").endswith(".") or "." not in match["number"],
         unit=match["unit"] or match["spaced"] or "",
@@ -102,6 +115,7 @@ def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
     """The fields of `text` from `start` on, and the text that follows the last."""
     fields: list[Field] = []
     unnamed = 0
+    text = _NO_FIELD.sub(lambda match: "|".ljust(len(match[0])), text)
     for match in _VALUE.finditer(text, start):
         if _NOT_A_VALUE.match(text, match.end()) and not (match["total"] and text[match.end()] in ":-"):
             continue
@@ -117,7 +131,9 @@ def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
             continue
         key, separator, key_start = _key(gap)
         if is_word and separator == " " and not keys.meaning(key).measure:
-            continue  # "number of nan iterations"
+            stands_alone = fields and gap.strip(" \t|,;[(-") == key and " " not in key
+            if not (stands_alone and _NEXT_FIELD.match(text, match.end())):
+                continue
         fields.append(
             _field(line, match, 0, key)._replace(
                 separator=separator,

@@ -27,7 +27,13 @@ _LAUNCHER = re.compile(
 )
 # INFO, DEBUG, WARNING, ERROR, CRITICAL. A pattern that starts with letters is searched much faster.
 _LEVEL = re.compile(r"[IDWEC](?<![\w/'\"].)(?<!NCCL .)(?<!CUDA .)(?:NFO|EBUG|ARNING|ARN|RROR|RITICAL)(?![\w/'\"])")
-_LOGGER_AFTER_LEVEL = re.compile(r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! ))?")
+_LOGGER_AFTER_LEVEL = re.compile(
+    r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! )|(?:[A-Z]P=\d+\|?)+[\w.-]*\]:)?"
+)
+# Where the call was made: "1403 train.py:77]", "(main.py 222):", or a logger's dotted name and a dash.
+_CALLER = re.compile(
+    r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
+)
 _METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
 _PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
 
@@ -86,6 +92,8 @@ class Line:
         if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
             logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
             skip = max(skip, (logger or level).end())
+        if caller := _CALLER.match(head, skip + len(head[skip:]) - len(head[skip:].lstrip("]: "))):
+            skip = caller.end() if skip or caller[0].endswith("- ") else 0
         return start + skip, counters
 
 

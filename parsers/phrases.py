@@ -9,11 +9,24 @@ from .fields import Field
 
 _UNIT_AFTER = re.compile(r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s)?\b[\s,:]*")
 _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|@) (?:the )?(\w+)", re.IGNORECASE)
+_BOTH_PHASES = re.compile(r"\b(train\w*) ?/ ?(val\w*|test|dev|eval)\b", re.IGNORECASE)
+_NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
+
+
+def _split(field: Field) -> list[Field]:
+    """ "train/val loss: 0.5/0.7" is two fields, and {"name": "loss", "value": 0.5} is a loss."""
+    if field.total and _BOTH_PHASES.search(field.key):
+        single = field._replace(total=None, fraction=False)
+        first, second = (_BOTH_PHASES.sub(phase, field.key) for phase in (r"\1", r"\2"))
+        return [single._replace(key=first), single._replace(key=second, slot=field.total, before="")]
+    if field.key == "value" and (name := _NAMED_BEFORE.search(field.before)):
+        return [field._replace(key=name[1], before="")]
+    return [field]
 
 
 def rephrase(fields: list[Field], rest: str) -> list[Field]:
     """The same fields, each under the name that the sentence means."""
-    fields = list(fields)
+    fields = [part for field in fields for part in _split(field)]
     for index, field in enumerate(fields):
         following = fields[index + 1] if index + 1 < len(fields) else None
         if field.integer and field.key.lower().endswith("after"):  # "after 10 steps"

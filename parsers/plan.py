@@ -78,6 +78,7 @@ class Reading(NamedTuple):
     validation: bool = False
     bar: bool = False  # redrawn, so the last values at a step stand
     nested: bool = False  # a bar drawn below another
+    glued: bool = False  # printed straight after a bar, with no redraw of its own
     loose: bool = False  # could be a setting; counts only inside a block of metrics
     assigned: bool = False  # a lone loss, indented or after " = ", as in settings and source code
     closed: bool = False  # a dict or a table row, which no block follows

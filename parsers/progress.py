@@ -76,6 +76,7 @@ class Position:
     def facts(self, settings: Mapping[str, Any]) -> Facts:
         declared = float(settings.get("total_steps", _NAN))
         epochs = self._epochs if self._epochs > 0 else float(settings.get("total_epochs", _NAN))
+        epochs += self._lowest_epoch == 0 and self._epoch == epochs  # "Epoch 0/24" to "Epoch 24/24"
         epochs_before = self._epoch - (self._lowest_epoch > 0)
         step, total = self._step, declared
         if math.isnan(step):

@@ -119,15 +119,16 @@ def count(rows: Rows, counted: Flags, before: float) -> Floats:
 def steps_under_bar(placed: Placed, end: int, last_report: float) -> tuple[Floats, float]:
     """The steps of the first `end` rows, and of the last report among them.
 
-    A bar is redrawn at once after a message, so the frame after it has the true step, where the frame before may
-    lag. A block-buffered stdout delivers reports in bursts, and these are spread over the steps since the last.
+    A bar that was cleared for a message is redrawn at once, so the frame after has the true step, where the frame
+    before may lag. A block-buffered stdout delivers reports in bursts, which are spread over the steps since the last.
     """
     under = placed.under_bar[:end].nonzero()[0]
     if not len(under):
         return placed.steps[:end], last_report
     frames = (placed.ticks & placed.rows.of("bar")).nonzero()[0]
     following = np.append(placed.now[frames], np.nan)[frames.searchsorted(under)]
-    at = np.fmax(following, placed.now[under])
+    following[placed.rows.of("glued")[under]] = np.nan
+    at = np.maximum.accumulate(np.fmax(following, placed.now[under]))
     is_report = (placed.lead & ~placed.repeated)[under]
     reports = at[is_report]
     starts = (reports != shifted(reports, math.nan)).nonzero()[0]

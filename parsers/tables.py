@@ -16,7 +16,9 @@ _WORDS = re.compile(r"\S+")
 _PHRASES = re.compile(r"\S+(?: \S+)*")
 _COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +-]{0,200}")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
-_ADJECTIVES = keys.TRAIN | keys.VALIDATION | {"learning", "grad"}
+_ADJECTIVES = keys.PHASES | {"learning", "grad"}
+_TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|ing epoch \d+)$")
+_NAMES = ("name", "tag", "key", "metric")
 _HINT = re.compile(r"loss|step|epoch|iter|损失", re.IGNORECASE)
 
 
@@ -57,7 +59,7 @@ def find_header(text: str, start: int) -> Header | None:
 
 
 def is_validation_title(text: str) -> bool:
-    words = keys.words(text[:80]) if text.endswith((":", "*", "=", "-", "esults")) else []
+    words = keys.words(text[:80]) if _TITLE_END.search(text[-16:]) else []
     return len(words) <= 5 and not keys.VALIDATION.isdisjoint(words) and keys.TRAIN.isdisjoint(words)
 
 
@@ -86,7 +88,10 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
             words.append(text[first:last])
     if not fields or (len(words) > len(fields) and header.delimiter in " |") or any(map(_HINT.search, _phrases(words))):
         return []
-    phase = " ".join(word for word in words if word.lower() in keys.VALIDATION | keys.TRAIN)
+    # A table in long form has one metric to a row, named in a cell.
+    name = next((text[a:b] for column, (a, b) in zip(header.columns, cells, strict=False) if column in _NAMES), "")
+    fields = [field._replace(key=name) if name and field.key == "value" else field for field in fields]
+    phase = " ".join(word for word in words if word.lower() in keys.PHASES)
     return [fields[0]._replace(before=phase), *fields[1:]]
 
 

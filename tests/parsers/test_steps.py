@@ -83,7 +83,7 @@ def test_the_last_frame_of_a_bars_step_stands():
 
 
 def test_a_report_takes_the_step_of_the_frame_drawn_after_it():
-    parsed = parse("".join(tqdm(step - 3, 100) + trainer_report(step) + tqdm(step, 100) for step in (10, 20, 30)))
+    parsed = parse("".join(tqdm(step - 3, 100) + "\r" + trainer_report(step) + tqdm(step, 100) for step in (10, 20, 30)))
     assert steps_of(parsed) == [10, 20, 30]
 
 
