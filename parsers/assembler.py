@@ -110,8 +110,10 @@ class Assembler:
         if not end:
             return None
         noticed = rows[:end].noticed()
-        turns = (row for row, notice in noticed if notice.event and _is_turn(notice.event))
-        end = min(end, next(turns, end) + 1)
+        turn = next((row for row, notice in noticed if notice.event and _is_turn(notice.event)), end)
+        # The clock hears of a turn after the span, which may run on while no row has numbers: ranks die in thousands.
+        numbered = rows.of("width")[turn + 1 : end] > 0
+        end = turn + 1 + int(numbered.argmax()) if numbered.any() else end
         placed = self._clock.place(rows[:end], self._claims.owners, final or end < len(rows))
         for row, notice in noticed if placed else ():
             if placed and row < len(placed):
@@ -151,7 +153,8 @@ class Assembler:
         first_message = 0 if self._overflow_messages else len(rows)
         for row, notice in rows.noticed():
             if event := notice.event:
-                events.append((row, event if event.step is not None else replace(event, step=_step(placed, row))))
+                step = _step(placed, row) if event.step is None else event.step
+                events.append((row, replace(event, line=int(rows.lines[row]), step=step)))
                 if event.kind == "overflow":
                     self._overflow_messages, first_message = True, min(first_message, row)
         # A log with a message for each overflow would have them counted twice.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from .rows import Rows, spread
 _PLAN_BYTES = 4 << 20
 _LAYOUT_BYTES = 3 << 20
 _PLAN_OVERHEAD = 300
+_NOTICES = 64
 # A new header changes the meaning of the lines below it. Looking ahead only as far as the last header is behind
 # keeps the lookups that are then wasted in proportion.
 _LEAST_LOOKAHEAD = 64
@@ -42,6 +44,8 @@ class Planner:
         self._plans: dict[tuple[object, ...], _Known] = {}  # by header, shape and the digits in names
         self._plan_bytes = 0
         self._forget_layouts()
+        # Every rank prints the same settings, and often the same error.
+        self._notice = lru_cache(_NOTICES)(lambda reading, text: read_notice(catalogue.readings[reading], text, 0))
 
     def _forget_layouts(self) -> None:
         self._layouts = Layouts()
@@ -76,7 +80,7 @@ class Planner:
         for row in tables.reading["signatures"].take(readings).nonzero()[0].tolist():
             start, record = starts[records[row]], records[row]
             text = shapes.text_of(written[start : start + lengths[record]])
-            notices[row] = read_notice(self._catalogue.readings[readings[row]], text, int(lines[record]))
+            notices[row] = self._notice(int(readings[row]), text)
         next_line = int(lines[-1] + line_ends[-1])
         return Rows(self._catalogue, readings, lines.take(records), notices, values), next_line, header
 

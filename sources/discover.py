@@ -54,7 +54,7 @@ class Found:
 def find(target: str) -> Found:
     """The runs at a target. A plain path is a run even before it exists."""
     if target == "-":
-        return Found(target, (Run(target, (target,)),))
+        return Found(target, (Run("stdin", (target,)),))
     path = os.path.expanduser(target)
     is_folder = os.path.isdir(path) or path.endswith(os.sep)
     is_glob = not is_folder and glob.escape(path) != path and not os.path.lexists(path)
