@@ -143,6 +143,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
                 self.action_suspend_process()
             case events.Key(key="ctrl+l"):
                 self.canvas.refresh()
+            case events.Key(key="ctrl+j"):  # enter, typed before the terminal was ours
+                self.workspace.press("enter")
             case events.Key():
                 self.workspace.press(event.key, event.character)
             case events.Paste():

@@ -10,12 +10,15 @@ import codecs
 import os
 import select
 import signal
+import sys
 from contextlib import suppress
 from functools import cached_property
 
 from textual import constants
 from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
+
+from .terminal import Screen
 
 
 class QuietDriver(LinuxDriver):
@@ -28,6 +31,8 @@ class QuietDriver(LinuxDriver):
         os.set_blocking(self._alarm[0], False)
         with suppress(BlockingIOError):
             os.read(self._alarm[0], 64)  # left from before a suspension
+        if isinstance(sys.__stderr__, Screen):
+            sys.__stderr__.release_keyboard()  # the modes that Textual finds now are those that it will restore
         super().start_application_mode()
 
     def disable_input(self) -> None:

@@ -43,7 +43,8 @@ def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | N
     with terminal.caught_signals() as signals, terminal.screen() as screen, ExitStack() as stack:
         stack.callback(monitor.stop)
         _start(monitor)
-        with screen.held(), monitor.paused():
+        with monitor.paused():
+            screen.take()
             _show_first_frame(screen, workspace, palette, ascii_only)
             from .app import SpiketailApp
 

@@ -85,6 +85,7 @@ class Screen(io.TextIOWrapper):
     """Standard output, which knows whether the full screen is up: entering it twice would clear it."""
 
     full = False
+    _modes: list[Any] | None = None
 
     def write(self, text: str) -> int:
         if text in (_FULL_SCREEN, _NORMAL_SCREEN):
@@ -93,19 +94,19 @@ class Screen(io.TextIOWrapper):
                 return len(text)
         return super().write(text)
 
-    @contextmanager
-    def held(self) -> Generator[None]:
-        """Take the full screen before Textual does. Keys typed meanwhile wait for it, unechoed."""
-        self.write(_FULL_SCREEN)
-        self.write(_HIDE_CURSOR)
-        modes, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
-        quiet[tty.IFLAG] &= ~termios.ICRNL
-        quiet[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON)
-        termios.tcsetattr(0, termios.TCSANOW, quiet)
-        try:
-            yield
-        finally:
-            with suppress(termios.error):  # the terminal has been lost
+    def take(self) -> None:
+        """Take the full screen before Textual does. Keys typed meanwhile wait for it, unechoed and unchanged."""
+        self.writelines([_FULL_SCREEN, _HIDE_CURSOR])
+        with suppress(termios.error):  # the terminal has been lost
+            self._modes, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+            quiet[tty.IFLAG] &= ~termios.ICRNL
+            quiet[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON)
+            termios.tcsetattr(0, termios.TCSANOW, quiet)
+
+    def release_keyboard(self) -> None:
+        modes, self._modes = self._modes, None
+        if modes:
+            with suppress(termios.error):
                 termios.tcsetattr(0, termios.TCSANOW, modes)
 
 
@@ -118,6 +119,7 @@ def screen() -> Generator[Screen]:
         output.write(_SAVE_TITLE)
         yield output
     finally:
+        output.release_keyboard()
         output.writelines([_NORMAL_SCREEN, _SHOW_CURSOR, _RESTORE_TITLE])
         output.flush()
         sys.__stderr__ = errors  # pyright: ignore
