@@ -95,8 +95,8 @@ def test_a_jump_in_a_growing_log_raises_the_banner_and_three_keys_reach_its_line
 def test_keys_typed_during_start_up_are_not_lost(start, log):
     terminal = start(log)
     terminal.expect("step 200")
-    terminal.type("\nh")  # as a terminal that is not yet raw sends enter
-    terminal.expect("step 199")
+    terminal.type("\ns")  # as a terminal that is not yet raw sends enter
+    terminal.expect("light smoothing")
 
 
 def test_keys_work_while_the_log_is_piped_in(start):
