@@ -109,7 +109,8 @@ def _forerunners(alert: Alert, diagnosis: Diagnosis, evidence: Evidence) -> list
 
 def _lead(other: Alert, start: int) -> str:
     lead = start - (other.start_step or 0)
-    return f"{_steps(lead)} earlier, {other.message}." if lead else f"At the same step, {other.message}."
+    message = other.message.removesuffix(f" at step {start:,}")
+    return f"{_steps(lead)} earlier, {message}." if lead else f"At the same step, {message}."
 
 
 def _boundaries(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -79,3 +81,9 @@ def switches(on: Mask, off: Mask, is_on: bool) -> list[int]:
     marked = np.flatnonzero(on | off)
     states = on[marked]
     return marked[states != np.concatenate([[is_on], states[:-1]])].tolist()
+
+
+def median(values: Sequence[float]) -> float:
+    """For a few values. The statistics module would add 5 ms to every start."""
+    ordered = sorted(values)
+    return (ordered[len(ordered) // 2] + ordered[~(len(ordered) // 2)]) / 2

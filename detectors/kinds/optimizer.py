@@ -25,7 +25,7 @@ HISTORY = 8  # points that give a series its usual range
 JUMP = 2.0  # a norm must be this many times the top of that range
 TURN = 0.3  # a cosine must be this far outside it, either way
 RANGES = 3  # and either must be this many times its width beyond it
-QUIET = 8  # reports without a move that end the incident
+QUIET = 8  # reports without a move before the incident can end
 SERIES_KEPT = 20_000
 
 
@@ -51,6 +51,10 @@ class Incident:
     last: Move
     names: set[str] = field(default_factory=set)
 
+    @property
+    def quiet_from(self) -> int:
+        return self.last.place.step + QUIET * self.last.stride
+
 
 class Optimizer(Detector):
     def __init__(self, settings: AlertSettings) -> None:
@@ -69,7 +73,7 @@ class Optimizer(Detector):
             return
         if batch.segment != self._segment:
             self._segment, self._history[:] = batch.segment, np.nan
-            self._end_before(math.inf)
+            self._end(int(self._steps.max(initial=0)))
         if (new := len(self._names) - len(self._steps)) > 0:
             self._history = np.concatenate([self._history, np.full((new, HISTORY), np.nan)])
             self._steps = np.concatenate([self._steps, np.zeros(new, np.int64)])
@@ -79,7 +83,7 @@ class Optimizer(Detector):
         for move in sorted(self._moves(rows[rows >= 0], np.array([len(part.steps) for part in series]), points)):
             self._add(batch, move)
         self._reword()
-        self._end_before(int(points.steps.max()))
+        self._end_if_back(batch, math.inf)
 
     def _row(self, name: str) -> int:
         if (row := self._rows.get(name)) is None:
@@ -116,7 +120,9 @@ class Optimizer(Detector):
             yield Move(Place.of(points, i), name, float(sizes[j]), before, float(points.values[i]), int(strides[i]))
 
     def _add(self, batch: Batch, move: Move) -> None:
-        self._end_before(move.place.step)
+        self._end_if_back(batch, move.place.line)
+        if self._incident and move.place.step > self._incident.quiet_from:  # a new one, which must name its own layers
+            self._end(move.place.step)
         if not (incident := self._incident):
             alert = self.open(batch, "optimizer", "warning", None, move.place, move.place.step, "")
             incident = self._incident = Incident(alert, move, move, move)
@@ -134,8 +140,20 @@ class Optimizer(Detector):
             )
             incident.alert = self.update(incident.alert, message=message, metric=first.name)
 
-    def _end_before(self, step: float) -> None:
-        if (incident := self._incident) and step > incident.last.place.step + QUIET * incident.last.stride:
+    def _end_if_back(self, batch: Batch, before_line: float) -> None:
+        """It is over once all is quiet and the series that moved most is near its old level again."""
+        if not (incident := self._incident) or not (points := batch.series.get(incident.most.name)):
+            return
+        before = incident.most.before
+        back = (
+            np.abs(points.values - before) < TURN if "cosine/" in incident.most.name else points.values < before * JUMP
+        )
+        back &= (points.steps > incident.quiet_from) & (points.lines < before_line)
+        if back.any():
+            self._end(int(points.steps[back.argmax()]))
+
+    def _end(self, step: int) -> None:
+        if incident := self._incident:
             self._reword()
-            self.update(incident.alert, end_step=incident.last.place.step + incident.last.stride)
+            self.update(incident.alert, end_step=step)
             self._incident = None

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections import deque
 from itertools import pairwise
-from statistics import median
 
 from ...series import Batch
 from ...series.text import number
 from ..alert import Alert
 from ..detector import Detector, Place, growth
 from ..settings import AlertSettings
-from ..window import Window, usable
+from ..window import Window, median, usable
 
 WORSE = 0.03  # above its best, and beyond its own jitter,
 EVALUATIONS = 3  # this many times in a row
@@ -58,7 +57,7 @@ class Overfit(Detector):
             return
         # The best of many noisy values is a lucky one, so the rise must beat the luck too.
         moves = [after - before for before, after in pairwise(self._recent)]
-        luck = 3 * median(abs(after - before) for before, after in pairwise(moves)) if len(moves) > 1 else 0
+        luck = 3 * median([abs(after - before) for before, after in pairwise(moves)]) if len(moves) > 1 else 0
         lasting = min(list(self._recent)[-EVALUATIONS:])
         if lasting - self._best > luck and (train := self._training(place)) < self._train_at_best:
             message = (

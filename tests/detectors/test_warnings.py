@@ -74,7 +74,9 @@ def test_the_layers_that_moved_first_and_most_are_named():
     assert (alert.severity, alert.metric, alert.start_step) == ("warning", "l2_norm/update/blocks.7", 300)
     assert alert.message.startswith("3 optimizer series moved from step 300: first l2_norm/update/blocks.7, up 3.9x")
     assert "; most l2_norm/update/blocks.900, up " in alert.message
-    assert alert.end_step == 340
+    assert alert.end_step == 420
+    layers["l2_norm/update/blocks.900"][33:] *= 50
+    assert [alert.open for alert in Run().feed(every=10, **layers).alerts] == [True]
 
 
 def test_overfitting_needs_a_falling_training_loss_and_more_than_noise():
