@@ -62,6 +62,10 @@ class Clue:
         name = self.event.text.partition(":")[0][:80] if self.event.kind == "error" else ""
         return self.event.kind, name, depth(self.event), self.event.fatal
 
+    @property
+    def wording(self) -> str:
+        return "".join(filter(str.isalpha, self.event.text.lower()))
+
     def repeats(self, other: Clue) -> bool:
         return (self.sort, self.event.step, self.reports) == (other.sort, other.event.step, other.reports)
 
@@ -72,6 +76,7 @@ class Log:
 
     clues: tuple[Clue, ...] = ()
     closing: Clue | None = None
+    last_closing: Clue | None = None  # believed or not
     deaths: tuple[Death, ...] = ()
     reports: int = 0
     step: int | None = None
@@ -97,19 +102,26 @@ class Log:
         if death := self.death(*self.sift(reports, None)):
             self.deaths = (*self.deaths[1 - DEATHS_KEPT :], death)
             self.furthest = max(self.furthest, death.root.step or 0)
-        self.clues, self.closing = (), None
+        self.clues, self.closing, self.last_closing = (), None, None
 
     def _add(self, clue: Clue) -> None:
         event = clue.event
         if event.kind in ("launch", "resume", "restart"):
             self._relaunch(clue.reports)
         elif event.kind in ("finished", "early_stop"):
-            is_vague = event.text.lower().strip("!.=-* ") in ("done", "all done")  # so is the end of a download
-            self.closing = self.closing if is_vague and not clue.reports else clue
+            self._close(clue)
         elif event.kind == "checkpoint":
             self.saving = event.step
         elif is_failure(event) and not self._excuse(event) and not any(map(clue.repeats, self.clues)):
             self.clues, self.sightings = (*self.clues[1 - CLUES_KEPT :], clue), set()
+
+    def _close(self, clue: Clue) -> None:
+        """A bare "Done!" before any report ends a download, and what follows every report ends only an epoch."""
+        last, self.last_closing = self.last_closing, clue
+        if last and last.wording == clue.wording and 0 < clue.reports - last.reports <= STRAGGLERS:
+            self.closing = None
+        elif clue.reports or clue.wording not in ("done", "alldone"):
+            self.closing = clue
 
     def _excuse(self, event: Event) -> bool:
         """Whether this is part of a traceback that harms nothing."""

@@ -72,9 +72,9 @@ class Analyser:
 
     def _message(self, line: Line, start: int, header: Header | None, under_title: bool) -> tuple[Reading, list[Field]]:
         end = len(line.text.rstrip())
-        if header and (fields := row_fields(line, start, end, header)):
-            return interpret(Message(fields, self._rule(line.text)[0], table=True)), fields
         body, counters = line.message(start, end)
+        if header and (fields := row_fields(line, body if header.logged else start, end, header)):
+            return interpret(Message(fields, self._rule(line.text)[0], table=True)), fields
         fields, rest, rule = self._fields(line, [(body, end)])
         message = Message(fields, rule, line.text[body:end], rest, counters)
         reading = interpret(message) if fields else Reading()
@@ -110,9 +110,11 @@ def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], heade
     """A table's header holds until the next. A title holds over plain values, up to the first loss."""
     text = line.text[: bar.start].rstrip(": ") if bar else line.text.rstrip()
     lower = "" if "...." in text else text.lower()
-    if any(map(lower.__contains__, _HEADINGS)) and not any(reading.metrics or reading.signatures for reading in readings):
+    if any(map(lower.__contains__, _HEADINGS)) and not any(
+        reading.metrics or reading.signatures for reading in readings
+    ):
         start = line.message(line.start, len(text))[0]
-        if "..." not in text and (found := find_header(text, start)):
+        if "..." not in text and (found := find_header(text, start, logged=start > line.start)):
             return found
         if not bar and not (header and header.columns) and is_validation_title(text[start:]):
             return _TITLE

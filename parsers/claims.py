@@ -28,7 +28,11 @@ class Owners:
 
     claims: Mapping[str, Claim] = field(default_factory=dict)
     clock: str = ""
+    is_global: bool = False  # that clock does not start again with each epoch
     format: str | None = None
+
+    def led_by(self, reading: Reading) -> Owners:
+        return replace(self, clock=reading.clock, is_global=reading.is_global, format=reading.format)
 
 
 def _claims(reading: Reading) -> Iterator[tuple[int, Claim]]:
@@ -74,9 +78,9 @@ class Claims:
             if claim not in self._refused and (held is None or claim.tier > held.tier):
                 owners = replace(owners, claims={**owners.claims, claim.role: claim})
                 if claim.role == "loss":
-                    owners = replace(owners, clock=reading.clock, format=reading.format)
+                    owners = owners.led_by(reading)
         if not owners.clock and "loss" not in owners.claims and reading.clock and not reading.validation:
-            owners = replace(owners, clock=reading.clock, format=reading.format)
+            owners = owners.led_by(reading)
         return owners if owners.format else replace(owners, format=reading.format)
 
     def _elect(self, rows: Rows, final: bool) -> Owners | None:
@@ -91,11 +95,10 @@ class Claims:
         else:
             lead = max(candidates, key=lambda c: (c.tier, bool(c.clock), len(bids[c].points)), default=None)
         if lead and (losses or not bids[lead].reading.validation):
-            owners = replace(owners, clock=bids[lead].clock, format=bids[lead].reading.format)
+            owners = replace(owners.led_by(bids[lead].reading), clock=bids[lead].clock)
         claims = dict(owners.claims)
-        for claim in sorted(
-            candidates[::-1], key=lambda c: (c == lead, c.tier, bids[c].clock == owners.clock, c.strength)
-        ):
+        candidates.reverse()  # of equals, the first wins
+        for claim in sorted(candidates, key=lambda c: (c == lead, c.tier, bids[c].clock == owners.clock, c.strength)):
             if claim.role not in owners.claims or claim.tier > owners.claims[claim.role].tier or claim == lead:
                 claims[claim.role] = claim
         first = rows.catalogue.readings[rows.readings[0]]

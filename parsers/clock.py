@@ -35,8 +35,8 @@ class Clock:
 
     def fork(self) -> Clock:
         twin = copy.copy(self)
-        parts = self.position, self._epochs, self._restarts, self._stepless
-        twin.position, twin._epochs, twin._restarts, twin._stepless = map(copy.copy, parts)
+        twin.position, twin._epochs = copy.copy(self.position), copy.copy(self._epochs)
+        twin._restarts, twin._stepless = copy.copy(self._restarts), copy.copy(self._stepless)
         return twin
 
     def hear(self, event: Event) -> None:
@@ -78,7 +78,7 @@ class Clock:
             at = ticks.nonzero()[0]
             bars = rows.of("bar")[at] | bool(self._stepless.source and self._stepless.source.bar)
             ranks, unwrapping = rows.counter(Counter.RANK)[at], copy.copy(self._epochs)
-            if self._may_be_local(rows, at[0]):
+            if self._may_be_local(owners):
                 unannounced = self._has_counter and self._name in ("bar", "batch") and not self._restarts.launched
                 steps[at] = unwrapping.unwrap(counters[at], totals[at], epochs[at], bars, unannounced)
             # Ranks never trail one another by a fraction of an epoch that they all print alike.
@@ -91,9 +91,9 @@ class Clock:
             self._epochs, highs[at] = unwrapping, self._restarts.advance(steps[at], ranks)
         return self._fill(rows, lead, ticks, foreign, (counters, totals, epochs), steps, highs)
 
-    def _may_be_local(self, rows: Rows, tick: int) -> bool:
+    def _may_be_local(self, owners: Owners) -> bool:
         if self._has_counter:
-            return not rows.of("is_global")[tick]
+            return not owners.is_global
         return self._stepless.source is not COUNTED and not self._stepless.fractional
 
     def _restart(self, rows: Rows, owners: Owners, final: bool) -> Placed | None:
@@ -140,9 +140,11 @@ class Clock:
 
         # Another line's counter is believed only while it counts what the clock does.
         comparable = ~wrapped & ~rows.of("counts_batches") & (self._has_counter and self._name not in ("bar", "batch"))
+        comparable &= ~(rows.of("validation") & rows.of("whole_epochs") & (counters < now))  # counts its own batches
         if not (self._name or source):  # only evaluations so far
             comparable = rows.of("validation") & ~rows.of("counts_batches")
         own = (rows.of("is_global") | comparable | (ticks & self._has_counter)) & ~np.isnan(counters)
         own &= ~(ticks & (source is COUNTED))
         under_bar = ~own & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar)
-        return Placed(rows, np.where(own, steps, now), now, ticks, ~own, repeated, lead, under_bar)
+        counted = np.full(len(rows), source is COUNTED)
+        return Placed(rows, np.where(own, steps, now), now, ticks, ~own, repeated, lead, under_bar, counted)

@@ -16,7 +16,8 @@ _GROUPED = r"\d{1,3}(?:,\d{3})+(?![\d])"
 _VALUE = re.compile(
     rf"(?<![\w.@/^$\\])(?<![A-Za-z\d]-)(?P<number>-?{_GROUPED}(?:\.\d+)?|{NUMBER})(?!\d|\.\d)"
     rf"(?:(?P<suffix>[KkMBGT])(?![A-Za-z]))?"
-    rf"(?: *(?:/|of|out of) *(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
+    r"(?: *(?:/|of|out of) *"
+    rf"(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
     r"(?:(?P<unit>%|[A-Za-zµ]{1,7}(?:/[A-Za-z]+)?|/s(?:/[a-z]+)?)(?![\w])"
     r"| (?P<spaced>%|(?:[mµu]?s|secs?|seconds|min|[KMG]i?B)(?:/[A-Za-z]+)?|[A-Za-z]+/(?:s|sec))(?![\w/]| ?[:=]))?"
     rf"(?: *\( *(?P<mean>{NUMBER}) *\))?"
@@ -24,9 +25,10 @@ _VALUE = re.compile(
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = re.compile(r"[\w@]|\.[A-Za-z_]|[:/.-]\d|-[A-Za-z]+\b(?! ?[:=])| ?\*| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]")
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
-# Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
+# Durations, such as "1 day, 2:03:04" and "1h 2m", a tensor's device, and the tail of Lightning's "nan.0".
 _NO_FIELD = re.compile(
-    r"\d(?<!\w\d)\d*(?:(?: days?, +\d+)?:\d\d:\d\d(?:\.\d+)?|[dhm](?: ?\d+(?:\.\d+)?[hms])+\b)|device='\w+:\d+'"
+    r"\d(?<!\w\d)\d*(?:(?: days?, +\d+)?:\d\d:\d\d(?:\.\d+)?|[dhm](?: ?\d+(?:\.\d+)?[hms])+\b)"
+    r"|device='\w+:\d+'|\.0(?<=nan\.0)"
 )
 # After a value that is a word, as in "entropy nan | ..." but not "number of nan iterations: 0".
 _NEXT_FIELD = re.compile(r"\s*(?:$|[|,;)\]]|[\w/]+ +(?:[-\d]|nan))")
@@ -36,7 +38,9 @@ _FILE = re.compile(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#]*$")
 _QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
 _PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
-_KEY = re.compile(r"(?:\([\w %/.,-]{1,40}\)|s'(?=\w)|[\w/@%.-]| (?![ -]))+")  # matched against reversed text, see `_key`
+_KEY = re.compile(
+    r"(?:\([\w %/.,-]{1,40}\)|s'(?=\w)|[\w/@%.-]| (?![ -]))+"
+)  # matched against reversed text, see `_key`
 _MIRROR = str.maketrans("()", ")(")
 _VERB = re.compile(r" (?:is|was|of)$")
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
@@ -101,7 +105,7 @@ def _field(line: Line, match: re.Match[str], offset: int, key: str) -> Field:
     after = match[0][match.end("suffix" if match["suffix"] else "number") - match.start() :].lstrip()
     return Field(
         key,
-        slot("number", match["suffix"]),
+        slot("number", match["suffix"])._replace(decimal_comma=match["number"].startswith("0,")),
         total=slot("total", match["total_suffix"]) if match["total"] else None,
         fraction=after.startswith(("/", "of", "out of")) and not (match["unit"] or "").startswith("/"),
         integer=match["number"].replace(",", "").isdigit(),

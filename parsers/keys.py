@@ -20,7 +20,15 @@ SHARED = 1000  # joins the canonical series whoever owns it
 GLOBAL, BATCH = 0, 3  # the first and last orders of step counter
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
-_SPELLINGS = {"损失": "loss", "训练": "train", "验证": "val", "测试": "test", "平均": "mean", "学习率": "lr", "轮次": "epoch"}
+_SPELLINGS = {
+    "损失": "loss",
+    "训练": "train",
+    "验证": "val",
+    "测试": "test",
+    "平均": "mean",
+    "学习率": "lr",
+    "轮次": "epoch",
+}
 _SPELLINGS |= {"步数": "step", "'s": "", "loss": "loss", "xent": "ce loss", "nll": "nll loss"}
 _SPELLINGS |= dict.fromkeys(("binary_logloss", "multi_logloss", "mlogloss", "logloss"), "ce loss")
 _SPELLING = re.compile(
@@ -30,7 +38,9 @@ _SPELLING = re.compile(
 _FILLER = frozenset({"value", "current", "cur", "curr", "step", "batch", "iter", "the", "metrics", "metric", "set"})
 _FILLER |= {"is", "minibatch", "mini", "main"}
 _WHOLE_LOSS = frozenset({"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum"})
-_AVERAGE = frozenset({"avg", "average", "averaged", "ave", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"})
+_AVERAGE = frozenset(
+    {"avg", "average", "averaged", "ave", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
+)
 _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m"}
 # Terms that hover round zero or only steer the real objective: as "the loss" they would raise false alarms.
 _SIDE_TERMS = frozenset({"pg", "policy", "value", "vf", "actor", "critic", "kl", "aux", "moe", "z", "entropy", "d"})
@@ -49,7 +59,11 @@ _ROLES = [
     ),
     ("grad_norm", PLAIN, r"(total |global )?(grad(ient)?s? ?(l2 |2 )?norm|g ?norm)( total| global| l2)?"),
     ("grad_norm", PLAIN, r"l2 norm grad global"),
-    ("grad_norm", QUALIFIED, r"(total )?norm|gn|grad( l2)?|(avg |mean )?grad norm( (before|pre) ?clip\w*| unclipped| raw)?"),
+    (
+        "grad_norm",
+        QUALIFIED,
+        r"(total )?norm|gn|grad( l2)?|(avg |mean )?grad norm( (before|pre) ?clip\w*| unclipped| raw)?",
+    ),
     ("loss_scale", PLAIN, r"(amp |grad |current )?(loss ?scal(e|er))|(amp|grad|scaler) scale"),
     ("step_time", PLAIN, rf"(elapsed )?(time|timing) (per )?{_STEP}|{_STEP} (time|timing|duration|dt)|dt"),
     ("step_time", QUALIFIED, rf"(avg |average |mean |current |per )?({_STEP} (time|cost|t)|time (per )?{_STEP})"),

@@ -22,7 +22,9 @@ _LAUNCHER = re.compile(
     r"|\[(?:rank|default|trainer)(?P<rank>\d+)\]:"
     r"|\[\d+,(?P<mpi>\d+)\]<std(?:out|err)>:"
     r"|\[(?P<host>[A-Za-z][\w.-]{0,80}):(?P<local>\d+)\]:"
-    r"|(?P<node>[a-z][a-z-]{0,30}\d[\w.-]{0,60}): (?=[ \t]*[^\d .-])"  # pdsh
+    r"|(?P<node>[a-z][a-z-]{0,30}\d[\w.-]{0,60}): (?=[ \t]*(?:[^\d .-]|\d+/\d))"  # pdsh
+    r"|(?P<address>\d{1,3}(?:\.\d{1,3}){3}):(?= )"
+    r"|\[pod/[\w./-]{1,200}\]|[a-z][\w.-]{0,60}[-_]\d+ +\|(?= )(?<!\d \|)"  # kubectl and Docker Compose
     r"|\(\w{1,60} pid=\d+[^)]{0,80}\))"  # Ray
 )
 # INFO, DEBUG, WARNING, ERROR, CRITICAL. A pattern that starts with letters is searched much faster.
@@ -35,6 +37,7 @@ _CALLER = re.compile(
     r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
 _METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
+_STAMP_WIDTH = 32
 _PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
 
 
@@ -52,7 +55,7 @@ class Line:
         self.start = 0
         while match := _LAUNCHER.match(self.plain, self.start):
             self.start = match.end()
-            self.host = match["host"] or match["node"] or self.host
+            self.host = match["host"] or match["node"] or match["address"] or self.host
             for group in ("task", "mpi", "local", "rank"):
                 self.rank = match.span(group) if match[group] else self.rank
         self.text = " " * self.start + self.plain[self.start :]
@@ -72,7 +75,7 @@ class Line:
         word = self.plain[start:end].lower()
         return Slot(0, 0, word="nan" if "nan" in word else "-inf" if "-" in word else "inf")
 
-    def message(self, start: int, end: int) -> tuple[int, dict[Counter, Slot]]:
+    def message(self, start: int, end: int, depth: int = 1) -> tuple[int, dict[Counter, Slot]]:
         """Where a logger's own prefix ends, and the time and rank that the prefixes give."""
         counters = {Counter.RANK: self.slot(*self.rank)} if self.rank else {}
         head = self.text[start : min(end, start + _PREFIX_WIDTH)]
@@ -92,8 +95,12 @@ class Line:
         if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
             logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
             skip = max(skip, (logger or level).end())
-        if caller := _CALLER.match(head, skip + len(head[skip:]) - len(head[skip:].lstrip("]: "))):
-            skip = caller.end() if skip or caller[0].endswith("- ") else 0
+        skip += head.startswith("]", skip) if skip else 0
+        caller = _CALLER.match(head, len(head) - len(head[skip:].lstrip(": ")))
+        if caller and (skip or caller[0].endswith("- ")):
+            skip = caller.end()
+        if skip and depth and _HOURS.search(self.text, start + skip, start + skip + _STAMP_WIDTH):
+            return self.message(start + skip, end, depth - 1)[0], counters  # a wrapper stamps every line again
         return start + skip, counters
 
 

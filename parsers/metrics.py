@@ -57,7 +57,9 @@ def _metric(item: Named, message: Message, place: Place, is_sole: bool, on_train
     if role == "loss":
         role, slot = _loss(item, place, is_sole)
     elif role == "step_time":
-        role, slot = (role, _scaled(slot, _power(item))) if _times_a_step(item, place, on_training_line) else (None, slot)
+        role, slot = (
+            (role, _scaled(slot, _power(item))) if _times_a_step(item, place, on_training_line) else (None, slot)
+        )
     elif item.meaning.validation:
         role = None
 

@@ -10,6 +10,8 @@ from .fields import Field
 _UNIT_AFTER = re.compile(r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s)?\b[\s,:]*")
 _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|@) (?:the )?(\w+)", re.IGNORECASE)
 _BOTH_PHASES = re.compile(r"\b(train\w*) ?/ ?(val\w*|test|dev|eval)\b", re.IGNORECASE)
+_HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?:[\s{('\"]*$", re.IGNORECASE)  # "loss: train=0.5 val=0.7"
+_PARTS = keys.PHASES | {"total"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
 
 
@@ -21,6 +23,8 @@ def _split(field: Field) -> list[Field]:
         return [single._replace(key=first), single._replace(key=second, slot=field.total, before="")]
     if field.key == "value" and (name := _NAMED_BEFORE.search(field.before)):
         return [field._replace(key=name[1], before="")]
+    if field.key.lower() in _PARTS and (heading := _HEADING.search(field.before[-40:])):
+        return [field._replace(key=f"{heading[1]} {field.key}", before="")]
     return [field]
 
 
@@ -29,11 +33,11 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
     fields = [part for field in fields for part in _split(field)]
     for index, field in enumerate(fields):
         following = fields[index + 1] if index + 1 < len(fields) else None
-        if field.integer and field.key.lower().endswith("after"):  # "after 10 steps"
-            if unit := _UNIT_AFTER.match(following.before + following.key if following else rest):
-                field = fields[index] = field._replace(key=f"{field.key} {unit[1]}")
-                if following and not following.before.strip() and _UNIT_AFTER.fullmatch(following.key):
-                    following = fields[index + 1] = following._replace(key="")
+        counts = field.integer and field.key.lower().endswith("after")  # "after 10 steps"
+        if counts and (unit := _UNIT_AFTER.match(following.before + following.key if following else rest)):
+            field = fields[index] = field._replace(key=f"{field.key} {unit[1]}")
+            if following and not following.before.strip() and _UNIT_AFTER.fullmatch(following.key):
+                following = fields[index + 1] = following._replace(key="")
         if not following:
             break
         if not following.key and following.separator != " " and keys.meaning(field.key).counter:

@@ -22,6 +22,7 @@ class Placed:
     repeated: Flags  # another rank has already reported it
     lead: Flags  # it holds the loss
     under_bar: Flags  # its metrics take their step from a bar, which may lag behind them or run ahead
+    counted: Flags  # the log prints no step, so its reports or epochs are counted
 
     def __len__(self) -> int:
         return len(self.rows)

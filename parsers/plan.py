@@ -100,6 +100,7 @@ class Header(NamedTuple):
 
     columns: tuple[str, ...] = ()
     delimiter: str = ""
+    logged: bool = False  # its lines come after a logger's prefix
 
 
 class Plan(NamedTuple):

@@ -38,14 +38,14 @@ class Restarts:
         for row in suspects.nonzero()[0].tolist():
             if at_once:
                 return row, True
-            reports = {steps[row]}
+            reports = {float(steps[row])}
             for later in range(row + 1, len(steps)):
                 if steps[later] > highs[row]:
                     break
                 if ranks[later] == ranks[row]:
                     if not steps[row] <= steps[later] < highs[row]:
                         break
-                    reports.add(steps[later])
+                    reports.add(float(steps[later]))
                     if len(reports) == _REPORTS_TO_STAY_BACK:
                         return row, True
             else:

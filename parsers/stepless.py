@@ -14,7 +14,7 @@ from .placed import Placed
 from .plan import Counter
 from .rows import LAST_STEP, Rows, carry, shifted
 
-_HEADER_REACH = 64  # lines from a header to the loss in its block
+_HEADER_REACH = 64  # lines to a loss from its header, or from the last line of its block
 
 
 class Source(NamedTuple):
@@ -23,7 +23,7 @@ class Source(NamedTuple):
     clock: int
     step: float
     total: float
-    line: int
+    line: int  # the last of its block
     bar: bool
 
     @property
@@ -98,6 +98,8 @@ class Stepless:
             row = offered.nonzero()[0][-1]
             clock, bar = int(rows.of("clock")[row]), bool(rows.of("bar")[row])
             self.latest = Source(clock, float(counters[row]), float(totals[row]), int(rows.lines[row]), bar)
+        if self.latest and (block := rows.lines[rows.of("loose")]).size:
+            self.latest = self.latest._replace(line=max(self.latest.line, int(block[-1])))
         return carry(offered, np.where(counters >= totals, np.nan, counters), before)
 
 

@@ -16,6 +16,7 @@ _WORDS = re.compile(r"\S+")
 _PHRASES = re.compile(r"\S+(?: \S+)*")
 _COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +-]{0,200}")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _ADJECTIVES = keys.PHASES | {"learning", "grad"}
 _TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|ing epoch \d+)$")
 _NAMES = ("name", "tag", "key", "metric")
@@ -35,7 +36,7 @@ def _cells(text: str, start: int, delimiter: str) -> Iterator[tuple[int, int]]:
             return
 
 
-def find_header(text: str, start: int) -> Header | None:
+def find_header(text: str, start: int, logged: bool) -> Header | None:
     if "=" in text or not _HINT.search(text, start):
         return None
     delimiter = next((d for d in _DELIMITERS if d in text[start:].strip()), ",")
@@ -55,7 +56,7 @@ def find_header(text: str, start: int) -> Header | None:
         telling = measures and (counters or measures > 1) and (measures + counters) * 3 >= len(names)
     else:
         telling = any(meaning.role == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures)
-    return Header(tuple(columns), delimiter) if telling else None
+    return Header(tuple(columns), delimiter, logged) if telling else None
 
 
 def is_validation_title(text: str) -> bool:
@@ -78,7 +79,11 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
         if not column or first == last:
             continue
         if _DECIMAL_COMMA.fullmatch(text, first, last):
-            slot = line.slot(first, last)._replace(decimal_comma=header.delimiter == ";")
+            # "1,234" is a thousand tokens, but a loss of about one.
+            decimal = (
+                header.delimiter == ";" or keys.meaning(column).measure or not _GROUPED.fullmatch(text, first, last)
+            )
+            slot = line.slot(first, last)._replace(decimal_comma=decimal)
             fields.append(Field(column, slot))
         elif field := field_at(line, column, first, last):
             fields.append(field)

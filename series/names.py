@@ -10,7 +10,10 @@ PHASES = ("forward", "backward", "compute", "comms", "optimizer", "data", "other
 PHASE_SERIES = {phase: f"timing/{phase}" for phase in PHASES}
 
 _LOSS = re.compile(r"loss(?:es)?(?![a-z])|cross.?entropy", re.IGNORECASE)
-_ABOUT_A_LOSS = re.compile(r"scal(?:e|er|ing)|weight|coef|ratio|best|time|ppl|mask|tokens", re.IGNORECASE)
+_ABOUT_A_LOSS = re.compile(
+    r"scal(?:e|er|ing)|weight(?!ed)|coef|ratio(?!n)|best|lowest|(?<![a-z])min(?![a-z])|time|ppl|mask$|tokens",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=1 << 14)

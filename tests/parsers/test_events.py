@@ -1,5 +1,8 @@
 import pytest
 from parsing import parse, tqdm
+from spiketail.detectors import Detectors
+from spiketail.detectors.alert import Liveness
+from spiketail.parsers import open_parser
 
 SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00"
 
@@ -14,11 +17,11 @@ SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00
         (f"{SLURM} DUE TO TASK FAILURE ***", "exit"),
         (f"{SLURM} ***", "cancelled"),
         (
-            "[2026-03-01T10:00:00.001] error: *** JOB 8 ON a CANCELLED AT 2026-03-01T10:00:00 DUE to SIGNAL Terminated ***",
+            f"[2026-03-01T10:00:00.001] {SLURM} DUE to SIGNAL Terminated ***",
             "cancelled",
         ),
         (
-            "slurmstepd: error: Detected 2 oom_kill events in StepId=81.0. Some of the step tasks have been OOM Killed.",
+            "slurmstepd: error: Detected 2 oom_kill events in StepId=81.0.",
             "oom",
         ),
         ("srun: error: gpu07: task 3: Out Of Memory", "oom"),
@@ -42,6 +45,26 @@ SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00
         ("Epoch 12: early stopping", "early_stop"),
         ("Resuming from checkpoint out/checkpoint-500", "resume"),
         ("Training finished!", "finished"),
+        ("Training completed. Best loss 1.5 at epoch 3", "finished"),
+        ("Job State : COMPLETED", "finished"),
+        ("Exit Status:   -29 (Job failed due to exceeding walltime)", "time_limit"),
+        ("Exit Status:   271", "exit"),
+        ("State      : TIMEOUT", "time_limit"),
+        ("Reason:  Evicted", "preempted"),
+        ("srun: error: gpu07: tasks 0,2: Out Of Memory", "oom"),
+        ("numpy._core._exceptions._ArrayMemoryError: Unable to allocate 9 GiB", "oom"),
+        ("RuntimeError: cuda runtime error (2) : out of memory", "oom"),
+        ("ORTE has lost communication with a remote daemon.", "node_failure"),
+        ("MPI_ABORT was invoked on rank 0", "exit"),
+        ("gpu07: rank 3 died from signal 15", "signal"),
+        ("User defined signal 2", "signal"),
+        ("terminate called after throwing an instance of 'std::runtime_error'", "signal"),
+        ("Received Signals.SIGINT death signal, shutting down workers", "cancelled"),
+        ("10.0.0.7: ValueError: bad", "error"),
+        ("trainer-1  | ValueError: bad", "error"),
+        ("[2026-03-01 10:00:00] ValueError: bad", "error"),
+        ("No improvement for 5 epochs, stopping.", "early_stop"),
+        ("out/epoch_3.pth saved", "checkpoint"),
     ],
 )
 def test_events(line, kind):
@@ -67,11 +90,44 @@ def test_events(line, kind):
         "RuntimeWarning: expected cuda:0",
         "Process 12 exits with return code = 0",
         "Finished training epoch 3",
+        "Epoch 3 training complete",
+        "NCCL timeout set to 1800",
+        "No improvement for 2 epochs (early stopping at 10)",
+        "CUDA out of memory, skipping this batch",
         "2026-03-01 10:00:00 WARNING FileNotFoundError: ldconfig",
     ],
 )
 def test_harmless_look_alikes(line):
     assert parse(f"{line}\n").events == []
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 9\n'
+IGNORED = f"Exception ignored in: <function Loader.__del__>\n{TRACEBACK}AttributeError: pool\n"
+REPORTS = "step 1 loss 2.5\nstep 2 loss 2.25\n"
+
+
+@pytest.mark.parametrize(
+    "text, state",
+    [
+        (f"{REPORTS}Training finished\n{IGNORED}", "finished"),
+        (f"{REPORTS}{IGNORED}{TRACEBACK}ValueError: bad\n", "failed"),
+        (f"{REPORTS}{TRACEBACK}OSError: [Errno 16] Device or resource busy: '.nfs0042'\n", "running"),
+        (f"{REPORTS}RuntimeError: nan loss encountered\n", "failed"),
+        (f"{REPORTS}Done!\n", "finished"),
+        ("Downloading\nDone!\n", "running"),
+        ("".join(f"epoch {e} loss 2.{e}5\nTraining done, validating\n" for e in (1, 2, 3)), "running"),
+    ],
+)
+def test_how_a_log_ends(text, state):
+    parser, detectors = open_parser(), Detectors()
+    for batch in (batches := parser.feed(text.encode()) + parser.finish()):
+        detectors.feed(batch)
+    assert detectors.diagnose(Liveness(), batches[-1].facts).state == state
+
+
+@pytest.mark.parametrize("line", ["Total iterations: 900", "Training for 900 iterations", "Config param steps: 900"])
+def test_declared_totals(line):
+    assert parse(f"{line}\n{REPORTS}").facts.total_steps == 900
 
 
 def test_an_event_glued_to_a_bar_keeps_its_line_step_and_host():

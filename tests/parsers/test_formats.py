@@ -2,7 +2,6 @@
 
 import pytest
 from parsing import FORMAT_TABLES, parse
-
 from spiketail.parsers import load_format
 from spiketail.series import InputError
 

@@ -2,6 +2,7 @@
 
 import pytest
 from parsing import parse, tqdm
+from spiketail.series.names import is_loss
 
 LOSSES = [2.3125, 1.875, 1.4375]
 VAL_LOSSES = [2.5625, 2.0625, 1.6875]
@@ -62,12 +63,21 @@ def log(template):
         "Train Epoch: 1 [{s}/60000 (1%)]\tLoss: {x}",
         "[1,  {s}] loss: {x}",
         "loss: {x}  [  {s}/60000]",
-        "Train: [1/300][{s}/1251]\teta 0:10:00 lr 0.001\ttime 0.5 (0.6)\tloss {x} (3.1)\tgrad_norm 1.5 (1.6)\tmem 900MB",
+        "Train: [1/300][{s}/1251]\teta 0:10:00 lr 0.001\ttime 0.5 (0.6)\tloss {x} (3.1)\tgrad_norm 1.5 (1.6)",
         "Epoch: [1][{s}/5005]\tTime  0.31 ( 0.33)\tData  0.01 ( 0.02)\tLoss {x}e+00 (6.9e+00)\tAcc@1   0.39 (  0.1)",
         "| epoch   1 |  {s}/ 2928 batches | lr 5.00 | ms/batch 31.5 | loss  {x} | ppl 33.1",
         "[2026/03/01 10:00:00] ppcls INFO: [Train][Epoch 1/9][Iter: {s}/5005]lr(Cosine): 0.1, CELoss: 9.9, loss: {x}",
         "epoch: [1/2], step: [{s}/900], loss: {x}",
         "Batch {s} of 900. Loss: {x}. Elapsed: 0:00:{e}1.",
+        "{s} | loss {x} | lr 0.001",
+        "I0301 10:00:00.123456 1403 writer.py:48] [{s}] grad_norm=1.5, loss={x}",
+        "Step {s} out of 900 | Loss --> {x}",
+        "Step {s}/900; acc: 20.5; xent: {x}",
+        "[{s}]\ttraining's binary_logloss: {x}",
+        "### step {s} ### loss: {x}",
+        "step {s} losses: {{'total': {x}, 'kl': 0.1}}",
+        '{{"step": {s}, "name": "loss", "value": {x}}}',
+        "[pod/job-0/main] 2026-03-01T10:00:00.123456789Z [2026-03-01 10:00:00 run] (a.py 20): INFO [{s}/900] loss {x}",
         "--- Step {s}/900 ---\n  lr: 0.001\n  loss: {x}\n  accuracy: 0.5",
     ],
 )
@@ -81,7 +91,7 @@ def test_steps_and_losses(template):
         "Epoch {e}: train_loss={x}, val_loss={v}",
         "Epoch {e}/10 - Train Loss: {x} - Val Loss: {v} - Val Acc: 0.5",
         "Epoch [{e}/10], Loss: {x}, Validation Loss: {v}",
-        "Epoch: {e} \tTraining Loss: {x} \tValidation Loss: {v}\nValidation loss decreased (inf --> {v}).  Saving model ...",
+        "Epoch: {e} \tTraining Loss: {x} \tValidation Loss: {v}\nValidation loss decreased (inf --> {v}).  Saving ...",
         "Epoch {e}/9\n----------\ntrain Loss: {x} Acc: 0.7\nval Loss: {v} Acc: 0.8\n",
         "Epoch: 0{e} | Time: 0m 30s\n\tTrain Loss: {x} | Train PPL:  10.1\n\t Val. Loss: {v} |  Val. PPL:  12.5",
         "Epoch {e} | Train | loss {x} acc 0.5 | Valid | loss {v} acc 0.4",
@@ -97,6 +107,13 @@ def test_steps_and_losses(template):
         "Epoch {e}\nTraining loss: {x}\nValidation loss: {v}",
         "Epoch {e}\nTrain:\n  loss: {x}\nValidation:\n  loss: {v}",
         "{e}epoch results: [train] loss={x}, lr=0.001, [valid] loss={v}, acc=0.5",
+        "Epoch {e}, Train/Val Loss: {x}/{v}",
+        "Epoch {e} | Loss: train={x} val={v} | Acc: train=0.5 val=0.4",
+        "Epoch {e} loss(mse): {x}, val_loss(mse): {v}",
+        "Epoch {e}\tTrain NLL: {x}\tValid NLL: {v}",
+        "Epoch {e}\nTraining...\nLoss: {x}\nValidating...\nLoss: {v}",
+        '{{"step": {s}, "loss": {x}, "event": "train_step"}}\n{{"step": {s}, "loss": {v}, "event": "eval"}}',
+        "step {s}: train loss 9.{e}5, val loss {v}\niter {s}: loss {x}",
         "Ep {e} (Step 00{s}): Train loss {x}, Val loss {v}",
         "step {s} loss {x}\nEvaluating...\neval batch 1/2 loss: 9.9\neval batch 2/2 loss: 8.8\nstep {s} val loss {v}",
     ],
@@ -118,6 +135,9 @@ def test_training_is_told_from_validation(template):
         ("Step   Training Loss   Validation Loss", "{s}   {x}   {v}"),
         ("step train_loss valid_loss time", "{s}  {x}  {v}  00:0{e}"),
         ("| step | loss | val loss |\n|---|---|---|", "| {s} | {x} | {v} |"),
+        ("step,tag,value", "{s},train/loss,{x}\n{s},val/loss,{v}"),
+        ('"Step","run-1 - train/loss","run-1 - train/loss__MIN","run-1 - eval/loss"', '"{s}","{x}","0.5","{v}"'),
+        ("2026-03-01 10:00:00,100 - INFO - step  loss  val_loss", "2026-03-01 10:00:0{e},100 - INFO - {s}  {x}  {v}"),
         ("time,step,loss,val_loss", "2026-03-01 10:00:0{e},{s},{x},{v}"),
     ],
 )
@@ -131,6 +151,8 @@ def test_decimal_commas():
     parsed = parse("step;loss;lr\n1;2,345;1,5e-05\n2;1.234,5;0,001\n3;-0,5;2e-05\n")
     assert parsed.values("loss") == [2.345, 1234.5, -0.5]
     assert parsed.values("lr") == [1.5e-05, 0.001, 2e-05]
+    parsed = parse("step\tloss\ttokens\n1\t2,345\t4,096\n")
+    assert (parsed.values("loss"), parsed.values("tokens")) == ([2.345], [4096])
 
 
 @pytest.mark.parametrize(
@@ -143,6 +165,16 @@ def test_decimal_commas():
         ("step time (ms): 80", "step_time", 0.08),
         ("sec/step 1.25", "step_time", 1.25),
         ("0.75 s/it", "step_time", 0.75),
+        ("250.5ms | mfu 10%", "step_time", 0.2505),
+        ("speed: 4.0 step/s", "step_time", 0.25),
+        ("avg_batch_cost: 0.5 s", "step_time", 0.5),
+        ("Batch (t): 0.5, 900.5/s, 112.5/s/gpu LR: 0.01", "lr", 0.01),
+        ("Batch (t): 0.5", "step_time", 0.5),
+        ("optim_step_time=0.125 step_time=0.5", "step_time", 0.5),
+        ("eta 1 day, 0:10:00 lr 0.01", "lr", 0.01),
+        ("grad_norm_before_clip: 3.5", "grad_norm", 3.5),
+        ("entropy nan", "entropy", "nan"),
+        ("entropy nan kl 0.5", "entropy", "nan"),
         ("learning_rate=.001", "lr", 0.001),
         ("lr: 1.e-05", "lr", 1e-05),
         ("Grad Norm: 3.5", "grad_norm", 3.5),
@@ -175,6 +207,25 @@ def test_units_and_names(text, name, value):
 )
 def test_look_alikes_are_no_metrics(text):
     assert parse(text + "\n").series == {}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "I0301 10:00:00.123456 1403 train.py:77] step 7 loss 2.25",
+        "[INFO|2026-03-01 10:00:00] logging.py:157 >> step 7 loss 2.25",
+        "03/01/2026 10:00:00 [INFO|DP=0|PP=1|TP=0|node-1]: step 7 loss 2.25",
+        "step 7 loss: tensor(2.25, device='cuda:0') eta: 1h 20m",
+        "step 7 loss 2.25\n ('out/checkpoint-7.pth.tar', 10.5)",
+    ],
+)
+def test_callers_devices_durations_and_files_are_no_series(line):
+    assert parse(f"{line}\n").series == {"loss": [(7, 2.25)]}
+
+
+def test_a_placeholder_for_the_best_loss_is_no_loss():
+    assert not is_loss("min_loss") and not is_loss("lowest loss")
+    assert is_loss("calibration_loss") and is_loss("weighted_loss")
 
 
 def test_settings_before_the_run_do_not_join_its_series():

@@ -4,7 +4,6 @@ import json
 
 import pytest
 from parsing import Parsed, parse, tqdm
-
 from spiketail.parsers import open_parser
 
 
@@ -83,8 +82,51 @@ def test_the_last_frame_of_a_bars_step_stands():
 
 
 def test_a_report_takes_the_step_of_the_frame_drawn_after_it():
-    parsed = parse("".join(tqdm(step - 3, 100) + "\r" + trainer_report(step) + tqdm(step, 100) for step in (10, 20, 30)))
+    parsed = parse(
+        "".join(tqdm(step - 3, 100) + "\r" + trainer_report(step) + tqdm(step, 100) for step in (10, 20, 30))
+    )
     assert steps_of(parsed) == [10, 20, 30]
+
+
+def test_a_report_glued_to_a_bar_takes_that_frames_step():
+    assert steps_of(parse("".join(tqdm(step, 100) + trainer_report(step) for step in (10, 20, 30)))) == [10, 20, 30]
+
+
+def test_a_rank_that_opens_each_line_is_no_step():
+    parsed = parse("".join(f"[{report % 2}] loss {9 - report}.25\n" for report in range(6)))
+    assert parsed.series["loss"] == [(report + 1, 9.25 - report) for report in range(6)]
+
+
+def test_one_report_to_an_epoch_beats_the_epochs_summary():
+    text = "".join(f"Epoch: [{e}] [0/50] loss: {9 - e}.25\nAveraged stats: loss: 1.{e}5\n" for e in range(3))
+    assert parse(text).series["loss"] == [(0, 9.25), (50, 8.25), (100, 7.25)]
+
+
+@pytest.mark.parametrize("line", ["Epoch: 1, Steps: 26 | Val Loss: 2.5", "Epoch 1, Step 5/5, Val Loss: 2.5"])
+def test_a_count_on_a_validation_line_need_not_be_the_step(line):
+    assert parse(reports([10, 20], "epoch 1 ", "/26") + f"{line}\n").series["val_loss"] == [(20, 2.5)]
+
+
+def test_evaluations_alone_keep_their_steps():
+    assert steps_of(parse("Eval loss at step 50: 2.5\nEval loss at step 100: 2.25\n"), "val_loss") == [50, 100]
+
+
+def test_a_tally_of_right_answers_is_no_counter():
+    text = "".join(f"Epoch: {e}\nLoss: {9 - e}.25 | Acc: 50.0% (100/200) 20/20\n" for e in range(3))
+    assert steps_of(parse(text)) == [20, 40, 60]
+
+
+def test_epochs_counted_from_zero_may_name_the_last_as_their_total():
+    assert parse("".join(f"Epoch {e}/2 loss {9 - e}.25\n" for e in range(3))).facts.progress == 1
+
+
+def test_lightnings_way_of_writing_nan():
+    assert parse(tqdm(1, 9, postfix="loss=2.5") + tqdm(2, 9, postfix="loss=nan.0")).values("loss") == [2.5, "nan"]
+
+
+def test_a_loss_at_the_end_of_a_long_block_keeps_its_headers_step():
+    block = "".join(f" Train norm/layer.{layer}.w: 1.5\n" for layer in range(100))
+    assert steps_of(parse("".join(f"[batch={s}/90]:\n{block} Train loss: 2.{s}5\n" for s in (10, 20)))) == [10, 20]
 
 
 def test_bursts_from_a_buffered_stdout_are_spread_over_their_steps():
