@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 
@@ -8,3 +10,9 @@ def keep_to_this_machine():
         patch.setenv("SPIKETAIL_NOTIFY", "")
         patch.setenv("SLURM_CONF", "/dev/null")
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible_children():
+    """A shell ignores Ctrl-C for a command in the background, and the processes that tests start would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
