@@ -1,58 +1,18 @@
-"""Which series matter most, and how a long name is cut down."""
+"""How long names are cut down."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import takewhile
 
-from ..monitor.snapshot import JobSnapshot
-from ..series.names import CANONICAL, PHASE_SERIES, is_loss
-
 LAYER = re.compile(r"(?:layers?|blocks?|\bh)[._/]?\d+|\.\d+(?=\.)", re.IGNORECASE)
-_COUNTER = re.compile(r"(?:^|[\W_])(?:steps?|iters?|iterations?|batch|samples?|tokens?|epochs?|idx|size|seen)$", re.I)
-_RATE = re.compile(r"per|/s(?:ec)?\b|time[ _]|[ _]time", re.IGNORECASE)
 _WORD_END = re.compile(r"(?<=[-_./ ])(?<!\de-)(?!(?<=\d\.)\d)")  # not within 3e-4 or 0.1
 _FILLER = re.compile(r"\bmodel\.|\btransformer\.|\.weight$|\.(?:log|out|txt)$")
-
-
-def lead_name(job: JobSnapshot) -> str | None:
-    """The loss, or the nearest thing to it."""
-    for name in CANONICAL[:2]:
-        if name in job.series or name in job.provisional:
-            return name
-    names = [*job.series, *job.provisional]
-    return next(filter(is_loss, names), None) or min(names, key=_kind, default=None)
-
-
-@lru_cache(maxsize=1 << 14)
-def _kind(name: str) -> int:
-    """Lower is of more interest."""
-    if name in CANONICAL:
-        return 0
-    if name in PHASE_SERIES.values():
-        return 5
-    if _COUNTER.search(name) and not _RATE.search(name):
-        return 3
-    return 4 if LAYER.search(name) else 1 if is_loss(name) else 2
-
-
-def varies(job: JobSnapshot, name: str) -> bool:
-    summary = job.series.get(name)
-    return summary is not None and (summary.min != summary.max or summary.nonfinite > 0)
-
-
-def ranked_names(job: JobSnapshot, pinned: Sequence[str]) -> list[str]:
-    """The lead, pinned series and those in trouble; then by kind, with constants last. Phases have their own panel."""
-    names = dict.fromkeys([*job.series, *job.provisional])
-    first = [lead_name(job), *pinned, *(alert.metric for alert in job.diagnosis.alerts if alert.open)]
-    rest = sorted((name for name in names if _kind(name) < 5), key=lambda name: (not varies(job, name), _kind(name)))
-    return list(dict.fromkeys([*(name for name in first if name and name in names), *rest]))
-
-
-def worth_a_chart(job: JobSnapshot, name: str) -> bool:
-    return varies(job, name) and _kind(name) < 3
+_PER_SECOND = re.compile(r"[ _]per[ _]sec(?:ond)?(?![a-z])")
+_LONG_WORD = re.compile(r"([A-Za-z][a-z]{3})[a-z]{2,}")
+# A remark in brackets, or a leading folder other than the one that tells evaluation from training.
+_SPARE_PART = re.compile(r" \(.*\)$|^(?!val|eval|test)[^/ ]+/(?!s(?:ec)?\b)")
 
 
 def _shared(words: list[list[str]]) -> int:
@@ -81,3 +41,20 @@ def shorten(name: str, width: int) -> str:
         return name if len(name) <= width else name[: width - 1] + "…"
     head = (width - 1) // 2
     return f"{name[:head]}…{name[head + 1 - width :]}"
+
+
+def labels(names: Sequence[str], width: int) -> list[str]:
+    """Names for a narrow list of series. Parts not needed to tell them apart go first, then the ends of words."""
+    whole = [name if len(name) <= width else _PER_SECOND.sub("/s", name) for name in names]
+    return [shorten(name if LAYER.search(name) else _label(name, whole, width), width) for name in whole]
+
+
+def _label(name: str, names: Sequence[str], width: int) -> str:
+    others = [other for other in names if other != name]
+    while len(name) > width and (less := _SPARE_PART.sub("", name, count=1)) != name:
+        if any(less in other for other in others):
+            break
+        name = less
+    while len(name) > width and (less := _LONG_WORD.sub(r"\1", name, count=1)) != name:
+        name = less
+    return name

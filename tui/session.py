@@ -10,8 +10,9 @@ from ..monitor.snapshot import JobSnapshot, Snapshot
 from ..series import Trace
 from .curves import Sample, sample_at
 from .health import pressing_first
-from .names import distinct_parts, ranked_names, shorten
+from .names import distinct_parts, shorten
 from .prompt import Prompt
+from .ranking import ranked_names
 from .scales import XScale
 from .toasts import Toast
 

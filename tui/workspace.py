@@ -8,8 +8,8 @@ from ..monitor.snapshot import Snapshot
 from ..series.text import printable
 from .area import Area, Grid
 from .keys import EVERYWHERE, KEYS, Key, keys_of
-from .names import lead_name
 from .prompt import Prompt
+from .ranking import lead_name
 from .session import Session
 from .tabs import draw_tabs
 from .toasts import draw_toasts

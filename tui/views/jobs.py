@@ -11,8 +11,8 @@ from ...series.text import duration
 from ..area import Area, Span, dotted
 from ..header import progress_words
 from ..health import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
-from ..names import lead_name
 from ..panels import progress_bar, spark
+from ..ranking import lead_name
 from ..session import Session
 from .overview import Overview
 from .view import ListView

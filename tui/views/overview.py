@@ -15,8 +15,9 @@ from ..chart import draw_series
 from ..focus import Focus, Place, Spot
 from ..header import draw_banner, draw_status
 from ..health import alert_health, alert_title, axis_of, gist, latest, pressing_first, value_span
-from ..names import worth_a_chart
+from ..names import labels
 from ..panels import draw_split, metric_row
+from ..ranking import worth_a_chart
 from ..session import Session
 from .alert import AlertView
 from .log import LogView
@@ -26,6 +27,7 @@ from .view import View, highlight
 
 # The least that is worth giving to a chart that is only there to use spare room.
 _SPARE_CHART_WIDTH, _SPARE_CHART_HEIGHT = 50, 7
+_SHORT_NAME = 14  # what fits beside a sparkline at 80 columns, without taking room from the chart
 
 
 class Overview(View):
@@ -111,7 +113,9 @@ class Overview(View):
 
         lower_height = area.height * 2 // 5 if tall else 6 if area.height >= 12 else 0
         upper, below = area.cut_bottom(lower_height if lower else 0)
-        main, side = upper.cut_right(min(area.width * 2 // 5 + 4, 64) if others and area.width >= 60 else 0)
+        wordy = any(len(name) > _SHORT_NAME for name in others[: max(upper.height - 2, 0)])
+        side_width = min(area.width * 2 // 5 + (8 if wordy else 4), 64)
+        main, side = upper.cut_right(side_width if others and area.width >= 60 else 0)
         self._draw_chart(lead, main, lead=True)
         if side.width:
             spare = spare[: max(side.height - len(others) - 2, 0) // _SPARE_CHART_HEIGHT]
@@ -159,10 +163,10 @@ class Overview(View):
         note = f"m: {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
         inside = area.box(("metrics", "accent"), note=note, focused=self._focus.within("metrics"))
         longest = max((len(name) + 2 * (name in self.session.pinned) for name in shown), default=0)
-        name_width = min(longest, max(inside.width // 2 - 5, 10))
-        for y, name in enumerate(shown):
+        name_width = min(longest, max(min(inside.width - 18, inside.width // 2), 10))
+        for y, (name, label) in enumerate(zip(shown, labels(shown, name_width), strict=True)):
             row = inside.row(y)
-            metric_row(self.session, self.job, name, row, name_width, value_width=7 if inside.width < 40 else 9)
+            metric_row(self.session, self.job, name, row, name_width, label, 7 if inside.width < 40 else 9)
             if self._focus.add(("metrics", name), Spot(row, partial(self._open_series, name), name)):
                 highlight(row)
 

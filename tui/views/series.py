@@ -14,7 +14,7 @@ from ..chart import draw_series
 from ..curves import Sample
 from ..health import alert_title, axis_of, severity_of, value_span
 from ..measures import measure
-from ..names import worth_a_chart
+from ..ranking import worth_a_chart
 from ..scales import Measure, XScale
 from ..session import Session
 from .timeline import Timeline
