@@ -69,7 +69,7 @@ class Watch:
         self._hooks = hooks
         self._as_json = as_json
         self._clock = clock
-        self._changes = Changes(old_news=True)
+        self._changes = Changes(old_news=True, clock=clock)
         self._inbox: queue.Queue[Change] = queue.Queue()
         self._snapshot = Snapshot()
         self._troubles: set[str] = set()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,19 +13,25 @@ from ..sources.slurm_jobs import FINAL_STATES
 from .snapshot import JobSnapshot, Snapshot
 
 _MAX_TEXT = 1_000
+BLIND_SECONDS = 60.0  # a rotation, or a file server that fails over, is done by then
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """An alert that opened, changed its kind or severity, or recovered; or a job that ended."""
+    """An alert that opened, changed its kind or severity, or recovered; or a job that ended or was lost from view."""
 
     job: JobSnapshot
-    alert: Alert | None  # None for the job's end
-    news: Literal["critical", "recovered", "ended"] | None  # set if it calls for more than a line of output
+    alert: Alert | None  # None for a change of the job as a whole
+    # Set if it calls for more than a line of output.
+    news: Literal["critical", "recovered", "ended", "lost", "regained"] | None
 
     def __str__(self) -> str:
         job, alert = self.job, self.alert
-        if alert is None:
+        if self.news == "lost":
+            text = f"UNWATCHED {job.name}{_at(job.facts.step)}: {job.problem}"
+        elif self.news == "regained":
+            text = f"WATCHED {job.name} again{_at(job.facts.step)}"
+        elif alert is None:
             cause = job.diagnosis.cause
             reason = f" ({cause.replace('_', ' ')})" if cause and cause != job.diagnosis.state else ""
             still = sorted(
@@ -44,12 +51,16 @@ class _Known:
     ended: bool | None = None
     alerts: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
     critical: set[str] = field(default_factory=set)  # alerts that have had their one chance to be news
+    alive: bool = False  # when it was last read without a problem
+    problem_since: float | None = None
+    lost: bool = False
 
 
 class Changes:
     """Incidents that had recovered before start-up are never news. Those still open are, if `old_news` is set."""
 
-    def __init__(self, *, old_news: bool) -> None:
+    def __init__(self, *, old_news: bool, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._old_news = old_news
         self._known: dict[int, _Known] = {}
 
@@ -62,6 +73,7 @@ class Changes:
         if job is known.snapshot:
             return
         known.snapshot = job
+        yield from self._sight(job, known)
         before, known.alerts = known.alerts, {}
         for alert in job.diagnosis.alerts:
             known.alerts[alert.id] = now = (alert.kind, alert.severity, alert.open)
@@ -80,6 +92,19 @@ class Changes:
         had_ended, known.ended = known.ended, has_ended(job)
         if known.ended and not had_ended:
             yield Change(job, None, None if had_ended is None else "ended")
+
+    def _sight(self, job: JobSnapshot, known: _Known) -> Iterator[Change]:
+        """Silence must not pass for health. A silent job has a new snapshot every minute, so this needs no timer."""
+        if job.problem is None:
+            if known.lost:
+                yield Change(job, None, "regained")
+            known.alive, known.problem_since, known.lost = job.diagnosis.state in ("running", "stalled"), None, False
+        elif known.problem_since is None:
+            known.problem_since = self._clock()
+        elif known.alive and not known.lost and self._clock() - known.problem_since >= BLIND_SECONDS:
+            known.lost = not has_ended(job)
+            if known.lost:
+                yield Change(job, None, "lost")
 
 
 def has_ended(job: JobSnapshot) -> bool:

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from following import Follower, append, steps
 from news import alert, job, snapshot
 from spiketail.monitor.changes import Changes
 
@@ -50,3 +51,19 @@ def test_a_line_is_one_line_of_printable_text():
     (change,) = Changes(old_news=True).update(snapshot(hostile))
     assert str(change).startswith("CRITICAL x: shift at step 410: abc")
     assert len(str(change)) == 1000
+
+
+@pytest.mark.parametrize("away, told", [(20, []), (180, ["UNWATCHED job at step 20", "WATCHED job again at step 20"])])
+def test_a_running_job_that_stays_unreadable_is_news_once(tmp_path, away, told):
+    log = tmp_path / "job.log"
+    append(log, steps(1, 20))
+    follower, heard = Follower(log), []
+    changes = Changes(old_news=False, clock=follower.clock)
+    changes.update(follower.monitor.snapshot)
+    follower.monitor.subscribe(lambda latest: heard.extend(change for change in changes.update(latest) if change.news))
+    log.rename(tmp_path / "away")
+    for _ in range(away // 5):
+        follower.poll(after=5)
+    (tmp_path / "away").rename(log)
+    follower.poll(after=5)
+    assert [str(change).partition(":")[0] for change in heard] == told
