@@ -134,7 +134,7 @@ def test_a_default_name_is_looked_up_by_id_and_believed_only_in_its_own_folder()
 
 def test_other_files_ask_nothing_and_have_the_shortest_distinct_names():
     session = Session("busy", "a/train.log", "b/train.log", "b/metrics.csv", "./b/metrics.csv", "-")
-    assert [spec.name for spec in session.poll()] == ["a/train.log", "b/train.log", "metrics.csv", "-"]
+    assert [spec.name for spec in session.poll()] == ["a/train.log", "b/train.log", "metrics.csv", "stdin"]
     assert session.slurm.asked == []
 
 
