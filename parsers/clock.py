@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -99,6 +99,7 @@ class Clock:
     def _restart(self, rows: Rows, owners: Owners, final: bool) -> Placed | None:
         self.segment, self._restarts, self._now = self.segment + 1, Restarts(), math.nan
         self._stepless.restart()
+        self._epochs = replace(self._epochs, counter=math.nan)  # its fall is explained, and opens no new epoch
         return self.place(rows, owners, final)
 
     def _foreign(self, ours: Flags, totals: Floats, epochs: Floats) -> Flags:

@@ -44,6 +44,7 @@ class Position:
     _axis: str = "step"
     _per_epoch: bool = False  # the total is, or may yet prove to be, that of one epoch
     _is_bar: bool = False
+    _summed_up: bool = False  # the summary of the last epoch has followed the last step
 
     def update(
         self, rows: Rows, ticks: Flags, now: Floats, numbers: tuple[Floats, Floats, Floats], seen: Epochs, counted: bool
@@ -55,6 +56,10 @@ class Position:
         self._epochs = _last(rows.counter(Counter.EPOCHS), self._epochs)
         self._lowest_epoch = float(np.fmin.reduce(epochs, initial=self._lowest_epoch))
         fractions = np.where(rows.of("whole_epochs"), np.nan, printed)
+        summaries = rows.of("any_loss") & np.isnan(counters) & rows.of("whole_epochs") & ~ticks
+        if len(latest := (ticks | summaries).nonzero()[0][-1:]):
+            is_last = rows.counter(Counter.EPOCH)[latest] == rows.counter(Counter.EPOCHS)[latest]
+            self._summed_up = bool((summaries[latest] & is_last)[0]) and not counted
         if not ticks.any():
             self._epoch = _last(fractions, self._epoch)
             return
@@ -111,7 +116,7 @@ class Position:
             total_steps=_whole(total),
             epoch=self._epoch if math.isfinite(self._epoch) else None,
             total_epochs=_whole(epochs) if epochs < 1e7 else None,  # Trainer says sys.maxsize for "no limit"
-            progress=done if 0 <= done <= 1 else None,
+            progress=1 if self._summed_up else done if 0 <= done <= 1 else None,
             save_every=settings.get("save_every"),
             warmup_steps=settings.get("warmup_steps"),
             output_dir=settings.get("output_dir"),

@@ -52,11 +52,15 @@ class Stepless:
     def choose(self, rows: Rows) -> None:
         """Pick the source for the loss in the first of `rows`."""
         latest, whole = self.latest, rows.of("whole_epochs")[0]
-        self.fractional = not whole and not np.isnan(rows[:1].counter(Counter.EPOCH)[0])
+        epoch = float(rows[:1].counter(Counter.EPOCH)[0])
+        self.fractional = not whole and not math.isnan(epoch)
         if not latest:
             fits = False
-        elif latest.bar:  # a full bar is usually that of one epoch, or of something else that has ended
-            fits = latest.step < latest.total or self.fractional
+        elif latest.bar:
+            # A full bar is usually that of something that has ended. So is one above an epoch's summary, full or not.
+            counts_epochs = 0 <= epoch - latest.step <= 1
+            is_summary = whole and not (rows.of("closed")[0] or counts_epochs)
+            fits = self.fractional or (latest.step < latest.total and not is_summary)
         else:
             fits = not whole and rows.lines[0] - latest.line <= _HEADER_REACH
         self.source = self._opening = latest if fits else COUNTED

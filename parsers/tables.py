@@ -80,9 +80,8 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
             continue
         if _DECIMAL_COMMA.fullmatch(text, first, last):
             # "1,234" is a thousand tokens, but a loss of about one.
-            decimal = (
-                header.delimiter == ";" or keys.meaning(column).measure or not _GROUPED.fullmatch(text, first, last)
-            )
+            grouped = _GROUPED.fullmatch(text, first, last) and not keys.meaning(column).measure
+            decimal = header.delimiter == ";" or not grouped
             slot = line.slot(first, last)._replace(decimal_comma=decimal)
             fields.append(Field(column, slot))
         elif field := field_at(line, column, first, last):

@@ -11,7 +11,8 @@ PHASE_SERIES = {phase: f"timing/{phase}" for phase in PHASES}
 
 _LOSS = re.compile(r"loss(?:es)?(?![a-z])|cross.?entropy", re.IGNORECASE)
 _ABOUT_A_LOSS = re.compile(
-    r"scal(?:e|er|ing)|weight(?!ed)|coef|ratio(?!n)|best|lowest|(?<![a-z])min(?![a-z])|time|ppl|mask$|tokens",
+    r"scal(?:e|er|ing)|weight(?!ed)|coef|ratio(?!n)|best|lowest|(?<![a-z])min(?![a-z])|time|ppl|mask$|tokens"
+    r"|alpha|gamma|lambda|_beta$|num_classes|thresh",
     re.IGNORECASE,
 )
 

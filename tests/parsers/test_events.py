@@ -91,6 +91,7 @@ def test_events(line, kind):
         "Process 12 exits with return code = 0",
         "Finished training epoch 3",
         "Epoch 3 training complete",
+        "Instantiating callback <lightning.pytorch.callbacks.EarlyStopping>",
         "NCCL timeout set to 1800",
         "No improvement for 2 epochs (early stopping at 10)",
         "CUDA out of memory, skipping this batch",

@@ -201,6 +201,7 @@ def test_units_and_names(text, name, value):
         "We expect that the model will reach a loss of 2.85 after about four days on one node.",
         tqdm(5, 10, "Loading checkpoint shards") + tqdm(9, 10, "Map (num_proc=4)"),
         "best loss: inf",
+        "    FOCAL_LOSS_ALPHA: 0.25\n    NUM_CONVS: 4",
         "Validation loss decreased (inf --> 0.5).",
         "node1:4242:4300 [0] NCCL INFO comm 0x55aa rank 0 nranks 8 cudaDev 0 busId 1000 - Init COMPLETE",
     ],

@@ -129,6 +129,27 @@ def test_a_loss_at_the_end_of_a_long_block_keeps_its_headers_step():
     assert steps_of(parse("".join(f"[batch={s}/90]:\n{block} Train loss: 2.{s}5\n" for s in (10, 20)))) == [10, 20]
 
 
+def test_an_epoch_that_is_run_again_goes_back_to_its_own_steps():
+    first, second = ("".join(f"Epoch: [{e}] [{i}/20] loss: 2.{e}{i}5\n" for i in (0, 19)) for e in (0, 1))
+    parsed = parse(f"{first}{second}Start training\n{second}")
+    assert steps_of(parsed) == [0, 19, 20, 39, 20, 39]
+
+
+def test_a_bar_that_is_wiped_unfinished_does_not_place_the_epochs_summary():
+    parsed = parse("".join(f"{tqdm(0, 9)}{tqdm(7, 9)}\r  \rEpoch {e}/3 loss 2.{e}5\n" for e in (1, 2, 3)))
+    assert (steps_of(parsed), parsed.events, parsed.facts.progress) == ([1, 2, 3], [], 1)
+
+
+def test_the_last_epochs_summary_finishes_a_run_whose_steps_have_no_total():
+    first, second = (reports([10, 20, 30]) + f"Epoch {e}/2 mean loss 2.5\n" for e in (1, 2))
+    assert (parse(first).facts.progress, parse(first + second).facts.progress) == (None, 1)
+
+
+def test_a_bar_that_counts_epochs_gives_their_total():
+    text = "".join(f"{tqdm(e, 3)}\rEpoch {e + 1} loss 2.{e}5\n" for e in range(3)) + tqdm(3, 3)
+    assert parse(text).facts.progress == 1
+
+
 def test_bursts_from_a_buffered_stdout_are_spread_over_their_steps():
     bursts = (
         tqdm(end, 100) + "".join(map(trainer_report, range(end - 20, end + 1, 10))) + tqdm(end, 100) for end in (30, 60)
