@@ -153,7 +153,8 @@ class Assembler:
         first_message = 0 if self._overflow_messages else len(rows)
         for row, notice in rows.noticed():
             if event := notice.event:
-                step = _step(placed, row) if event.step is None else event.step
+                # Where reports are counted, a step that the trainer names is on another axis.
+                step = _step(placed, row) if event.step is None or placed.counted[row] else event.step
                 events.append((row, replace(event, line=int(rows.lines[row]), step=step)))
                 if event.kind == "overflow":
                     self._overflow_messages, first_message = True, min(first_message, row)

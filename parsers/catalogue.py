@@ -28,6 +28,13 @@ class Cells(NamedTuple):
     slots: Sequence[Slot]
 
 
+def essentials(reading: Reading) -> Reading:
+    """What is still read past the limits: the canonical series, which need no new name."""
+    return reading._replace(
+        metrics=tuple(m._replace(name=f"{m.claim.role} (other)") for m in reading.metrics if m.claim)
+    )
+
+
 class Catalogue:
     """Only ever grows, so forks of a parser share it. A reading's cells are its metrics and then its counters."""
 
@@ -45,13 +52,10 @@ class Catalogue:
             return known
         new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
         if len(self.names) + len(new) > MOST_SERIES or len(self.readings) >= MOST_READINGS:
-            self.full = True
-            # What matters most needs no new name, so it is still read.
-            essential = tuple(m._replace(name=m.claim.role + " (other)") for m in reading.metrics if m.claim)
-            if len(self.readings) >= 2 * MOST_READINGS or not (essential or reading.signatures):
+            self.full, reading = True, essentials(reading)
+            if len(self.readings) >= 2 * MOST_READINGS or not (reading.metrics or reading.signatures):
                 return None
-            reading = reading._replace(metrics=essential)
-            new = {metric.name: None for metric in essential if metric.name not in self._series_ids}
+            new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
         for name in new:
             self._series_ids[name] = len(self.names)
             self.names.append(name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from .shapes import FOLD
@@ -12,11 +13,12 @@ CHUNK_BYTES = 512 * 1024
 LONGEST_LINE = 1024 * 1024
 
 _HISTORY = b'"log_history":'
+_ARRAY_OF_RECORDS = re.compile(rb"(?:\xef\xbb\xbf)? *\[(?= *[{\r\n])")
 _MARGIN = b" \t|\xc2\xa0"  # also what a table on a web page puts round each line
 
 
 class Lines:
-    """Holds back the unfinished last line. Each entry of a trainer_state.json becomes one record."""
+    """Holds back the unfinished last line. Each entry of a trainer_state.json, or of a JSON array, becomes one record."""
 
     def __init__(self) -> None:
         self.too_long = False
@@ -59,10 +61,12 @@ class Lines:
 
     def _may_open_history(self, piece: bytes) -> bool:
         """A search for one byte is twenty times as fast as one for the whole key."""
-        return b"[" in piece and (b'"' in piece or b'"' in self._pending)
+        return self._on_first_line or (b"[" in piece and (b'"' in piece or b'"' in self._pending))
 
     def _history_start(self, text: bytes) -> int:
         """Where the list of entries opens. Other logs quote a whole history within a line; that is not one."""
+        if self._on_first_line and (array := _ARRAY_OF_RECORDS.match(text)):
+            return array.end()
         key = text.find(_HISTORY)
         while key >= 0:
             opening = text.find(b"[", key, key + len(_HISTORY) + 4) + 1

@@ -11,7 +11,7 @@ import numpy as np
 from ..series import Ints
 from . import shapes
 from .analyser import Analyser
-from .catalogue import Catalogue, Cells
+from .catalogue import Catalogue, Cells, essentials
 from .layouts import Layouts
 from .notices import read_notice
 from .plan import Header, Plan
@@ -145,9 +145,8 @@ class Planner:
         plan = self._plan(key, record, header).plan
         tokens = shapes.TOKEN.findall(shapes.text_of(record))
         named = (*key, *(tokens[token] for token in plan.name_tokens))
-        is_wanted = any(metric.claim for reading in plan.readings for metric in reading.metrics)
-        if self._catalogue.full and not is_wanted and named not in self._plans:
-            return self._layouts.add(layout, parts, ())
+        if self._catalogue.full and named not in self._plans:  # a new name would be refused, so spare the analysis
+            return self._layouts.add(layout, parts, self._catalogue.cells([*map(essentials, plan.readings)]))
         return self._layouts.add(layout, parts, self._plan(named, record, header).rows)
 
 

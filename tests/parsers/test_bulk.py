@@ -1,6 +1,7 @@
 """The numpy paths against the plain Python that they stand for, and the limits."""
 
 import importlib.resources
+import json
 import random
 
 import numpy as np
@@ -8,8 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parsing import FORMAT_TABLES, parse
-
-
 from spiketail.parsers import catalogue, planner, shapes
 from spiketail.parsers.lines import LONGEST_LINE
 from spiketail.series import InputError
@@ -115,3 +114,14 @@ def test_steps_and_values_at_the_limits_of_their_types():
 def test_what_is_not_utf8_text_is_refused(data, message):
     with pytest.raises(InputError, match=message):
         parse(data)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_json_array_of_records(indent):
+    document = json.dumps([{"loss": 2.5, "step": 10}, {"loss": 2.25, "step": 20}], indent=indent)
+    assert parse(document).series == parse(document, range(len(document))).series == {"loss": [(10, 2.5), (20, 2.25)]}
+
+
+def test_a_checkpoint_is_placed_on_the_axis_of_a_log_that_only_counts_reports():
+    parsed = parse("loss 2.5\nloss 2.25\nSaving model checkpoint to out/checkpoint-500\n")
+    assert [(event.step, event.checkpoint) for event in parsed.events] == [(2, "out/checkpoint-500")]
