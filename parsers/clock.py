@@ -144,6 +144,8 @@ class Clock:
         comparable &= ~(rows.of("validation") & rows.of("whole_epochs") & (counters < now))  # counts its own batches
         if not (self._name or source):  # only evaluations so far
             comparable = rows.of("validation") & ~rows.of("counts_batches")
+            by_epoch = comparable & rows.of("whole_epochs") & np.isnan(counters)
+            steps = counters = np.where(by_epoch, rows.counter(Counter.EPOCH).clip(0, LAST_STEP), counters)
         own = (rows.of("is_global") | comparable | (ticks & self._has_counter)) & ~np.isnan(counters)
         own &= ~(ticks & (source is COUNTED))
         under_bar = ~own & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar)

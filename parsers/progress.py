@@ -61,6 +61,7 @@ class Position:
             is_last = rows.counter(Counter.EPOCH)[latest] == rows.counter(Counter.EPOCHS)[latest]
             self._summed_up = bool((summaries[latest] & is_last)[0]) and not counted
         if not ticks.any():
+            self._axis = "epoch" if math.isnan(self._step) and summaries.any() else self._axis
             self._epoch = _last(fractions, self._epoch)
             return
         last = ticks.nonzero()[0][-1]

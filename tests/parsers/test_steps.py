@@ -111,6 +111,11 @@ def test_evaluations_alone_keep_their_steps():
     assert steps_of(parse("Eval loss at step 50: 2.5\nEval loss at step 100: 2.25\n"), "val_loss") == [50, 100]
 
 
+def test_evaluations_alone_keep_their_epochs():
+    parsed = parse("epoch 3 val_loss 2.5\nepoch 6 val_loss 2.25\n")
+    assert (steps_of(parsed, "val_loss"), parsed.facts.axis) == ([3, 6], "epoch")
+
+
 def test_a_tally_of_right_answers_is_no_counter():
     text = "".join(f"Epoch: {e}\nLoss: {9 - e}.25 | Acc: 50.0% (100/200) 20/20\n" for e in range(3))
     assert steps_of(parse(text)) == [20, 40, 60]
