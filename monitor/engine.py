@@ -279,7 +279,7 @@ class Monitor:
             self._snapshots[job_id] = job.snapshot()
             if job.has_work:
                 task.wake()
-        notices = (*self.targets.problems.values(), *self.targets.notes.values(), *self._notices.values())
+        notices = (*self._notices.values(), *self.targets.problems.values(), *self.targets.notes.values())
         if due or notices != self.snapshot.notices or len(self._snapshots) != len(self.snapshot.jobs):
             snapshot = Snapshot(tuple(self._snapshots.values()), notices)
             if snapshot != self.snapshot:

@@ -31,6 +31,8 @@ _SKIPPED_FOLDER = re.compile(
     re.DOTALL,
 )
 _TRAINER_CHECKPOINT = re.compile(r"checkpoint-([0-9]+)")
+# Only what must be a fraction is read as one: 123.10 is a job and its step.
+_NUMBER = re.compile(r"((?<![0-9.])(?:[0-9](?:\.[0-9]+)?e-[0-9]{1,2}|0\.[0-9]+)|[0-9]+)")
 _STREAM = re.compile(r"\.(?:(?P<std>std)?(?:out|err)|[oe](?P<job>\d*))(?P<gz>\.gz)?\Z")
 
 
@@ -74,9 +76,9 @@ def find(target: str) -> Found:
     return Found(target, tuple(sorted(kept, key=lambda run: natural(run.place))), note=note)
 
 
-def natural(name: str) -> list[str | int]:
-    """A sort key that puts slurm-99.out before slurm-100.out."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+def natural(name: str) -> list[str | float]:
+    """A sort key that puts slurm-99.out before slurm-100.out, and lr3e-4 before lr0.001."""
+    return [float(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(name))]
 
 
 def in_order(paths: Mapping[str, str]) -> list[str]:

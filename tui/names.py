@@ -43,6 +43,10 @@ def shorten(name: str, width: int) -> str:
     return f"{name[:head]}…{name[head + 1 - width :]}"
 
 
+def file_name(path: str) -> str:
+    return "stdin" if path == "-" else path.rpartition("/")[2]
+
+
 def labels(names: Sequence[str], width: int) -> list[str]:
     """Names for a narrow list of series. Parts not needed to tell them apart go first, then the ends of words."""
     whole = [name if len(name) <= width else _PER_SECOND.sub("/s", name) for name in names]

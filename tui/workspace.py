@@ -36,6 +36,7 @@ class Workspace:
         self._table = JobsView(session)
         self._untouched = True  # until the user acts, a second job brings up the table
         self._known: set[int] | None = None  # the jobs there were when the user asked to open another
+        self._hidden_notices: set[str] = set()
         session.views = [self._table]
 
     @property
@@ -46,6 +47,7 @@ class Workspace:
         """Take a new snapshot, and leave any view whose job has gone."""
         session = self.session
         session.update(snapshot)
+        self._hidden_notices &= set(snapshot.notices)  # a trouble that comes back is shown again
         jobs = session.jobs
         if self.view.job_id not in (None, *jobs):
             session.prompt = None
@@ -96,8 +98,11 @@ class Workspace:
         tabs, area = area.cut_top(1)
         draw_tabs(self.session, tabs, self.view.job_id, self.show_tab)
         area, footer = area.cut_bottom(1)
-        notices = self.session.snapshot.notices[:3]
+        notices = self._notices()
         area, below = area.cut_bottom(len(notices))
+        if len(self.session.views) == 1:
+            below, hint = below.cut_right(11)
+            hint.write(1, 0, ("esc hides", "dim"))
         for y, notice in enumerate(notices):
             below.write(1, y, (f"▲ {notice}", "warning"))
         self.view.draw(area)
@@ -109,6 +114,9 @@ class Workspace:
         (self.session.prompt.draw if self.session.prompt else self._draw_footer)(footer)
         for bar in (tabs, footer):
             bar.restyle(lambda style: f"bar {style}")
+
+    def _notices(self) -> list[str]:
+        return [notice for notice in self.session.snapshot.notices if notice not in self._hidden_notices][:3]
 
     def _draw_footer(self, row: Area) -> None:
         """As many hints as fit, the view's own first. Help and quit are always there."""
@@ -149,6 +157,8 @@ class Workspace:
             return
         if len(self.session.views) > 1:
             self.session.views.pop()
+        elif notices := self._notices():  # or a mistyped target would take up a row for good
+            self._hidden_notices.update(notices)
         else:
             self.show_tab(0)
 

@@ -142,3 +142,8 @@ def test_a_dead_mount_hides_no_other_target(monkeypatch):
     back.set()
     assert (dead.runs, dead.note) == ((), "dead: waiting for the file system")
     assert [run.paths for run in good.runs] == [("good.log",)]
+
+
+def test_names_are_ordered_by_the_numbers_in_them():
+    names = ["lr1e-4-wd0", "lr3e-4-wd0", "lr3e-4-wd0.01", "lr3e-4-wd0.1", "lr0.001", "run-120.9", "run-120.10"]
+    assert sorted(names[1:] + names[:1], key=discover.natural) == names

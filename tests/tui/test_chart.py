@@ -137,3 +137,12 @@ def test_a_step_that_is_no_number_is_refused(screen):
     chart(screen, log_text(range(1, 20)))
     assert "step 19" in go_to(screen, "nan")
     assert "is not a step" in screen.told[-1]
+
+
+def test_the_first_frame_of_a_chart_tells_only_of_the_cursors_column(screen):
+    screen.open(run=log_text(range(1, 61), lambda n: 30 if n == 40 else healthy_loss(n)))
+    screen.press("m")
+    screen.workspace.press("enter")
+    screen.paint(screen.monitor.snapshot)
+    assert screen.line("step 60").strip() == "step 60"
+    assert "points here" not in screen.text

@@ -113,3 +113,17 @@ def test_compare_by_tokens_matches_jobs_with_different_batches(screen):
     assert "tokens 20k" in screen.press("c", "x", "g", "5", "enter")
     assert f"{healthy_loss(20):.4g}" in screen.line("━ small")
     assert f"{healthy_loss(5):.4g}" in screen.line("━ large")
+
+
+def test_a_long_value_is_not_cut_in_the_table(tmp_path):
+    screen = Screen(tmp_path, size=(80, 24))
+    screen.open(a=log_text(range(1, 9)), b=log_text(range(1, 9), lambda _: -3.51e-10))
+    assert "-3.51e-10" in screen.line("b.log running")
+
+
+def test_the_notice_of_a_mistyped_target_can_be_hidden(tmp_path):
+    screen = Screen(tmp_path, size=(250, 24))
+    screen.open(a=log_text(range(1, 9)))
+    screen.monitor.open(str(tmp_path / "nope*"))
+    assert "nothing matches" in screen.draw()
+    assert "nothing matches" not in screen.press("escape")

@@ -10,6 +10,7 @@ from ...series.text import printable
 from ..area import Area, Span, wrap
 from ..chart import draw_series, span_of
 from ..health import CRITICAL, alert_health, headline
+from ..names import file_name
 from ..panels import numbered_line
 from ..scales import XScale
 from ..session import Session
@@ -158,7 +159,7 @@ class AlertView(TextView):
     def _draw_excerpt(self, area: Area, excerpt: tuple[tuple[int, str], ...]) -> None:
         alert = self._alert
         inside = area.box(
-            (alert.path.rpartition("/")[2], "accent"),
+            (file_name(alert.path), "accent"),
             (f" line {alert.line:,}" if alert.line else "", "dim"),
             note="L opens the log here",
         )

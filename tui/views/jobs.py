@@ -81,7 +81,7 @@ class JobsView(ListView):
             "step": max(4, *(len(progress_words(job)) for job in jobs)) if roomy else 0,
             "progress": 15 if wide else 0,
             "done": 0 if wide else 7 if not roomy else 4,
-            "loss": 8,
+            "loss": max([8, *(len(value_span(*loss)[0]) for job in jobs if (loss := _loss(job)))]),
             "trend": 20 if wide else 12 if roomy else 8,
             "step time": 9 if roomy and any(job.step_time for job in jobs) else 0,
             "ETA": 7 if total >= 90 and any(job.eta for job in jobs) else 0,
@@ -91,8 +91,7 @@ class JobsView(ListView):
 
     def _draw_row(self, row: Area, job: JobSnapshot, widths: dict[str, int]) -> None:
         state, progress = health(job), job.facts.progress if job.loading is None else job.loading
-        lead = name if (name := lead_name(job)) and is_loss(name) else ""
-        point = latest(job, lead)
+        loss = _loss(job)
         done = "" if progress is None else f"{int(progress * 100):>3}%"
         mark = "★" if job.id in self.session.marked else " "
         words = state_words(job)
@@ -105,7 +104,7 @@ class JobsView(ListView):
             "step": [progress_words(job)],
             "progress": [] if progress is None else [*progress_bar(progress, 10), " ", done],
             "done": [done or ("" if "step" in widths else progress_words(job))],
-            "loss": [value_span(lead, point[1])] if point else [],
+            "loss": [value_span(*loss)] if loss else [],
             "step time": [duration(job.step_time)] if job.step_time else [],
             "ETA": [duration(job.eta)] if job.eta and job.diagnosis.state == "running" else [],
             "alert": self._alert_words(job),
@@ -113,8 +112,9 @@ class JobsView(ListView):
         for column, cell in _cells(row, widths):
             if column != "trend":
                 _put(cell, column, *cells[column])
-            elif lead:
-                spark(self.session, job, lead, cell, state.style if state.style in ("critical", "warning") else "spark")
+            elif loss:
+                style = state.style if state.style in ("critical", "warning") else "spark"
+                spark(self.session, job, loss[0], cell, style)
 
     def _alert_words(self, job: JobSnapshot) -> list[Span]:
         if job.problem:
@@ -125,6 +125,11 @@ class JobsView(ListView):
                 return [(alert_title(alert) + where, alert_health(alert).style)]
             return [(f"{alert_title(alert)}{where}, recovered", "dim")]
         return []
+
+
+def _loss(job: JobSnapshot) -> tuple[str, float] | None:
+    name = lead_name(job)
+    return (name, point[1]) if name and is_loss(name) and (point := latest(job, name)) else None
 
 
 def _cells(row: Area, widths: dict[str, int]) -> list[tuple[str, Area]]:

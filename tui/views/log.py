@@ -10,6 +10,7 @@ from rich.cells import cell_len, chop_cells
 
 from ...monitor.snapshot import JobSnapshot
 from ..area import Area, dotted
+from ..names import file_name
 from ..panels import numbered_line
 from ..prompt import Prompt
 from ..session import Session
@@ -143,7 +144,7 @@ class LogView(View):
             self._wrap and "wrap",
             f"line {min(self._line, self._count):,} of {self._count:,}",
         )
-        inside = area.box((self._path.rpartition("/")[2], "accent"), note=note, focused=True)
+        inside = area.box((file_name(self._path), "accent"), note=note, focused=True)
         self._height = max(inside.height, 1)
         digits = len(str(self._count))
         width = max(inside.width - digits - 1, 2)

@@ -10,7 +10,7 @@ import numpy as np
 from ...series import Trace
 from ...series.text import number
 from ..area import Area, Span
-from ..chart import draw_series
+from ..chart import GUTTER, draw_series
 from ..curves import Sample
 from ..health import alert_title, axis_of, severity_of, value_span
 from ..measures import measure
@@ -68,6 +68,7 @@ class SeriesView(Timeline):
 
     def draw(self, area: Area) -> None:
         self._buckets = 2 * (area.width - 4)
+        self._width = max(area.width - 4 - GUTTER, 1)  # the headings need it before the chart is drawn
         x = self.x
         heading, area = area.cut_top(1)
         end = heading.write(1, 0, *self.place_words(axis_of(self.job), x), *self._happenings(x))
