@@ -216,7 +216,6 @@ class Job:
             notes=(*facts.notes, *notes),
             line_counts={path: len(transcript) for path, transcript in self.transcripts().items()},
             tail=texts[0].tail() if texts and "loss" not in series else (),
-            series_paths={name: log.path for link in self.feed.links for name, log in link.owners.items()},
             exhausted=self.feed.exhausted,
             slurm_id=self.spec.slurm_id,
         )

@@ -31,7 +31,6 @@ class JobSnapshot:
     notes: tuple[str, ...] = ()
     line_counts: Mapping[str, int] = field(default_factory=dict)  # by path
     tail: tuple[str, ...] = ()  # the last lines, redraws collapsed, of a job that has no loss to show
-    series_paths: Mapping[str, str] = field(default_factory=dict)  # the log that each series now comes from
     exhausted: bool = False  # its input has ended, so no more can come
     slurm_id: str | None = None
     revision: int = 0  # rises when a trace or an excerpt would now be answered better

@@ -72,7 +72,7 @@ def test_out_and_err_are_one_job_and_each_series_comes_from_one(tmp_path):
     err.write_text("".join(f"step {n} | loss 9.0 | lr 0.1\n" for n in span(1, 9)) + TIME_LIMIT)
     assert follower.segments() == follower.segments("lr") == [span(1, 9)]
     assert follower.job.series["loss"].max < 4
-    assert follower.job.series_paths == {"loss": str(out), "lr": str(err)}
+    assert [follower.monitor.path_of(follower.job.id, name, 0) for name in ("loss", "lr")] == [str(out), str(err)]
     assert [(event.kind, event.path) for event in follower.job.diagnosis.events] == [("time_limit", str(err))]
 
 
