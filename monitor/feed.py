@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ..series import Batch, Event, InputError
 from ..series.store import MAX_SERIES
@@ -77,7 +78,7 @@ class Feed:
             more = True
             while more and log.wanted and not log.finished:
                 try:
-                    chunk = yield log.source.read
+                    chunk = yield partial(log.source.read, log.read_size)
                 except InputError as error:
                     self._admit(link, log, log.fail(error))
                     more = False

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ..parsers import Parser
 from ..series import Batch, InputError, Store
-from ..sources.chunk import Chunk
+from ..sources.chunk import CHUNK_BYTES, Chunk
 from ..sources.source import Source
 from .marks import Marks
 from .rewrites import Rewrites, last_line
@@ -17,6 +18,10 @@ from .transcript import Transcript
 _RESUMPTIONS = 32
 _RESUMPTION_SPACING = 8 << 20
 _LAST_FEED = 8192
+# Other jobs wait while a chunk is parsed, and a log whose every line is of a new kind is a thousand times slower
+# than most. So a log that is followed is read in pieces that take about this long.
+_SLICE_SECONDS = 0.1
+_SMALLEST_READ, _FIRST_READ = 1 << 14, 1 << 16
 
 
 class Log:
@@ -30,6 +35,7 @@ class Log:
         self.problem: InputError | None = None  # from the latest read
         self.failure: str | None = None  # of the parser, which stands until the log is rewritten
         self.share = 0.0
+        self.read_size = _FIRST_READ if follow else CHUNK_BYTES
         self._new_parser = new_parser
         self._follow = follow
         self._begin()
@@ -74,7 +80,12 @@ class Log:
         return batches
 
     def _parse(self, data: bytes, *, more: bool) -> list[Batch]:
-        return self._guarded(lambda: self._parser.feed(data, more))
+        started = time.thread_time()
+        batches = self._guarded(lambda: self._parser.feed(data, more))
+        if self._follow and len(data) > self.read_size // 2:
+            affordable = len(data) * _SLICE_SECONDS / max(time.thread_time() - started, 1e-6)
+            self.read_size = max(int(min(affordable, 2 * self.read_size, CHUNK_BYTES)), _SMALLEST_READ)
+        return batches
 
     def fail(self, error: InputError) -> list[Batch]:
         """Note a read that failed. Returns the points that the parser was saving up."""

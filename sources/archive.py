@@ -6,7 +6,7 @@ import zlib
 from dataclasses import replace
 
 from ..series.errors import InputError
-from .chunk import CHUNK_BYTES, Chunk
+from .chunk import Chunk
 
 MAGIC = b"\x1f\x8b"
 # Real logs shrink 5 to 50 times, and gzip cannot exceed about 1,030. Small archives are harmless at any ratio.
@@ -34,10 +34,10 @@ class Archive:
     def feed(self, packed: Chunk) -> None:
         self._packed, self._pending = packed, packed.data
 
-    def read(self) -> Chunk:
+    def read(self, size: int) -> Chunk:
         if self._failure:
             raise InputError(self._failure)
-        parts, room = [], CHUNK_BYTES
+        parts, room = [], size
         while room and not self.wants_input:
             parts.append(self._inflate(room))
             room -= len(parts[-1])

@@ -47,24 +47,24 @@ class GrowingFile:
         self._text = True
         self._hole: tuple[float, int] | None = None  # since when there has been one, and the file's size then
 
-    def read(self, path: str) -> Chunk:
+    def read(self, path: str, size: int) -> Chunk:
         try:
             fd = open_log(path)
         except FileNotFoundError:
-            if chunk := self._leftover(None):
+            if chunk := self._leftover(None, size):
                 return chunk
             raise
         try:
             status = os.fstat(fd)
-            if chunk := self._leftover(status):
+            if chunk := self._leftover(status, size):
                 return chunk
-            data = os.pread(fd, CHUNK_BYTES, self._offset) if status.st_size > self._offset else b""
+            data = os.pread(fd, size, self._offset) if status.st_size > self._offset else b""
             # Checked after the read, so that a rewrite between the two cannot go unseen.
             rewound = not self._continues(fd)
             if rewound:
-                data = os.pread(fd, CHUNK_BYTES, 0)
+                data = os.pread(fd, size, 0)
                 self._rewind()
-            chunk = self._accept(data, status, rewound)
+            chunk = self._accept(data, size, status, rewound)
             if self._follow and (chunk.data or self._held is not None) and chunk.age < _HOLD_SECONDS:
                 fd, self._held = self._held, fd
             else:
@@ -77,7 +77,7 @@ class GrowingFile:
         held, self._held = self._held, None
         _close(held)
 
-    def _leftover(self, current: os.stat_result | None) -> Chunk | None:
+    def _leftover(self, current: os.stat_result | None, size: int) -> Chunk | None:
         """What was written to the file after the last poll, if it has left the path since."""
         if self._held is None:
             return None
@@ -85,9 +85,9 @@ class GrowingFile:
             status = os.fstat(self._held)
             if current and os.path.samestat(status, current):
                 return None
-            data = os.pread(self._held, CHUNK_BYTES, self._offset)
+            data = os.pread(self._held, size, self._offset)
             if data and self._continues(self._held):
-                chunk = self._accept(data, status, rewound=False)
+                chunk = self._accept(data, size, status, rewound=False)
                 return Chunk(chunk.data, more=True, offset=chunk.offset, share=chunk.share) if chunk.data else None
             if status.st_nlink:
                 return None
@@ -102,13 +102,13 @@ class GrowingFile:
             and os.pread(fd, len(self._tail), self._offset - len(self._tail)) == self._tail
         )
 
-    def _accept(self, data: bytes, status: os.stat_result, rewound: bool) -> Chunk:
+    def _accept(self, data: bytes, size: int, status: os.stat_result, rewound: bool) -> Chunk:
         if self._first_size < 0 or rewound:
             self._first_size = 0 if rewound else status.st_size
         age = max(0.0, time.time() - status.st_mtime)
         if self._offset < _FINGERPRINT_BYTES:
             self._text = is_text(self._head + data[:256])
-        full = len(data) == CHUNK_BYTES
+        full = len(data) == size
         if self._text and (hole := data.find(b"\0")) >= 0:
             # Nothing is gained by skipping a hole that nothing follows.
             data = data if full else data.rstrip(b"\0")

@@ -6,7 +6,7 @@ import os
 import select
 from contextlib import suppress
 
-from .chunk import CHUNK_BYTES, Chunk
+from .chunk import Chunk
 
 _GRACE_MS = 5  # a pipe holds 64 kB, so a fast writer needs this long to show that it has more
 
@@ -21,22 +21,22 @@ class Pipe:
         self._poll.register(fd, select.POLLIN)
         self.waits = patience > 0  # so the next read may start at once
 
-    def read(self) -> Chunk:
-        parts, size, timeout = [], 0, self._patience * 1000
+    def read(self, size: int) -> Chunk:
+        parts, taken, timeout = [], 0, self._patience * 1000
         # A writer that trickles must not hold up what it has written so far.
         for _ in range(16):
-            if size >= CHUNK_BYTES or not self._poll.poll(timeout):
+            if taken >= size or not self._poll.poll(timeout):
                 break
             with suppress(BlockingIOError):  # another reader was quicker
-                part = os.read(self._fd, CHUNK_BYTES - size)
+                part = os.read(self._fd, size - taken)
                 if not part:
                     self.waits = False
                     return Chunk(b"".join(parts), ended=not self._reusable)
                 parts.append(part)
-                size += len(part)
+                taken += len(part)
             timeout = _GRACE_MS
         self.waits = self._patience > 0
-        return Chunk(b"".join(parts), more=size >= CHUNK_BYTES or bool(size and self._poll.poll(0)))
+        return Chunk(b"".join(parts), more=taken >= size or bool(taken and self._poll.poll(0)))
 
     def close(self) -> None:
         os.close(self._fd)

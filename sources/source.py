@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..series.errors import InputError
 from .archive import MAGIC, Archive
-from .chunk import Chunk, is_text, without_holes
+from .chunk import CHUNK_BYTES, Chunk, is_text, without_holes
 from .file import GrowingFile, open_log
 from .pipe import Pipe
 
@@ -48,10 +48,10 @@ class Source:
     def cut_short(self) -> bool:
         return self._archive is not None and not self._archive.complete
 
-    def read(self) -> Chunk:
+    def read(self, size: int = CHUNK_BYTES) -> Chunk:
         """The next bytes, perhaps none. After an InputError it may be tried again."""
         try:
-            chunk = self._unpacked()
+            chunk = self._unpacked(size)
         except FileNotFoundError:
             raise MissingLog("no such file; check the path") from None
         except PermissionError:
@@ -71,25 +71,25 @@ class Source:
         if pipe:
             pipe.close()
 
-    def _unpacked(self) -> Chunk:
+    def _unpacked(self, size: int) -> Chunk:
         if self._archive is None or self._archive.wants_input:
-            chunk = self._raw()
+            chunk = self._raw(size)
             if chunk.rewound or not (self._beginning or self._archive):
                 # No text begins with the first byte of the magic, which is all that may have arrived.
                 self._archive = Archive() if chunk.data and MAGIC.startswith(chunk.data[:2]) else None
             if self._archive is None:
                 return chunk
             self._archive.feed(chunk)
-        return self._archive.read()
+        return self._archive.read(size)
 
-    def _raw(self) -> Chunk:
+    def _raw(self, size: int) -> Chunk:
         if not (self._pipe or self._is_file):
             self._open()
             self._was_pipe = self._pipe is not None
         if self._pipe is None:
-            chunk = self._file.read(self.path)
+            chunk = self._file.read(self.path, size)
             return chunk if self._follow or chunk.more else replace(chunk, ended=True)
-        return self._pipe.read()
+        return self._pipe.read(size)
 
     def _open(self) -> None:
         if self.path == STDIN:

@@ -40,7 +40,7 @@ MIDDLES = {
     "distinct shapes": (lambda: [f"note {word} took 3 tries\n".encode() for word in words(20_000)], None),
     "distinct names": (
         lambda: [f"step 50 | loss 3 | m_{word} 0.5\n".encode() for word in words(5_500)],
-        "5,000 series",
+        "5,000",
     ),
 }
 

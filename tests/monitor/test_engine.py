@@ -1,3 +1,4 @@
+import itertools
 import os
 import threading
 import time
@@ -183,7 +184,7 @@ def test_a_read_that_hangs_stops_only_its_own_job(tmp_path, monkeypatch):
     release, read = threading.Event(), GrowingFile.read
     monkeypatch.setattr(engine, "HUNG_SECONDS", 0.2)
     monkeypatch.setattr(
-        GrowingFile, "read", lambda file, path: ("dead" in path and release.wait(20), read(file, path))[1]
+        GrowingFile, "read", lambda file, path, size: ("dead" in path and release.wait(20), read(file, path, size))[1]
     )
     monitor = Monitor(file_events=False)
     for name in ("dead1", "dead2", "live"):
@@ -277,3 +278,13 @@ def test_checkpoints_are_looked_for_beside_the_log(tmp_path):
     paths = ["ckpt-1", f"{tmp_path}/ckpt-1", f"{tmp_path}/ckpt-2", "ckpt-2", f"{tmp_path}/elsewhere/ckpt", "a\0b"]
     found = [follower.monitor.checkpoint_exists(follower.job.id, path).result() for path in paths]
     assert found == [True, True, False, None, None, None]
+
+
+@pytest.mark.parametrize("seconds_a_read, largest", [(0.001, 512 << 10), (5.0, 16 << 10)])
+def test_a_log_that_is_slow_to_parse_is_read_in_small_pieces(tmp_path, monkeypatch, seconds_a_read, largest):
+    sizes, read, ticks = [], GrowingFile.read, itertools.count(step=seconds_a_read)
+    monkeypatch.setattr(time, "thread_time", lambda: next(ticks))
+    monkeypatch.setattr(GrowingFile, "read", lambda file, path, size: sizes.append(size) or read(file, path, size))
+    follower = Follower(written(tmp_path / "a.out", steps(1, 40_000)))
+    assert follower.job.series["loss"].count == 40_000
+    assert (sizes[0], max(sizes[1:])) == (64 << 10, largest)
