@@ -14,7 +14,7 @@ from .interpret import Message, interpret
 from .line import Line
 from .phrases import rephrase
 from .plan import Header, Plan, Reading
-from .signatures import find_signatures
+from .signatures import find_signatures, signature_words
 from .tables import find_header, is_validation_title, row_fields
 
 _HAS_NUMBER = re.compile(r"\d|nan|inf")
@@ -22,6 +22,8 @@ _TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "epis
 _HEADINGS = (*_TELLING, "val", "test")
 _SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
 _PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
+_NOT_PROSE = re.compile(rf"[:=~](?<!\d:) *[-\d'\"ni]|{_SHORT_COUNTER.pattern}|\[\d\d:|%")
+_SENTENCE = re.compile(r"(?: [^ ]{1,40}){8}")  # more words than prefixes and a short "accuracy 0.9" have
 _NO_RULE = Rule("generic", "")
 _TITLE = Header()
 
@@ -29,9 +31,19 @@ _TITLE = Header()
 class Analyser:
     def __init__(self, formats: Sequence[Format] = ()) -> None:
         self._rules = [rule for format in (*formats, *built_in()) for rule in format.rules]
+        self._keywords = {*_HEADINGS, *signature_words(), *(rule.has.lower() for rule in self._rules)}
+
+    def _is_prose(self, raw: str) -> bool:
+        """Free text never repeats its shape, so a sentence with nothing of interest must be turned away cheaply."""
+        lower = raw.lower()
+        return not (any(map(lower.__contains__, self._keywords)) or _NOT_PROSE.search(lower)) and bool(
+            _SENTENCE.search(lower)
+        )
 
     def analyse(self, raw: str, header: Header | None) -> Plan:
         """The plan for a line, under the header that is in force."""
+        if not header and self._is_prose(raw):
+            return Plan(None)
         line = Line(raw)
         bar = find_bar(line)
         table = header if header and header.columns else None

@@ -18,7 +18,7 @@ _MARGIN = b" \t|\xc2\xa0"  # also what a table on a web page puts round each lin
 
 
 class Lines:
-    """Holds back the unfinished last line. Each entry of a trainer_state.json, or of a JSON array, becomes one record."""
+    """Holds back the unfinished last line. Each entry of trainer_state.json or a JSON array becomes one record."""
 
     def __init__(self) -> None:
         self.too_long = False

@@ -12,7 +12,7 @@ from ..series import Floats, Ints
 from .plan import Slot
 
 _EXACT_POWER = 22  # 10**22 is the last power of ten that a float holds exactly
-_POWERS = 10.0 ** np.arange(_EXACT_POWER + 1)
+_POWERS = np.array([10**power for power in range(_EXACT_POWER + 1)], np.float64)
 _EXACT_DIGITS = 15  # so many digit characters, weighted and summed, stay below 2**53
 _LARGEST_HEAD = 9000  # of the digits before those, for the whole to fit an int64
 

@@ -25,10 +25,10 @@ class Restarts:
     def find(self, steps: Floats, ranks: Floats, bar: bool, at_once: bool, final: bool) -> tuple[int, bool] | None:
         """The first of these steps that is a restart (True) or may yet prove to be one (False)."""
         before = shifted(steps, self._last)
-        if (steps[0] < self.high and (self.launched or self.crashed)) or (
-            steps[0] == self.high and self.launched and not bar
-        ):
+        if self.launched and (steps[0] < self.high or (steps[0] == self.high and not bar)):
             return 0, True
+        if self.crashed and steps[moved := int((steps != self.high).argmax())] < self.high:
+            return moved, True
         if steps[0] >= self.high and (steps >= before).all():
             return None
         highs = np.maximum.accumulate(shifted(steps, self.high).clip(self.high))

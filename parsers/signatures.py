@@ -69,6 +69,10 @@ def _by_word() -> tuple[dict[str, list[int]], list[Signature]]:
     return index, signatures
 
 
+def signature_words() -> list[str]:
+    return list(_by_word()[0])
+
+
 def searched(text: str) -> str:
     text = text.strip()
     return text if len(text) <= _SEARCHED else f"{text[: _SEARCHED // 2]} … {text[-_SEARCHED // 2 :]}"

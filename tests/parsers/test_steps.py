@@ -200,3 +200,9 @@ def test_trainer_state(indent):
     assert (parsed.facts.total_steps, parsed.facts.save_every) == (40, 5)
     assert parsed.lines["loss"] == ([4, 13] if indent else [1, 1])
     assert parse(document[: document.rindex('"step"')]).series["loss"] == [(5, 2.5)]
+
+
+@pytest.mark.parametrize("cut", [0, 1])
+def test_after_a_crash_one_step_back_is_a_restart_even_if_the_last_is_repeated_first(cut):
+    before = reports([1, 2, 3]) + "Segmentation fault\n" + reports([3])
+    assert parse(before + reports([2, 3, 4]), [cut * len(before)]).segments["loss"] == [0, 0, 0, 1, 1, 1]
