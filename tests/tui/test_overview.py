@@ -131,3 +131,8 @@ def test_a_job_is_never_green_while_its_history_is_checked(screen):
     screen.paint(replace(snapshot, jobs=(replace(snapshot.jobs[0], loading=0.25),)))
     assert "25%" in screen.line("checking history")
     assert not any("good" in style for row in screen.grid.styles for style in row)
+
+
+def test_a_narrow_chart_still_says_what_its_axis_counts(tmp_path):
+    rows = (f"{{'loss': {0.9 - n / 777}, 'rewards/accuracies': 0.{n}, 'epoch': 0.{n}}}\n" for n in range(1, 10))
+    assert "by report" in Screen(tmp_path, size=(80, 24)).open(run="".join(rows))

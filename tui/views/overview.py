@@ -27,6 +27,7 @@ from .view import View, highlight
 
 # The least that is worth giving to a chart that is only there to use spare room.
 _SPARE_CHART_WIDTH, _SPARE_CHART_HEIGHT = 50, 7
+_BORDER_CELLS = 8  # of a top border that holds a title and a note
 _SHORT_NAME = 14  # what fits beside a sparkline at 80 columns, without taking room from the chart
 
 
@@ -140,8 +141,10 @@ class Overview(View):
         note = dotted(
             lead and job.loading is not None and "the end only, for now",
             lead and axis_of(job) != "step" and f"by {axis_of(job)}",
-            job.loading is None and least is not None and f"min {number(least)}",
         )
+        lowest = job.loading is None and least is not None and f"min {number(least)}"
+        if area.measure(*title, dotted(note, lowest)) < area.width - _BORDER_CELLS:  # or neither would be shown
+            note = dotted(note, lowest)
         focused = self._focus.add((f"chart {name}", ""), Spot(area, partial(self._open_series, name), name))
         draw_series(self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead)
 
