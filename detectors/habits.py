@@ -17,6 +17,8 @@ from .window import Window, usable
 ALIKE = 1.5  # a rise is like an earlier one unless its size is this many times greater
 GRAVE = 1.8  # and one this large (6x) is never a habit
 LR_RISE = 1.25  # a learning rate that grew this much meanwhile explains a rise
+SOLVED = 0.1  # a blip that stays below this share of the opening loss undoes no learning,
+JUMPY = 0.25  # and is to be expected where single batches commonly differ by this log ratio
 # In a moving mean one hard batch lifts a whole window of points, so lasting that long is no evidence.
 SMOOTHED_OVER = 64  # points; trainers' windows run from 10 to 50
 WANDERING = 1.6  # noise moves as far in four points as in one, and a moving mean twice as far
@@ -50,6 +52,8 @@ class Habits:
         """Why this rise is no surprise, in words to end its message with."""
         if self._is_routine(rise, start.step):
             return "as it has before"
+        if rise.span <= 2 and rise.value < SOLVED * opening and rise.band > JUMPY:
+            return "as a hard batch does once most are solved"
         is_mild = rise.size < PLAIN and rise.span < SMOOTHED_OVER and not rise.aftershock
         if is_mild and _is_smoothed(recent[: -rise.span]):
             return "as a moving mean does after a hard batch"

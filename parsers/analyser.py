@@ -24,6 +24,7 @@ _SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
 _PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
 _NOT_PROSE = re.compile(rf"[:=~](?<!\d:) *[-\d'\"ni]|{_SHORT_COUNTER.pattern}|\[\d\d:|%")
 _SENTENCE = re.compile(r"(?: [^ ]{1,40}){8}")  # more words than prefixes and a short "accuracy 0.9" have
+_OPENING = re.compile(r" *((?i:step|iter|iteration|epoch)[ :=]) *\d")
 _NO_RULE = Rule("generic", "")
 _TITLE = Header()
 
@@ -87,6 +88,7 @@ class Analyser:
         body, counters = line.message(start, end)
         if header and (fields := row_fields(line, body if header.logged else start, end, header)):
             return interpret(Message(fields, self._rule(line.text)[0], table=True)), fields
+        body = _after_tear(line.text, body)
         fields, rest, rule = self._fields(line, [(body, end)])
         message = Message(fields, rule, line.text[body:end], rest, counters)
         reading = interpret(message) if fields else Reading()
@@ -116,6 +118,15 @@ class Analyser:
             return Reading(signatures=signatures), []
         reading = interpret(Message(fields, rule, description, rest, counters, bar=True))
         return reading._replace(nested=line.nested, signatures=signatures), fields
+
+
+def _after_tear(text: str, start: int) -> int:
+    """Where one rank's line breaks into another's, the first may be cut short, and only the last is whole."""
+    if opening := _OPENING.match(text, start):
+        again = text.rfind(opening[1], opening.end())
+        if again > 0 and (text[again - 1].isalnum() or text[again - 1] == ".") and _OPENING.match(text, again):
+            return again
+    return start
 
 
 def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], header: Header | None) -> Header | None:

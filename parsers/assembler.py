@@ -76,7 +76,9 @@ class Assembler:
             # Placing looks at every row it is offered, so where segments are short, offer few.
             offered = rows[start : start + reach]
             is_all = start + reach >= len(rows)
-            placed = self._place(offered, (final and is_all) or len(offered) > _LONGEST_WAIT)
+            placed = self._place(offered, final and is_all)
+            if not placed and len(offered) > _LONGEST_WAIT:
+                placed = self._place(offered, final=True)
             if not placed and is_all:
                 break
             reach = 4 * (len(placed) + 64 if placed else reach)
@@ -137,9 +139,10 @@ class Assembler:
 
     def _batch(self, placed: Placed) -> Batch:
         series, nonfinite = self._gatherer.gather(placed, self._owners)
-        series |= self._timing.split(placed, self._owners)
-        if "step_time" not in self._owners.claims and len(derived := self._pace.derive(placed)):
-            series["step_time"] = derived
+        derived = self._timing.split(placed, self._owners)
+        if "step_time" not in self._owners.claims:
+            derived["step_time"] = self._pace.derive(placed)
+        series |= {name: self._gatherer.follow(name, points) for name, points in derived.items() if len(points)}
         events = self._events(placed)
         return Batch(series, events, sorted(nonfinite + _implied_nans(placed), key=lambda nan: nan.line), self._segment)
 

@@ -25,7 +25,7 @@ class Pace:
 
     def derive(self, placed: Placed) -> Points:
         rows = placed.rows
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             paces = np.fmin(rows.counter(Counter.PACE), 1 / rows.counter(Counter.RATE))
         timed = np.isfinite(paces) & ~rows.of("validation") & ~rows.of("nested")
         paces = carry(timed, paces, self._bar_pace)
@@ -41,7 +41,7 @@ class Pace:
         values = paces[reports]
 
         parts = (Counter.HOUR, 3600), (Counter.MINUTE, 60), (Counter.SECOND, 1)
-        times = sum(rows.counter(part)[reports] * seconds for part, seconds in parts)
+        times = sum(rows.counter(part)[reports].clip(0, _DAY) * seconds for part, seconds in parts)
         times = times + np.nan_to_num(rows.counter(Counter.MILLISECOND)[reports]) / 1000
         stamped = (np.isnan(values) & np.isfinite(times)).nonzero()[0]
         periods = times[stamped] // _SHORTEST_INTERVAL

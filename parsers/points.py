@@ -29,9 +29,11 @@ class _Part(NamedTuple):
 
 
 class _Latest(NamedTuple):
-    step: float = -math.inf
+    step: float = -math.inf  # of the last point
+    printed_step: float = -math.inf  # the highest, which is lower where points were counted or kept in order
     own_step: float = -math.inf  # of a row that did not borrow it
-    value: float = -math.inf
+    value: float | None = None  # the last printed
+    stands: float = 0.0  # that of the last point
 
 
 class _Rows:
@@ -58,6 +60,10 @@ class _Rows:
     def redrawn(self) -> Flags:
         return self.placed.redrawn
 
+    @cached_property
+    def borrowed(self) -> Flags:
+        return self.placed.borrowed & ~self.redrawn
+
     def parts(self) -> Iterator[_Part]:
         rows = self.placed.rows
         order = rows.readings.astype(np.uint16 if rows.catalogue.tables.count < 2**16 else int).argsort(kind="stable")
@@ -65,7 +71,8 @@ class _Rows:
         starts = (readings != shifted(readings, -1)).nonzero()[0]
         steps = np.fmax(self.placed.steps, -1).astype(np.int64).take(order)
         lines, cells = rows.lines.take(order), rows.first_cells.take(order)
-        awkward = steps <= shifted(steps, -1)
+        borrowed = self.borrowed.take(order)
+        awkward = (steps <= shifted(steps, -1)) | (borrowed != shifted(borrowed, False))
         awkward[starts] = steps[starts] < 0
         awkward |= (self.placed.repeated | self.blank).take(order)
         groups = starts.tolist(), [*starts.tolist()[1:], len(order)], np.logical_or.reduceat(awkward, starts).tolist()
@@ -84,7 +91,9 @@ class Gatherer:
         return Gatherer(dict(self._latest))
 
     def restart(self) -> None:
-        self._latest = {name: _Latest(value=latest.value) for name, latest in self._latest.items()}
+        self._latest = {
+            name: _Latest(value=latest.value, stands=latest.stands) for name, latest in self._latest.items()
+        }
 
     def gather(self, placed: Placed, owners: Owners) -> tuple[dict[str, Points], list[Nonfinite]]:
         rows = _Rows(placed)
@@ -94,10 +103,11 @@ class Gatherer:
         series: dict[str, Points] = {}
         nonfinite: list[Nonfinite] = []
         for name, parts in by_name.items():
-            points = parts[0].points
-            if len(parts) == 1 and parts[0].orderly and points.steps[0] > self._latest.get(name, _NONE).step:
-                last = points.steps.item(-1)
-                series[name], self._latest[name] = points, _Latest(last, last, points.values.item(-1))
+            points, latest = parts[0].points, self._latest.get(name, _NONE)
+            if len(parts) == 1 and parts[0].orderly and points.steps[0] > max(latest.step, latest.printed_step):
+                step, value = points.steps.item(-1), points.values.item(-1)
+                own_step = latest.own_step if rows.borrowed[parts[0].rows[0]] else step
+                series[name], self._latest[name] = points, _Latest(step, step, own_step, value, value)
                 continue
             points, hidden = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
             columns = hidden.values.tolist(), hidden.steps.tolist(), hidden.lines.tolist()
@@ -105,6 +115,13 @@ class Gatherer:
             if len(points):
                 series[name] = points
         return series, nonfinite
+
+    def follow(self, name: str, points: Points) -> Points:
+        """Derived points, kept in order with those before them even where the clock changed hands."""
+        latest = self._latest.get(name, _NONE)
+        steps = np.maximum.accumulate(points.steps.clip(int(max(latest.step, 0))))
+        self._latest[name] = latest._replace(step=steps.item(-1))
+        return Points(steps, points.values, points.lines)
 
     def _thin(self, name: str, kinds: _Rows, points: Points, rows: Ints, sticky: Flags) -> tuple[Points, Points]:
         """The points that stand, and the non-finite values among those that do not.
@@ -116,17 +133,18 @@ class Gatherer:
             return points, points
         latest, placed = self._latest.get(name, _NONE), kinds.placed
         steps, values = points.steps, points.values
-        borrowed, fresh = placed.borrowed[rows] & ~kinds.redrawn[rows], ~placed.repeated[rows]
-        before = shifted(carry(fresh, values, latest.value), latest.value)
+        borrowed, fresh = kinds.borrowed[rows], ~placed.repeated[rows]
+        before = shifted(carry(fresh, values, latest.value or 0.0), latest.value or 0.0)
         changed = (values != before) & ~(np.isnan(values) & np.isnan(before))
+        changed[fresh.argmax()] |= latest.value is None
         owns = np.maximum.accumulate(np.where(fresh & ~borrowed, steps, -math.inf).clip(latest.own_step))
-        highs = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(latest.step))
+        highs = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(latest.printed_step))
         keep = np.where(
-            borrowed, changed | (steps > shifted(highs, latest.step)), steps > shifted(owns, latest.own_step)
+            borrowed, changed | (steps > shifted(highs, latest.printed_step)), steps > shifted(owns, latest.own_step)
         )
         is_dead = placed.lead[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
         keep = (keep | (steps < 0)) & fresh & (changed | ~sticky | is_dead)
-        stands = carry(keep, values, 0 if latest.value == -math.inf else latest.value)
+        stands = carry(keep, values, latest.stands)
         hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
 
         kept = points[keep]
@@ -134,7 +152,7 @@ class Gatherer:
         at = np.where(unplaced, max(latest.step, -1) + unplaced.cumsum(), kept.steps)
         at = np.maximum.accumulate(at.clip(latest.step)).astype(np.int64)
         value = values[fresh][-1] if fresh.any() else latest.value
-        self._latest[name] = _Latest(max(highs[-1], at.max(initial=-1)), owns[-1], value)
+        self._latest[name] = _Latest(at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1])
         return Points(at, kept.values, kept.lines), points[hidden]
 
 
@@ -160,6 +178,7 @@ def _candidates(parts: Sequence[_Part], kinds: _Rows, is_new: bool) -> tuple[Poi
     if running.any():
         wanted &= ~(running & kinds.unfinished[rows])
     at = wanted.nonzero()[0]
-    redrawn, steps = kinds.redrawn[rows[at]], points.steps[at]
-    wanted[at[:-1]] = ~(redrawn[:-1] & redrawn[1:] & (steps[:-1] == steps[1:]) & ~kinds.placed.repeated[rows[at[1:]]])
+    redrawn, steps, now = kinds.redrawn[rows[at]], points.steps[at], kinds.placed.now[rows[at]]
+    same_step = (steps[:-1] == steps[1:]) & (now[:-1] == now[1:])
+    wanted[at[:-1]] = ~(redrawn[:-1] & redrawn[1:] & same_step & ~kinds.placed.repeated[rows[at[1:]]])
     return points[wanted], rows[wanted], sticky[wanted]

@@ -56,16 +56,15 @@ class Position:
         self._epochs = _last(rows.counter(Counter.EPOCHS), self._epochs)
         self._lowest_epoch = float(np.fmin.reduce(epochs, initial=self._lowest_epoch))
         fractions = np.where(rows.of("whole_epochs"), np.nan, printed)
+        self._epoch = _last(np.where(ticks & ~np.isnan(epochs), epochs, fractions), self._epoch)
         summaries = rows.of("any_loss") & np.isnan(counters) & rows.of("whole_epochs") & ~ticks
         if len(latest := (ticks | summaries).nonzero()[0][-1:]):
             is_last = rows.counter(Counter.EPOCH)[latest] == rows.counter(Counter.EPOCHS)[latest]
             self._summed_up = bool((summaries[latest] & is_last)[0]) and not counted
         if not ticks.any():
             self._axis = "epoch" if math.isnan(self._step) and summaries.any() else self._axis
-            self._epoch = _last(fractions, self._epoch)
             return
         last = ticks.nonzero()[0][-1]
-        self._epoch = _last(fractions, self._epoch) if math.isnan(epochs[last]) else float(epochs[last])
         self._step = float(now[last])
         if counted:
             self._axis = "epoch" if self._step == printed[last] and rows.of("whole_epochs")[last] else "report"

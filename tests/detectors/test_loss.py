@@ -122,6 +122,13 @@ def test_a_moving_mean_is_red_for_a_lasting_rise_but_not_for_one_hard_batch(stop
     assert bool(Run().feed(loss=smoothed).red) == is_red
 
 
+@pytest.mark.parametrize("blip, is_red", [(0.2, False), (1.5, True)])
+def test_near_zero_a_hard_batch_is_red_only_if_it_undoes_much_of_the_learning(blip, is_red):
+    loss = 2.3 * np.exp(-STEPS / 40) + 0.01 * jitter(1000, 0.6)
+    loss[800] = blip
+    assert bool(Run().feed(loss=loss).red) == is_red
+
+
 def test_a_running_mean_that_resets_with_the_epoch():
     (alert,) = Run().feed(loss=scaled(1.3, 500, 506), epoch=STEPS // 250).alerts
     assert (alert.severity, alert.message.split(", ")[-1]) == ("warning", "as a new epoch began")

@@ -206,3 +206,8 @@ def test_trainer_state(indent):
 def test_after_a_crash_one_step_back_is_a_restart_even_if_the_last_is_repeated_first(cut):
     before = reports([1, 2, 3]) + "Segmentation fault\n" + reports([3])
     assert parse(before + reports([2, 3, 4]), [cut * len(before)]).segments["loss"] == [0, 0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("torn", ["step 2 | loss 1", "step 2 | loss 12.", "step 2 | lo", "step 2 | loss 12.25"])
+def test_a_line_that_another_rank_broke_into(torn):
+    assert parse(f"step 1 | loss 12.5\n{torn}step 2 | loss 12.25\n25\n").series == {"loss": [(1, 12.5), (2, 12.25)]}
