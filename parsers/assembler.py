@@ -88,7 +88,9 @@ class Assembler:
                 batches += self._release(everything=True)
                 if self._clock.segment != self._segment:
                     self._gatherer.restart()
-                    self._pace, self._restarted, self._last_report = Pace(), True, 0.0
+                    self._restarted, self._last_report = True, 0.0
+                if self._restarted or self._claims.owners.clock != self._owners.clock:
+                    self._pace = Pace()
                 self._owners, self._segment = self._claims.owners, self._clock.segment
             self._held += (placed,)
             start += len(placed)

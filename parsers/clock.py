@@ -68,8 +68,9 @@ class Clock:
         counters[~(counters < LAST_STEP)] = np.nan
         epochs = carry(rows.of("whole_epochs") & training & ~np.isnan(epochs), epochs, self._epoch)
         if self._has_counter:
-            foreign = self._foreign(ours, totals, epochs)
-            ticks = ours & ~np.isnan(counters) & ~foreign
+            ticks = ours & ~np.isnan(counters)
+            foreign = self._foreign(ticks, totals, epochs)
+            ticks &= ~foreign
         else:
             foreign, ticks = np.zeros(len(rows), bool), self._stepless.ticks(rows, lead, counters, totals)
 

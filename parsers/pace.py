@@ -33,7 +33,7 @@ class Pace:
 
         reports = (placed.lead & ~placed.repeated & ~np.isnan(placed.steps)).nonzero()[0]
         steps = placed.steps[reports]
-        advances = ~(steps <= shifted(steps, self._step))
+        advances = ~(steps <= np.fmax.accumulate(shifted(steps, self._step)))
         reports, steps = reports[advances], steps[advances]
         if not len(reports):
             return Points(reports, steps, reports)

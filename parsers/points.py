@@ -148,9 +148,8 @@ class Gatherer:
         hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
 
         kept = points[keep]
-        unplaced = kept.steps < 0  # with no clock yet, a series counts its own points
-        at = np.where(unplaced, max(latest.step, -1) + unplaced.cumsum(), kept.steps)
-        at = np.maximum.accumulate(at.clip(latest.step)).astype(np.int64)
+        counted = (kept.steps < 0).cumsum()  # with no clock yet, a series counts its own points
+        at = np.maximum.accumulate((kept.steps - counted).clip(int(max(latest.step, -1)))) + counted
         value = values[fresh][-1] if fresh.any() else latest.value
         self._latest[name] = _Latest(at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1])
         return Points(at, kept.values, kept.lines), points[hidden]

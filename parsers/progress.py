@@ -42,7 +42,9 @@ class Position:
     _lowest_counter: float = math.inf
     _lowest_epoch: float = math.inf
     _axis: str = "step"
-    _per_epoch: bool = False  # the total is, or may yet prove to be, that of one epoch
+    _in_epochs: bool = False  # the counter comes with an epoch
+    _local: bool = False
+    _continues: bool = False
     _is_bar: bool = False
     _summed_up: bool = False  # the summary of the last epoch has followed the last step
 
@@ -50,6 +52,7 @@ class Position:
         self, rows: Rows, ticks: Flags, now: Floats, numbers: tuple[Floats, Floats, Floats], seen: Epochs, counted: bool
     ) -> None:
         counters, totals, epochs = numbers
+        self._local, self._continues = seen.local, seen.continues
         bars = (rows.of("bar") & ~rows.of("nested") & ~rows.of("validation") & (totals > 0)).nonzero()[0]
         self._bar = (float(counters[bars[-1]]), float(totals[bars[-1]])) if len(bars) else self._bar
         printed = np.where(rows.of("validation"), np.nan, rows.counter(Counter.EPOCH))
@@ -75,8 +78,13 @@ class Position:
         self._counter, self._total = float(reports[-1]), _last(totals[ticks], self._total)
         self._lowest_counter = min(self._lowest_counter, float(reports.min()))
         self._is_bar = bool(rows.of("bar")[last])
-        self._axis = "batch" if seen.local else "step"
-        self._per_epoch = seen.local or not (seen.continues or rows.of("is_global")[last] or math.isnan(epochs[last]))
+        self._axis = "step"
+        self._in_epochs = not (rows.of("is_global")[last] or math.isnan(epochs[last]))
+
+    @property
+    def _per_epoch(self) -> bool:
+        """Whether the total is, or may yet prove to be, that of one epoch."""
+        return self._local or (self._in_epochs and not self._continues)
 
     def facts(self, settings: Mapping[str, Any]) -> Facts:
         declared = float(settings.get("total_steps", _NAN))
@@ -111,7 +119,7 @@ class Position:
             done = (step + from_zero) / total if step <= total else _NAN
             done = done if total in (self._total, declared) else min(done, _NOT_SURELY_DONE)
         return Facts(
-            axis=self._axis,
+            axis="batch" if self._axis == "step" and self._local else self._axis,
             step=_whole(step),
             total_steps=_whole(total),
             epoch=self._epoch if math.isfinite(self._epoch) else None,

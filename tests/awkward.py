@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 from parsing import parse
-
 from spiketail.detectors import Detectors
 from spiketail.detectors.alert import Liveness
 from spiketail.parsers import open_parser

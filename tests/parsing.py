@@ -56,4 +56,5 @@ def parse(text, cuts=(), formats=(), peek=False):
 def tqdm(step, total, description="", postfix="", rate="2.00it/s"):
     label = f"{description}: " if description else ""
     values = f", {postfix}" if postfix else ""
-    return f"\r{label}{100 * step // total:3}%|{'█' * (10 * step // total):10}| {step}/{total} [00:10<00:20, {rate}{values}]"
+    bar = "█" * (10 * step // total)
+    return f"\r{label}{100 * step // total:3}%|{bar:10}| {step}/{total} [00:10<00:20, {rate}{values}]"

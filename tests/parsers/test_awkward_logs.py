@@ -30,6 +30,16 @@ REPORT = "\n{'loss': 1.5, 'learning_rate': 0.001, 'epoch': 0.5}\n"
             id="a repeated NaN where a NaN already stands",
         ),
         pytest.param("10:00:00 step 1 loss 2.5\n10:1e308:00 step 2 loss 2.25 1e-320 it/s\n", id="absurd times"),
+        pytest.param(
+            "Epoch 1/3\n"
+            + tqdm(2, 3, postfix="loss=2.5").replace("2/", "9" * 19 + "/")
+            + tqdm(8, 8, postfix="loss=2.5") * 3,
+            id="a bar of another length whose step is out of range",
+        ),
+        pytest.param(
+            "[50/900] acc: 0.5\n" + "".join(tqdm(step, 8, postfix=f"loss=0.{9 - step}5") for step in range(1, 6)),
+            id="a derived step time after another counter that was further on",
+        ),
     ],
 )
 def test_awkward_log(log):
