@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..series import Batch, Facts, Points
@@ -30,8 +30,7 @@ class Place(NamedTuple):
         return Place(int(points.lines[index]), int(points.steps[index]))
 
 
-@dataclass(frozen=True, slots=True)
-class Now:
+class Now(NamedTuple):
     """A job at the moment of a diagnosis."""
 
     liveness: Liveness

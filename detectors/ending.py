@@ -6,6 +6,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from ..series import Batch, Event, EventKind, Facts
 from .alert import Liveness, State
@@ -35,8 +36,7 @@ class Death:
     futile: int  # attempts in a row, up to this one, that died no further on than an earlier one
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(NamedTuple):
     state: State
     death: Death | None = None  # if the job is dead now
     earlier: tuple[Death, ...] = ()  # after each of these it was launched again

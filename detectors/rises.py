@@ -8,7 +8,7 @@ each: are the last few entries all above the level just before them (a jump), or
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,7 @@ STEEP = 0.9  # a larger rise than this is no saw-tooth, and leaves the series wi
 RUNAWAY = 3.5  # a drift this large (33x) needs no healthy stretch to compare with
 
 
-@dataclass(frozen=True, slots=True)
-class Rise:
+class Rise(NamedTuple):
     """Some entries in a row that stand out."""
 
     at: int  # the index, in the batch, of the point that completes them

@@ -90,7 +90,7 @@ class Assembler:
                     self._gatherer.restart()
                     self._restarted, self._last_report = True, 0.0
                 if self._restarted or self._claims.owners.clock != self._owners.clock:
-                    self._pace = Pace()
+                    self._pace.forget_steps()
                 self._owners, self._segment = self._claims.owners, self._clock.segment
             self._held += (placed,)
             start += len(placed)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from ..series import EventKind, InputError
 from ..series.names import PHASES
@@ -59,8 +59,7 @@ class Rule:
         return Timer(match[2], match[3], bool(match["percent"]), match[4]) if match else None
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     name: str
     rules: tuple[Rule, ...]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,7 @@ _FORM = re.compile(rb"(-?)(0*(?:,0+)*)(\.0*)?(?:[eE]([-+]?)(0+))?")
 _NOT_THOUSANDS = re.compile(rb",(?!000(?!0))")
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """One way of writing a number, such as -0.000e+00: a dot product with its characters gives its digits."""
 
     weights: Floats  # for the last fifteen digits, the exponent, and any digits before those; a column a character

@@ -23,6 +23,9 @@ class Pace:
     _step: float = math.nan
     _sample: tuple[float, float] = (math.nan, math.nan)  # the step and time of day that the next interval starts from
 
+    def forget_steps(self) -> None:
+        self._step, self._sample = math.nan, (math.nan, math.nan)
+
     def derive(self, placed: Placed) -> Points:
         rows = placed.rows
         with np.errstate(divide="ignore", over="ignore"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,8 +77,7 @@ class Event:
     path: str = ""  # the log that holds the line
 
 
-@dataclass(frozen=True, slots=True)
-class Nonfinite:
+class Nonfinite(NamedTuple):
     """A NaN or infinity that is no point: on a rank whose step was already read, or implied by a counter."""
 
     metric: str

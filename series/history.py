@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,7 @@ from .trace import Summary, Trace
 FIRST_STEP, LAST_STEP = -(2**63), 2**63 - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Detail:
+class Detail(NamedTuple):
     """Finer buckets for the steps start..stop of the past, read again from the log."""
 
     start: int

@@ -7,8 +7,8 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 # Bounds on one look, since the folder may be a home or hold a data set, and its file server is shared.
 MAX_DEPTH = 4  # reaches sweep/run/lightning_logs/version_0/metrics.csv
@@ -36,8 +36,7 @@ _NUMBER = re.compile(r"((?<![0-9.])(?:[0-9](?:\.[0-9]+)?e-[0-9]{1,2}|0\.[0-9]+)|
 _STREAM = re.compile(r"\.(?:(?P<std>std)?(?:out|err)|[oe](?P<job>\d*))(?P<gz>\.gz)?\Z")
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(NamedTuple):
     """The files of one job."""
 
     place: str  # what it is known by, even as its files change: the .out, or a Trainer output folder
@@ -45,8 +44,7 @@ class Run:
     real_path: str = ""  # of the first, to compare with Slurm's
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(NamedTuple):
     target: str
     runs: tuple[Run, ...] = ()
     problem: str | None = None  # why there are none

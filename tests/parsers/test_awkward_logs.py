@@ -34,6 +34,8 @@ REPORT = "\n{'loss': 1.5, 'learning_rate': 0.001, 'epoch': 0.5}\n"
             "Epoch 1/3\n"
             + tqdm(2, 3, postfix="loss=2.5").replace("2/", "9" * 19 + "/")
             + tqdm(8, 8, postfix="loss=2.5") * 3,
+            + tqdm(2, 3, postfix="loss=2.5").replace("2/", "9" * 19 + "/")
+            + tqdm(8, 8, postfix="loss=2.5") * 3,
             id="a bar of another length whose step is out of range",
         ),
         pytest.param(
