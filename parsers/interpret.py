@@ -20,6 +20,7 @@ _ASSIGNED = re.compile(r"^\s\s|^\s*['\"-]| = |,$")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
 _PROSE_WITH_COUNTER, _PROSE_WITHOUT, _PROSE_WITH_NO_MEASURE = 12, 4, 3
+_NUMBERS_IN_A_HEADER = 8  # with more and no metric, its "1/2" is no step, but a part of something like NCCL's rings
 
 
 def interpret(message: Message) -> Reading:
@@ -30,7 +31,7 @@ def interpret(message: Message) -> Reading:
     if reported is None:
         return Reading()
     metrics = find_metrics(message, place, reported)
-    if not metrics and not place.clock:
+    if not metrics and (not place.clock or len(named) > _NUMBERS_IN_A_HEADER):
         return Reading()
 
     rule, counters = message.rule, place.counters
@@ -71,6 +72,8 @@ def _reported(message: Message, place: Place, items: list[Named], prose: int) ->
         return None
     if any(_is_measured(item.meaning) for item in items):
         return items
+    if items and all(item.field.key.isupper() for item in items):  # "NGPU=8 STEPS=5000", from a job script
+        return None
     if prose > (_PROSE_WITH_NO_MEASURE if place.clock else 0):
         return None
     # "sent 3 bytes" is prose, "tick 3  kimg 50.1  sec/tick 329" is a report

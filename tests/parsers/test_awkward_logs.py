@@ -2,7 +2,7 @@
 
 import pytest
 from awkward import check
-from parsing import tqdm
+from parsing import parse, tqdm
 
 REPORT = "\n{'loss': 1.5, 'learning_rate': 0.001, 'epoch': 0.5}\n"
 
@@ -11,14 +11,11 @@ REPORT = "\n{'loss': 1.5, 'learning_rate': 0.001, 'epoch': 0.5}\n"
     "log",
     [
         pytest.param(
-            tqdm(10, 40)
-            + "\n[step=70/900]\n'grad_norm': 2.5, 'learning_rate': 0.1, 'epoch': 0.25\n"
-            + tqdm(20, 40)
-            + REPORT,
+            "step 70 acc: 0.5 | 2.0 it/s\n" + "".join(f"iter {step} loss 2.5 | 2.0 it/s\n" for step in (1, 2, 3)),
             id="a derived step time after the clock changes hands",
         ),
         pytest.param(
-            "40/40 [x]" + tqdm(39, 40) + tqdm(40, 40) + REPORT * 2 + REPORT.replace("1.5", "1.25") + REPORT,
+            " 50%|#| 40/40 [00:40<00:40%|#| 40/40 [00:40<00:40, 2.00s/it]" + REPORT + REPORT.replace("1.5", "1.25") * 3,
             id="whole and fractional epochs together",
         ),
         pytest.param(
@@ -32,10 +29,9 @@ REPORT = "\n{'loss': 1.5, 'learning_rate': 0.001, 'epoch': 0.5}\n"
         pytest.param("10:00:00 step 1 loss 2.5\n10:1e308:00 step 2 loss 2.25 1e-320 it/s\n", id="absurd times"),
         pytest.param(
             "Epoch 1/3\n"
-            + tqdm(2, 3, postfix="loss=2.5").replace("2/", "9" * 19 + "/")
-            + tqdm(8, 8, postfix="loss=2.5") * 3,
-            + tqdm(2, 3, postfix="loss=2.5").replace("2/", "9" * 19 + "/")
-            + tqdm(8, 8, postfix="loss=2.5") * 3,
+            + tqdm(2, 3, postfix="acc=0.5").replace("2/", "9" * 19 + "/")
+            + tqdm(8, 8, postfix="acc=0.75")
+            + "\n",
             id="a bar of another length whose step is out of range",
         ),
         pytest.param(
@@ -45,4 +41,6 @@ REPORT = "\n{'loss': 1.5, 'learning_rate': 0.001, 'epoch': 0.5}\n"
     ],
 )
 def test_awkward_log(log):
-    check(log.encode())
+    data = log.encode()
+    check(data)
+    assert parse(data, range(len(data))) == parse(data)

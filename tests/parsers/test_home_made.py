@@ -201,6 +201,7 @@ def test_units_and_names(text, name, value):
         "We expect that the model will reach a loss of 2.85 after about four days on one node.",
         tqdm(5, 10, "Loading checkpoint shards") + tqdm(9, 10, "Map (num_proc=4)"),
         "best loss: inf",
+        "recipe: STEPS=900 NODES_USED=4 SEQ=2048",
         "    FOCAL_LOSS_ALPHA: 0.25\n    NUM_CONVS: 4",
         "Validation loss decreased (inf --> 0.5).",
         "node1:4242:4300 [0] NCCL INFO comm 0x55aa rank 0 nranks 8 cudaDev 0 busId 1000 - Init COMPLETE",
@@ -255,3 +256,8 @@ def test_names_that_differ_only_in_digits_are_separate_series():
 def test_a_loss_that_is_zero_or_nan_from_the_start_is_read():
     assert parse("loss: 0.0\n" * 3).values("loss") == [0, 0, 0]
     assert parse("loss: NaN\n" * 3).values("loss") == ["nan"] * 3
+
+
+def test_a_list_of_fractions_sets_no_epoch():
+    rings = " ".join(f"[{ring}] 3/4 5/6" for ring in range(6))
+    assert parse(f"{rings}\n" + log("step {s} loss {x}")).facts.epoch is None
