@@ -14,6 +14,7 @@ from .interpret import Message, interpret
 from .line import Line
 from .phrases import rephrase
 from .plan import Header, Plan, Reading
+from .shapes import TOKEN
 from .signatures import find_signatures, signature_words
 from .tables import find_header, is_validation_title, row_fields
 
@@ -118,6 +119,18 @@ class Analyser:
             return Reading(signatures=signatures), []
         reading = interpret(Message(fields, rule, description, rest, counters, bar=True))
         return reading._replace(nested=line.nested, signatures=signatures), fields
+
+
+def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
+    """A plan for `norm/blocks.0.bias` with other digits in the name. A model has thousands, and all mean the same."""
+    if len(plan.readings) != 1 or len(plan.readings[0].metrics) != 1:
+        return None
+    (reading,), (metric,) = plan.readings, plan.readings[0].metrics
+    text = TOKEN.split(metric.name)
+    if metric.claim or metric.timer or "." not in metric.name or len(text) != len(digits) + 1:
+        return None
+    name = text[0] + "".join(number + after for number, after in zip(digits, text[1:], strict=True))
+    return [reading._replace(metrics=(metric._replace(name=name),))]
 
 
 def _after_tear(text: str, start: int) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..series import Ints
 from . import shapes
-from .analyser import Analyser
+from .analyser import Analyser, for_layer
 from .catalogue import Catalogue, Cells, essentials
 from .layouts import Layouts
 from .notices import read_notice
@@ -144,9 +144,12 @@ class Planner:
         key = header, shapes.shape(parts)
         plan = self._plan(key, record, header).plan
         tokens = shapes.TOKEN.findall(shapes.text_of(record))
-        named = (*key, *(tokens[token] for token in plan.name_tokens))
+        digits = [tokens[token] for token in plan.name_tokens]
+        named = (*key, *digits)
         if self._catalogue.full and named not in self._plans:  # a new name would be refused, so spare the analysis
             return self._layouts.add(layout, parts, self._catalogue.cells([*map(essentials, plan.readings)]))
+        if sibling := for_layer(plan, digits):
+            return self._layouts.add(layout, parts, self._catalogue.cells(sibling))
         return self._layouts.add(layout, parts, self._plan(named, record, header).rows)
 
 
