@@ -71,6 +71,7 @@ def real(log: Path, bench: Bench) -> Iterator[Result]:
             file.writelines([data] * math.ceil(bench.scaled(60 * MILLION) / len(data)))
         baseline = {".csv": "csv", ".jsonl": "jsonl"}.get(log.suffix, "regex")
         yield _against_baseline(bench, f"report, repeated to {_size(repeated)}", repeated, baseline)
+        repeated.unlink()  # or a later .err would be read with this .out, as one job
 
 
 def _against_baseline(bench: Bench, what: str, log: Path, baseline: str | None) -> Result:

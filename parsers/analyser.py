@@ -149,7 +149,7 @@ def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], heade
     if any(map(lower.__contains__, _HEADINGS)) and not any(
         reading.metrics or reading.signatures for reading in readings
     ):
-        start = line.message(line.start, len(text))[0]
+        start = line.body(line.start, len(text))
         if "..." not in text and (found := find_header(text, start, logged=start > line.start)):
             return found
         if not bar and not (header and header.columns) and is_validation_title(text[start:]):

@@ -14,6 +14,7 @@ _CURSOR_UP = "\x1b[A"
 _WIDE_PUNCTUATION = str.maketrans("：，│┃", ":,||")
 
 _CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?P<milli>\d{3})\b)?"
+_TIME_OF_DAY = {Counter.HOUR: "hour", Counter.MINUTE: "minute", Counter.SECOND: "second", Counter.MILLISECOND: "milli"}
 _DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|[A-Z][a-z]{2} +\d\d?)"
 _TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
 _HOURS = re.compile(r":\d\d:")
@@ -75,23 +76,28 @@ class Line:
         word = self.plain[start:end].lower()
         return Slot(0, 0, word="nan" if "nan" in word else "-inf" if "-" in word else "inf")
 
-    def message(self, start: int, end: int, depth: int = 1) -> tuple[int, dict[Counter, Slot]]:
+    def message(self, start: int, end: int) -> tuple[int, dict[Counter, Slot]]:
         """Where a logger's own prefix ends, and the time and rank that the prefixes give."""
+        body, stamp = self._prefix(start, end)
         counters = {Counter.RANK: self.slot(*self.rank)} if self.rank else {}
+        for counter, group in _TIME_OF_DAY.items():
+            if stamp and stamp[group]:
+                slot = self.slot(start + stamp.start(group), start + stamp.end(group))
+                counters |= {} if slot.word else {counter: slot._replace(signed=False)}
+        return body, counters
+
+    def body(self, start: int, end: int) -> int:
+        return self._prefix(start, end)[0]
+
+    def _prefix(self, start: int, end: int, depth: int = 1) -> tuple[int, re.Match[str] | None]:
         head = self.text[start : min(end, start + _PREFIX_WIDTH)]
         stamp = _TIMESTAMP.search(head) if _HOURS.search(head) else None
         level = _LEVEL.search(head)
         if found := max(filter(None, (stamp, level)), key=re.Match.end, default=None):
             metric = _METRIC_WORD.search(head[: found.end() + 80].lower())
             head = head[: metric.start() if metric else None]
-        skip = 0
-        if stamp and stamp.end() <= len(head) and _is_label(head[: stamp.start()]):
-            skip = stamp.end()
-            parts = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
-            for counter, group in zip(parts, ("hour", "minute", "second", "milli"), strict=True):
-                slot = self.slot(start + stamp.start(group), start + stamp.end(group)) if stamp[group] else None
-                if slot and not slot.word:
-                    counters[counter] = slot._replace(signed=False)
+        stamp = stamp if stamp and stamp.end() <= len(head) and _is_label(head[: stamp.start()]) else None
+        skip = stamp.end() if stamp else 0
         if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
             logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
             skip = max(skip, (logger or level).end())
@@ -100,8 +106,8 @@ class Line:
         if caller and (skip or caller[0].endswith("- ")):
             skip = caller.end()
         if skip and depth and _HOURS.search(self.text, start + skip, start + skip + _STAMP_WIDTH):
-            return self.message(start + skip, end, depth - 1)[0], counters  # a wrapper stamps every line again
-        return start + skip, counters
+            return self._prefix(start + skip, end, depth - 1)[0], stamp  # a wrapper stamps every line again
+        return start + skip, stamp
 
 
 def _is_label(text: str) -> bool:

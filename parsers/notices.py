@@ -15,16 +15,16 @@ _EVENT_TEXT = 500  # enough for PyTorch's out-of-memory message to give its size
 
 
 class Notice(NamedTuple):
-    """What one line announces. Its event has a step only if the line names one."""
+    """What one line announces. Its event has no line number yet, and a step only if the line names one."""
 
     event: Event | None
     settings: dict[str, Any]
 
 
-def read_notice(reading: Reading, raw: str, number: int) -> Notice:
+def read_notice(reading: Reading, raw: str) -> Notice:
     line = Line(raw)
     bar = find_bar(line)
-    text = line.text[line.message(bar.message if bar else line.start, len(line.text))[0] :].strip()
+    text = line.text[line.body(bar.message if bar else line.start, len(line.text)) :].strip()
     event, settings = None, {}
     for signature in reading.signatures:
         if signature.setting and (match := signature.pattern.search(text)):
@@ -34,7 +34,7 @@ def read_notice(reading: Reading, raw: str, number: int) -> Notice:
             stored = signature.event in ("checkpoint", "resume")
             event = Event(
                 signature.event,
-                number,
+                0,
                 signatures.named_step(message) if stored else None,
                 printable(message[:_EVENT_TEXT]),
                 rank=int(line.plain[slice(*line.rank)]) if line.rank else signatures.named_rank(message),

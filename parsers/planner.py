@@ -45,7 +45,7 @@ class Planner:
         self._plan_bytes = 0
         self._forget_layouts()
         # Every rank prints the same settings, and often the same error.
-        self._notice = lru_cache(_NOTICES)(lambda reading, text: read_notice(catalogue.readings[reading], text, 0))
+        self._notice = lru_cache(_NOTICES)(lambda reading, text: read_notice(catalogue.readings[reading], text))
 
     def _forget_layouts(self) -> None:
         self._layouts = Layouts()
