@@ -32,7 +32,7 @@ T = TypeVar("T")
 POLL_SECONDS, DORMANT_POLL_SECONDS, DORMANT_AFTER = 1.0, 5.0, 600.0
 # Reading one line costs nearly as much as reading fifty, about 3 ms. So growing jobs share this many reads a
 # second, and a crowd of them is read every few seconds.
-READS_A_SECOND, LONGEST_REST = 16, 5.0
+READS_A_SECOND, LONGEST_REST = 13, 5.0
 HUNG_SECONDS = 10.0
 _REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
 _PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
