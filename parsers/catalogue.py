@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ MOST_SERIES = 20_000
 MOST_READINGS = 50_000
 
 Flags = NDArray[np.bool_]
+_Key = TypeVar("_Key")
 
 
 class Cells(NamedTuple):
@@ -132,19 +133,18 @@ class Tables:
     @cached_property
     def claims(self) -> dict[Claim, list[int]]:
         """The columns that make each claim."""
-        columns: dict[Claim, list[int]] = {}
-        for column, metric in enumerate(self.metrics):
-            if metric and metric.claim:
-                columns.setdefault(metric.claim, []).append(column)
-        return columns
+        return self._columns_by(lambda metric: metric.claim)
 
     @cached_property
     def timers(self) -> dict[str, list[int]]:
         """The columns that hold each timer."""
-        columns: dict[str, list[int]] = {}
+        return self._columns_by(lambda metric: metric.name if metric.timer else None)
+
+    def _columns_by(self, key: Callable[[Metric], _Key | None]) -> dict[_Key, list[int]]:
+        columns: dict[_Key, list[int]] = {}
         for column, metric in enumerate(self.metrics):
-            if metric and metric.timer:
-                columns.setdefault(metric.name, []).append(column)
+            if metric and (found := key(metric)):
+                columns.setdefault(found, []).append(column)
         return columns
 
 
