@@ -27,7 +27,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 class Command(NamedTuple):
-    module: str  # in this package; it has run(args, settings)
+    module: str  # in `commands`; it has run(args, settings)
     summary: str
     options: str
     examples: dict[str, str]
@@ -71,7 +71,9 @@ COMMANDS = {
         "targets --config",
         {"explain job.out": "when a metric is missing or wrong"},
     ),
-    "notify-test": Command("notify", "Send a test message to each notification URL.", "--config", {"notify-test": ""}),
+    "notify-test": Command(
+        "notify_test", "Send a test message to each notification URL.", "--config", {"notify-test": ""}
+    ),
     "completion": Command(
         "completion",
         "Print a script for shell completion.",

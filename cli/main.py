@@ -35,7 +35,7 @@ def _run(argv: Sequence[str]) -> int:
     from ..series import InputError
     from .output import complain
 
-    command = importlib.import_module(f".{args.module}", __package__)
+    command = importlib.import_module(f".commands.{args.module}", __package__)
     gc.freeze()
 
     if sys.stdout is None:

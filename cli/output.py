@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 
-from ..series.text import printable
+from ..series.formatting import printable
 
 
 def complain(message: str) -> None:

@@ -12,7 +12,7 @@ from .alert import AlertKind, Severity
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class ThresholdRule:
     """The user's own threshold on a metric."""
 
     metric: str  # a name or a glob
@@ -27,7 +27,7 @@ class Rule:
 class AlertSettings:
     sensitivity: float = 1.0  # 2 alerts on changes half as large
     mute: frozenset[str] = frozenset()  # kinds
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[ThresholdRule, ...] = ()
 
 
 def load_alert_settings(table: Mapping[str, Any]) -> AlertSettings:
@@ -42,12 +42,12 @@ def load_alert_settings(table: Mapping[str, Any]) -> AlertSettings:
     return AlertSettings(sensitivity, frozenset(mute), tuple(_rule(rule, n) for n, rule in enumerate(rules, 1)))
 
 
-def _rule(table: Any, position: int) -> Rule:
+def _rule(table: Any, position: int) -> ThresholdRule:
     name = f"rule {position}"
-    _check_keys(table, Rule, f"[alerts] {name}")
+    _check_keys(table, ThresholdRule, f"[alerts] {name}")
     _require(isinstance(table.get("metric"), str), f'{name} needs a metric, such as metric = "grad_norm"')
     _require("above" in table or "below" in table, f"{name} needs above or below, such as above = 10")
-    rule = Rule(**table)
+    rule = ThresholdRule(**table)
     _require(_is_number(rule.above) and _is_number(rule.below), f"{name}: above and below must be numbers")
     _require(rule.below <= rule.above, f"{name}: below is more than above, so every value would break it")
     _require(type(rule.points) is int and rule.points >= 1, f"{name}: points must be a whole number from 1")

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from ..series import Batch, Facts
 from . import kinds
 from .alert import Alert, Diagnosis, Explanation, Liveness
-from .checkpoints import Checkpoints
-from .detector import Detector, Now, in_order
-from .ending import Endings
-from .events import Events
-from .explain import explain
-from .pace import Pace
+from .base import Detector, Now, in_order
+from .narrative.story import explain
 from .settings import AlertSettings
+from .state.checkpoints import Checkpoints
+from .state.events import Events
+from .state.job_state import Endings
+from .state.silence import Rhythm
 
 if TYPE_CHECKING:
     from ..series import Store
@@ -43,7 +43,7 @@ class Detectors:
     def __init__(self, settings: AlertSettings = DEFAULTS) -> None:
         self._mute = settings.mute
         self._detectors = [make(settings) for make in detector_types()]
-        self._events, self._endings, self._checkpoints, self._pace = Events(), Endings(), Checkpoints(), Pace()
+        self._events, self._endings, self._checkpoints, self._pace = Events(), Endings(), Checkpoints(), Rhythm()
         self._path, self._segment = "", 0
         self._diagnosis = Diagnosis()
 

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..series import Ints, Points
-from .detector import Place
 
 Mask = NDArray[np.bool_]
 LARGEST = 1e150  # values are clipped to this, so that no sum or ratio overflows
 NO_POINTS = Points(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+
+
+class Location(NamedTuple):
+    """Where a point is. Places sort in file order, even where a redrawn bar puts many steps on one line."""
+
+    line: int
+    step: int
+
+    @staticmethod
+    def of(points: Points, index: int) -> Location:
+        return Location(int(points.lines[index]), int(points.steps[index]))
 
 
 def usable(points: Points) -> Points:
@@ -23,7 +34,7 @@ def usable(points: Points) -> Points:
     return Points(points.steps, points.values.clip(-LARGEST, LARGEST), points.lines)[np.isfinite(sizes) & (sizes > 0)]
 
 
-def count_until(points: Points, place: Place) -> int:
+def count_until(points: Points, place: Location) -> int:
     """How many of the points had been printed by this place."""
     earlier = int(points.steps.searchsorted(place.step))
     same_step = points.lines[earlier : points.steps.searchsorted(place.step, "right")]
@@ -43,7 +54,7 @@ class Window:
             self.points = Points.join([self.points if segment == self._segment else NO_POINTS, points])
             self._segment = segment
 
-    def until(self, place: Place) -> Points:
+    def until(self, place: Location) -> Points:
         """The last `size` points as of a place in the present batch."""
         stop = count_until(self.points, place)
         return self.points[max(0, stop - self.size) : stop]
@@ -59,7 +70,7 @@ class Streak:
 
     def __init__(self) -> None:
         self.length = 0
-        self._start = self._carried_start = Place(0, 0)
+        self._start = self._carried_start = Location(0, 0)
 
     def count(self, points: Points, passes: Mask) -> Ints:
         """The length of the streak at each point."""
@@ -70,10 +81,10 @@ class Streak:
             self._start = self.start(points, lengths, len(lengths) - 1)
         return lengths
 
-    def start(self, points: Points, lengths: Ints, index: int) -> Place:
+    def start(self, points: Points, lengths: Ints, index: int) -> Location:
         """Where the streak that reaches this point of the latest batch began."""
         first = index + 1 - int(lengths[index])
-        return Place.of(points, first) if first >= 0 else self._carried_start
+        return Location.of(points, first) if first >= 0 else self._carried_start
 
 
 def switches(on: Mask, off: Mask, is_on: bool) -> list[int]:

@@ -5,10 +5,10 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
-from spiketail.monitor.engine import Monitor
+from spiketail.monitor.engine.monitor import Monitor
 from spiketail.tui.app import SpiketailApp
-from spiketail.tui.palette import Palette
-from spiketail.tui.session import Session
+from spiketail.tui.grid.palette import Palette
+from spiketail.tui.model.session import Session
 from spiketail.tui.workspace import Workspace
 
 # How much of each log has been written. The first job's loss scale has collapsed, and it is still running.

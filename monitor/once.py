@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..series import Batch, InputError
-from .job import Job
+from .job.job import Job
 from .settings import Settings
 from .targets import JobSpec, Targets
 from .work import run_here

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ..series.errors import InputError
-from ..sources.discover import Found, Run, find, in_order, natural
-from ..sources.discover_live import Searches
-from ..sources.slurm import ME, Answer, Runner, Slurm
-from ..sources.slurm_jobs import DEFAULT_LOG, JOB_ID, SlurmJob
+from ..sources.discover import Found, RunFiles, find, in_order, natural
+from ..sources.rescan import Searches
+from ..sources.slurm.client import ME, Answer, Runner, Slurm
+from ..sources.slurm.output import DEFAULT_LOG, JOB_ID, SlurmJob
 
 MAX_WAITING = 100  # tabs for jobs that have not started; an array may hold thousands
 _COURTESY_WAIT = 2.0  # seconds that a report waits for Slurm when only files were named
@@ -115,7 +115,7 @@ class Targets:
             else:
                 self._searches.add(target)
 
-    def _rebuild(self, found: list[Found], runs: dict[str, Run], answer: Answer, age: float) -> None:
+    def _rebuild(self, found: list[Found], runs: dict[str, RunFiles], answer: Answer, age: float) -> None:
         problems = {each.target: each.problem for each in found if each.problem}
         notes = {each.target: each.note for each in found if each.note}
         jobs = self._asked_for(answer, notes)
@@ -151,7 +151,7 @@ class Targets:
             notes["waiting"] = f"{len(hidden):,} more jobs have not started, and get a tab as others do"
         return [job for job in jobs if job.id not in hidden]
 
-    def _pair(self, runs: dict[str, Run], jobs: list[SlurmJob], answer: Answer) -> Iterator[JobSpec]:
+    def _pair(self, runs: dict[str, RunFiles], jobs: list[SlurmJob], answer: Answer) -> Iterator[JobSpec]:
         """One spec for each job, whether it was named as a file, through Slurm or both. The first name stays."""
         # Jobs that share a file overwrite it, so it belongs to the latest.
         by_age = sorted(answer.jobs.values(), key=lambda job: (job.alive and job.started, int(job.number)))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..series import Ints
-from ..series.names import CANONICAL, is_loss
+from ..series.roles import CANONICAL, is_loss
 from . import keys
 from .plan import Claim, Counter, Metric, Reading, Slot
 

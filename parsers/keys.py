@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..series.names import is_loss
+from ..series.roles import is_loss
 
 TRAIN = frozenset({"train", "training", "trn", "tr"})
 VALIDATION = frozenset({"val", "valid", "vali", "validation", "validate", "validating", "dev"})

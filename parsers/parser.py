@@ -6,11 +6,11 @@ import copy
 from collections.abc import Sequence
 
 from ..series import Batch
-from . import tensorboard, wandb
-from .binary import BinaryParser
-from .claims import Owners
-from .format import Format
-from .text import TextParser
+from .assemble.canonical import Owners
+from .binary import tensorboard, wandb
+from .binary.parser import BinaryParser
+from .formats.loader import Format
+from .text_parser import TextParser
 
 _HEAD = 13  # as much as the binary formats need to be recognised
 
@@ -49,7 +49,3 @@ class Parser:
         twin = copy.copy(self)
         twin._inner = self._inner.fork()
         return twin
-
-
-def open_parser(formats: Sequence[Format] = ()) -> Parser:
-    return Parser(formats)

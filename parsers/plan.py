@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..series import Event
 from .signatures import Signature
+
+# A number as it is printed, less its sign. A plan finds a line's numbers by their places among these.
+TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)*(?:[eE][-+]?[0-9]+(?:\.[0-9]+)*)*")
 
 
 class Slot(NamedTuple):
@@ -107,3 +112,10 @@ class Plan(NamedTuple):
     header: Header | None  # in force after this line
     readings: tuple[Reading, ...] = ()
     name_tokens: tuple[int, ...] = ()  # digits within names: lines that differ in them need plans of their own
+
+
+class Notice(NamedTuple):
+    """What one line announces. Its event has no line number yet, and a step only if the line names one."""
+
+    event: Event | None
+    settings: dict[str, Any]

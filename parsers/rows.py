@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from ..series import Floats, Ints
 from .catalogue import Catalogue, Flags
-from .notices import Notice
-from .plan import Counter
+from .plan import Counter, Notice
 
 LAST_STEP = 2.0**53  # beyond this a float no longer tells one step from the next
 

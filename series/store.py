@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from .batch import Batch, Points
 from .buckets import BUCKET, NO_ROWS, Delivery, Rows, fill
 from .history import FIRST_STEP, LAST_STEP, Detail, History
-from .names import CANONICAL
 from .ring import POINT_BYTES
+from .roles import CANONICAL
 from .trace import Summary, Trace
 
 BUDGET = 20 << 20

@@ -36,7 +36,7 @@ _NUMBER = re.compile(r"((?<![0-9.])(?:[0-9](?:\.[0-9]+)?e-[0-9]{1,2}|0\.[0-9]+)|
 _STREAM = re.compile(r"\.(?:(?P<std>std)?(?:out|err)|[oe](?P<job>\d*))(?P<gz>\.gz)?\Z")
 
 
-class Run(NamedTuple):
+class RunFiles(NamedTuple):
     """The files of one job."""
 
     place: str  # what it is known by, even as its files change: the .out, or a Trainer output folder
@@ -46,7 +46,7 @@ class Run(NamedTuple):
 
 class Found(NamedTuple):
     target: str
-    runs: tuple[Run, ...] = ()
+    runs: tuple[RunFiles, ...] = ()
     problem: str | None = None  # why there are none
     note: str | None = None  # why there may be more
 
@@ -54,7 +54,7 @@ class Found(NamedTuple):
 def find(target: str) -> Found:
     """The runs at a target. A plain path is a run even before it exists."""
     if target == "-":
-        return Found(target, (Run("stdin", (target,)),))
+        return Found(target, (RunFiles("stdin", (target,)),))
     path = os.path.expanduser(target)
     is_folder = os.path.isdir(path) or path.endswith(os.sep)
     is_glob = not is_folder and glob.escape(path) != path and not os.path.lexists(path)
@@ -97,15 +97,15 @@ def modified(path: str) -> float:
         return float("inf")  # not written yet
 
 
-def _run(path: str) -> Run:
+def _run(path: str) -> RunFiles:
     """A file with the other stream of its job, if that exists: a.out and a.err, or a.o123 and a.e123."""
     if not (match := _STREAM.search(path)):
-        return Run(path, (path,), os.path.realpath(path))
+        return RunFiles(path, (path,), os.path.realpath(path))
     std, job = match["std"] or "", match["job"]
     suffixes = (f"{std}out", f"{std}err") if job is None else (f"o{job}", f"e{job}")
     pair = [f"{path[: match.start()]}.{suffix}{match['gz'] or ''}" for suffix in suffixes]
     paths = tuple(name for name in pair if name == path or os.path.isfile(name))
-    return Run(pair[0], paths, os.path.realpath(paths[0]))
+    return RunFiles(pair[0], paths, os.path.realpath(paths[0]))
 
 
 class _Walk:
@@ -127,14 +127,14 @@ class _Walk:
         folders = [folder for top in tops for folder, _, _ in self._descend(top, MAX_FOLDERS)]
         return [os.path.normpath(match) for folder in folders for match in self.glob(glob.escape(folder) + tail)]
 
-    def runs(self, path: str) -> Iterator[Run]:
+    def runs(self, path: str) -> Iterator[RunFiles]:
         if not os.path.isdir(path) and not path.endswith(os.sep):
             yield _run(path)
             return
         for folder, subfolders, files in self._descend(os.path.normpath(path), MAX_DEPTH):
             logs = [name for name in files if _LOG_NAME.fullmatch(name) and not name.startswith(".")]
             if state := _trainer_state(folder, subfolders):
-                yield Run(folder, (state,))
+                yield RunFiles(folder, (state,))
                 logs = [name for name in logs if name != TRAINER_STATE]
                 subfolders[:] = [name for name in subfolders if name != "runs"]  # the same numbers, for TensorBoard
             elif records := [name for name in logs if name.endswith(".wandb")]:

@@ -5,7 +5,7 @@ from itertools import pairwise
 from parsing import parse
 from spiketail.detectors import Detectors
 from spiketail.detectors.alert import Liveness
-from spiketail.parsers import open_parser
+from spiketail.parsers import Parser
 from spiketail.series import InputError, Store
 
 
@@ -19,7 +19,7 @@ def check(log):
         places = [(segment, step) for segment, (step, _) in zip(whole.segments[name], points, strict=True)]
         assert all(before <= after for before, after in pairwise([(0, 0), *places])), name
 
-    parser, detectors, store = open_parser(), Detectors(), Store()
+    parser, detectors, store = Parser(), Detectors(), Store()
     for batch in parser.feed(log) + parser.finish():
         store.add(batch)
         detectors.feed(batch)

@@ -2,7 +2,7 @@
 
 import threading
 
-from spiketail.monitor.engine import Monitor
+from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.targets import JobSpec
 
 TIME_LIMIT = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TIME LIMIT ***\n"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from spiketail.parsers import open_parser
-from spiketail.parsers.format import FOLDER
+from spiketail.parsers import Parser
+from spiketail.parsers.formats.loader import FOLDER
 from spiketail.parsers.signatures import read_toml
 from spiketail.series import Facts
 
@@ -45,7 +45,7 @@ class Parsed:
 def parse(text, cuts=(), formats=(), peek=False):
     """With `peek`, the provisional values are asked for after each piece, as a live job does."""
     data = text.encode() if isinstance(text, str) else text
-    parser, parsed = open_parser(formats), Parsed()
+    parser, parsed = Parser(formats), Parsed()
     for start, end in pairwise([0, *sorted(cuts), len(data)]):
         parsed.add(parser.feed(data[start:end]))
         if peek:

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from spiketail.sources.slurm import run_command
+from spiketail.sources.slurm.client import run_command
 
 CONFIG = """\
 ClusterName=local

@@ -64,5 +64,5 @@ def test_commands_that_print_load_no_screen(command, tmp_path):
     (log := tmp_path / "job.out").write_text("step 1 | loss 2.5\n")
     # watch would wait for more, unless the settings stop it once everything is imported.
     modules = loaded_by(command, str(log), *["--config", str(log)] * (command == "watch"))
-    assert f"spiketail.cli.{command}" in modules
+    assert f"spiketail.cli.commands.{command}" in modules
     assert not modules & {"textual", "rich", "plotext", "watchfiles", "google.protobuf"}

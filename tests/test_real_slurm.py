@@ -11,7 +11,7 @@ import pytest
 import real_slurm
 from real_slurm import until
 from slurm_recording import Recorder
-from spiketail.monitor.engine import Monitor
+from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.targets import Targets
 
 MODE = os.environ.get("REAL_SLURM")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from spiketail.monitor.engine import Monitor
-from spiketail.tui.area import Grid
-from spiketail.tui.session import Session
+from spiketail.monitor.engine.monitor import Monitor
+from spiketail.tui.grid.area import Grid
+from spiketail.tui.model.session import Session
 from spiketail.tui.workspace import Workspace
 
 

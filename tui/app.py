@@ -15,16 +15,16 @@ from textual.app import App, ComposeResult
 from textual.message import Message
 
 from ..monitor.snapshot import JobSnapshot
-from ..series.text import printable
-from .alarm import Alarm, window_title
-from .area import Grid, to_ascii
-from .canvas import Canvas
-from .driver import QuietDriver
-from .health import CRITICAL, headline
-from .pace import Pace
-from .palette import Palette
-from .terminal import ENDING_SIGNALS
-from .toasts import MOST_TOASTS, Toast
+from ..series.formatting import printable
+from .grid.area import Grid, to_ascii
+from .grid.canvas import Canvas
+from .grid.palette import Palette
+from .grid.toasts import MOST_TOASTS, Toast
+from .model.alarm import Alarm, window_title
+from .model.status import CRITICAL, headline
+from .terminal.driver import QuietDriver
+from .terminal.frame_rate import FrameRate
+from .terminal.streams import ENDING_SIGNALS
 from .workspace import Workspace, describe_bug
 
 _TOAST_SECONDS = 8
@@ -55,7 +55,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self._plotting_asked = self.session.can_plot
         self._pause = ExitStack()
         self._alarm = Alarm()
-        self._pace = Pace()
+        self._pace = FrameRate()
         self._next_frame: asyncio.TimerHandle | None = None
         self._unread = False
         self._window_title = ""
@@ -184,7 +184,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
     def _import_plotting(self) -> None:
         """plotext takes a tenth of a second to import, so the first numbers are shown without their curves."""
         with suppress(Exception):  # the first chart will say what went wrong
-            import_module(".plot", __package__)
+            import_module(".parts.plot", __package__)
         self.session.can_plot = True
         self.redraw()
 
@@ -232,7 +232,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self.tell(f"Cannot save in the current folder: {error.strerror}")
 
     def picture(self) -> str:
-        from .svg import to_svg
+        from .grid.svg import to_svg
 
         return to_svg(self.canvas.grid, self.canvas.palette)
 

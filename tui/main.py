@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.segment import Segments
 
-from . import terminal
-from .area import Grid
-from .palette import Palette
-from .session import Session
+from .grid.area import Grid
+from .grid.palette import Palette
+from .model.session import Session
+from .terminal import streams
 from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from ..monitor.engine import Monitor
+    from ..monitor.engine.monitor import Monitor
     from ..monitor.snapshot import Snapshot
 
 _FIRST_FRAME_SECONDS = 0.15  # the longest wait for something to show; a slow file system must not hold up the app
@@ -33,14 +33,14 @@ def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | N
     os.environ.setdefault("ESCDELAY", "25")  # milliseconds to wait for the rest of an escape sequence
     no_color = bool(os.environ.get("NO_COLOR"))
     palette = Palette(theme or ("ansi" if Console().color_system == "standard" else "dark"), no_color)
-    ascii_only = ascii_only or not terminal.speaks_utf8()
-    terminal.take_keyboard()
+    ascii_only = ascii_only or not streams.speaks_utf8()
+    streams.take_keyboard()
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Importing makes many objects and no garbage. Left unfrozen, they would be walked during key presses.
     gc.disable()
     monitor = make_monitor()
     workspace = Workspace(Session(monitor, can_plot=False))
-    with terminal.caught_signals() as signals, terminal.screen() as screen, ExitStack() as stack:
+    with streams.caught_signals() as signals, streams.screen() as screen, ExitStack() as stack:
         stack.callback(monitor.stop)
         _start(monitor)
         with monitor.paused():
@@ -51,7 +51,7 @@ def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | N
             app = SpiketailApp(workspace, palette, ascii_only)
             gc.freeze()
             gc.enable()
-        terminal.check_threads()
+        streams.check_threads()
         app.run_until(signals)
     return 128 + signals[0] if signals else app.return_code or 0
 
@@ -69,7 +69,7 @@ def _start(monitor: Monitor) -> None:
     ready.wait(_FIRST_FRAME_SECONDS)
 
 
-def _show_first_frame(screen: terminal.Screen, workspace: Workspace, palette: Palette, ascii_only: bool) -> None:
+def _show_first_frame(screen: streams.Screen, workspace: Workspace, palette: Palette, ascii_only: bool) -> None:
     """Importing and starting Textual takes as long again as everything before it, so this frame is drawn without."""
     workspace.update(workspace.session.monitor.snapshot)
     console = Console(file=screen, force_terminal=True)

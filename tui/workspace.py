@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 
 from ..monitor.snapshot import Snapshot
-from ..series.text import printable
-from .area import Area, Grid
-from .keys import EVERYWHERE, KEYS, Key, keys_of
-from .prompt import Prompt
-from .ranking import lead_name
-from .session import Session
-from .tabs import draw_tabs
-from .toasts import draw_toasts
+from ..series.formatting import printable
+from .bindings import EVERYWHERE, KEYS, Key, keys_of
+from .grid.area import Area, Grid
+from .grid.prompt import Prompt
+from .grid.toasts import draw_toasts
+from .model.ranking import lead_name
+from .model.session import Session
+from .parts.tabs import draw_tabs
 from .views.alert import AlertView
+from .views.base import View
 from .views.compare import MOST_JOBS, CompareView
 from .views.help import HelpView
 from .views.jobs import JobsView
@@ -21,7 +22,6 @@ from .views.log import LogView
 from .views.metrics import MetricsView
 from .views.overview import Overview
 from .views.timing import TimingView
-from .views.view import View
 
 _SMALLEST = (30, 8)
 

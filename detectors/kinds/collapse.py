@@ -8,11 +8,11 @@ from decimal import Decimal
 import numpy as np
 
 from ...series import Batch, Points
-from ...series.text import number
+from ...series.formatting import number
 from ..alert import Alert
-from ..detector import Detector, Place
+from ..base import Detector
 from ..settings import AlertSettings
-from ..window import Window
+from ..window import Location, Window
 
 ZEROS = 3  # in a row; a batch whose labels are all masked gives one
 FROZEN = 10  # equal values in a row; a few come from rounding
@@ -29,7 +29,7 @@ class Collapse(Detector):
         self._first = math.nan  # the first finite loss
         self._before = math.nan  # the loss before the present streak; NaN if the run began with it
         self._last = math.nan
-        self._start = Place(0, 0)  # of the present streak
+        self._start = Location(0, 0)  # of the present streak
         self._length = 0
         self._longest = {True: 0, False: 0}  # of zeros, and of other values
         self._gradients = Window(4)
@@ -59,7 +59,7 @@ class Collapse(Detector):
                 zero = self._last == 0
                 self._longest[zero] = min(LONGEST, max(self._longest[zero], self._length))
             self._before, self._last = float(values[start - 1]) if start else previous, float(values[start])
-            self._start, self._length = Place.of(points, start), 0
+            self._start, self._length = Location.of(points, start), 0
             self._extend(batch, points[start:stop])
             if self._alert and stop < len(points):
                 self.update(self._alert, end_step=int(points.steps[stop]))
@@ -75,7 +75,7 @@ class Collapse(Detector):
             return
         if not (zero or from_the_start) and _rounded(self._before, self._last):
             return
-        place = Place.of(same, index)
+        place = Location.of(same, index)
         gradients = self._gradients.until(place).values
         if self._first == 0 and np.isfinite(gradients).all() and len(set(gradients.tolist())) > 2:
             return  # an on-policy loss is zero by construction, while its gradients live

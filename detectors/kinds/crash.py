@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ...series import Event
 from ..alert import Alert
-from ..causes import HEADLINES
-from ..detector import Detector, Now
+from ..base import Detector, Now
+from ..state.causes import HEADLINES
 
 LOOP = 2  # attempts that die no further on than the first; one may be bad luck
 QUOTED = 200  # characters of the error

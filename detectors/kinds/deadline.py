@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..alert import Alert
-from ..detector import Detector, Now, Place
+from ..base import Detector, Now
 from ..settings import AlertSettings
+from ..window import Location
 
 SLACK = 1.05  # the forecast wobbles, so the alert ends only when the steps fit with this to spare
 
@@ -26,7 +27,7 @@ class Deadline(Detector):
             fit = max(left, 0) / step_time
             if fit < total - step:
                 message = _forecast(now, step, step + int(fit), total)
-                self._alert = self._alert or self.open(now, "deadline", "warning", None, Place(0, step), step, "")
+                self._alert = self._alert or self.open(now, "deadline", "warning", None, Location(0, step), step, "")
                 self._alert = self.update(self._alert, message=message)
             elif self._alert and fit > (total - step) * SLACK:
                 self.update(self._alert, end_step=step)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ..alert import AlertKind
-from ..detector import growth
-from ..incidents import Incident, RiseDetector
+from ..base import growth
+from ..rises.tracker import RiseDetector, TrackedRise
 
 # Healthy runs have many lone spikes, which clipping absorbs, and a norm that doubles over the run.
 LEAP = 10  # times its level, for one point
@@ -20,6 +20,6 @@ class GradSpike(RiseDetector):
     def needed(self, span: int) -> float:
         return math.log(LEAP if span < 4 else LASTING)
 
-    def describe(self, incident: Incident) -> tuple[AlertKind, str]:
+    def describe(self, incident: TrackedRise) -> tuple[AlertKind, str]:
         rise = growth(incident.rise.base, incident.peak)
         return "grad_spike", f"grad_norm rose {rise} at step {incident.start.step:,}"

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 
 from ...series import Batch, Points
-from ...series.text import number
+from ...series.formatting import number
 from ..alert import AlertKind, Severity
-from ..detector import Place, growth
-from ..habits import Habits, Past
-from ..incidents import Incident, RiseDetector
-from ..rises import Rise
-from ..scale import READY
+from ..base import growth
+from ..rises.benign import Habits, Past
+from ..rises.finder import Rise
+from ..rises.resolution import READY
+from ..rises.tracker import RiseDetector, TrackedRise
 from ..settings import AlertSettings
-from ..window import usable
+from ..window import Location, usable
 
 LEAP = 2.5  # one point at this many times the level is red: a hard batch alone can nearly double the loss
 BLIP = 0.8  # at this share of that, it is yellow
@@ -63,7 +63,7 @@ class LossRise(RiseDetector):
     def needed(self, span: int) -> float:
         return math.log(LEAP * BLIP) if span == 1 else max(math.log(LEAP) / span**1.5, SLIGHT)
 
-    def assess(self, rise: Rise, start: Place, place: Place) -> tuple[Severity, str] | None:
+    def assess(self, rise: Rise, start: Location, place: Location) -> tuple[Severity, str] | None:
         if self._signed and rise.value - rise.base < 2 * (rise.base - self.rises.recent(rise).values.min()):
             return None  # it swings as far the other way
         if rise.size * rise.span < math.log(LEAP) / self.settings.sensitivity:
@@ -74,11 +74,11 @@ class LossRise(RiseDetector):
         excuse = self._habits.excuse(rise, start, place, max(self._first), self.rises.recent(rise).values)
         return ("warning", f", {excuse}") if excuse else ("critical", "")
 
-    def recovered(self, incident: Incident) -> None:
+    def recovered(self, incident: TrackedRise) -> None:
         size = self.size(incident.rise.base, incident.peak)
         self._habits.remember(Past(incident.start.step, size, incident.rise.span))
 
-    def describe(self, incident: Incident) -> tuple[AlertKind, str]:
+    def describe(self, incident: TrackedRise) -> tuple[AlertKind, str]:
         rise, peak, latest = incident.rise, incident.peak, incident.latest
         start, now = incident.start.step, self.size(rise.base, latest)
         if not incident.alert.open or incident.until - incident.opened + rise.span < SETTLED:

@@ -7,10 +7,11 @@ from collections import deque
 import numpy as np
 
 from ...series import Batch, Event, Points
-from ...series.text import number
+from ...series.formatting import number
 from ..alert import Alert
-from ..detector import Detector, Place, times
+from ..base import Detector, times
 from ..settings import AlertSettings
+from ..window import Location
 
 FALL = 32  # the scale halves on an overflow and doubles after a clean stretch, so a healthy one wanders by up to 16x
 PLUNGE = 256  # this far, or down to 1, is red
@@ -25,16 +26,16 @@ class LossScale(Detector):
         self._alert: Alert | None = None
         self._segment = -1
         self._scale: float | None = None
-        self._falls: deque[tuple[Place, float]] = deque(maxlen=64)  # where it fell, and from what
+        self._falls: deque[tuple[Location, float]] = deque(maxlen=64)  # where it fell, and from what
         self._searched: int | None = None  # the step at which the search last moved; None once it is over
         self._high = self._low = 0.0  # of the open incident
         self._troubled = 0  # the step of its last fall or skip
-        self._skips, self._skip_start, self._skip_step = 0, Place(0, 0), 0
+        self._skips, self._skip_start, self._skip_step = 0, Location(0, 0), 0
 
     def feed(self, batch: Batch) -> None:
         scale, loss = batch.series.get("loss_scale"), batch.series.get("loss")
-        news: list[tuple[Place, float | Event]] = [
-            (Place(event.line, event.step or 0), event) for event in batch.events if event.kind == "overflow"
+        news: list[tuple[Location, float | Event]] = [
+            (Location(event.line, event.step or 0), event) for event in batch.events if event.kind == "overflow"
         ]
         if batch.segment != self._segment and (firsts := [int(p.steps[0]) for p in (scale, loss) if p]):
             self._begin(batch.segment, min(firsts))
@@ -55,13 +56,13 @@ class LossScale(Detector):
         self._falls.clear()
         self._end(self._troubled)
 
-    def _changes(self, points: Points) -> list[tuple[Place, float]]:
+    def _changes(self, points: Points) -> list[tuple[Location, float]]:
         before = np.concatenate([[np.nan if self._scale is None else self._scale], points.values[:-1]])
         return [
-            (Place.of(points, i), float(points.values[i])) for i in np.flatnonzero(points.values != before).tolist()
+            (Location.of(points, i), float(points.values[i])) for i in np.flatnonzero(points.values != before).tolist()
         ]
 
-    def _moved(self, batch: Batch, place: Place, scale: float) -> None:
+    def _moved(self, batch: Batch, place: Location, scale: float) -> None:
         before, self._scale = self._scale, scale
         rose = before is not None and scale > before
         if self._searched is not None:
@@ -84,7 +85,7 @@ class LossScale(Detector):
         if scale <= 1 or scale * PLUNGE <= self._high:
             self._alert = self.escalate(self._alert, place.step)
 
-    def _onset(self) -> tuple[Place, float]:
+    def _onset(self) -> tuple[Location, float]:
         """The first of the latest falls in a row, leaving out a routine one that came long before the rest."""
         (start, high), end = self._falls[-1], self._falls[-1][0].step
         for place, before in list(self._falls)[-2::-1]:
@@ -93,7 +94,7 @@ class LossScale(Detector):
             start, high = place, before
         return start, high
 
-    def _skipped(self, batch: Batch, place: Place, event: Event) -> None:
+    def _skipped(self, batch: Batch, place: Location, event: Event) -> None:
         if not (self._skips and 0 <= place.step - self._skip_step <= event.count):
             self._skips, self._skip_start = 0, place
         self._skips, self._skip_step = self._skips + event.count, place.step

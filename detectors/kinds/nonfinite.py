@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...series import Batch, Nonfinite, Points
-from ...series.names import is_loss
-from ...series.text import number
+from ...series.formatting import number
+from ...series.roles import is_loss
 from ..alert import Alert
-from ..detector import Detector, Now, Place, in_order
+from ..base import Detector, Now, in_order
 from ..settings import AlertSettings
-from ..window import Streak, switches
+from ..window import Location, Streak, switches
 
 CALM = 3  # finite reports in a row that end it
 # fp16 skips a step whose gradients overflow, and does so routinely, so gradients are red only when they stay bad.
@@ -26,7 +26,7 @@ SERIES_KEPT = 256
 
 
 @dataclass(slots=True)
-class Track:
+class NonfiniteStreaks:
     bad: Streak = field(default_factory=Streak)
     good: Streak = field(default_factory=Streak)
     alert: Alert | None = None
@@ -36,14 +36,14 @@ class Track:
 class NonfiniteValues(Detector):
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
-        self._tracks: dict[str, Track] = {}
+        self._tracks: dict[str, NonfiniteStreaks] = {}
         self._gradients_seen = -1  # the last segment in which they were finite
 
     def feed(self, batch: Batch) -> None:
         for name, points in _watched(batch).items():
             finite, track = np.isfinite(points.values), self._tracks.get(name)
             if track is None and not finite.all() and len(self._tracks) < SERIES_KEPT:
-                track = self._tracks[name] = Track()
+                track = self._tracks[name] = NonfiniteStreaks()
             if track:
                 self._judge(batch, name, points, track)
                 if not track.alert:
@@ -59,7 +59,7 @@ class NonfiniteValues(Detector):
                 detector.feed(batch)
         return _without_echoes(detector.kept())
 
-    def _judge(self, batch: Batch, name: str, points: Points, track: Track) -> None:
+    def _judge(self, batch: Batch, name: str, points: Points, track: NonfiniteStreaks) -> None:
         bad = ~np.isfinite(points.values)
         bad_run, good_run = track.bad.count(points, bad), track.good.count(points, ~bad)
         since = 0
@@ -74,7 +74,7 @@ class NonfiniteValues(Detector):
                         break
             if index == len(points):
                 break
-            place, since = Place.of(points, index), index
+            place, since = Location.of(points, index), index
             if track.alert:
                 self.update(track.alert, end_step=track.good.start(points, good_run, index).step)
                 track.alert = None

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Batch, Floats, Ints, Points
-from ...series.text import number
+from ...series.formatting import number
 from ..alert import Alert
-from ..detector import Detector, Place, growth
+from ..base import Detector, growth
 from ..settings import AlertSettings
+from ..window import Location
 
 # Composer's `l2_norm/update/LAYER` and its kin, and OLMo's `optim/exp_avg/LAYER.norm`.
 FAMILY = re.compile(r"(?:^|/)(?:l2_norm|l2_norm_ratio|cosine)/[^/]+/.|^optim/(?:step|exp_avg|exp_avg_sq|param)/.+norm$")
@@ -30,7 +31,7 @@ SERIES_KEPT = 20_000
 
 
 class Move(NamedTuple):
-    place: Place
+    place: Location
     name: str
     size: float  # in units of the smallest move that counts
     before: float
@@ -44,7 +45,7 @@ class Move(NamedTuple):
 
 
 @dataclass(slots=True)
-class Incident:
+class LayerMoves:
     alert: Alert
     first: Move
     most: Move
@@ -65,7 +66,7 @@ class Optimizer(Detector):
         self._steps = np.empty(0, np.int64)
         self._cosine = np.empty(0, bool)
         self._segment = 0
-        self._incident: Incident | None = None
+        self._incident: LayerMoves | None = None
 
     def feed(self, batch: Batch) -> None:
         rows = np.array([self._row(name) for name in batch.series], int)
@@ -117,7 +118,7 @@ class Optimizer(Detector):
         for j in np.flatnonzero(sizes > np.maximum(needed, RANGES * (high - low))).tolist():
             i, middle = int(large[j]), float(low[j] + high[j]) / 2
             name, before = self._names[rows[owner[i]]], middle * TURN if cosine[i] else JUMP**middle
-            yield Move(Place.of(points, i), name, float(sizes[j]), before, float(points.values[i]), int(strides[i]))
+            yield Move(Location.of(points, i), name, float(sizes[j]), before, float(points.values[i]), int(strides[i]))
 
     def _add(self, batch: Batch, move: Move) -> None:
         self._end_if_back(batch, move.place.line)
@@ -125,7 +126,7 @@ class Optimizer(Detector):
             self._end(move.place.step)
         if not (incident := self._incident):
             alert = self.open(batch, "optimizer", "warning", None, move.place, move.place.step, "")
-            incident = self._incident = Incident(alert, move, move, move)
+            incident = self._incident = LayerMoves(alert, move, move, move)
         if move.place.step == incident.first.place.step and move.size > incident.first.size:
             incident.first = move
         incident.most, incident.last = max(incident.most, move, key=lambda known: known.size), move

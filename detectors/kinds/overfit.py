@@ -7,11 +7,11 @@ from collections import deque
 from itertools import pairwise
 
 from ...series import Batch
-from ...series.text import number
+from ...series.formatting import number
 from ..alert import Alert
-from ..detector import Detector, Place, growth
+from ..base import Detector, growth
 from ..settings import AlertSettings
-from ..window import Window, median, usable
+from ..window import Location, Window, median, usable
 
 WORSE = 0.03  # above its best, and beyond its own jitter,
 EVALUATIONS = 3  # this many times in a row
@@ -26,7 +26,7 @@ class Overfit(Detector):
         self._segment = self._worse = self._best_step = 0
         self._best = math.inf
         self._train_at_best = math.nan
-        self._start = Place(0, 0)
+        self._start = Location(0, 0)
 
     def feed(self, batch: Batch) -> None:
         self._train.extend(batch.series.get("loss"), batch.segment)
@@ -37,10 +37,10 @@ class Overfit(Detector):
             for line, step, value in zip(
                 *(a.tolist() for a in (points.lines, points.steps, points.values)), strict=True
             ):
-                self._evaluated(batch, Place(line, step), value)
+                self._evaluated(batch, Location(line, step), value)
         self._train.trim()
 
-    def _evaluated(self, batch: Batch, place: Place, value: float) -> None:
+    def _evaluated(self, batch: Batch, place: Location, value: float) -> None:
         self._recent.append(value)
         if value <= self._best + abs(self._best) * WORSE / self.settings.sensitivity:
             self._worse = 0
@@ -66,7 +66,7 @@ class Overfit(Detector):
             )
             self._alert = self.open(batch, "overfit", "warning", "val_loss", self._start, place.step, message)
 
-    def _training(self, place: Place) -> float:
+    def _training(self, place: Location) -> float:
         """The training loss of late: the last few points, but only from the last twentieth of the run."""
         points = usable(self._train.until(place))
         values = points.values[points.steps >= place.step - place.step // 20].tolist() or points.values[-1:].tolist()

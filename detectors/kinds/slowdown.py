@@ -7,15 +7,15 @@ import math
 import numpy as np
 
 from ...series import Batch
-from ...series.names import PHASE_SERIES
-from ...series.text import duration
+from ...series.formatting import duration
+from ...series.roles import PHASE_SERIES
 from ..alert import AlertKind, Severity
-from ..detector import Place, times
-from ..incidents import Incident, RiseDetector
-from ..rises import Rise
-from ..scale import MEMORY, READY
+from ..base import times
+from ..rises.finder import Rise
+from ..rises.resolution import MEMORY, READY
+from ..rises.tracker import RiseDetector, TrackedRise
 from ..settings import AlertSettings
-from ..window import Window
+from ..window import Location, Window
 
 SLOWER = 1.2  # less than this is within what nodes and data vary by
 STEPS = 24  # and it must last this long, as well as eight reports: evaluations and saves slow a few steps
@@ -41,14 +41,14 @@ class Slowdown(RiseDetector):
     def needed(self, span: int) -> float:
         return math.log(SLOWER) if span >= READY else math.inf
 
-    def assess(self, rise: Rise, start: Place, place: Place) -> tuple[Severity, str] | None:
+    def assess(self, rise: Rise, start: Location, place: Location) -> tuple[Severity, str] | None:
         steps = place.step - start.step
         if rise.span < READY or (steps < STEPS and steps * rise.value < SECONDS):
             return None
         gain, before, after, phase = max(self._gain(phase, start, place) for phase in self._phases)
         return "warning", f"; {phase} {before:.0f}% to {after:.0f}%" if gain >= GREW else ""
 
-    def _gain(self, phase: str, start: Place, place: Place) -> tuple[float, float, float, str]:
+    def _gain(self, phase: str, start: Location, place: Location) -> tuple[float, float, float, str]:
         shares = self._phases[phase].until(place)
         shares = shares[np.isfinite(shares.values)]
         if len(shares) < 2:
@@ -57,7 +57,7 @@ class Slowdown(RiseDetector):
         before, after = float(np.median(shares.values[:split][-READY:])), float(np.median(shares.values[-3:]))
         return after - before, before, after, phase
 
-    def describe(self, incident: Incident) -> tuple[AlertKind, str]:
+    def describe(self, incident: TrackedRise) -> tuple[AlertKind, str]:
         before, after = incident.rise.base, incident.rise.value
         if incident.alert.open:
             after = max(after, incident.latest)

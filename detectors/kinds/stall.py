@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...series.text import duration
+from ...series.formatting import duration
 from ..alert import Alert
-from ..detector import Detector, Now, Place
+from ..base import Detector, Now
 from ..settings import AlertSettings
+from ..window import Location
 
 # A first evaluation or save looks like a stall, so red waits until the silence has doubled, and at least this long.
 HUNG = 900.0
@@ -24,7 +25,7 @@ class Stall(Detector):
         if now.ending.state == "stalled":
             if not self._alert:
                 self._count += 1
-                self._alert = self.open(now, "stall", "warning", None, Place(0, step), step, "", key=self._count)
+                self._alert = self.open(now, "stall", "warning", None, Location(0, step), step, "", key=self._count)
             if silence >= max(HUNG, 2 * now.ending.patience):
                 self._alert = self.escalate(self._alert, step)
             where = "before its first step" if now.facts.step is None else f"at step {step:,}"

@@ -1,6 +1,6 @@
 import numpy as np
 from detector_runs import Run, curve, event, jitter
-from spiketail.cli.report_text import charted, render
+from spiketail.cli.commands.report_text import charted, render
 from spiketail.monitor.snapshot import JobSnapshot
 
 

@@ -12,10 +12,10 @@ from contextlib import contextmanager, suppress
 import pytest
 from news import serving
 from slurm_recording import Replay
+from spiketail.cli.commands.watch import LINGER, Watch
 from spiketail.cli.main import main
-from spiketail.cli.watch import LINGER, Watch
-from spiketail.monitor.engine import Monitor
-from spiketail.monitor.hooks import Hooks
+from spiketail.monitor.engine.monitor import Monitor
+from spiketail.monitor.notify.hooks import Hooks
 from spiketail.monitor.targets import Targets
 
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
@@ -194,7 +194,9 @@ def test_the_app_notifies_too():
 
 
 def test_watch_does_not_import_the_screen():
-    code = "import sys, spiketail.cli.watch; print({'textual', 'rich', 'plotext', 'apprise'} & set(sys.modules))"
+    code = (
+        "import sys, spiketail.cli.commands.watch; print({'textual', 'rich', 'plotext', 'apprise'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code]) == b"set()\n"
 
 

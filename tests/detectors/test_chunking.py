@@ -7,10 +7,10 @@ import pytest
 from detector_runs import LINES, Run, curve, event, jitter, points
 from spiketail.detectors import AlertSettings, Detectors
 from spiketail.detectors.alert import Liveness
-from spiketail.detectors.settings import Rule
+from spiketail.detectors.settings import ThresholdRule
 from spiketail.series import Batch, Event, Facts, Nonfinite
 
-SETTINGS = AlertSettings(rules=(Rule("grad*", above=3, points=2),))
+SETTINGS = AlertSettings(rules=(ThresholdRule("grad*", above=3, points=2),))
 
 
 def troubled_segment(rng, first, count, line):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 from spiketail import sample_logs
+from spiketail.cli.commands.demo import SCRIPT, Copy, replay
 from spiketail.monitor import read
-from spiketail.monitor.demo import SCRIPT, Copy, replay
 
 SAMPLES = Path(sample_logs.__file__).parent
 

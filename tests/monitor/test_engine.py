@@ -6,9 +6,9 @@ import time
 import pytest
 from following import TIME_LIMIT, Clock, Follower, append, loss_at, span, steps, wait_for
 from spiketail.detectors import Detectors
-from spiketail.monitor import engine, job, preview
-from spiketail.monitor import log as log_module
-from spiketail.monitor.engine import Monitor
+from spiketail.monitor.engine.monitor import Monitor
+from spiketail.monitor.job import job, preview
+from spiketail.monitor.job import log_file as log_module
 from spiketail.monitor.targets import JobSpec
 from spiketail.sources.file import GrowingFile
 
@@ -182,7 +182,7 @@ def test_the_end_of_a_large_log_is_shown_first(tmp_path, monkeypatch):
 
 def test_a_read_that_hangs_stops_only_its_own_job(tmp_path, monkeypatch):
     release, read = threading.Event(), GrowingFile.read
-    monkeypatch.setattr(engine, "HUNG_SECONDS", 0.2)
+    monkeypatch.setattr("spiketail.monitor.engine.monitor.HUNG_SECONDS", 0.2)
     monkeypatch.setattr(
         GrowingFile, "read", lambda file, path, size: ("dead" in path and release.wait(20), read(file, path, size))[1]
     )
@@ -200,7 +200,7 @@ def test_a_read_that_hangs_stops_only_its_own_job(tmp_path, monkeypatch):
 @pytest.mark.parametrize("events", ["work", "exhausted"])
 def test_a_running_monitor_sees_appends(tmp_path, monkeypatch, events):
     if events == "work":
-        monkeypatch.setattr(engine, "POLL_SECONDS", 1e6)
+        monkeypatch.setattr("spiketail.monitor.engine.monitor.POLL_SECONDS", 1e6)
     else:
         monkeypatch.setattr("watchfiles.watch", lambda *_, **__: (_ for _ in ()).throw(OSError("no watches left")))
     monitor, log = Monitor(), written(tmp_path / "a.out", steps(1, 9))
@@ -251,7 +251,7 @@ def test_with_no_thread_to_spare_for_reading_the_engine_reads(tmp_path, monkeypa
 
 @pytest.mark.parametrize("stage", ["parser", "detector"])
 def test_a_fault_of_ours_stays_in_its_own_job(tmp_path, monkeypatch, stage):
-    owner = type(job.open_parser()) if stage == "parser" else Detectors
+    owner = type(job.Parser()) if stage == "parser" else Detectors
     feed = owner.feed
 
     def faulty(self, data, *args):

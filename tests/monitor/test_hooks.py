@@ -3,7 +3,7 @@ import os
 import time
 
 import pytest
-from spiketail.monitor.hooks import MAX_RUNNING, TIMEOUT, Hooks
+from spiketail.monitor.notify.hooks import MAX_RUNNING, TIMEOUT, Hooks
 
 
 @pytest.fixture(autouse=True)

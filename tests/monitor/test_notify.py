@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import pytest
 from news import alert, job, serving, snapshot
-from spiketail.monitor import notify
-from spiketail.monitor.notify import Notifier, load_urls
-from spiketail.monitor.notify_channel import Outbox, Pace, plain
+from spiketail.monitor.notify.channel import Outbox, SendRate, plain
+from spiketail.monitor.notify.notifier import Notifier, load_urls
 from spiketail.series import InputError
 
 SECRET = "s3cret-token"
@@ -27,7 +26,7 @@ def start(notices):
     started = []
 
     def start(*urls):
-        notifier = Notifier(list(urls), old_news=False, pace=Pace(first_retry=0.01))
+        notifier = Notifier(list(urls), old_news=False, pace=SendRate(first_retry=0.01))
         notifier.start(lambda key, text: notices.put(text))
         notifier.update(snapshot(job()))
         started.append(notifier)
@@ -64,7 +63,7 @@ def test_a_failure_is_shown_without_the_url_then_retried_and_cleared(start, noti
 
 
 def test_a_server_that_hangs_holds_up_neither_the_others_nor_the_exit(start, monkeypatch):
-    monkeypatch.setattr(notify, "_LAST_WAIT", 0.3)
+    monkeypatch.setattr("spiketail.monitor.notify.notifier._LAST_WAIT", 0.3)
     threads = set(threading.enumerate())
     with serving("hang") as stuck, serving() as good:
         notifier = start(stuck.url() + "?rto=600", good.url())
@@ -113,7 +112,7 @@ def test_ordinary_words_are_left_alone():
 
 
 def test_a_burst_goes_at_once_and_then_messages_are_spaced():
-    outbox, times = Outbox(Pace()), []
+    outbox, times = Outbox(SendRate()), []
     for _ in range(8):
         times.append(max([outbox.ready_at, 0, *times]))
         outbox.sent(1, times[-1])
@@ -121,7 +120,7 @@ def test_a_burst_goes_at_once_and_then_messages_are_spaced():
 
 
 def test_retries_back_off_and_the_queue_is_bounded():
-    outbox, waits = Outbox(Pace()), []
+    outbox, waits = Outbox(SendRate()), []
     outbox.lines = [f"line {number}" for number in range(5000)]
     for _ in range(9):
         outbox.failed(0)

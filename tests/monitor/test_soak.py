@@ -12,7 +12,7 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from following import TIME_LIMIT, Clock, append
-from spiketail.monitor.engine import Monitor
+from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.once import read_job
 from spiketail.monitor.settings import Settings
 from spiketail.monitor.targets import JobSpec

@@ -1,13 +1,13 @@
 import random
 
 import pytest
-from spiketail.monitor.transcript import GONE, MAX_LINE_BYTES, Transcript
+from spiketail.monitor.job.raw_text import GONE, MAX_LINE_BYTES, RawText
 from spiketail.sources.chunk import CHUNK_BYTES, Chunk
 
 
 def transcribed(path, data):
     """Of a file, or of a pipe if the path is None."""
-    transcript = Transcript(str(path))
+    transcript = RawText(str(path))
     if path:
         path.write_bytes(data)
     for at in range(0, len(data), CHUNK_BYTES):

@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parsing import FORMAT_TABLES, parse
-from spiketail.parsers import catalogue, planner, shapes
-from spiketail.parsers.lines import LONGEST_LINE
+from spiketail.parsers import catalogue
+from spiketail.parsers.plan import TOKEN
+from spiketail.parsers.scan import scanner, shapes
+from spiketail.parsers.scan.splitter import LONGEST_LINE
 from spiketail.series import InputError
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -31,7 +33,7 @@ def converted(texts):
 def test_a_layout_has_the_tokens_of_its_line(text):
     (layout,) = shapes.layouts(text.encode() + b"\n")
     lengths = [len(token.lstrip(b"-.")) for token in shapes.pieces(layout)[1::2]]
-    assert lengths == [len(token) for token in shapes.TOKEN.findall(text)]
+    assert lengths == [len(token) for token in TOKEN.findall(text)]
 
 
 def test_conversion_is_exactly_float():
@@ -92,8 +94,8 @@ def test_past_the_limit_on_names_the_loss_is_still_read(monkeypatch):
 def test_emptying_the_cache_of_plans_changes_nothing(monkeypatch):
     log = SAMPLE_LOGS[0]
     whole = parse(log)
-    monkeypatch.setattr(planner, "_PLAN_BYTES", 0)
-    monkeypatch.setattr(planner, "_LAYOUT_BYTES", 0)
+    monkeypatch.setattr(scanner, "_PLAN_BYTES", 0)
+    monkeypatch.setattr(scanner, "_LAYOUT_BYTES", 0)
     assert parse(log, range(0, len(log), len(log) // 7)) == whole
 
 

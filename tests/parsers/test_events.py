@@ -2,7 +2,7 @@ import pytest
 from parsing import parse, tqdm
 from spiketail.detectors import Detectors
 from spiketail.detectors.alert import Liveness
-from spiketail.parsers import open_parser
+from spiketail.parsers import Parser
 
 SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00"
 
@@ -120,7 +120,7 @@ REPORTS = "step 1 loss 2.5\nstep 2 loss 2.25\n"
     ],
 )
 def test_how_a_log_ends(text, state):
-    parser, detectors = open_parser(), Detectors()
+    parser, detectors = Parser(), Detectors()
     for batch in (batches := parser.feed(text.encode()) + parser.finish()):
         detectors.feed(batch)
     assert detectors.diagnose(Liveness(), batches[-1].facts).state == state

@@ -2,7 +2,7 @@
 
 import pytest
 from parsing import parse, tqdm
-from spiketail.series.names import is_loss
+from spiketail.series.roles import is_loss
 
 LOSSES = [2.3125, 1.875, 1.4375]
 VAL_LOSSES = [2.5625, 2.0625, 1.6875]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from parsing import Parsed, parse, tqdm
-from spiketail.parsers import open_parser
+from spiketail.parsers import Parser
 
 
 def reports(steps, prefix="", total=""):
@@ -175,7 +175,7 @@ def test_step_time_comes_from_timestamps_where_it_is_not_printed():
 
 
 def test_a_half_written_line_is_provisional():
-    parser = open_parser()
+    parser = Parser()
     stored = Parsed().add(parser.feed(reports([1, 2]).encode() + b"step 3 | loss 9"))
     assert steps_of(stored) == [1, 2]
     assert Parsed().add(parser.fork().finish()).series["loss"] == [(3, 9)]

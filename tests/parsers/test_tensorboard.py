@@ -8,8 +8,8 @@ import pytest
 from decoding import feed_in_pieces
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spiketail.parsers.record import DAMAGED, MAX_RECORD, OVERSIZED, Record
-from spiketail.parsers.tensorboard import TensorBoardDecoder, recognises
+from spiketail.parsers.binary.decoder import DAMAGED, MAX_RECORD, OVERSIZED, Record
+from spiketail.parsers.binary.tensorboard import TensorBoardDecoder, recognises
 from spiketail.series import InputError
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary

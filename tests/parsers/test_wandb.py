@@ -7,9 +7,9 @@ import zlib
 
 import pytest
 from decoding import feed_in_pieces
-from spiketail.parsers import wandb
-from spiketail.parsers.record import DAMAGED, OVERSIZED, Record
-from spiketail.parsers.wandb import MAGIC, WandbDecoder, recognises
+from spiketail.parsers.binary import wandb
+from spiketail.parsers.binary.decoder import DAMAGED, OVERSIZED, Record
+from spiketail.parsers.binary.wandb import MAGIC, WandbDecoder, recognises
 from spiketail.series import InputError
 from wandb.proto import wandb_internal_pb2
 

@@ -2,9 +2,9 @@ import os
 import threading
 
 import pytest
-from spiketail.sources import discover, discover_live
+from spiketail.sources import discover, rescan
 from spiketail.sources.discover import find, in_order
-from spiketail.sources.discover_live import Searches
+from spiketail.sources.rescan import Searches
 
 
 @pytest.fixture(autouse=True)
@@ -131,7 +131,7 @@ def test_a_chain_without_numbers_is_ordered_by_time():
 
 def test_a_dead_mount_hides_no_other_target(monkeypatch):
     now, back = [0.0], threading.Event()
-    monkeypatch.setattr(discover_live, "find", lambda target: (target != "dead" or back.wait()) and find(target))
+    monkeypatch.setattr(rescan, "find", lambda target: (target != "dead" or back.wait()) and find(target))
     searches = Searches(lambda: now[0])
     searches.add("dead")
     searches.add("good.log")

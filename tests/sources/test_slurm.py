@@ -1,8 +1,8 @@
 import pytest
 from slurm_recording import Replay
-from spiketail.sources import slurm
-from spiketail.sources.slurm import Slurm, run_command
-from spiketail.sources.slurm_jobs import expand, read_queue, seconds
+from spiketail.sources.slurm import client
+from spiketail.sources.slurm.client import Slurm, run_command
+from spiketail.sources.slurm.output import expand, read_queue, seconds
 
 
 @pytest.fixture
@@ -58,5 +58,5 @@ def test_an_error_is_quoted(squeue):
 
 
 def test_a_query_that_hangs_is_given_up(squeue, monkeypatch):
-    monkeypatch.setattr(slurm, "TIMEOUT", 0.05)
+    monkeypatch.setattr(client, "TIMEOUT", 0.05)
     assert "no reply" in squeue("exec sleep 600").error

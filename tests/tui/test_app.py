@@ -4,12 +4,12 @@ import asyncio
 from xml.etree import ElementTree
 
 import pytest
-from spiketail.monitor.engine import Monitor
+from spiketail.monitor.engine.monitor import Monitor
 from spiketail.series import InputError
 from spiketail.tui.app import SpiketailApp
-from spiketail.tui.pace import Pace
-from spiketail.tui.palette import THEMES, Palette
-from spiketail.tui.session import Session
+from spiketail.tui.grid.palette import THEMES, Palette
+from spiketail.tui.model.session import Session
+from spiketail.tui.terminal.frame_rate import FrameRate
 from spiketail.tui.views.metrics import MetricsView
 from spiketail.tui.workspace import Workspace
 from tui_screen import Screen, jump_at, log_text
@@ -123,7 +123,7 @@ def test_every_theme_tells_trouble_from_health():
 
 
 def test_a_stream_of_updates_is_paced_but_a_lone_one_is_not():
-    pace, now, sent = Pace(), 100.0, 0
+    pace, now, sent = FrameRate(), 100.0, 0
     pace.spent(now, False, cpu=0.01, sent=5000)
     assert pace.wait(now, pressing=False) == 0
     while now < 160:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from spiketail.tui.keys import KEYS
+from spiketail.tui.bindings import KEYS
 from tui_screen import Screen, log_text
 
 

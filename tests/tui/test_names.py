@@ -1,8 +1,8 @@
 import pytest
 from spiketail.monitor.snapshot import JobSnapshot
 from spiketail.series import Summary
-from spiketail.tui.names import labels
-from spiketail.tui.ranking import ranked_names
+from spiketail.tui.model.ranking import ranked_names
+from spiketail.tui.model.shorten import labels
 
 VARYING = Summary(9, (1, 1.0), (9, 2.0), 1.0, 2.0, 0)
 ONE_POINT = Summary(1, (9, 1.0), (9, 1.0), 1.0, 1.0, 0)

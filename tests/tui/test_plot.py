@@ -3,8 +3,8 @@ import sys
 
 import numpy as np
 import pytest
-from spiketail.tui.plot import trace_curves
-from spiketail.tui.scales import XScale, YScale, compact
+from spiketail.tui.model.axes import XScale, YScale, compact
+from spiketail.tui.parts.plot import trace_curves
 
 
 def picture(x, y, width, height):
@@ -40,7 +40,7 @@ def test_each_curve_keeps_its_index():
 HOSTILE = """
 import resource, numpy as np
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-from spiketail.tui.plot import trace_curves
+from spiketail.tui.parts.plot import trace_curves
 random = np.random.default_rng(0)
 pool = [np.nan, np.inf, -np.inf, 1e15, -1e308, 1e4, 0, 1, 0.3, 0.7, 5e-324]
 for _ in range(200):

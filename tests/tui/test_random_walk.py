@@ -2,8 +2,8 @@ import random
 
 import pytest
 from rich.cells import cell_len
-from spiketail.tui.area import Grid
-from spiketail.tui.keys import KEYS
+from spiketail.tui.bindings import KEYS
+from spiketail.tui.grid.area import Grid
 from tui_screen import Screen, jump_at, log_text
 
 AWKWARD = {

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from spiketail.series import InputError
-from spiketail.tui.terminal import check_threads
+from spiketail.tui.terminal.streams import check_threads
 from tui_screen import jump_at, log_text
 
 COMMAND = Path(sys.executable).with_name("spiketail")

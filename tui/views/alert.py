@@ -6,16 +6,16 @@ from concurrent.futures import Future
 from typing import ClassVar
 
 from ...detectors.alert import Alert, Explanation
-from ...series.text import printable
-from ..area import Area, Span, wrap
-from ..chart import draw_series, span_of
-from ..health import CRITICAL, alert_health, headline
-from ..names import file_name
-from ..panels import numbered_line
-from ..scales import XScale
-from ..session import Session
+from ...series.formatting import printable
+from ..grid.area import Area, Span, wrap
+from ..model.axes import XScale
+from ..model.session import Session
+from ..model.shorten import file_name
+from ..model.status import CRITICAL, alert_health, headline
+from ..parts.chart import draw_series, span_of
+from ..parts.panels import numbered_line
+from .base import TextView
 from .series import SeriesView
-from .view import TextView
 
 _LABEL_WIDTH = 14
 _POINTS_AROUND = 40  # on each side of the incident: enough to see what was normal

@@ -10,18 +10,18 @@ import numpy as np
 
 from ...monitor.snapshot import JobSnapshot
 from ...series import Trace
-from ..area import Area
-from ..chart import Chart
-from ..curves import Curve, Sample, join, outline, split_superseded
-from ..health import axis_of, health, value_span
-from ..measures import measure
-from ..palette import HUES
-from ..panels import VALUE_WIDTH
-from ..scales import Measure, XScale
-from ..session import Session
+from ..grid.area import Area
+from ..grid.palette import HUES
+from ..model.axes import Measure, XScale
+from ..model.curves import Curve, Sample, join, outline, split_superseded
+from ..model.session import Session
+from ..model.status import axis_of, health, value_span
+from ..model.x_units import measure
+from ..parts.chart import Chart
+from ..parts.panels import VALUE_WIDTH
+from .base import Scroller, highlight
 from .overview import Overview
 from .timeline import Timeline
-from .view import Scroller, highlight
 
 MOST_JOBS = 64  # more curves than this cannot be told apart, nor drawn within a key press
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..area import Area, Span
-from ..keys import EVERYWHERE, KEYS
-from ..session import Session
-from .view import TextView, View
+from ..bindings import EVERYWHERE, KEYS
+from ..grid.area import Area, Span
+from ..model.session import Session
+from .base import TextView, View
 
 _COLUMN_WIDTH = 52
 _MARKS = (

@@ -6,16 +6,16 @@ from collections import Counter
 from typing import ClassVar
 
 from ...monitor.snapshot import JobSnapshot
-from ...series.names import is_loss
-from ...series.text import duration
-from ..area import Area, Span, dotted
-from ..header import progress_words
-from ..health import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
-from ..panels import progress_bar, spark
-from ..ranking import lead_name
-from ..session import Session
+from ...series.formatting import duration
+from ...series.roles import is_loss
+from ..grid.area import Area, Span, dotted
+from ..model.ranking import lead_name
+from ..model.session import Session
+from ..model.status import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
+from ..parts.header import progress_words
+from ..parts.panels import progress_bar, spark
+from .base import ListView
 from .overview import Overview
-from .view import ListView
 
 _RIGHT_ALIGNED = {"step", "done", "loss", "step time", "ETA"}
 _PREVIEW_HEIGHT = 10

@@ -9,12 +9,12 @@ from typing import ClassVar
 from rich.cells import cell_len, chop_cells
 
 from ...monitor.snapshot import JobSnapshot
-from ..area import Area, dotted
-from ..names import file_name
-from ..panels import numbered_line
-from ..prompt import Prompt
-from ..session import Session
-from .view import View
+from ..grid.area import Area, dotted
+from ..grid.prompt import Prompt
+from ..model.session import Session
+from ..model.shorten import file_name
+from ..parts.panels import numbered_line
+from .base import View
 
 _MARGIN = 150  # lines read on each side of the selected one: more than any window is tall
 _SIDEWAYS = 20

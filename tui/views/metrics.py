@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import ClassVar
 
 from ...monitor.snapshot import JobSnapshot
-from ..area import Area
-from ..chart import draw_series
-from ..families import Group, group_series
-from ..health import value_span
-from ..panels import VALUE_WIDTH, metric_row
-from ..session import Session
+from ..grid.area import Area
+from ..model.families import Group, group_series
+from ..model.session import Session
+from ..model.status import value_span
+from ..parts.chart import draw_series
+from ..parts.panels import VALUE_WIDTH, metric_row
+from .base import ListView
 from .series import SeriesView
-from .view import ListView
 
 _FOLDED_ROWS = 5  # of a long group: its top movers
 

@@ -8,22 +8,22 @@ from functools import partial
 from typing import ClassVar
 
 from ...detectors.alert import Alert
-from ...series.names import is_loss
-from ...series.text import duration, number
-from ..area import Area, Span, dotted
-from ..chart import draw_series
-from ..focus import Focus, Place, Spot
-from ..header import draw_banner, draw_status
-from ..health import alert_health, alert_title, axis_of, gist, latest, pressing_first, value_span
-from ..names import labels
-from ..panels import draw_split, metric_row
-from ..ranking import worth_a_chart
-from ..session import Session
+from ...series.formatting import duration, number
+from ...series.roles import is_loss
+from ..grid.area import Area, Span, dotted
+from ..grid.focus import Focus, Place, Spot
+from ..model.ranking import worth_a_chart
+from ..model.session import Session
+from ..model.shorten import labels
+from ..model.status import alert_health, alert_title, axis_of, gist, latest, pressing_first, value_span
+from ..parts.chart import draw_series
+from ..parts.header import draw_banner, draw_status
+from ..parts.panels import draw_split, metric_row
 from .alert import AlertView
+from .base import View, highlight
 from .log import LogView
 from .series import SeriesView
 from .timing import TimingView
-from .view import View, highlight
 
 # The least that is worth giving to a chart that is only there to use spare room.
 _SPARE_CHART_WIDTH, _SPARE_CHART_HEIGHT = 50, 7

@@ -8,15 +8,15 @@ from typing import ClassVar
 import numpy as np
 
 from ...series import Trace
-from ...series.text import number
-from ..area import Area, Span
-from ..chart import GUTTER, draw_series
-from ..curves import Sample
-from ..health import alert_title, axis_of, severity_of, value_span
-from ..measures import measure
-from ..ranking import worth_a_chart
-from ..scales import Measure, XScale
-from ..session import Session
+from ...series.formatting import number
+from ..grid.area import Area, Span
+from ..model.axes import Measure, XScale
+from ..model.curves import Sample
+from ..model.ranking import worth_a_chart
+from ..model.session import Session
+from ..model.status import alert_title, axis_of, severity_of, value_span
+from ..model.x_units import measure
+from ..parts.chart import GUTTER, draw_series
 from .timeline import Timeline
 
 

@@ -9,13 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from ...series import Trace
-from ..area import Area, Span, dotted
-from ..chart import Chart, Look, span_of
-from ..measures import UNITS
-from ..prompt import Prompt
-from ..scales import Measure, XScale
-from ..session import Session
-from .view import View
+from ..grid.area import Area, Span, dotted
+from ..grid.prompt import Prompt
+from ..model.axes import Measure, XScale
+from ..model.session import Session
+from ..model.x_units import UNITS
+from ..parts.chart import Chart, Look, span_of
+from .base import View
 
 _SMOOTHING = {0.0: "", 0.04: "light smoothing", 0.15: "heavy smoothing"}
 _FEWEST_STEPS = 8

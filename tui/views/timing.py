@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...series.names import PHASE_SERIES
-from ..area import Area
-from ..chart import Chart
-from ..curves import split_superseded
-from ..panels import PHASE_LOOKS, draw_legend, share_out
-from ..scales import XScale, YScale
-from ..session import Session
+from ...series.roles import PHASE_SERIES
+from ..grid.area import Area
+from ..model.axes import XScale, YScale
+from ..model.curves import split_superseded
+from ..model.session import Session
+from ..parts.chart import Chart
+from ..parts.panels import PHASE_LOOKS, draw_legend, share_out
 from .series import SeriesView
 
 

@@ -1,0 +1,47 @@
+"""`spiketail TARGET...`: the app, or a report where there is no terminal to show it on."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from contextlib import ExitStack
+
+from ...monitor.settings import Settings
+from ...monitor.targets import default_targets
+from ..output import complain
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    if not sys.stdout.isatty() or os.environ.get("TERM", "dumb") in ("", "dumb"):
+        return _report(args, settings)
+
+    from ...monitor.engine.monitor import Monitor
+    from ...monitor.notify.notifier import Notifier, load_urls
+    from ...tui import main as tui
+
+    with ExitStack() as stack:
+        if args.demo:
+            from .demo import replay
+
+            args.targets += stack.enter_context(replay())
+        monitor = Monitor(settings, join=args.join)
+        for target in args.targets or default_targets():
+            monitor.open(target)
+        notifier = Notifier([] if args.demo else load_urls(settings.notify), old_news=False)
+        notifier.attach(monitor)
+        status = tui.run(lambda: monitor, ascii_only=args.ascii, theme=args.theme)
+        for failure in notifier.close(status):
+            complain(failure)
+        return status
+
+
+def _report(args: argparse.Namespace, settings: Settings) -> int:
+    from . import report
+
+    if args.demo:
+        from ... import sample_logs
+
+        args.targets.append(os.path.join(os.path.dirname(sample_logs.__file__), "*.log"))
+    args.json = False
+    return report.run(args, settings)

@@ -1,0 +1,55 @@
+"""Jobs and alerts as strict JSON. Scripts depend on these keys: add to them, but rename none."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ...detectors.alert import Alert
+from ...monitor.snapshot import JobSnapshot
+from ...series import Summary
+
+VERSION = 1
+
+_ALERT_KEYS = ("kind", "severity", "metric", "path", "line", "segment", "start_step", "raised_step", "end_step")
+_EVENT_KEYS = ("kind", "path", "line", "step", "count", "rank", "host", "text")
+
+
+def number_json(value: float) -> float | str:
+    return value if math.isfinite(value) else str(value)
+
+
+def alert_json(alert: Alert) -> dict[str, Any]:
+    return _fields(alert, ("id", *_ALERT_KEYS, "message"))
+
+
+def job_json(job: JobSnapshot) -> dict[str, Any]:
+    diagnosis = job.diagnosis
+    return {
+        "name": job.name,
+        "paths": job.paths,
+        "format": job.facts.format,
+        "state": diagnosis.state,
+        "cause": diagnosis.cause,
+        "step": job.facts.step,
+        "total_steps": job.facts.total_steps,
+        "axis": job.facts.axis,
+        "series": {name: _summary_json(summary) for name, summary in job.series.items()},
+        "timing": job.timing,
+        "events": [_fields(event, _EVENT_KEYS) for event in diagnosis.events],
+        "alerts": [alert_json(alert) for alert in diagnosis.alerts],
+        "rollback": diagnosis.rollback and _fields(diagnosis.rollback, ("step", "path")),
+        "slurm_id": job.slurm_id,
+        "slurm_state": job.scheduler,
+        "problem": job.problem,
+        "notes": job.notes,
+    }
+
+
+def _summary_json(summary: Summary) -> dict[str, Any]:
+    first, last = ([step, number_json(value)] for step, value in (summary.first, summary.last))
+    return {"count": summary.count, "first": first, "last": last} | _fields(summary, ("min", "max", "nonfinite"))
+
+
+def _fields(item: object, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in names}

@@ -1,0 +1,103 @@
+"""What every detector is built on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..series import Batch, Facts
+from ..series.formatting import number
+from .alert import Alert, AlertKind, Liveness, Severity
+from .settings import AlertSettings
+from .state.checkpoints import Checkpoints
+from .state.job_state import Ending
+from .state.silence import Rhythm
+from .window import Location
+
+ALERTS_KEPT = 100  # that are over, by each detector
+
+
+class Now(NamedTuple):
+    """A job at the moment of a diagnosis."""
+
+    liveness: Liveness
+    facts: Facts
+    provisional: Sequence[Batch]
+    ending: Ending
+    pace: Rhythm
+    checkpoints: Checkpoints
+    path: str  # of the log that counts the steps
+    segment: int
+
+
+class Detector:
+    """Reads one job's batches and keeps its alerts. What it finds must not depend on where the batches are cut."""
+
+    def __init__(self, settings: AlertSettings) -> None:
+        self.settings = settings
+        self._alerts: dict[str, Alert] = {}
+
+    def feed(self, batch: Batch) -> None:
+        """Read the next batch. A detector that judges only the present has no need to."""
+
+    def alerts(self, now: Now) -> Iterable[Alert]:
+        """The alerts as they stand."""
+        return self.kept()
+
+    def kept(self) -> list[Alert]:
+        """The open alerts and the latest of the others, red before yellow."""
+        alerts = list(self._alerts.values())
+        if len(alerts) <= ALERTS_KEPT:
+            return alerts
+        ended = sorted((a for a in alerts if not a.open), key=lambda old: (old.severity == "critical", *in_order(old)))
+        return [alert for alert in alerts if alert.open] + ended[-ALERTS_KEPT:]
+
+    def open(
+        self,
+        source: Batch | Now,
+        kind: AlertKind,
+        severity: Severity,
+        metric: str | None,
+        start: Location,
+        raised_step: int,
+        message: str,
+        *,
+        key: object = "",
+    ) -> Alert:
+        """Raise an alert. `key` tells apart those that begin at one place in one metric."""
+        name = f"{type(self).__name__.lower()}{key}:{metric or ''}:{source.segment}:{start.step}"
+        where = (source.path, start.line or None, source.segment)
+        return self.update(Alert(name, kind, severity, metric, *where, start.step, raised_step, None, message))
+
+    def update(self, alert: Alert, **changes: object) -> Alert:
+        """Change an alert's fields. Setting `end_step` ends it."""
+        alert = self._alerts[alert.id] = replace(alert, **changes) if changes else alert
+        if not alert.open and len(self._alerts) > 2 * ALERTS_KEPT:
+            self._alerts = {kept.id: kept for kept in self.kept()}
+        return alert
+
+    def withdraw(self, alert: Alert) -> None:
+        self._alerts.pop(alert.id, None)
+
+    def escalate(self, alert: Alert, step: int) -> Alert:
+        """Make an alert critical as of this step, unless it already is."""
+        return alert if alert.severity == "critical" else self.update(alert, severity="critical", raised_step=step)
+
+
+def in_order(alert: Alert) -> tuple[int, int, bool, str]:
+    """A sort key: oldest first, and the loss before what came with it."""
+    return alert.segment, alert.start_step or 0, alert.metric != "loss", alert.id
+
+
+def times(ratio: float) -> str:
+    """A ratio above one, for reading: 3%, 45%, 2.4x, 128x."""
+    if ratio < 1.995:
+        return f"{ratio - 1:.0%}"
+    return f"{ratio:.1f}x" if ratio < 9.95 else f"{number(round(ratio, 0))}x"
+
+
+def growth(before: float, after: float) -> str:
+    """A rise for reading, with its ratio where that means something: 3.0x (2.31 to 6.87)."""
+    values = f"{number(before)} to {number(after)}"
+    return f"{times(after / before)} ({values})" if 0 < before < after else f"from {values}"

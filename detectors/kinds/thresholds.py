@@ -1,0 +1,58 @@
+"""The user's own thresholds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from ...series import Batch, Points
+from ...series.formatting import number
+from ..alert import Alert
+from ..base import Detector
+from ..settings import AlertSettings, ThresholdRule
+from ..window import Streak, switches
+
+
+@dataclass(slots=True)
+class RuleStreaks:
+    broken: Streak = field(default_factory=Streak)
+    kept: Streak = field(default_factory=Streak)
+    alert: Alert | None = None
+
+
+class Rules(Detector):
+    def __init__(self, settings: AlertSettings) -> None:
+        super().__init__(settings)
+        self._tracks: dict[tuple[int, str], RuleStreaks] = {}  # only where a rule is being broken
+
+    def feed(self, batch: Batch) -> None:
+        for position, rule in enumerate(self.settings.rules):
+            for name, points in batch.series.items():
+                if _matches(name, rule.metric) and len(points := points[points.steps >= rule.after_step]):
+                    self._check(batch, position, rule, name, points)
+
+    def _check(self, batch: Batch, position: int, rule: ThresholdRule, name: str, points: Points) -> None:
+        within = (rule.below <= points.values) & (points.values <= rule.above)  # NaN breaks every rule
+        if within.all() and (position, name) not in self._tracks:
+            return
+        track = self._tracks.setdefault((position, name), RuleStreaks())
+        broken, kept = track.broken.count(points, ~within), track.kept.count(points, within)
+        for index in switches(broken >= rule.points, kept >= rule.points, track.alert is not None):
+            if track.alert:
+                self.update(track.alert, end_step=track.kept.start(points, kept, index).step)
+                track.alert = None
+                continue
+            step, value = int(points.steps[index]), float(points.values[index])
+            low = value < rule.below or rule.above == float("inf")
+            limit = f"at least {number(rule.below)}" if low else f"at most {number(rule.above)}"
+            message = f"{name} was {number(value)} at step {step:,}; your rule says {limit}"
+            start = track.broken.start(points, broken, index)
+            track.alert = self.open(batch, "rule", rule.severity, name, start, step, message, key=position)
+        if not track.alert and not track.broken.length:
+            del self._tracks[position, name]
+
+
+@lru_cache(maxsize=1 << 14)
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)

@@ -1,0 +1,1 @@
+"""Alerts in words: their messages, their explanations and the advice that goes with them."""

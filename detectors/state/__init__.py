@@ -1,0 +1,1 @@
+"""Whether a job is running, stalled, finished or failed, and why."""

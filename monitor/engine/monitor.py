@@ -1,0 +1,300 @@
+"""One thread that reads every job in turn, in bounded slices, and publishes snapshots."""
+
+from __future__ import annotations
+
+import fnmatch
+import itertools
+import math
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TypeVar
+
+from ...detectors.alert import ENDED, Explanation
+from ...series import InputError, Store, Trace
+from ...sources.file_events import FileEvents
+from ..job.excerpts import Excerpt, checkpoint_exists
+from ..job.job import Job
+from ..job.log_file import describe
+from ..job.raw_text import RawText
+from ..settings import Settings
+from ..snapshot import JobSnapshot, Snapshot
+from ..targets import JobSpec, Targets
+from ..work import Work
+from .event_loop import EventLoop, Task
+
+T = TypeVar("T")
+
+# Every open is work for a shared file server, so logs that have long been still are polled less often.
+POLL_SECONDS, DORMANT_POLL_SECONDS, DORMANT_AFTER = 1.0, 5.0, 600.0
+# Reading one line costs nearly as much as reading fifty, about 3 ms. So growing jobs share this many reads a
+# second, and a crowd of them is read every few seconds.
+READS_A_SECOND, LONGEST_REST = 13, 5.0
+HUNG_SECONDS = 10.0
+_REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
+_PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
+_NO_JOB = JobSnapshot(0, "", ())
+
+
+class Monitor:
+    """Any thread may call its methods, and none of them blocks."""
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        clock: Callable[[], float] = time.monotonic,
+        file_events: bool = True,
+        join: bool = False,
+        targets: Targets | None = None,
+    ) -> None:
+        self.snapshot = Snapshot()
+        self.targets = targets or Targets(join=join, clock=clock)
+        self._settings = settings or Settings()
+        self._clock = clock
+        self._loop = EventLoop(clock, self._publish, lambda error: self._notice("fault", describe(error, "running")))
+        self._changes = FileEvents(lambda paths: self._loop.post(partial(self._touch, paths))) if file_events else None
+        self._listeners: list[Callable[[Snapshot], None]] = []
+        self._ids = itertools.count(1)
+        self._jobs: dict[int, tuple[Job, Task]] = {}
+        self._keys: dict[str, int] = {}
+        self._closed: dict[str, JobSpec] = {}
+        self._snapshots: dict[int, JobSnapshot] = {}
+        self._notices: dict[str, str] = {}
+        self._opened = self._published = self._reviewed = -math.inf
+        self._focus: int | None = None
+        self._discovery = self._loop.add(self._discover, self._discovery_pause)
+
+    def open(self, target: str) -> None:
+        self._loop.post(partial(self._open, target))
+
+    def add(self, spec: JobSpec) -> None:
+        """Add a job, or update the one with this key."""
+        self._loop.post(partial(self._add, spec, historic=True))
+
+    def close(self, job_id: int) -> None:
+        self._loop.post(partial(self._close, job_id))
+
+    def focus(self, job_id: int | None) -> None:
+        """This job is on the screen, so it does not wait its turn in a crowd."""
+        self._focus = job_id
+
+    def notice(self, key: str, text: str | None) -> None:
+        self._loop.post(partial(self._notice, key, text))
+
+    def subscribe(self, listener: Callable[[Snapshot], None]) -> None:
+        """The listener is called on the engine's thread, and must not block."""
+        self._listeners.append(listener)
+
+    def start(self) -> None:
+        try:
+            self._loop.start()
+        except RuntimeError:
+            raise InputError("cannot start a thread; check `ulimit -u`, or use spiketail report") from None
+        if self._changes:
+            self._changes.start()
+
+    def stop(self) -> None:
+        self._loop.stop()
+        if self._changes:
+            self._changes.stop()
+
+    def settle(self, *, everything: bool = True) -> None:
+        """In place of `start`: poll everything, or only what is due, and do all that follows on this thread."""
+        self._loop.settle(everything=everything)
+        while True:
+            self._published = self._reviewed = -math.inf
+            self._publish()
+            if not self._loop.settle(everything=False):
+                return
+
+    def paused(self) -> AbstractContextManager[None]:
+        """Keep the engine from starting another slice for a moment, as it competes for the interpreter."""
+        return self._loop.paused()
+
+    # Queries. The first four answer from memory.
+
+    def trace(
+        self, job_id: int, name: str, start: int | None, stop: int | None, buckets: int, *, refine: bool = True
+    ) -> Trace:
+        """With `refine`, if it is coarse and the log can be read again, a snapshot follows after which it is not."""
+        if (entry := self._jobs.get(job_id)) is None:
+            return Store().trace(name, start, stop, buckets)
+        job, task = entry
+        trace = job.trace(name, start, stop, buckets, refine=refine)
+        if refine and trace.coarse and job.has_work:
+            self._loop.post(task.wake)
+        return trace
+
+    def explain(self, job_id: int, alert_id: str) -> Explanation:
+        return job.explain(alert_id) if (job := self._job(job_id)) else Explanation("This job has been closed.")
+
+    def excerpt(self, job_id: int, alert_id: str) -> Excerpt:
+        return job.excerpts.get(alert_id) if (job := self._job(job_id)) else ()
+
+    def path_of(self, job_id: int, name: str, segment: int) -> str | None:
+        """The log in which `Trace.lines` count for this series and segment, unless that text is gone."""
+        return job.path_of(name, segment) if (job := self._job(job_id)) else None
+
+    def lines(self, job_id: int, path: str, first: int, count: int) -> Future[tuple[str, ...]]:
+        return self._read_text(job_id, path, lambda transcript: transcript.lines(first, count), ())
+
+    def search(self, job_id: int, path: str, text: str, start_line: int, backwards: bool) -> Future[int | None]:
+        """The nearest line that holds the text, from `start_line` on, that line included."""
+        return self._read_text(job_id, path, lambda transcript: transcript.search(text, start_line, backwards), None)
+
+    def checkpoint_exists(self, job_id: int, path: str) -> Future[bool | None]:
+        job = self._job(job_id)
+        return self._loop.submit(partial(checkpoint_exists, path, job.spec.paths if job else ()))
+
+    def _job(self, job_id: int) -> Job | None:
+        return self._jobs.get(job_id, (None,))[0]
+
+    def _read_text(self, job_id: int, path: str, read: Callable[[RawText], T], otherwise: T) -> Future[T]:
+        job = self._job(job_id)
+        transcript = job.transcripts().get(path) if job else None
+
+        def call() -> T:
+            try:
+                return otherwise if transcript is None else read(transcript)
+            except OSError:  # the job's snapshot says why
+                return otherwise
+
+        return self._loop.submit(call)
+
+    # The rest runs on the engine's thread.
+
+    def _open(self, target: str) -> None:
+        self.targets.add(target)
+        self._closed = {key: spec for key, spec in self._closed.items() if not _names(target, spec)}
+        self._opened = self._clock()
+        self._discovery.wake()
+
+    def _discover(self) -> Work:
+        try:
+            specs = yield self.targets.poll
+        except Exception as error:
+            self._notice("targets", describe(error, "looking for logs"))
+            return
+        self._notice("targets", None)
+        # Alerts in a log that turns up later are news, though they were written before it was first read.
+        for spec in specs:
+            if spec.key not in self._closed:
+                self._add(spec, historic=self.targets.opening)
+
+    def _discovery_pause(self) -> float:
+        return 0.1 if self._clock() - self._opened < 2 else POLL_SECONDS  # Slurm usually answers within that
+
+    def _add(self, spec: JobSpec, *, historic: bool) -> None:
+        if (job_id := self._keys.get(spec.key)) is None:
+            job_id = self._keys[spec.key] = next(self._ids)
+            patience = POLL_SECONDS if self._loop.threaded else 0.0
+            job = Job(
+                spec,
+                self._settings,
+                job_id=job_id,
+                clock=self._clock,
+                follow=True,
+                patience=patience,
+                historic=historic,
+            )
+            pause = partial(self._pause, job_id, job, self._clock())
+            self._jobs[job_id] = (job, self._loop.add(partial(self._work, job), pause, job.close))
+        elif self._jobs[job_id][0].spec == spec:
+            return
+        job, task = self._jobs[job_id]
+        job.update(spec)
+        task.wake()
+        self._watch()
+
+    def _close(self, job_id: int) -> None:
+        if entry := self._jobs.pop(job_id, None):
+            job, task = entry
+            del self._keys[job.spec.key]
+            self._snapshots.pop(job_id, None)
+            self._closed[job.spec.key] = job.spec
+            self._loop.remove(task)
+            self._watch()
+
+    def _watch(self) -> None:
+        if self._changes:
+            self._changes.watch(path for job, _ in self._jobs.values() for path in job.spec.paths if path != "-")
+
+    def _touch(self, paths: set[str]) -> None:
+        for job_id, (job, task) in self._jobs.items():
+            if not paths.isdisjoint(job.spec.paths):
+                task.wake(self._clock() + self._rest(job_id, job) - job.feed.activity.silence)
+
+    def _rest(self, job_id: int, job: Job) -> float:
+        """How long a job waits after a read that found something."""
+        if not job.feed.activity.busy:
+            return 0.0
+        crowd = 1 if job_id == self._focus else sum(other.feed.activity.busy for other, _ in self._jobs.values())
+        return min(crowd / READS_A_SECOND, LONGEST_REST)
+
+    def _work(self, job: Job) -> Work:
+        try:
+            yield from job.work()
+        except Exception as error:
+            job.fail(error)
+
+    def _pause(self, job_id: int, job: Job, added: float) -> float:
+        if job.has_work:
+            return 0.0
+        snapshot = self._snapshots.get(job_id, _NO_JOB)
+        still = min(self._clock() - added, snapshot.silent_minutes * 60)
+        dormant = still >= DORMANT_AFTER and snapshot.diagnosis.state in (*ENDED, "idle")
+        return DORMANT_POLL_SECONDS if dormant else max(POLL_SECONDS, math.floor(self._rest(job_id, job)))
+
+    def _notice(self, key: str, text: str | None) -> None:
+        if text is None:
+            self._notices.pop(key, None)
+        else:
+            self._notices[key] = text
+
+    def _publish(self) -> float:
+        """Tell the listeners of any change, unless it is too soon. Returns when to come back."""
+        now = self._clock()
+        if review := now >= self._reviewed + _REVIEW_SECONDS:
+            self._reviewed = now
+        due = []
+        for job_id, (job, task) in self._jobs.items():
+            if job.hung != (now - task.waiting_since >= HUNG_SECONDS):
+                job.hung, job.changed = not job.hung, True
+            if review or job.changed:
+                due.append((job_id, job, task))
+        # A progress bar need not move as promptly as a first screen or a new point must appear.
+        only_progress = all(job.loading and self._snapshots.get(key, _NO_JOB).series for key, job, _ in due)
+        earliest = self._published + (_LOADING_PUBLISH_SECONDS if only_progress else _PUBLISH_SECONDS)
+        if due and not review and now < earliest:
+            return earliest
+        for job_id, job, task in due:
+            self._snapshots[job_id] = job.snapshot()
+            if job.has_work:
+                task.wake()
+        notices = (*self._notices.values(), *self.targets.problems.values(), *self.targets.notes.values())
+        if due or notices != self.snapshot.notices or len(self._snapshots) != len(self.snapshot.jobs):
+            snapshot = Snapshot(tuple(self._snapshots.values()), notices)
+            if snapshot != self.snapshot:
+                self.snapshot, self._published = snapshot, now
+                self._tell(snapshot)
+        return self._reviewed + _REVIEW_SECONDS
+
+    def _tell(self, snapshot: Snapshot) -> None:
+        for listener in self._listeners:
+            try:
+                listener(snapshot)
+            except Exception as error:
+                self._notice("listener", describe(error, "passing on news"))
+
+
+def _names(target: str, spec: JobSpec) -> bool:
+    """Whether opening a target asks for a job, which then comes back if it was closed."""
+    if spec.slurm_id and target in ("--me", spec.slurm_id, spec.slurm_id.partition("_")[0]):
+        return True
+    pattern = os.path.abspath(target)
+    paths = map(os.path.abspath, spec.paths)
+    return any(f"{path}/".startswith(f"{pattern}/") or fnmatch.fnmatch(path, pattern) for path in paths)

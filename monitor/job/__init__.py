@@ -1,0 +1,1 @@
+"""One job: its log files, and what is kept of them."""

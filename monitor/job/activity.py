@@ -1,0 +1,48 @@
+"""When a job's logs grow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...series import Batch
+from ...sources.chunk import Chunk
+
+_BUSY_SECONDS = 6.0  # longer than the engine ever leaves a job unread
+
+
+class Activity:
+    """A file's modification time is trusted only at first sight, as clocks jump and servers' clocks differ."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.seen_growing = False
+        self.longest_gap = 0.0
+        self._clock = clock
+        self._watched_since = clock()
+        self._gap_in_training = 0.0
+        self._last: float | None = None
+
+    @property
+    def silence(self) -> float:
+        return 0.0 if self._last is None else max(0.0, self._clock() - self._last)
+
+    @property
+    def busy(self) -> bool:
+        return self.seen_growing and self.silence < _BUSY_SECONDS
+
+    def hear(self, chunk: Chunk, *, fresh: bool) -> None:
+        """`fresh` says that any bytes in the chunk were written since the log was last read."""
+        if not fresh:
+            written = self._clock() - chunk.age
+            self._last = written if self._last is None else max(self._last, written)
+        elif chunk.data:
+            # An old log that grows again was not pausing all that time, unless it is a document saved now and then.
+            gap = self.silence if chunk.rewound else min(self.silence, self._clock() - self._watched_since)
+            self.longest_gap = max(self.longest_gap, gap)
+            self._last, self.seen_growing = self._clock(), True
+
+    def follow(self, batch: Batch) -> None:
+        """The time from a job's last step to its restart is spent in a queue, and is no part of its rhythm."""
+        if any(event.kind == "restart" for event in batch.events):
+            self.longest_gap = self._gap_in_training
+        elif batch.series:
+            self._gap_in_training = self.longest_gap

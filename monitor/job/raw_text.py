@@ -1,0 +1,154 @@
+"""The raw text of a log, by line number."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ...series.formatting import printable
+from ...sources.chunk import CHUNK_BYTES, Chunk, without_holes
+from ...sources.file import read_at
+from .offsets import SparseIndex
+
+MAX_LINE_BYTES = 4096
+TAIL_LINES = 40
+GONE = "(no longer in memory: a pipe or an archive cannot be read again)"
+_TAIL_BYTES = 1 << 14
+_STREAM_BYTES = 2 << 20  # what is kept of a log that cannot be read again
+
+
+class RawText:
+    """The engine adds to it. `lines` and `search` may run on any thread, and may read the file."""
+
+    def __init__(self, path: str, *, viewed: bool = True) -> None:
+        self.path = path
+        self._viewed = viewed  # or only its tail will be asked for
+        self.on_disk = True
+        # The number of newlines before an offset, and the offset.
+        self._marks = SparseIndex[tuple[int, int]]((0, 0), limit=4096, spacing=CHUNK_BYTES)
+        self._end = (b"", 0, 0)  # the last bytes, and the newlines and the offset at their end
+
+    def add(self, chunk: Chunk) -> None:
+        window, newlines, _ = self._end
+        self.on_disk = chunk.offset is not None
+        keep = self._window_bytes
+        newlines += _newlines(chunk.data)
+        self._end = ((window + chunk.data[-keep:])[-keep:], newlines, chunk.offset or 0)
+        if chunk.offset and self._marks.due(chunk.offset):
+            self._marks.add(chunk.offset, (newlines, chunk.offset))
+
+    @property
+    def _window_bytes(self) -> int:
+        return _STREAM_BYTES if self._viewed and not self.on_disk else _TAIL_BYTES
+
+    def __len__(self) -> int:
+        window, newlines, _ = self._end
+        return newlines + (window[-1:] not in (b"", b"\n"))
+
+    def tail(self) -> tuple[str, ...]:
+        window = self._end[0][-_TAIL_BYTES:]
+        lines = window.removesuffix(b"\n").rsplit(b"\n", TAIL_LINES) if window else []
+        if len(lines) > TAIL_LINES or (len(lines) > 1 and len(window) == _TAIL_BYTES):
+            del lines[0]
+        return tuple(map(_shown, lines))
+
+    def lines(self, first: int, count: int) -> tuple[str, ...]:
+        first = max(first, 1)
+        count = max(0, min(count, len(self) - first + 1))
+        gone = min(count, max(0, self.first_line - first))
+        return (GONE,) * gone + tuple(map(_shown, islice(self._lines_from(first + gone), count - gone)))
+
+    @property
+    def first_line(self) -> int:
+        """The first that can still be read."""
+        return 1 if self.on_disk else min(self._first_in_memory(), len(self))
+
+    def reads_disk(self, line: int) -> bool:
+        return self.on_disk and line < self._first_in_memory()
+
+    def _first_in_memory(self) -> int:
+        window, newlines, _ = self._end
+        whole = len(window) < self._window_bytes
+        return 1 if whole else newlines - _newlines(window) + 2
+
+    def search(self, text: str, start_line: int, backwards: bool) -> int | None:
+        """The nearest line that holds the text, in any ASCII case, from `start_line` on, that line included."""
+        needle = text.encode(errors="replace").lower()
+        if not needle:
+            return None
+        if not backwards:
+            return next(self._matches(needle, start_line, len(self)), None)
+        starts = [newlines + 1 for newlines, _ in self._marks.items if newlines < start_line]
+        for first in reversed(starts):
+            if found := max(self._matches(needle, first, start_line), default=None):
+                return found
+            start_line = first - 1
+        return None
+
+    def _matches(self, needle: bytes, first: int, last: int) -> Iterator[int]:
+        line, carried = max(first, self.first_line), b""
+        for block in self._blocks_from(line):
+            block, at = carried + block.lower(), 0
+            while (hit := block.find(needle, at)) >= 0:
+                line += block.count(b"\n", at, hit)
+                if line > last:
+                    return
+                yield line
+                at = hit + len(needle)
+            line += _newlines(block[at:])
+            if line > last:
+                return
+            carried = block[-len(needle) :].rpartition(b"\n")[2]
+
+    def _lines_from(self, first: int) -> Iterator[bytes]:
+        partial = b""
+        for block in self._blocks_from(first):
+            at = 0
+            while (end := block.find(b"\n", at)) >= 0:
+                yield partial + block[at:end]
+                partial, at = b"", end + 1
+            partial = _last_redraw(partial + block[at:]) + (b"\r" if block.endswith(b"\r") else b"")
+        yield partial
+
+    def _blocks_from(self, line: int) -> Iterator[bytes]:
+        window, newlines, end = self._end
+        if self.reads_disk(line):
+            marks = self._marks.items
+            before, offset = marks[max(0, bisect_left(marks, (line - 1, 0)) - 1)]
+            blocks = self._read(offset, end)
+        else:
+            before, blocks = newlines - _newlines(window), [window]
+        skip = line - 1 - before
+        for block in blocks:
+            if skip > 0:
+                ends = (np.frombuffer(block, np.uint8) == 10).nonzero()[0]
+                skip -= len(ends)
+                if skip > 0:
+                    continue
+                block = block[ends[skip - 1] + 1 :]
+            yield block
+
+    def _read(self, offset: int, end: int) -> Iterator[bytes]:
+        while offset < end and (block := read_at(self.path, offset, min(CHUNK_BYTES, end - offset))):
+            offset += len(block)
+            yield without_holes(block)
+
+
+def _newlines(data: bytes) -> int:
+    # bytes.count is ten times slower on a large block.
+    return data.count(b"\n") if len(data) < 4096 else int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+
+
+def _last_redraw(line: bytes) -> bytes:
+    """What a terminal would be left showing, and one byte beyond the cap if the line is longer."""
+    start = line.rfind(b"\r", 0, len(line.rstrip())) + 1
+    return line[start : start + MAX_LINE_BYTES + 1].partition(b"\r")[0]
+
+
+def _shown(line: bytes) -> str:
+    line = _last_redraw(line)
+    text = printable(line[:MAX_LINE_BYTES].decode("utf-8", errors="replace").removeprefix("\ufeff"))
+    return text + "..." * (len(line) > MAX_LINE_BYTES)

@@ -1,0 +1,1 @@
+"""Telling people and their scripts: what counts as news, hooks and notifications."""

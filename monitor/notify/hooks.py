@@ -1,0 +1,81 @@
+"""Runs the user's command for an alert. What the log said reaches it as data, never as part of the command."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import IO, Any
+
+from ...series.formatting import printable
+
+MAX_RUNNING = 4  # a sweep can fail all at once, and login nodes limit processes
+TIMEOUT = 600.0
+_MAX_VALUE = 4_096  # as long as any path; a variable of 128 kB would make the command fail to start
+
+
+class Hooks:
+    """A queue of runs of one command, which moves when polled."""
+
+    def __init__(
+        self, command: str, stdout: IO[str] | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._command = command
+        self._stdout = stdout
+        self._clock = clock
+        self._queued: deque[Mapping[str, Any]] = deque()
+        self._running: dict[subprocess.Popen[bytes], float] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._queued or self._running)
+
+    def add(self, alert: Mapping[str, Any]) -> None:
+        self._queued.append(alert)
+
+    def poll(self) -> list[str]:
+        """Start what there is room for, and say what has failed."""
+        failures = []
+        for process, deadline in list(self._running.items()):
+            if process.poll() is None and self._clock() < deadline:
+                continue
+            del self._running[process]
+            if process.returncode is None:
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(1)
+                failures.append(f"--exec: killed a command that was still running after {TIMEOUT / 60:.0f} minutes")
+            elif process.returncode:
+                failures.append(f"--exec: the command failed with status {process.returncode}")
+        while self._queued and len(self._running) < MAX_RUNNING:
+            try:
+                self._running[self._start(self._queued.popleft())] = self._clock() + TIMEOUT
+            except OSError as error:
+                failures.append(f"--exec: the command could not be started: {error.strerror}")
+        return failures
+
+    def _start(self, alert: Mapping[str, Any]) -> subprocess.Popen[bytes]:
+        # sbatch hands its environment on to the job, so the notification URLs stay behind.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("SPIKETAIL_")}
+        for name, value in alert.items():
+            env[f"SPIKETAIL_{name.upper()}"] = printable("" if value is None else str(value))[:_MAX_VALUE]
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", self._command],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=self._stdout,
+            env=env,
+            start_new_session=True,
+        )
+        assert process.stdin
+        # The command need not read its input. An alert is far smaller than a pipe holds.
+        with suppress(BrokenPipeError), process.stdin as pipe:
+            os.set_blocking(pipe.fileno(), False)
+            pipe.write(json.dumps(alert).encode() + b"\n")
+        return process

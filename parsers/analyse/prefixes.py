@@ -1,0 +1,114 @@
+"""One real line, cleaned for analysis but with every number still traceable to its token."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+from ..plan import TOKEN, Counter, Slot
+
+_INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
+_CURSOR_UP = "\x1b[A"
+_WIDE_PUNCTUATION = str.maketrans("：，│┃", ":,||")
+
+_CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?P<milli>\d{3})\b)?"
+_TIME_OF_DAY = {Counter.HOUR: "hour", Counter.MINUTE: "minute", Counter.SECOND: "second", Counter.MILLISECOND: "milli"}
+_DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|[A-Z][a-z]{2} +\d\d?)"
+_TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
+_HOURS = re.compile(r":\d\d:")
+_LAUNCHER = re.compile(
+    r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)"  # srun --label
+    r"|\[(?:rank|default|trainer)(?P<rank>\d+)\]:"
+    r"|\[\d+,(?P<mpi>\d+)\]<std(?:out|err)>:"
+    r"|\[(?P<host>[A-Za-z][\w.-]{0,80}):(?P<local>\d+)\]:"
+    r"|(?P<node>[a-z][a-z-]{0,30}\d[\w.-]{0,60}): (?=[ \t]*(?:[^\d .-]|\d+/\d))"  # pdsh
+    r"|(?P<address>\d{1,3}(?:\.\d{1,3}){3}):(?= )"
+    r"|\[pod/[\w./-]{1,200}\]|[a-z][\w.-]{0,60}[-_]\d+ +\|(?= )(?<!\d \|)"  # kubectl and Docker Compose
+    r"|\(\w{1,60} pid=\d+[^)]{0,80}\))"  # Ray
+)
+# INFO, DEBUG, WARNING, ERROR, CRITICAL. A pattern that starts with letters is searched much faster.
+_LEVEL = re.compile(r"[IDWEC](?<![\w/'\"].)(?<!NCCL .)(?<!CUDA .)(?:NFO|EBUG|ARNING|ARN|RROR|RITICAL)(?![\w/'\"])")
+_LOGGER_AFTER_LEVEL = re.compile(
+    r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! )|(?:[A-Z]P=\d+\|?)+[\w.-]*\]:)?"
+)
+# Where the call was made: "1403 train.py:77]", "(main.py 222):", or a logger's dotted name and a dash.
+_CALLER = re.compile(
+    r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
+)
+_METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
+_STAMP_WIDTH = 32
+_PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
+
+
+class Line:
+    """`text` is as long as the raw line, with colours and prefixes blanked, so that positions carry over."""
+
+    def __init__(self, raw: str) -> None:
+        self._raw = raw
+        self.nested = _CURSOR_UP in raw[-12:]
+        self.plain = raw if raw.isprintable() else _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
+        if not self.plain.isascii():
+            self.plain = self.plain.translate(_WIDE_PUNCTUATION)
+        self.rank: tuple[int, int] | None = None
+        self.host: str | None = None
+        self.start = 0
+        while match := _LAUNCHER.match(self.plain, self.start):
+            self.start = match.end()
+            self.host = match["host"] or match["node"] or match["address"] or self.host
+            for group in ("task", "mpi", "local", "rank"):
+                self.rank = match.span(group) if match[group] else self.rank
+        self.text = " " * self.start + self.plain[self.start :]
+
+    @cached_property
+    def _token_starts(self) -> list[int]:
+        return [match.start() for match in TOKEN.finditer(self._raw)]
+
+    def tokens(self, start: int, end: int) -> range:
+        return range(bisect_left(self._token_starts, start), bisect_left(self._token_starts, end))
+
+    def slot(self, start: int, end: int, power: int = 0) -> Slot:
+        """The number that is written from `start` to `end`."""
+        if tokens := self.tokens(start, end):
+            before = self.plain[self._token_starts[tokens[0]] - 2 : self._token_starts[tokens[0]]]
+            return Slot(tokens[0], tokens[-1], power, signed=not (before[:1].isalnum() and before[1:] == "-"))
+        word = self.plain[start:end].lower()
+        return Slot(0, 0, word="nan" if "nan" in word else "-inf" if "-" in word else "inf")
+
+    def message(self, start: int, end: int) -> tuple[int, dict[Counter, Slot]]:
+        """Where a logger's own prefix ends, and the time and rank that the prefixes give."""
+        body, stamp = self._prefix(start, end)
+        counters = {Counter.RANK: self.slot(*self.rank)} if self.rank else {}
+        for counter, group in _TIME_OF_DAY.items():
+            if stamp and stamp[group]:
+                slot = self.slot(start + stamp.start(group), start + stamp.end(group))
+                counters |= {} if slot.word else {counter: slot._replace(signed=False)}
+        return body, counters
+
+    def body(self, start: int, end: int) -> int:
+        return self._prefix(start, end)[0]
+
+    def _prefix(self, start: int, end: int, depth: int = 1) -> tuple[int, re.Match[str] | None]:
+        head = self.text[start : min(end, start + _PREFIX_WIDTH)]
+        stamp = _TIMESTAMP.search(head) if _HOURS.search(head) else None
+        level = _LEVEL.search(head)
+        if found := max(filter(None, (stamp, level)), key=re.Match.end, default=None):
+            metric = _METRIC_WORD.search(head[: found.end() + 80].lower())
+            head = head[: metric.start() if metric else None]
+        stamp = stamp if stamp and stamp.end() <= len(head) and _is_label(head[: stamp.start()]) else None
+        skip = stamp.end() if stamp else 0
+        if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
+            logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
+            skip = max(skip, (logger or level).end())
+        skip += head.startswith("]", skip) if skip else 0
+        caller = _CALLER.match(head, len(head) - len(head[skip:].lstrip(": ")))
+        if caller and (skip or caller[0].endswith("- ")):
+            skip = caller.end()
+        if skip and depth and _HOURS.search(self.text, start + skip, start + skip + _STAMP_WIDTH):
+            return self._prefix(start + skip, end, depth - 1)[0], stamp  # a wrapper stamps every line again
+        return start + skip, stamp
+
+
+def _is_label(text: str) -> bool:
+    """Whether this could be a logger's or a host's name, rather than the start of a message."""
+    return sum(not word.isdigit() and any(map(str.isalnum, word)) for word in text.split()) <= 3

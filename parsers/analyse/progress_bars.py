@@ -1,0 +1,79 @@
+"""Progress bars: where one is in a line, and what it counts."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from .. import keys
+from ..plan import Counter, Slot
+from .prefixes import Line
+
+_COUNT = r"(?P<step>\d+(?:\.\d+)?)(?P<step_suffix>[kM])?(?:it)?(?:/(?P<total>\d+(?:\.\d+)?)(?P<total_suffix>[kM])?)?"
+_SPEED = r"(?:(?P<speed>\d+(?:\.\d+)?) ?(?P<unit>[A-Za-z]+/[A-Za-z]+)|\?[A-Za-z]+/s)"
+# Each style has a quick hint before its pattern.
+_STYLES = [
+    # tqdm, with a total or without; the values follow inside the bracket
+    (
+        re.compile(r"\[\d[\d:]+[<,\]]"),
+        re.compile(
+            r"(?:(?<!\d)\d{1,3}%(?:\|[^|]{0,400}\|)? *|(?<![\w./])(?=[\d.]{1,20}(?:[kM]?it|[a-z]{4,7}|/[?\d]+) \[))"
+            rf"{_COUNT}"
+            rf"(?:[a-z]{{1,7}}|/\?)? \[[\d:]+(?:<[\d:?]+)?(?:, +{_SPEED})?(?P<values>(?:[^\[\]]|\[[^\[\]]*\])*)\]?"
+        ),
+    ),
+    # rich and ultralytics: the count follows the bar
+    (
+        re.compile("[━─]"),
+        re.compile(
+            rf"(?<![━─╸╺])(?:\d{{1,3}}% )?[━─╸╺]{{5,400}} +{_COUNT}(?=[ \t]|$)"
+            rf"(?:[ •<]+[\d-]+(?::[\d-]+)+)*[ •]*(?:{_SPEED})?(?P<values>.*)"
+        ),
+    ),
+    # tqdm-loggable, which stands in for tqdm where the output is a file
+    (
+        re.compile("it rate:"),
+        re.compile(rf"(?<![\w./]){_COUNT}it rate:(?:{_SPEED}|-) remaining:\S+ elapsed:\S+(?: postfix:)?(?P<values>.*)"),
+    ),
+    # Keras: the count comes first
+    (
+        re.compile(r"[━─]|\[[=>.]{5}|/Unknown"),
+        re.compile(rf"(?<![\w./]){_COUNT}(?: +\[[=>.]{{5,100}}\]| +[━─][━─ ]{{4,100}}|/Unknown)(?P<values>.*)"),
+    ),
+]
+_TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}
+_TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall"}
+_POWERS = {"k": 3, "M": 6}
+
+
+class Bar(NamedTuple):
+    start: int  # its description comes before this
+    values: tuple[int, int]
+    end: int  # a message may be glued on from here
+    counters: dict[Counter, Slot]
+
+    @property
+    def message(self) -> int:
+        """Where to look for an event. Only tqdm closes its values with a bracket."""
+        return self.end if self.values[1] < self.end else self.values[0]
+
+
+def find_bar(line: Line) -> Bar | None:
+    for hint, pattern in _STYLES:
+        if hint.search(line.text) and (match := pattern.search(line.text)):
+            groups = match.groupdict()
+            counters = {
+                counter: line.slot(*match.span(group), _POWERS.get(groups[f"{group}_suffix"], 0))._replace(signed=False)
+                for counter, group in ((Counter.STEP, "step"), (Counter.TOTAL, "total"))
+                if groups[group]
+            }
+            if groups.get("speed"):
+                speed = Counter.PACE if groups["unit"].startswith("s/") else Counter.RATE
+                counters[speed] = line.slot(*match.span("speed"))
+            return Bar(match.start(), match.span("values"), match.end(), counters)
+    return None
+
+
+def may_be_training(description: str) -> bool:
+    """Most bars load shards or map data sets, and say so. The training loop's has no name, or a telling one."""
+    return all(word in _TRAINING_WORDS or word.isdigit() for word in keys.words(description))

@@ -1,0 +1,1 @@
+"""Step 3: rows to batches. Everything that depends on the lines before and after is decided here."""

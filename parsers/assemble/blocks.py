@@ -1,0 +1,48 @@
+"""Drop the rows that only look like metrics. "lr: 0.001" is one under a step's header, and a setting elsewhere."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..plan import Counter
+from ..rows import Rows, carry, shifted
+
+# Lines within a block that are no metrics: a warning, or a value that is an object.
+_LONGEST_GAP = 8
+
+
+@dataclass
+class Blocks:
+    _training: bool = False
+    _open: bool = False
+    _line: int = 0
+
+    def filter(self, rows: Rows) -> Rows:
+        keep = np.ones(len(rows), bool)
+        counted, loose = rows.of("clock") > 0, rows.of("loose")
+        training = np.full(len(rows), self._training)
+        if not self._training:
+            # A lone "loss: 1.0" or "loss = 0" before any training is a weight in the settings, or source code.
+            losses = rows.of("any_loss")
+            lone = rows.of("assigned").nonzero()[0]
+            values = rows.values[rows.first_cells[lone]]
+            keep[lone] = ~np.isfinite(values) | (np.round(np.clip(values, -1e9, 1e9), 1) != values)
+            training = np.maximum.accumulate(losses & keep)
+            keep |= training
+
+        opens = ~loose & ~rows.of("closed") & ~rows.of("bar") & (counted | rows.of("metrics"))
+        opens &= training | rows.of("announces_total")
+        decides = ~loose | (rows.lines - shifted(rows.lines, self._line) > _LONGEST_GAP)
+        in_block = carry(decides, opens, self._open) > 0
+        keep &= in_block | ~loose
+
+        if (doubtful := rows.of("placeholder")).any():
+            claims = rows.catalogue.tables.claims
+            losses = [column for claim in claims if claim.role in ("loss", "val_loss") for column in claims[claim]]
+            keep &= ~doubtful | (rows.column(losses)[1] != -1) if losses else True
+        if (batches := rows.of("last_only")).any():
+            keep &= ~batches | rows.of("signatures") | (rows.counter(Counter.STEP) + 1 >= rows.counter(Counter.TOTAL))
+        self._training, self._open, self._line = bool(training[-1]), bool(in_block[-1]), int(rows.lines[-1])
+        return rows.where(keep)

@@ -1,0 +1,183 @@
+"""Gather placed rows into series, with one point for a step however often it was printed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...series import Floats, Ints, Nonfinite, Points
+from .. import keys
+from ..catalogue import Flags
+from ..plan import Counter, Metric
+from ..rows import carry, shifted
+from .canonical import Owners
+from .step_rows import Placed
+
+
+class _Part(NamedTuple):
+    """One metric of one reading, on all the rows of that reading."""
+
+    metric: Metric
+    rows: Ints
+    points: Points  # a step of -1 is one from before the clock started
+    orderly: bool  # the steps rise, and no row is special
+
+
+class _Latest(NamedTuple):
+    step: float = -math.inf  # of the last point
+    printed_step: float = -math.inf  # the highest, which is lower where points were counted or kept in order
+    own_step: float = -math.inf  # of a row that did not borrow it
+    value: float | None = None  # the last printed
+    stands: float = 0.0  # that of the last point
+
+
+class _Rows:
+    """What decides whether a row's values stand."""
+
+    def __init__(self, placed: Placed) -> None:
+        self.placed = placed
+
+    @cached_property
+    def counters(self) -> Floats:
+        return self.placed.rows.counter(Counter.STEP)
+
+    @cached_property
+    def blank(self) -> Flags:
+        """Some bars show NaN until the first batch is done."""
+        bars = self.placed.rows.of("bar")
+        return bars & (self.counters == 0) if bars.any() else bars
+
+    @cached_property
+    def unfinished(self) -> Flags:
+        return self.counters < self.placed.rows.counter(Counter.TOTAL)
+
+    @cached_property
+    def redrawn(self) -> Flags:
+        return self.placed.redrawn
+
+    @cached_property
+    def borrowed(self) -> Flags:
+        return self.placed.borrowed & ~self.redrawn
+
+    def parts(self) -> Iterator[_Part]:
+        rows = self.placed.rows
+        order = rows.readings.astype(np.uint16 if rows.catalogue.tables.count < 2**16 else int).argsort(kind="stable")
+        readings = rows.readings.take(order)
+        starts = (readings != shifted(readings, -1)).nonzero()[0]
+        steps = np.fmax(self.placed.steps, -1).astype(np.int64).take(order)
+        lines, cells = rows.lines.take(order), rows.first_cells.take(order)
+        borrowed = self.borrowed.take(order)
+        awkward = (steps <= shifted(steps, -1)) | (borrowed != shifted(borrowed, False))
+        awkward[starts] = steps[starts] < 0
+        awkward |= (self.placed.repeated | self.blank).take(order)
+        groups = starts.tolist(), [*starts.tolist()[1:], len(order)], np.logical_or.reduceat(awkward, starts).tolist()
+        for start, end, is_awkward in zip(*groups, strict=True):
+            for offset, metric in enumerate(rows.catalogue.readings[readings[start]].metrics):
+                points = Points(steps[start:end], rows.values[offset:].take(cells[start:end]), lines[start:end])
+                is_special = is_awkward or metric.sticky or metric.opening or metric.running
+                yield _Part(metric, order[start:end], points, not is_special)
+
+
+@dataclass
+class Gatherer:
+    _latest: dict[str, _Latest] = field(default_factory=dict)
+
+    def fork(self) -> Gatherer:
+        return Gatherer(dict(self._latest))
+
+    def restart(self) -> None:
+        self._latest = {
+            name: _Latest(value=latest.value, stands=latest.stands) for name, latest in self._latest.items()
+        }
+
+    def gather(self, placed: Placed, owners: Owners) -> tuple[dict[str, Points], list[Nonfinite]]:
+        rows = _Rows(placed)
+        by_name: dict[str, list[_Part]] = {}
+        for part in rows.parts():
+            by_name.setdefault(series_name(part.metric, owners), []).append(part)
+        series: dict[str, Points] = {}
+        nonfinite: list[Nonfinite] = []
+        for name, parts in by_name.items():
+            points, latest = parts[0].points, self._latest.get(name, _NONE)
+            if len(parts) == 1 and parts[0].orderly and points.steps[0] > max(latest.step, latest.printed_step):
+                step, value = points.steps.item(-1), points.values.item(-1)
+                own_step = latest.own_step if rows.borrowed[parts[0].rows[0]] else step
+                series[name], self._latest[name] = points, _Latest(step, step, own_step, value, value)
+                continue
+            points, hidden = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
+            columns = hidden.values.tolist(), hidden.steps.tolist(), hidden.lines.tolist()
+            nonfinite += (Nonfinite(name, *nan) for nan in zip(*columns, strict=True))
+            if len(points):
+                series[name] = points
+        return series, nonfinite
+
+    def follow(self, name: str, points: Points) -> Points:
+        """Derived points, kept in order with those before them even where the clock changed hands."""
+        latest = self._latest.get(name, _NONE)
+        steps = np.maximum.accumulate(points.steps.clip(int(max(latest.step, 0))))
+        self._latest[name] = latest._replace(step=steps.item(-1))
+        return Points(steps, points.values, points.lines)
+
+    def _thin(self, name: str, kinds: _Rows, points: Points, rows: Ints, sticky: Flags) -> tuple[Points, Points]:
+        """The points that stand, and the non-finite values among those that do not.
+
+        Of a step printed again, the first value stands. A row that only borrowed the step is no repeat if its
+        value differs.
+        """
+        if not len(points):
+            return points, points
+        latest, placed = self._latest.get(name, _NONE), kinds.placed
+        steps, values = points.steps, points.values
+        borrowed, fresh = kinds.borrowed[rows], ~placed.repeated[rows]
+        before = shifted(carry(fresh, values, latest.value or 0.0), latest.value or 0.0)
+        changed = (values != before) & ~(np.isnan(values) & np.isnan(before))
+        changed[fresh.argmax()] |= latest.value is None
+        owns = np.maximum.accumulate(np.where(fresh & ~borrowed, steps, -math.inf).clip(latest.own_step))
+        highs = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(latest.printed_step))
+        keep = np.where(
+            borrowed, changed | (steps > shifted(highs, latest.printed_step)), steps > shifted(owns, latest.own_step)
+        )
+        is_dead = placed.lead[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
+        keep = (keep | (steps < 0)) & fresh & (changed | ~sticky | is_dead)
+        stands = carry(keep, values, latest.stands)
+        hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
+
+        kept = points[keep]
+        counted = (kept.steps < 0).cumsum()  # with no clock yet, a series counts its own points
+        at = np.maximum.accumulate((kept.steps - counted).clip(int(max(latest.step, -1)))) + counted
+        value = values[fresh][-1] if fresh.any() else latest.value
+        self._latest[name] = _Latest(at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1])
+        return Points(at, kept.values, kept.lines), points[hidden]
+
+
+_NONE = _Latest()
+
+
+def series_name(metric: Metric, owners: Owners) -> str:
+    claim = metric.claim
+    won = claim and (claim.strength == keys.SHARED or owners.claims.get(claim.role) == claim)
+    return claim.role if claim and won else metric.name
+
+
+def _candidates(parts: Sequence[_Part], kinds: _Rows, is_new: bool) -> tuple[Points, Ints, Flags]:
+    """A series' values in file order, less those that a bar draws over; their rows; and which are sticky."""
+    rows = np.concatenate([part.rows for part in parts])
+    order = rows.argsort(kind="stable")
+    flags = np.array([(part.metric.sticky, part.metric.opening, part.metric.running) for part in parts])
+    sticky, opening, running = flags.repeat([len(part.rows) for part in parts], axis=0)[order].T
+    points, rows = Points.join([part.points for part in parts])[order], rows[order]
+
+    opening[0] &= not is_new
+    wanted = ~(opening | (kinds.blank[rows] & ~np.isfinite(points.values)))
+    if running.any():
+        wanted &= ~(running & kinds.unfinished[rows])
+    at = wanted.nonzero()[0]
+    redrawn, steps, now = kinds.redrawn[rows[at]], points.steps[at], kinds.placed.now[rows[at]]
+    same_step = (steps[:-1] == steps[1:]) & (now[:-1] == now[1:])
+    wanted[at[:-1]] = ~(redrawn[:-1] & redrawn[1:] & same_step & ~kinds.placed.repeated[rows[at[1:]]])
+    return points[wanted], rows[wanted], sticky[wanted]

@@ -1,0 +1,1 @@
+"""Asking Slurm about jobs, and reading its answers."""

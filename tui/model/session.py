@@ -1,0 +1,119 @@
+"""What the views share: the latest snapshot, the user's choices, and the way from one view to the next."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from ...detectors.alert import Alert
+from ...monitor.snapshot import JobSnapshot, Snapshot
+from ...series import Trace
+from ..grid.prompt import Prompt
+from ..grid.toasts import Toast
+from .axes import XScale
+from .curves import Sample, sample_at
+from .ranking import ranked_names
+from .shorten import distinct_parts, shorten
+from .status import pressing_first
+
+if TYPE_CHECKING:
+    from ...monitor.engine.monitor import Monitor
+    from ..views.base import View
+
+_CLOSER_BUCKETS = 4096
+_CACHED_TRACES = 320  # a frame's worth when 64 jobs are compared
+
+
+class Host(Protocol):
+    """What a view may ask of the app."""
+
+    def tell(self, message: str) -> None: ...
+    def save(self, suffix: str, content: str) -> None: ...
+    def copy_to_clipboard(self, text: str) -> None: ...
+    def picture(self) -> str: ...
+    def next_theme(self) -> None: ...
+    def exit(self) -> None: ...
+
+    def redraw(self) -> None:
+        """Draw again soon. Safe to call from any thread."""
+        ...
+
+
+class Session:
+    host: Host  # set by the app; drawing an overview needs none
+
+    def __init__(self, monitor: Monitor, can_plot: bool = True) -> None:
+        self.monitor = monitor
+        self.snapshot = Snapshot()
+        self.jobs: dict[int, JobSnapshot] = {}
+        self.views: list[View] = []  # a tab's own view, then each drill-down
+        self.prompt: Prompt | None = None
+        self.toasts: list[Toast] = []
+        self.marked: set[int] = set()
+        self.pinned: list[str] = []
+        self.can_plot = can_plot  # false until plotext has been imported
+        self._acknowledged: set[tuple[int, str, str]] = set()
+        self._short_names: dict[int, str] = {}
+        self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []
+        self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}
+
+    def update(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.jobs = {job.id: job for job in snapshot.jobs}
+        self.marked &= self.jobs.keys()
+        self._short_names = dict(zip(self.jobs, distinct_parts([job.name for job in snapshot.jobs]), strict=True))
+
+    def tab_of(self, job: JobSnapshot) -> int:
+        return list(self.jobs).index(job.id) + 1
+
+    def job_name(self, job: JobSnapshot, width: int) -> str:
+        return job.name if len(job.name) <= width else shorten(self._short_names[job.id], width)
+
+    def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:
+        """A series over the whole run, or the steps of `x`. Only a zoomed chart is worth re-reading the log for."""
+        start, stop = (x.start, x.stop) if x else (None, None)
+        key = (job.id, name, buckets, start, stop)
+        seen, trace = self._traces.pop(key, (None, None))
+        if trace is None or seen is not job:
+            query = partial(self.monitor.trace, job.id, name, start, stop, max(buckets, 1))
+            trace = query(refine=False)
+            # On the way down into a long run, re-reading at the first sign of coarseness would cost gigabytes.
+            if x and x.zoomed and trace.coarse and len(trace) < buckets // 6:
+                query(refine=True)
+        self._traces[key] = job, trace
+        if len(self._traces) > _CACHED_TRACES:
+            del self._traces[next(iter(self._traces))]
+        return trace
+
+    def sample(self, job: JobSnapshot, name: str, trace: Trace, step: int, reread: bool = False) -> Sample | None:
+        """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer.
+
+        The monitor keeps one re-read stretch for a series, so `reread` must not be asked for on a zoomed chart.
+        """
+        sample = sample_at(trace, step)
+        if sample and sample.step < step and ((trace.first_steps < step) & (step < trace.last_steps)).any():
+            closer = self.trace(job, name, _CLOSER_BUCKETS, XScale(sample.step, step, zoomed=reread))
+            return sample_at(closer, step) or sample
+        return sample
+
+    def line_of(self, job: JobSnapshot, name: str, sample: Sample | None) -> tuple[str, int] | None:
+        """The log and line of a point, unless that text is gone or has not been counted yet."""
+        path = self.monitor.path_of(job.id, name, sample.segment) if sample and sample.line else None
+        return (path, sample.line) if path and sample else None
+
+    def acknowledged(self, job: JobSnapshot, alert: Alert) -> bool:
+        return (job.id, alert.id, alert.severity) in self._acknowledged  # so an alert that escalates comes back
+
+    def toggle_acknowledged(self, job: JobSnapshot, alert: Alert) -> None:
+        self._acknowledged ^= {(job.id, alert.id, alert.severity)}
+
+    def demands(self, job: JobSnapshot) -> list[Alert]:
+        """The open alerts that nobody has acknowledged, most pressing first."""
+        alerts = pressing_first(job.diagnosis.alerts)
+        return [alert for alert in alerts if alert.open and not self.acknowledged(job, alert)]
+
+    def ranked_names(self, job: JobSnapshot) -> list[str]:
+        """Remembered for one job, as there may be thousands of names to sort."""
+        if self._ranked[0] is not job or self._ranked[1] != self.pinned:
+            self._ranked = job, list(self.pinned), ranked_names(job, self.pinned)
+        return self._ranked[2]

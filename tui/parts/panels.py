@@ -1,0 +1,108 @@
+"""Pieces that more than one view draws."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...monitor.snapshot import JobSnapshot
+from ...series import Floats, Ints
+from ...series.roles import PHASES
+from ...series.sparkline import NONFINITE, sparkline
+from ..grid.area import Area, Span
+from ..model.curves import split_superseded
+from ..model.session import Session
+from ..model.shorten import shorten
+from ..model.status import latest, severity_of, value_span
+
+# Each phase has a texture as well as a colour. A log has either forward and backward, or compute.
+PHASE_LOOKS = {
+    "forward": ("█", "hue0"),
+    "backward": ("▓", "hue1"),
+    "compute": ("█", "hue0"),
+    "comms": ("▒", "hue2"),
+    "optimizer": ("▪", "hue3"),
+    "data": ("░", "hue4"),
+    "other": ("·", "dim"),
+}
+VALUE_WIDTH = 9
+_HEADROOM = str.maketrans("▅▆▇█", "▄▅▆▇")  # or the sparklines of a list would run together
+
+
+def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
+    done = int(min(max(share, 0), 1) * width)
+    return [("━" * done, style), ("─" * (width - done), "border")]
+
+
+def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str = "spark") -> None:
+    alive, _ = split_superseded(session.trace(job, name, area.width))
+    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only).translate(_HEADROOM))
+    area.write(0, 0, *((piece, "critical bold" if NONFINITE in piece else style) for piece in pieces))
+
+
+def metric_row(
+    session: Session,
+    job: JobSnapshot,
+    name: str,
+    row: Area,
+    name_width: int,
+    label: str = "",
+    value_width: int = VALUE_WIDTH,
+) -> None:
+    """A name, a sparkline, the latest value, and the glyph of any open alert on it."""
+    trouble = min((severity_of(a) for a in job.diagnosis.alerts if a.open and a.metric == name), default=None)
+    pin = "★ " if name in session.pinned else ""
+    row.part(width=name_width).write(0, 0, (pin, "warning"), shorten(label or name, name_width - len(pin)))
+    line = row.part(name_width + 1, width=row.width - name_width - value_width - 4)
+    spark(session, job, name, line, trouble.style if trouble else "spark")
+    if point := latest(job, name):
+        row.right(0, " ", value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
+
+
+def share_out(shares: Floats, cells: int) -> Ints:
+    """For each of so many cells in a line, the index of the share that it falls in."""
+    ends = np.cumsum(np.fmin(np.fmax(shares, 0), 100))
+    return np.searchsorted(ends, (np.arange(cells) + 0.5) / max(cells, 1) * ends[-1]).astype(np.int64)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1f}%" if share < 1 else f"{share:.0f}%"
+
+
+def draw_split(area: Area, timing: Mapping[str, float]) -> Area:
+    """One step as a bar divided among its phases, and a legend. Returns the area left below."""
+    phases = [phase for phase in PHASES if phase in timing]
+    roomy = area.height > len(phases) + 1
+    for x, index in enumerate(share_out(np.array([timing[phase] for phase in phases]), area.width).tolist()):
+        area.write(x, 0, PHASE_LOOKS[phases[index]])
+    if not roomy:
+        draw_legend(area.part(y=1), timing)
+        return area.part(y=area.height)
+    for y, phase in enumerate(phases, 2):
+        area.write(0, y, PHASE_LOOKS[phase], f" {phase:<10}", (f"{percent(timing[phase]):>5}  ", "bold"))
+        area.write(19, y, *progress_bar(timing[phase] / 100, area.width - 19, PHASE_LOOKS[phase][1]))
+    return area.part(y=len(phases) + 2)
+
+
+def draw_legend(area: Area, timing: Mapping[str, float]) -> None:
+    """The phases and their shares, flowing over as many rows as they need."""
+    x = y = 0
+    for phase in (phase for phase in PHASES if phase in timing):
+        entry = (PHASE_LOOKS[phase], (f" {phase} ", "dim"), (percent(timing[phase]), "bold"))
+        if x and x + area.measure(*entry) > area.width:
+            x, y = 0, y + 1
+        x = area.write(x, y, *entry) + 2
+
+
+def numbered_line(row: Area, number: int | str, digits: int, text: str, marked: bool = False) -> None:
+    row.write(
+        0,
+        0,
+        (f"{number:>{digits}}", "bold" if marked else "faint"),
+        ("▸" if marked and number else " ", "accent"),
+        text,
+    )
+    if marked:
+        row.tint("selected")

@@ -1,0 +1,1 @@
+"""The terminal itself, and every workaround for Textual."""
