@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import sys
-
-import numpy as np
-
 from ...series import Batch
+from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
 from ..alert import Liveness
-from ..window import Location, Window, usable
+from ..window import Window
 
 QUIET = 120.0  # seconds of silence that any job may keep
 STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles, or to show any rhythm
@@ -19,7 +16,7 @@ PAUSE = 600.0  # seconds that a save or an evaluation may take before one has be
 
 class Rhythm:
     def __init__(self) -> None:
-        self._times = Window(64)
+        self._times = Window(RECENT_STEP_TIMES)
         self._steps = Window(8)
 
     def feed(self, batch: Batch) -> None:
@@ -29,8 +26,7 @@ class Rhythm:
 
     def step_time(self) -> float | None:
         """The typical seconds per step, lately."""
-        times = np.sort(usable(self._times.until(Location(sys.maxsize, sys.maxsize))).values)
-        return float(times[len(times) // 2]) if len(times) and times[0] > 0 else None
+        return typical_step_time(self._times.points.values)
 
     def report_time(self) -> float:
         """The typical seconds between reports of the loss, or 0 if that is not known."""

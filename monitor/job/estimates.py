@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from ...series import Facts, Store, Summary
 from ...series.roles import PHASE_SERIES
-
-_TYPICAL_OF = 51  # steps; their median is not moved by a pause for evaluation or a checkpoint
+from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
 
 
 def combined(facts: Sequence[Facts]) -> Facts:
@@ -35,8 +34,7 @@ def timing(series: Mapping[str, Summary]) -> dict[str, float] | None:
 
 
 def step_time(store: Store) -> float | None:
-    times = [time for time in store.recent("step_time", _TYPICAL_OF).values.tolist() if 0 < time < math.inf]
-    return sorted(times)[len(times) // 2] if times else None
+    return typical_step_time(store.recent("step_time", RECENT_STEP_TIMES).values)
 
 
 def eta(facts: Facts, seconds_per_step: float | None) -> float | None:
