@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from .state.outcome import Attempt, Culprit, Rollback, State
+
 if TYPE_CHECKING:
     from ..series import Event, EventKind
 
@@ -25,8 +27,6 @@ AlertKind = Literal[
     "rule",
 ]
 Severity = Literal["warning", "critical"]
-State = Literal["waiting", "running", "stalled", "idle", "finished", "failed", "cancelled"]
-ENDED: frozenset[State] = frozenset({"finished", "failed", "cancelled"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,18 +44,12 @@ class Alert:
     raised_step: int | None  # where it reached that severity
     end_step: int | None  # None while it is open
     message: str
+    rank: int | None = None
+    host: str | None = None
 
     @property
     def open(self) -> bool:
         return self.end_step is None
-
-
-@dataclass(frozen=True, slots=True)
-class Rollback:
-    """The checkpoint to return to."""
-
-    step: int
-    path: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,18 +66,6 @@ class Explanation:
 
 
 @dataclass(frozen=True, slots=True)
-class Liveness:
-    """What is known about a job from outside the text of its log."""
-
-    exists: bool = True
-    silence: float = 0.0  # seconds since the log last grew, on the monotonic clock; at first, the file's age
-    seen_growing: bool = False
-    longest_gap: float = 0.0  # the longest silence that was seen to end, in seconds
-    scheduler: str | None = None  # Slurm's state, such as "RUNNING" or "NODE_FAIL"
-    time_left: float | None = None  # seconds until the scheduler's time limit
-
-
-@dataclass(frozen=True, slots=True)
 class Diagnosis:
     """A job's health at one moment."""
 
@@ -93,3 +75,5 @@ class Diagnosis:
     alerts: tuple[Alert, ...] = ()  # oldest first
     events: tuple[Event, ...] = ()  # folded across ranks and repeats
     rollback: Rollback | None = None
+    attempts: tuple[Attempt, ...] = ()  # oldest first
+    culprit: Culprit | None = None  # of the latest failure or hang

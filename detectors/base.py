@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ..series import Batch, Facts
 from ..series.formatting import number
-from .alert import Alert, AlertKind, Liveness, Severity
+from .alert import Alert, AlertKind, Severity
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.job_state import Ending
+from .state.outcome import Liveness
 from .state.silence import Rhythm
 from .window import Location
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 from ..series import Batch, Facts
 from . import kinds
-from .alert import Alert, Diagnosis, Explanation, Liveness
+from .alert import Alert, Diagnosis, Explanation
 from .base import Detector, Now, in_order
 from .narrative.story import explain
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.events import Events
 from .state.job_state import Endings
+from .state.outcome import Liveness
 from .state.silence import Rhythm
 
 if TYPE_CHECKING:
@@ -64,7 +65,9 @@ class Detectors:
         worst = next((alert for alert in alerts if alert.open and alert.severity == "critical"), None)
         rollback = self._checkpoints.before(worst, facts) if worst else None
         events = self._events.folded(provisional)
-        self._diagnosis = Diagnosis(ending.state, ending.cause, ending.root, alerts, events, rollback)
+        self._diagnosis = Diagnosis(
+            ending.state, ending.cause, ending.root, alerts, events, rollback, ending.attempts, ending.culprit
+        )
         return self._diagnosis
 
     def explain(self, alert: Alert, store: Store, facts: Facts) -> Explanation:

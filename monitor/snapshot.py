@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..detectors.alert import Diagnosis
-from ..series import Facts, Summary
+from ..series import Facts, Setting, Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,7 @@ class JobSnapshot:
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     series: Mapping[str, Summary] = field(default_factory=dict)  # canonical names first
     provisional: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # newer than `series`; may change
+    settings: Mapping[str, Setting] = field(default_factory=dict)  # the run's own, with secrets masked
     timing: Mapping[str, float] | None = None  # percent of the latest step, by phase
     step_time: float | None = None  # seconds, typical of recent steps
     eta: float | None = None  # seconds

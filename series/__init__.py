@@ -1,7 +1,9 @@
 """The vocabulary that every stage shares, and the storage of series."""
 
-from .batch import Batch, Event, EventKind, Facts, Floats, Ints, Nonfinite, Points
+from .batch import Batch, Floats, Ints, Nonfinite, Points, Setting
 from .errors import InputError
+from .events import Event, EventKind
+from .facts import Facts
 from .store import Store
 from .trace import Summary, Trace
 
@@ -15,6 +17,7 @@ __all__ = [
     "Ints",
     "Nonfinite",
     "Points",
+    "Setting",
     "Store",
     "Summary",
     "Trace",

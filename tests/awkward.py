@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from parsing import parse
 from spiketail.detectors import Detectors
-from spiketail.detectors.alert import Liveness
+from spiketail.detectors.state.outcome import Liveness
 from spiketail.parsers import Parser
 from spiketail.series import InputError, Store
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 from spiketail.detectors import AlertSettings, Detectors
-from spiketail.detectors.alert import Liveness
+from spiketail.detectors.state.outcome import Liveness
 from spiketail.series import Batch, Event, Facts, Points, Store
 
 LINES = 10  # a step's line is ten times the step, which leaves room for events

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from datetime import datetime
 from typing import Any
 
 from ...detectors.alert import Alert
+from ...detectors.state.outcome import Attempt, Culprit
 from ...monitor.snapshot import JobSnapshot
 from ...series import Summary
 
@@ -20,7 +22,7 @@ def number_json(value: float) -> float | str:
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:
-    return _fields(alert, ("id", *_ALERT_KEYS, "message"))
+    return _fields(alert, ("id", *_ALERT_KEYS, "message", "rank", "host"))
 
 
 def job_json(job: JobSnapshot) -> dict[str, Any]:
@@ -39,11 +41,30 @@ def job_json(job: JobSnapshot) -> dict[str, Any]:
         "events": [_fields(event, _EVENT_KEYS) for event in diagnosis.events],
         "alerts": [alert_json(alert) for alert in diagnosis.alerts],
         "rollback": diagnosis.rollback and _fields(diagnosis.rollback, ("step", "path")),
+        "settings": job.settings,
+        "culprit": _culprit_json(diagnosis.culprit),
+        "attempts": [_attempt_json(attempt) for attempt in diagnosis.attempts],
         "slurm_id": job.slurm_id,
         "slurm_state": job.scheduler,
         "problem": job.problem,
         "notes": job.notes,
     }
+
+
+def _attempt_json(attempt: Attempt) -> dict[str, Any]:
+    return _fields(attempt, ("first_step", "last_step", "steps_redone", "state", "cause", "slurm_id")) | {
+        "start": _time_json(attempt.start),
+        "end": _time_json(attempt.end),
+        "culprit": _culprit_json(attempt.culprit),
+    }
+
+
+def _culprit_json(culprit: Culprit | None) -> dict[str, Any] | None:
+    return culprit and _fields(culprit, ("rank", "host", "evidence", "path", "line"))
+
+
+def _time_json(time: datetime | None) -> str | None:
+    return time and time.isoformat(timespec="seconds")
 
 
 def _summary_json(summary: Summary) -> dict[str, Any]:

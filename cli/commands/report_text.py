@@ -5,7 +5,8 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...detectors.alert import ENDED, Alert, Explanation, Rollback
+from ...detectors.alert import Alert, Explanation
+from ...detectors.state.outcome import ENDED, Rollback
 from ...monitor.snapshot import JobSnapshot
 from ...series import Summary, Trace
 from ...series.formatting import duration, number, printable

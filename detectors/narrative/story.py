@@ -11,8 +11,9 @@ import numpy as np
 from ...series import Facts
 from ...series.formatting import number
 from ...series.roles import PHASE_SERIES
-from ..alert import ENDED, Alert, Diagnosis, Explanation
+from ..alert import Alert, Diagnosis, Explanation
 from ..state.checkpoints import Checkpoints
+from ..state.outcome import ENDED
 from ..window import LARGEST
 from . import advice
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 
 from ...series import Batch, Facts
-from ..alert import Alert, Rollback
+from ..alert import Alert
+from .outcome import Rollback
 
 KEPT = 1024  # past this, the older half is thinned, so that an old incident still has one before it
 

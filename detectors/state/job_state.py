@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...series import Batch, Event, EventKind, Facts
-from ..alert import Liveness, State
 from ..window import Location, count_until
 from .causes import EXCUSE, SCHEDULER_CAUSES, STOPPED, UNTIDY, depth, is_failure, is_final, public_kind, root_cause
+from .outcome import Attempt, Culprit, Liveness, State
 from .silence import BUFFERED, Rhythm
 
 CLUES_KEPT = 64
@@ -40,6 +40,8 @@ class Ending(NamedTuple):
     death: Death | None = None  # if the job is dead now
     earlier: tuple[Death, ...] = ()  # after each of these it was launched again
     patience: float = 0.0  # seconds of silence that it is allowed
+    attempts: tuple[Attempt, ...] = ()  # oldest first
+    culprit: Culprit | None = None  # of the latest failure or hang
 
     @property
     def root(self) -> Event | None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ...series import Batch
 from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
-from ..alert import Liveness
 from ..window import Window
+from .outcome import Liveness
 
 QUIET = 120.0  # seconds of silence that any job may keep
 STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles, or to show any rhythm

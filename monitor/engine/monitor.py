@@ -13,12 +13,13 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TypeVar
 
-from ...detectors.alert import ENDED, Explanation
+from ...detectors.alert import Explanation
+from ...detectors.state.outcome import ENDED
 from ...series import InputError, Store, Trace
+from ...series.errors import describe_error
 from ...sources.file_events import FileEvents
 from ..job.excerpts import Excerpt, checkpoint_exists
 from ..job.job import Job
-from ..job.log_file import describe
 from ..job.raw_text import RawText
 from ..settings import Settings
 from ..snapshot import JobSnapshot, Snapshot
@@ -55,7 +56,9 @@ class Monitor:
         self.targets = targets or Targets(join=join, clock=clock)
         self._settings = settings or Settings()
         self._clock = clock
-        self._loop = EventLoop(clock, self._publish, lambda error: self._notice("fault", describe(error, "running")))
+        self._loop = EventLoop(
+            clock, self._publish, lambda error: self._notice("fault", describe_error(error, "running"))
+        )
         self._changes = FileEvents(lambda paths: self._loop.post(partial(self._touch, paths))) if file_events else None
         self._listeners: list[Callable[[Snapshot], None]] = []
         self._ids = itertools.count(1)
@@ -177,7 +180,7 @@ class Monitor:
         try:
             specs = yield self.targets.poll
         except Exception as error:
-            self._notice("targets", describe(error, "looking for logs"))
+            self._notice("targets", describe_error(error, "looking for logs"))
             return
         self._notice("targets", None)
         # Alerts in a log that turns up later are news, though they were written before it was first read.
@@ -288,7 +291,7 @@ class Monitor:
             try:
                 listener(snapshot)
             except Exception as error:
-                self._notice("listener", describe(error, "passing on news"))
+                self._notice("listener", describe_error(error, "passing on news"))
 
 
 def _names(target: str, spec: JobSpec) -> bool:

@@ -12,9 +12,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from ... import detectors
-from ...detectors.alert import ENDED, Diagnosis, Explanation, Liveness
+from ...detectors.alert import Diagnosis, Explanation
+from ...detectors.state.outcome import ENDED, Liveness
 from ...parsers import Parser
-from ...series import Batch, Facts, Store, Trace
+from ...series import Batch, Facts, Setting, Store, Trace
+from ...series.errors import describe_error
 from ...series.store import MAX_DETAILS, MAX_SERIES, bounds
 from ...sources.source import MissingLog, Source
 from ..settings import Settings
@@ -24,7 +26,7 @@ from ..work import Work
 from . import estimates
 from .activity import Activity
 from .excerpts import Excerpts
-from .log_file import LogFile, describe
+from .log_file import LogFile
 from .log_set import LogSet
 from .preview import preview, read_ends
 from .raw_text import RawText
@@ -69,6 +71,7 @@ class Job:
         self._zooms: dict[str, tuple[int, int]] = {}  # asked for, by series
         self._zoomed: dict[str, tuple[int, int]] = {}
         self._zoom_count = 0
+        self._run_settings: dict[str, Setting] = {}
         self._provisional: Sequence[Batch] = ()
         self._snapshot = JobSnapshot(job_id, spec.name, spec.paths)
         self.feed = LogSet(self._new_log, self._store, Activity(clock))
@@ -91,7 +94,8 @@ class Job:
             log.source.close()
 
     def fail(self, error: Exception) -> None:
-        self._failure, self.loading, self._preview, self.changed = describe(error, "following it"), False, None, True
+        self._failure = describe_error(error, "following it")
+        self.loading, self._preview, self.changed = False, None, True
 
     # Work
 
@@ -116,6 +120,7 @@ class Job:
         if self._provisional and batch.series:  # or a trace would show the points that settle here twice
             self._provisional = [other for other in self._provisional if other.path != batch.path]
         self.store.add(batch)
+        self._run_settings.update(batch.settings)
         if self._tap:
             self._tap(batch)
         if self._detect and not batch.cut_off and not self._detector_failure:
@@ -128,7 +133,7 @@ class Job:
             with self._detecting:
                 yield
         except Exception as error:
-            self._detector_failure = f"alerts are off: {describe(error, 'checking it')}"
+            self._detector_failure = f"alerts are off: {describe_error(error, 'checking it')}"
 
     def _progressed(self, log: LogFile) -> None:
         self.changed = True
@@ -215,6 +220,7 @@ class Job:
             scheduler=self.spec.scheduler,
             notes=(*facts.notes, *notes),
             line_counts={path: len(transcript) for path, transcript in self.transcripts().items()},
+            settings=dict(self._run_settings),
             tail=texts[0].tail() if texts and "loss" not in series else (),
             exhausted=self.feed.exhausted,
             slurm_id=self.spec.slurm_id,
@@ -281,7 +287,7 @@ class Job:
             with self._detecting:
                 return self._detectors.explain(alert, self.store, snapshot.facts)
         except Exception as error:
-            return Explanation(alert.message, advice=(describe(error, "explaining it"),))
+            return Explanation(alert.message, advice=(describe_error(error, "explaining it"),))
 
     def transcripts(self) -> dict[str, RawText]:
         return {log.path: log.transcript for log in self.feed.logs if log.exists and log.wanted and log.source.text}

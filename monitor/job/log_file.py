@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...parsers import Parser
 from ...series import Batch, InputError, Store
+from ...series.errors import describe_error
 from ...sources.chunk import CHUNK_BYTES, Chunk
 from ...sources.source import Source
 from .offsets import SparseIndex
@@ -109,17 +110,10 @@ class LogFile:
             try:
                 return list(self._stamped(parse()))
             except Exception as error:
-                self.failure = describe(error, "reading it")
+                self.failure = describe_error(error, "reading it")
         return []
 
     def _stamped(self, batches: list[Batch]) -> Iterator[Batch]:
         path = self.path
         for batch in batches:
             yield replace(batch, path=path, events=[replace(event, path=path) for event in batch.events])
-
-
-def describe(error: BaseException, doing: str) -> str:
-    """One line on a failure, be it the input's fault or ours."""
-    if isinstance(error, InputError):
-        return str(error)
-    return f"spiketail failed while {doing} ({type(error).__name__}: {str(error)[:200]}); please report this"

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...detectors.alert import ENDED, Alert
+from ...detectors.alert import Alert
+from ...detectors.state.outcome import ENDED
 from ...series.formatting import printable
 from ...sources.slurm.output import FINAL_STATES
 from ..snapshot import JobSnapshot, Snapshot

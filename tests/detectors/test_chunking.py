@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from detector_runs import LINES, Run, curve, event, jitter, points
 from spiketail.detectors import AlertSettings, Detectors
-from spiketail.detectors.alert import Liveness
 from spiketail.detectors.settings import ThresholdRule
+from spiketail.detectors.state.outcome import Liveness
 from spiketail.series import Batch, Event, Facts, Nonfinite
 
 SETTINGS = AlertSettings(rules=(ThresholdRule("grad*", above=3, points=2),))

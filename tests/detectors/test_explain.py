@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 from detector_runs import Run, curve, event, jitter
-from spiketail.detectors.alert import Rollback
+from spiketail.detectors.state.outcome import Rollback
 
 REPORTS = np.arange(1, 101)  # at steps 10, 20 and so on
 

@@ -1,7 +1,7 @@
 import pytest
 from parsing import parse, tqdm
 from spiketail.detectors import Detectors
-from spiketail.detectors.alert import Liveness
+from spiketail.detectors.state.outcome import Liveness
 from spiketail.parsers import Parser
 
 SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00"

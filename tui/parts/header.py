@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...detectors.alert import ENDED, Alert
+from ...detectors.alert import Alert
+from ...detectors.state.outcome import ENDED
 from ...monitor.snapshot import JobSnapshot
 from ...series.formatting import duration, number
 from ..grid.area import Area, Span, dotted, wrap

@@ -1,0 +1,63 @@
+"""What is known of a run from outside its logs, and what is concluded about how it stands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from ...series import EventKind
+
+State = Literal["waiting", "running", "stalled", "idle", "finished", "failed", "cancelled"]
+ENDED: frozenset[State] = frozenset({"finished", "failed", "cancelled"})
+
+
+@dataclass(frozen=True, slots=True)
+class Rollback:
+    """The checkpoint to return to."""
+
+    step: int
+    path: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Culprit:
+    """The rank or node that failed first, and the line that shows it."""
+
+    rank: int | None  # global
+    host: str | None
+    evidence: str
+    path: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One launch of a run."""
+
+    first_step: int | None
+    last_step: int | None
+    steps_redone: int | None  # its last step less the one that the next attempt resumed from
+    state: State
+    cause: EventKind | None = None
+    culprit: Culprit | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    slurm_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Liveness:
+    """What is known about a job from outside the text of its log."""
+
+    exists: bool = True
+    silence: float = 0.0  # seconds since the log last grew, on the monotonic clock; at first, the file's age
+    seen_growing: bool = False
+    longest_gap: float = 0.0  # the longest silence that was seen to end, in seconds
+    scheduler: str | None = None  # Slurm's state, such as "RUNNING" or "NODE_FAIL"
+    time_left: float | None = None  # seconds until the scheduler's time limit
+    ages: Mapping[str, float] = field(default_factory=dict)  # seconds since each file last changed, by path
+    metric_files: frozenset[str] = frozenset()  # the paths of tables and event files, which hold no closing words
+    closed: bool = False  # the input was a pipe, and its writer is gone

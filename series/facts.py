@@ -1,0 +1,22 @@
+"""Where a run stands, by what its log has said."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What a log has said about its run so far."""
+
+    format: str | None = None  # None until a metric has been read
+    axis: str = "step"  # what the steps count: "step", "batch" (summed over epochs), "epoch" or "report"
+    step: int | None = None  # the latest; a progress bar moves it between points
+    total_steps: int | None = None
+    epoch: float | None = None
+    total_epochs: int | None = None
+    progress: float | None = None  # 0 to 1; exactly 1 on the last step or epoch, however they are numbered
+    save_every: int | None = None  # steps between checkpoints
+    warmup_steps: int | None = None
+    output_dir: str | None = None
+    notes: tuple[str, ...] = ()  # limits that the log went past, to be shown to the user
