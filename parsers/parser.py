@@ -18,7 +18,8 @@ _HEAD = 13  # as much as the binary formats need to be recognised
 class Parser:
     """Gives the same points and events however its input is cut."""
 
-    def __init__(self, formats: Sequence[Format] = ()) -> None:
+    def __init__(self, formats: Sequence[Format] = (), path: str = "") -> None:
+        self._path = path
         self._inner: TextParser | BinaryParser = TextParser(formats)
         self._head = b""
 
