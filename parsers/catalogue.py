@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..series import Ints
 from ..series.roles import CANONICAL, is_loss
 from . import keys
-from .plan import Claim, Counter, Metric, Reading, Slot
+from .plan import NO_COUNTER, Claim, Counter, Metric, Reading, Slot, StepCounter
 
 # Composer's optimizer monitor on a 70B model gives about 5,000 series, a line for each.
 MOST_SERIES = 20_000
@@ -42,13 +42,18 @@ class Catalogue:
     def __init__(self) -> None:
         self.readings: list[Reading] = []
         self.names: list[str] = ["", *CANONICAL]  # by series id; 0 is for cells that are no points
-        self.clocks: dict[str, int] = {"": 0}
+        self.counter_ids: dict[StepCounter, int] = {NO_COUNTER: 0}
         self.full = False
         self._reading_ids: dict[Reading, int] = {}
         self._series_ids = {name: index for index, name in enumerate(self.names)}
+        self._answers: dict[Callable[[Reading], bool], Flags] = {}
         self._tables = Tables(self)
 
     def add(self, reading: Reading) -> int | None:
+        if not reading.clock:
+            reading = reading._replace(clock=str(reading.counter))
+        elif reading.clock != str(reading.counter):
+            reading = reading._replace(counter=StepCounter(reading.clock))
         if (known := self._reading_ids.get(reading)) is not None:
             return known
         new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
@@ -60,7 +65,7 @@ class Catalogue:
         for name in new:
             self._series_ids[name] = len(self.names)
             self.names.append(name)
-        self.clocks.setdefault(reading.clock, len(self.clocks))
+        self.counter_ids.setdefault(reading.counter, len(self.counter_ids))
         if reading not in self._reading_ids:
             self._reading_ids[reading] = len(self.readings)
             self.readings.append(reading)
@@ -70,6 +75,18 @@ class Catalogue:
         """Enter a plan's readings."""
         numbers = [number for number in map(self.add, readings) if number is not None]
         return [Cells(number, self.readings[number].slots) for number in numbers]
+
+    @property
+    def clocks(self) -> dict[str, int]:
+        return {str(counter): number for counter, number in self.counter_ids.items()}
+
+    def answers(self, question: Callable[[Reading], bool]) -> Flags:
+        """The answer for each reading. It is asked once of each, so pass the same function every time."""
+        known = self._answers.get(question, np.zeros(0, bool))
+        if len(known) < len(self.readings):
+            new = np.fromiter(map(question, self.readings[len(known) :]), bool)
+            known = self._answers[question] = np.concatenate([known, new])
+        return known
 
     def series_id(self, name: str) -> int:
         return self._series_ids[name]
@@ -97,12 +114,11 @@ _FLAGS = {
     "placeholder": lambda r: r.placeholder,
     "lacks_loss": lambda r: r.lacks_loss,
     "signatures": lambda r: bool(r.signatures),
-    "announces_total": lambda r: r.clock.endswith(" of"),
+    "announces_total": lambda r: r.counter.has_total and not r.counter.beside_fraction,
     "counts_batches": lambda r: r.clock.startswith(("bar", "batch")) or (r.clock == "steps" and r.whole_epochs),
     "timers": lambda r: any(m.timer for m in r.metrics),
     "claims": lambda r: any(m.claim and m.claim.strength != keys.SHARED for m in r.metrics),
     "any_loss": lambda r: any(is_loss(m.name) for m in r.metrics),
-    "loss": lambda r: any(m.claim and m.claim.role == "loss" for m in r.metrics),
 }
 _READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
 _CELL = np.dtype([("token", "i8"), ("power", "i8"), ("series", "u2")])
@@ -125,8 +141,9 @@ class Tables:
             self.metrics += [*reading.metrics, *[None] * len(reading.counters)]
             width = len(reading.metrics) + len(reading.counters)
             flags = (flag(reading) for flag in _FLAGS.values())
-            readings.append((width, catalogue.clocks[reading.clock], offsets, *flags))
+            readings.append((width, catalogue.counter_ids[reading.counter], offsets, *flags))
         self.reading = _extend(earlier.reading if earlier else {}, np.array(readings, _READING))
+        self.reading["counter"] = self.reading["clock"]
         self.cell = _extend(earlier.cell if earlier else {}, np.array(cells, _CELL))
         self.first_column: Ints = self.reading["width"].cumsum() - self.reading["width"]
 

@@ -42,6 +42,27 @@ class Counter(IntEnum):
     NAN_STEPS = 12
 
 
+class StepCounter(NamedTuple):
+    """Which counter numbers a kind of line. Lines with equal ones count the same thing."""
+
+    name: str = ""  # the last word of its key, such as "step" or "iter"
+    has_total: bool = False  # a named counter that is written "10/250"
+    beside_fraction: bool = False  # the line also has an unnamed "[3/66]"
+
+    def __bool__(self) -> bool:
+        return bool(self.name)
+
+    def __str__(self) -> str:
+        return self.name + (" of" if self.has_total else "") + (" in epoch" if self.beside_fraction else "")
+
+
+NO_COUNTER = StepCounter()
+EPOCH_COUNTER = StepCounter("epoch")  # the line has an epoch, and no step
+BAR_COUNTER = StepCounter("bar")  # a progress bar's count
+BATCH_COUNTER = StepCounter("batch")  # "batch 3", or an unnamed "[3/66]"
+BARE_COUNTER = StepCounter("number")  # an integer that opens the line, which may as well be a rank
+
+
 class Claim(NamedTuple):
     """A key's bid for a canonical name. Of the kinds of line that print a loss, only one may be the curve."""
 
@@ -49,8 +70,13 @@ class Claim(NamedTuple):
     tier: int  # a higher one takes the name over at any time
     strength: int  # decides within a tier, at the start
     key: str
-    clock: str
+    counter: StepCounter
     doubtful: bool = False  # a bare "time", which may be the time since the start
+    bar: bool = False
+
+    @property
+    def clock(self) -> str:
+        return str(self.counter) + " redrawn" * self.bar
 
 
 class Timer(NamedTuple):
@@ -77,7 +103,7 @@ class Reading(NamedTuple):
 
     metrics: tuple[Metric, ...] = ()
     counters: tuple[tuple[Counter, Slot], ...] = ()
-    clock: str = ""  # names the step counter and its setting; lines that share it count the same thing
+    counter: StepCounter = NO_COUNTER
     is_global: bool = False  # the counter's name says that it does not start again with each epoch
     whole_epochs: bool = False  # the epoch is an integer, not a fraction
     validation: bool = False
@@ -93,6 +119,7 @@ class Reading(NamedTuple):
     lacks_loss: bool = False  # a report that would print its loss if that were finite
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
+    clock: str = ""  # `counter` as text, for callers that have not moved to it
 
     @property
     def slots(self) -> list[Slot]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..series import Floats, Ints
 from .catalogue import Catalogue, Flags
-from .plan import Counter, Notice
+from .plan import Counter, Notice, Reading
 
 LAST_STEP = 2.0**53  # beyond this a float no longer tells one step from the next
 
@@ -36,6 +36,10 @@ class Rows:
             column.flags.writeable = False
             self._fields[field] = column
         return self._fields[field]
+
+    def that(self, question: Callable[[Reading], bool]) -> Flags:
+        """Which rows have a reading of which this is true. Pass a module's function, not a new lambda each time."""
+        return self.catalogue.answers(question).take(self.readings)
 
     @cached_property
     def _fields(self) -> dict[str, NDArray[Any]]:

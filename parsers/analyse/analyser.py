@@ -92,7 +92,7 @@ class Analyser:
         fields, rest, rule = self._fields(line, [(body, end)])
         message = Message(fields, rule, line.text[body:end], rest, counters)
         reading = interpret(message) if fields else Reading()
-        if under_title and reading.metrics and not reading.clock:
+        if under_title and reading.metrics and not reading.counter:
             reading = interpret(message._replace(rule=replace(rule, validation=True)))
         if rule.event:
             return reading._replace(signatures=(rule.signature,)), fields

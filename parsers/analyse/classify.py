@@ -31,7 +31,7 @@ def interpret(message: Message) -> Reading:
     if reported is None:
         return Reading()
     metrics = find_metrics(message, place, reported)
-    if not metrics and (not place.clock or len(named) > _NUMBERS_IN_A_HEADER):
+    if not metrics and (not place.counter or len(named) > _NUMBERS_IN_A_HEADER):
         return Reading()
 
     rule, counters = message.rule, place.counters
@@ -42,11 +42,11 @@ def interpret(message: Message) -> Reading:
     phases = [item.validation for item in losses or named]
     validation = all(phases) if phases else is_validation(message.text, rule.validation)
     timers = [metric.name for metric in metrics if metric.timer]
-    unplaced = not (place.clock or message.trusted)
+    unplaced = not (place.counter or message.trusted)
     return Reading(
         metrics,
         tuple(sorted(counters.items())),
-        place.clock,
+        place.counter,
         place.is_global,
         place.whole_epochs,
         validation,
@@ -66,19 +66,19 @@ def _reported(message: Message, place: LineCounters, items: list[Named], prose: 
     """The items that a line of no known form reports. None for source code, settings and sentences."""
     has_loss = any(item.is_loss for item in items)
     settings = sum(item.meaning.setting for item in place.rest)
-    if _CODE.search(message.text[:400]) or settings > (4 + len(items) // 2 if has_loss and place.clock else 2):
+    if _CODE.search(message.text[:400]) or settings > (4 + len(items) // 2 if has_loss and place.counter else 2):
         return None
-    if prose > (_PROSE_WITH_COUNTER if place.clock else _PROSE_WITHOUT) + has_loss * len(items):
+    if prose > (_PROSE_WITH_COUNTER if place.counter else _PROSE_WITHOUT) + has_loss * len(items):
         return None
     if any(_is_measured(item.meaning) for item in items):
         return items
     if items and all(item.field.key.isupper() for item in items):  # "NGPU=8 STEPS=5000", from a job script
         return None
-    if prose > (_PROSE_WITH_NO_MEASURE if place.clock else 0):
+    if prose > (_PROSE_WITH_NO_MEASURE if place.counter else 0):
         return None
     # "sent 3 bytes" is prose, "tick 3  kimg 50.1  sec/tick 329" is a report
     named = [item for item in items if item.field.separator != " "]
-    return items if place.clock and not prose and len(items) - len(named) > 1 else named
+    return items if place.counter and not prose and len(items) - len(named) > 1 else named
 
 
 def _is_measured(meaning: keys.Meaning) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import keys
-from ..plan import Counter, Slot
+from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Slot, StepCounter
 from .fields import Field
 from .message import Message, Named
 
@@ -21,7 +21,7 @@ class LineCounters(NamedTuple):
     """A message's counters, and the fields that remain."""
 
     counters: dict[Counter, Slot]
-    clock: str
+    counter: StepCounter
     is_global: bool
     whole_epochs: bool
     batch_of_pass: bool  # the step counts the batches of one pass over a data set
@@ -47,16 +47,15 @@ def find_place(message: Message, named: list[Named]) -> LineCounters:
         best = None  # the bar counts; "Steps: 66" beside "[3/66]" is the length of the epoch
 
     if best:
-        step, clock = best.field, keys.words(best.field.key)[-1]
-        clock += " of" * step.fraction + " in epoch" * bool(fractions)
+        step, clock = best.field, StepCounter(keys.words(best.field.key)[-1], best.field.fraction, bool(fractions))
     elif message.bar:
-        step, clock = None, "bar" if Counter.STEP in counters else ""
+        step, clock = None, BAR_COUNTER if Counter.STEP in counters else NO_COUNTER
     elif fractions:
-        step, clock = fractions[0], "batch"
+        step, clock = fractions[0], BATCH_COUNTER
     elif not epoch and _opens_with_a_count(named):
-        step, clock = named[0].field, UNNAMED
+        step, clock = named[0].field, BARE_COUNTER
     else:
-        step, clock = None, ""
+        step, clock = None, NO_COUNTER
 
     if step and message.bar:
         counters.pop(Counter.TOTAL, None)
@@ -67,7 +66,7 @@ def find_place(message: Message, named: list[Named]) -> LineCounters:
     counts_batches = best and best.meaning.order == keys.BATCH and best.field.fraction
     return LineCounters(
         counters,
-        clock or ("epoch" if epoch else ""),
+        clock or (EPOCH_COUNTER if epoch else NO_COUNTER),
         is_global=bool(best and best.meaning.order == keys.GLOBAL),
         whole_epochs=bool(epoch and epoch.integer),
         batch_of_pass=bool(fractions or message.bar or counts_batches),

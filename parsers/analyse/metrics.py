@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...series.roles import CANONICAL
 from .. import keys
-from ..plan import Claim, Counter, Metric, Slot, Timer
+from ..plan import EPOCH_COUNTER, NO_COUNTER, Claim, Counter, Metric, Slot, Timer
 from .counters import LineCounters
 from .message import Message, Named
 
@@ -68,9 +68,11 @@ def _metric(item: Named, message: Message, place: LineCounters, is_sole: bool, o
     if inherits and role in (None, "val_loss") and "val" not in name.lower():
         name = f"val_{name}"
     if name.lower() in CANONICAL:
-        name = f"{name} ({place.clock or 'no step'})"
+        name = f"{name} ({place.counter or 'no step'})"
     if item.field.key in (_NEW_SCALE, _FIRST_SCALE):
-        return Metric(name, slot, Claim("loss_scale", 0, keys.SHARED, "", ""), opening=item.field.key == _FIRST_SCALE)
+        return Metric(
+            name, slot, Claim("loss_scale", 0, keys.SHARED, "", NO_COUNTER), opening=item.field.key == _FIRST_SCALE
+        )
     claim = _claim(role, item, message, place, on_training_line) if role else None
     return Metric(name, slot, claim, sticky=_is_sticky(item, role, message, place))
 
@@ -91,7 +93,7 @@ def _by_unit(item: Named, place: LineCounters, on_training_line: bool) -> Named:
 
 def _loss(item: Named, place: LineCounters, is_sole: bool) -> tuple[str | None, Slot]:
     field = item.field
-    if item.meaning.strength == keys.COMPONENT and not (is_sole and place.clock):
+    if item.meaning.strength == keys.COMPONENT and not (is_sole and place.counter):
         return None, field.slot
     if not item.validation:
         return "loss", field.slot
@@ -102,7 +104,7 @@ def _loss(item: Named, place: LineCounters, is_sole: bool) -> tuple[str | None, 
 
 def _times_a_step(item: Named, place: LineCounters, on_training_line: bool) -> bool:
     of_validation = item.validation and not on_training_line
-    of_an_epoch = place.clock == "epoch" and item.field.key.lower() == "time"
+    of_an_epoch = place.counter == EPOCH_COUNTER and item.field.key.lower() == "time"
     return not (of_validation or of_an_epoch or (item.field.unit and _power(item) is None))
 
 
@@ -112,9 +114,8 @@ def _claim(role: str, item: Named, message: Message, place: LineCounters, on_tra
     aside = item.validation and not (on_training_line or item.meaning.validation or place.is_global)
     aside = aside and place.whole_epochs and Counter.STEP in place.counters
     stands_in = strength <= keys.COMPONENT or "test" in key or aside
-    clock = place.clock + " redrawn" * message.bar
     doubtful = role == "step_time" and key == "time"
-    return Claim(role, _TIERS[message.rule.weight] - stands_in, strength, key, clock, doubtful)
+    return Claim(role, _TIERS[message.rule.weight] - stands_in, strength, key, place.counter, doubtful, message.bar)
 
 
 def _is_sticky(item: Named, role: str | None, message: Message, place: LineCounters) -> bool:
