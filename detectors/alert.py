@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
+from .finding import Finding, Movement, When, Worded
 from .state.outcome import Attempt, Culprit, Rollback, State
 
 if TYPE_CHECKING:
@@ -25,13 +27,19 @@ AlertKind = Literal[
     "deadline",
     "crash",
     "rule",
+    "decline",
+    "plateau",
+    "missing",
+    "straggler",
+    "behind",
+    "stuck",
 ]
 Severity = Literal["warning", "critical"]
 
 
 @dataclass(frozen=True, slots=True)
 class Alert:
-    """An incident as it stands. It opens, may escalate or change kind, and recovers, all under one id."""
+    """One sign of trouble, as it stands. It opens, may escalate or change kind, and recovers, all under one id."""
 
     id: str
     kind: AlertKind
@@ -43,13 +51,43 @@ class Alert:
     start_step: int | None
     raised_step: int | None  # where it reached that severity
     end_step: int | None  # None while it is open
-    message: str
+    finding: Finding | str  # the facts, from which its words are made
     rank: int | None = None
     host: str | None = None
+    time: datetime | None = None  # when it began, if the log tells
+    axis: str = "step"  # what its steps count, as in `Facts`; the diagnosis fills it in
 
     @property
     def open(self) -> bool:
         return self.end_step is None
+
+    @property
+    def message(self) -> str:
+        """What happened, and when: "loss rose 3.0x (2.31 to 6.87) at step 410"."""
+        return self._facts.sentence(self, When(self.axis, self.start_step))
+
+    @property
+    def gist(self) -> str:
+        """The message without its first step, for where that is already shown."""
+        return self._facts.sentence(self, When(self.axis, None))
+
+    @property
+    def title(self) -> str:
+        """Two or three words: "loss spike"."""
+        return self._facts.title(self)
+
+    @property
+    def before(self) -> float | None:
+        """The series' level before the trouble, for the kinds that are a move from one value to another."""
+        return self.finding.before if isinstance(self.finding, Movement) else None
+
+    @property
+    def after(self) -> float | None:
+        return self.finding.after if isinstance(self.finding, Movement) else None
+
+    @property
+    def _facts(self) -> Finding:
+        return Worded(self.finding) if isinstance(self.finding, str) else self.finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +101,7 @@ class Explanation:
     rollback: Rollback | None = None
     skip_samples: tuple[int, int] | None = None
     advice: tuple[str, ...] = ()
+    forerunners: tuple[str, ...] = ()  # the ids of the alerts that `before` tells of
 
 
 @dataclass(frozen=True, slots=True)

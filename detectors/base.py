@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..series import Batch, Facts
-from ..series.formatting import number
 from .alert import Alert, AlertKind, Severity
+from .finding import Finding
+from .narrative.findings.phrases import growth as growth
+from .narrative.findings.phrases import times as times
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.job_state import Ending
@@ -62,17 +64,19 @@ class Detector:
         metric: str | None,
         start: Location,
         raised_step: int,
-        message: str,
+        finding: Finding | str,
         *,
         key: object = "",
     ) -> Alert:
         """Raise an alert. `key` tells apart those that begin at one place in one metric."""
         name = f"{type(self).__name__.lower()}{key}:{metric or ''}:{source.segment}:{start.step}"
         where = (source.path, start.line or None, source.segment)
-        return self.update(Alert(name, kind, severity, metric, *where, start.step, raised_step, None, message))
+        return self.update(Alert(name, kind, severity, metric, *where, start.step, raised_step, None, finding))
 
     def update(self, alert: Alert, **changes: object) -> Alert:
         """Change an alert's fields. Setting `end_step` ends it."""
+        if "message" in changes:
+            changes["finding"] = changes.pop("message")
         alert = self._alerts[alert.id] = replace(alert, **changes) if changes else alert
         if not alert.open and len(self._alerts) > 2 * ALERTS_KEPT:
             self._alerts = {kept.id: kept for kept in self.kept()}
@@ -89,16 +93,3 @@ class Detector:
 def in_order(alert: Alert) -> tuple[int, int, bool, str]:
     """A sort key: oldest first, and the loss before what came with it."""
     return alert.segment, alert.start_step or 0, alert.metric != "loss", alert.id
-
-
-def times(ratio: float) -> str:
-    """A ratio above one, for reading: 3%, 45%, 2.4x, 128x."""
-    if ratio < 1.995:
-        return f"{ratio - 1:.0%}"
-    return f"{ratio:.1f}x" if ratio < 9.95 else f"{number(round(ratio, 0))}x"
-
-
-def growth(before: float, after: float) -> str:
-    """A rise for reading, with its ratio where that means something: 3.0x (2.31 to 6.87)."""
-    values = f"{number(before)} to {number(after)}"
-    return f"{times(after / before)} ({values})" if 0 < before < after else f"from {values}"

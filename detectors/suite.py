@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -62,6 +63,8 @@ class Detectors:
         now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, self._path, self._segment)
         raised = sorted((alert for detector in self._detectors for alert in detector.alerts(now)), key=in_order)
         alerts = tuple(alert for alert in raised if alert.kind not in self._mute)
+        if facts.axis != "step":
+            alerts = tuple(replace(alert, axis=facts.axis) for alert in alerts)
         worst = next((alert for alert in alerts if alert.open and alert.severity == "critical"), None)
         rollback = self._checkpoints.before(worst, facts) if worst else None
         events = self._events.folded(provisional)

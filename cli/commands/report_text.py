@@ -149,8 +149,8 @@ def _incidents(
     ranked = sorted(by_age, key=lambda alert: (not alert.open, alert.severity != "critical", alert.kind != "crash"))
     # A warning that a red incident names as its forerunner needs no paragraph of its own.
     graver = [explanations[a.id] for a in ranked[:TOLD] if a.id in explanations and a.severity == "critical"]
-    cited = " ".join(sentence for explanation in graver for sentence in explanation.before)
-    ranked = [alert for alert in ranked if alert.severity == "critical" or alert.message not in cited]
+    cited = {alert_id for explanation in graver for alert_id in explanation.forerunners}
+    ranked = [alert for alert in ranked if alert.severity == "critical" or alert.id not in cited]
     told = {alert.id for alert in ranked[:TOLD] if alert.open or alert.severity == "critical"}
     listed = {alert.id for alert in [alert for alert in ranked if alert.id not in told][:LISTED]}
     said: set[str] = set()

@@ -14,6 +14,7 @@ from ...series.formatting import number
 from ...series.roles import is_loss
 from ..alert import Alert
 from ..base import Detector, Now, in_order
+from ..narrative.findings.metrics import NotFinite
 from ..settings import AlertSettings
 from ..window import Location, Streak, switches
 
@@ -69,8 +70,8 @@ class NonfiniteValues(Detector):
                     step, began = int(points.steps[i]), track.bad.start(points, bad_run, i).step
                     searching = track.searching and began == track.alert.start_step
                     if step - began + 1 >= (SEARCH if searching else HYSTERESIS):
-                        message = f"{name} is {number(points.values[i])} from step {began:,}"
-                        track.alert = self.update(self.escalate(track.alert, step), message=message)
+                        finding = NotFinite(number(points.values[i]), began)
+                        track.alert = self.update(self.escalate(track.alert, step), finding=finding)
                         break
             if index == len(points):
                 break
@@ -81,8 +82,8 @@ class NonfiniteValues(Detector):
             else:
                 track.searching = self._gradients_seen != batch.segment and bool(bad[: index + 1].all())
                 severity = "warning" if name == "grad_norm" else "critical"
-                message = f"{name} became {number(points.values[index])} at step {place.step:,}"
-                track.alert = self.open(batch, "nonfinite", severity, name, place, place.step, message)
+                finding = NotFinite(number(points.values[index]))
+                track.alert = self.open(batch, "nonfinite", severity, name, place, place.step, finding)
 
 
 def _watched(batch: Batch) -> dict[str, Points]:

@@ -7,9 +7,9 @@ from collections import deque
 from itertools import pairwise
 
 from ...series import Batch
-from ...series.formatting import number
 from ..alert import Alert
-from ..base import Detector, growth
+from ..base import Detector
+from ..narrative.findings.metrics import Overfitted
 from ..settings import AlertSettings
 from ..window import Location, Window, median, usable
 
@@ -60,11 +60,8 @@ class Overfit(Detector):
         luck = 3 * median([abs(after - before) for before, after in pairwise(moves)]) if len(moves) > 1 else 0
         lasting = min(list(self._recent)[-EVALUATIONS:])
         if lasting - self._best > luck and (train := self._training(place)) < self._train_at_best:
-            message = (
-                f"val_loss rose {growth(self._best, value)} from its best at step {self._best_step:,}, "
-                f"while loss fell from {number(self._train_at_best)} to {number(train)}"
-            )
-            self._alert = self.open(batch, "overfit", "warning", "val_loss", self._start, place.step, message)
+            finding = Overfitted(self._best, value, place.step, self._best_step, "loss", self._train_at_best, train)
+            self._alert = self.open(batch, "overfit", "warning", "val_loss", self._start, place.step, finding)
 
     def _training(self, place: Location) -> float:
         """The training loss of late: the last few points, but only from the last twentieth of the run."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from ...series import Batch, Points
-from ...series.formatting import number
 from ..alert import Alert
 from ..base import Detector
+from ..narrative.findings.metrics import RuleBroken
 from ..settings import AlertSettings, ThresholdRule
 from ..window import Streak, switches
 
@@ -45,10 +46,9 @@ class Rules(Detector):
                 continue
             step, value = int(points.steps[index]), float(points.values[index])
             low = value < rule.below or rule.above == float("inf")
-            limit = f"at least {number(rule.below)}" if low else f"at most {number(rule.above)}"
-            message = f"{name} was {number(value)} at step {step:,}; your rule says {limit}"
+            finding = RuleBroken(None if math.isnan(value) else value, rule.below if low else rule.above, low)
             start = track.broken.start(points, broken, index)
-            track.alert = self.open(batch, "rule", rule.severity, name, start, step, message, key=position)
+            track.alert = self.open(batch, "rule", rule.severity, name, start, step, finding, key=position)
         if not track.alert and not track.broken.length:
             del self._tracks[position, name]
 

@@ -16,6 +16,8 @@ from ..state.checkpoints import Checkpoints
 from ..state.outcome import ENDED
 from ..window import LARGEST
 from . import advice
+from .findings.metrics import Slowed
+from .findings.phrases import as_sentence
 
 if TYPE_CHECKING:
     from ...series import Store
@@ -59,6 +61,7 @@ def explain(alert: Alert, diagnosis: Diagnosis, checkpoints: Checkpoints, store:
     return Explanation(
         what=_what(alert, diagnosis, facts),
         before=tuple(_lead(other, evidence.start) for other in earlier),
+        forerunners=tuple(other.id for other in earlier),
         coincided=(*boundaries, *schedule),
         related=tuple(name for name in dict.fromkeys(related) if name in evidence.names and name != alert.metric),
         rollback=checkpoints.before(alert, facts) if alert.kind in TRAINING | {"crash", "stall"} else None,
@@ -72,9 +75,7 @@ def _steps(count: int) -> str:
 
 
 def _what(alert: Alert, diagnosis: Diagnosis, facts: Facts) -> str:
-    # A metric's name keeps its spelling.
-    named = alert.metric and alert.metric != "loss" and alert.message.startswith(alert.metric)
-    opening = (alert.message if named else alert.message[:1].upper() + alert.message[1:]).removesuffix(".") + "."
+    opening = as_sentence(alert.message, alert.metric)
     start, end = alert.start_step or 0, alert.end_step
     if alert.kind in ("crash", "stall", "deadline"):
         return opening + (" It was launched again." if alert.kind == "crash" and not alert.open else "")
@@ -110,8 +111,7 @@ def _forerunners(alert: Alert, diagnosis: Diagnosis, evidence: Evidence) -> list
 
 def _lead(other: Alert, start: int) -> str:
     lead = start - (other.start_step or 0)
-    message = other.message.removesuffix(f" at step {start:,}")
-    return f"{_steps(lead)} earlier, {message}." if lead else f"At the same step, {message}."
+    return f"{_steps(lead)} earlier, {other.message}." if lead else f"At the same step, {other.gist}."
 
 
 def _boundaries(
@@ -171,7 +171,8 @@ def _advice(alert: Alert, diagnosis: Diagnosis, at_a_boundary: bool) -> tuple[st
         return advice.BY_CAUSE.get(diagnosis.cause or "", ()) if alert.open else ()
     if not alert.open:
         return (advice.RECOVERED,) if alert.kind == "spike" and alert.severity == "critical" else ()
-    particular = [text for phase, text in advice.SLOW_PHASE.items() if f"; {phase} " in alert.message]
+    slow_phase = alert.finding.phase if isinstance(alert.finding, Slowed) else None
+    particular = [text for phase, text in advice.SLOW_PHASE.items() if phase == slow_phase]
     if at_a_boundary and alert.kind in TRAINING:
         particular.append(advice.BAD_RESUME)
     still_open = {other.kind for other in diagnosis.alerts if other.open and other.severity == "critical"}
