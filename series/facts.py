@@ -3,6 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class UnreadLines(NamedTuple):
+    """Lines that seem to hold a loss, but gave none."""
+
+    line: int  # the first of them
+    text: str  # that line; untrusted
+    rule: str  # a TOML rule that would read them
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +29,4 @@ class Facts:
     warmup_steps: int | None = None
     output_dir: str | None = None
     notes: tuple[str, ...] = ()  # limits that the log went past, to be shown to the user
+    unread: UnreadLines | None = None

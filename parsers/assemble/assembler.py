@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...series import Batch, Event, Facts, Nonfinite
+from ...series.facts import UnreadLines
 from ..catalogue import MOST_SERIES, Catalogue
 from ..plan import Counter
 from ..rows import Rows
@@ -30,6 +31,7 @@ _LONGEST_WAIT = 100_000  # rows; past this, what was waiting for later lines is 
 class Assembler:
     def __init__(self, catalogue: Catalogue) -> None:
         self.notes: tuple[str, ...] = ()
+        self.unread: UnreadLines | None = None
         self._catalogue = catalogue
         self._blocks, self._claims, self._clock = Blocks(), Claims(), Clock()
         self._gatherer, self._timing, self._pace = Gatherer(), Timing(), DerivedStepTime()
@@ -106,7 +108,8 @@ class Assembler:
         notes = self.notes
         if self._catalogue.full:
             notes += (f"metrics past the first {MOST_SERIES:,} names are not read",)
-        return replace(self._clock.position.facts(self._settings), format=self._owners.format, notes=notes)
+        facts = self._clock.position.facts(self._settings)
+        return replace(facts, format=self._owners.format, notes=notes, unread=self.unread)
 
     def _place(self, rows: Rows, final: bool) -> Placed | None:
         """Place the rows up to the next change of owner, segment or process."""
