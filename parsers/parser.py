@@ -41,6 +41,9 @@ class Parser:
                 self._inner, data = BinaryParser(wandb.WandbDecoder(), "wandb"), before + data
         return self._inner.feed(data, more)
 
+    def next_file(self) -> None:
+        """The bytes that follow are those of the run's next file of the same kind."""
+
     def finish(self) -> list[Batch]:
         """End the input, committing what was provisional."""
         return self._inner.finish()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .events import Event
 from .facts import Facts
+from .timestamps import Timestamp
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -65,3 +66,8 @@ class Batch:
     cut_off: bool = False  # it comes from a last line that ends in the middle of a number, so it raises no alert
     path: str = ""
     settings: Mapping[str, Setting] = field(default_factory=dict)  # those read here, with secrets masked
+    run_name: str | None = None  # where the file names its run, as W&B and MLflow do
+    best_checkpoint: str | None = None  # where the file names one, as trainer_state.json does
+    # Of some points: each of a file's first two thousand, then ever fewer, and the first of each segment.
+    times: Sequence[Timestamp] = ()
+    last_time: Timestamp | None = None  # of this batch's last point
