@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..series import Ints
 from ..series.roles import CANONICAL, is_loss
 from . import keys
-from .plan import NO_COUNTER, Claim, Counter, Metric, Reading, Slot, StepCounter
+from .plan import NO_COUNTER, Candidate, Counter, Metric, Reading, Slot, StepCounter
 
 # Composer's optimizer monitor on a 70B model gives about 5,000 series, a line for each.
 MOST_SERIES = 20_000
@@ -32,7 +32,7 @@ class Cells(NamedTuple):
 def essentials(reading: Reading) -> Reading:
     """What is still read past the limits: the canonical series, which need no new name."""
     return reading._replace(
-        metrics=tuple(m._replace(name=f"{m.claim.role} (other)") for m in reading.metrics if m.claim)
+        metrics=tuple(m._replace(name=f"{m.candidate.series} (other)") for m in reading.metrics if m.candidate)
     )
 
 
@@ -117,7 +117,7 @@ _FLAGS = {
     "announces_total": lambda r: r.counter.has_total and not r.counter.beside_fraction,
     "counts_batches": lambda r: r.clock.startswith(("bar", "batch")) or (r.clock == "steps" and r.whole_epochs),
     "timers": lambda r: any(m.timer for m in r.metrics),
-    "claims": lambda r: any(m.claim and m.claim.strength != keys.SHARED for m in r.metrics),
+    "claims": lambda r: any(m.candidate and m.candidate.strength != keys.SHARED for m in r.metrics),
     "any_loss": lambda r: any(is_loss(m.name) for m in r.metrics),
 }
 _READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
@@ -147,10 +147,14 @@ class Tables:
         self.cell = _extend(earlier.cell if earlier else {}, np.array(cells, _CELL))
         self.first_column: Ints = self.reading["width"].cumsum() - self.reading["width"]
 
+    @property
+    def claims(self) -> dict[Candidate, list[int]]:
+        return self.candidates
+
     @cached_property
-    def claims(self) -> dict[Claim, list[int]]:
-        """The columns that make each claim."""
-        return self._columns_by(lambda metric: metric.claim)
+    def candidates(self) -> dict[Candidate, list[int]]:
+        """The columns that hold each candidate."""
+        return self._columns_by(lambda metric: metric.candidate)
 
     @cached_property
     def timers(self) -> dict[str, list[int]]:

@@ -105,5 +105,5 @@ class Explainer:
 def _label(name: str, metric: Metric) -> str:
     if metric.timer:
         return f"{name} ({metric.timer.phase} time)"
-    key = metric.claim.key if metric.claim else ""
+    key = metric.candidate.key if metric.candidate else ""
     return f'{name} (from "{key}")' if key and name != metric.name and key != name else name

@@ -63,10 +63,10 @@ BATCH_COUNTER = StepCounter("batch")  # "batch 3", or an unnamed "[3/66]"
 BARE_COUNTER = StepCounter("number")  # an integer that opens the line, which may as well be a rank
 
 
-class Claim(NamedTuple):
-    """A key's bid for a canonical name. Of the kinds of line that print a loss, only one may be the curve."""
+class Candidate(NamedTuple):
+    """A key that could feed a canonical series. Of the kinds of line that print a loss, only one may be the curve."""
 
-    role: str
+    series: str  # the canonical name
     tier: int  # a higher one takes the name over at any time
     strength: int  # decides within a tier, at the start
     key: str
@@ -77,6 +77,13 @@ class Claim(NamedTuple):
     @property
     def clock(self) -> str:
         return str(self.counter) + " redrawn" * self.bar
+
+    @property
+    def role(self) -> str:
+        return self.series
+
+
+Claim = Candidate
 
 
 class Timer(NamedTuple):
@@ -89,13 +96,19 @@ class Timer(NamedTuple):
 
 
 class Metric(NamedTuple):
-    name: str  # what it is called unless its claim wins
+    """One value of a line, and the series that it belongs to."""
+
+    name: str  # what it is called unless its candidate is chosen
     slot: Slot
-    claim: Claim | None = None
+    candidate: Candidate | None = None
     timer: Timer | None = None
     sticky: bool = False  # repeated on every line until it changes
     running: bool = False  # a mean of the epoch so far, which counts only on the bar's full frame
     opening: bool = False  # counts only as the first point of its series
+
+    @property
+    def claim(self) -> Candidate | None:
+        return self.candidate
 
 
 class Reading(NamedTuple):
@@ -117,6 +130,8 @@ class Reading(NamedTuple):
     ends_timers: bool = False  # the step-time split is complete with this line
     placeholder: bool = False  # a loss of -1 means that this rank has none
     lacks_loss: bool = False  # a report that would print its loss if that were finite
+    blanks: tuple[Metric, ...] = ()  # losses and rewards whose cell is empty or null; they have no slots
+    step_rounding: int = 0  # 1000 for a step that is printed "12K"; 0 for an exact one
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
     clock: str = ""  # `counter` as text, for callers that have not moved to it

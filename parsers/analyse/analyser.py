@@ -126,7 +126,7 @@ def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
         return None
     (reading,), (metric,) = plan.readings, plan.readings[0].metrics
     text = TOKEN.split(metric.name)
-    if metric.claim or metric.timer or "." not in metric.name or len(text) != len(digits) + 1:
+    if metric.candidate or metric.timer or "." not in metric.name or len(text) != len(digits) + 1:
         return None
     name = text[0] + "".join(number + after for number, after in zip(digits, text[1:], strict=True))
     return [reading._replace(metrics=(metric._replace(name=name),))]

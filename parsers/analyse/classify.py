@@ -35,7 +35,7 @@ def interpret(message: Message) -> Reading:
         return Reading()
 
     rule, counters = message.rule, place.counters
-    roles = {metric.claim.role for metric in metrics if metric.claim}
+    roles = {metric.candidate.series for metric in metrics if metric.candidate}
     if "step_time" in roles or "loss" not in roles:  # the time of day is only wanted to derive a step time
         counters = {c: slot for c, slot in counters.items() if not Counter.HOUR <= c <= Counter.MILLISECOND}
     losses = [item for item in items if item.is_loss]
@@ -58,6 +58,9 @@ def interpret(message: Message) -> Reading:
         ends_timers=rule.last_timer in timers if rule.last_timer else bool(timers),
         placeholder=rule.placeholder,
         lacks_loss=rule.expects_loss and not losses,
+        step_rounding=10 ** counters[Counter.STEP].power
+        if Counter.STEP in counters and counters[Counter.STEP].power
+        else 0,
         format=rule.format,
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...series.roles import CANONICAL
 from .. import keys
-from ..plan import EPOCH_COUNTER, NO_COUNTER, Claim, Counter, Metric, Slot, Timer
+from ..plan import EPOCH_COUNTER, NO_COUNTER, Candidate, Counter, Metric, Slot, Timer
 from .counters import LineCounters
 from .message import Message, Named
 
@@ -71,7 +71,7 @@ def _metric(item: Named, message: Message, place: LineCounters, is_sole: bool, o
         name = f"{name} ({place.counter or 'no step'})"
     if item.field.key in (_NEW_SCALE, _FIRST_SCALE):
         return Metric(
-            name, slot, Claim("loss_scale", 0, keys.SHARED, "", NO_COUNTER), opening=item.field.key == _FIRST_SCALE
+            name, slot, Candidate("loss_scale", 0, keys.SHARED, "", NO_COUNTER), opening=item.field.key == _FIRST_SCALE
         )
     claim = _claim(role, item, message, place, on_training_line) if role else None
     return Metric(name, slot, claim, sticky=_is_sticky(item, role, message, place))
@@ -108,14 +108,14 @@ def _times_a_step(item: Named, place: LineCounters, on_training_line: bool) -> b
     return not (of_validation or of_an_epoch or (item.field.unit and _power(item) is None))
 
 
-def _claim(role: str, item: Named, message: Message, place: LineCounters, on_training_line: bool) -> Claim:
+def _claim(role: str, item: Named, message: Message, place: LineCounters, on_training_line: bool) -> Candidate:
     key, strength = item.field.key.lower(), item.meaning.strength
     # A bare key on a validation line that counts within an epoch may be that of one batch.
     aside = item.validation and not (on_training_line or item.meaning.validation or place.is_global)
     aside = aside and place.whole_epochs and Counter.STEP in place.counters
     stands_in = strength <= keys.COMPONENT or "test" in key or aside
     doubtful = role == "step_time" and key == "time"
-    return Claim(role, _TIERS[message.rule.weight] - stands_in, strength, key, place.counter, doubtful, message.bar)
+    return Candidate(role, _TIERS[message.rule.weight] - stands_in, strength, key, place.counter, doubtful, message.bar)
 
 
 def _is_sticky(item: Named, role: str | None, message: Message, place: LineCounters) -> bool:
