@@ -20,25 +20,33 @@ class Activity:
         self._watched_since = clock()
         self._gap_in_training = 0.0
         self._last: float | None = None
+        self._written: dict[str, float] = {}  # when each log last changed
 
     @property
     def silence(self) -> float:
         return 0.0 if self._last is None else max(0.0, self._clock() - self._last)
 
     @property
+    def ages(self) -> dict[str, float]:
+        """Seconds since each log last changed, by path."""
+        now = self._clock()
+        return {path: max(0.0, now - written) for path, written in self._written.items()}
+
+    @property
     def busy(self) -> bool:
         return self.seen_growing and self.silence < _BUSY_SECONDS
 
-    def hear(self, chunk: Chunk, *, fresh: bool) -> None:
+    def hear(self, path: str, chunk: Chunk, *, fresh: bool) -> None:
         """`fresh` says that any bytes in the chunk were written since the log was last read."""
         if not fresh:
-            written = self._clock() - chunk.age
+            written = self._written[path] = self._clock() - chunk.age
             self._last = written if self._last is None else max(self._last, written)
         elif chunk.data:
             # An old log that grows again was not pausing all that time, unless it is a document saved now and then.
             gap = self.silence if chunk.rewound else min(self.silence, self._clock() - self._watched_since)
             self.longest_gap = max(self.longest_gap, gap)
             self._last, self.seen_growing = self._clock(), True
+            self._written[path] = self._last
 
     def follow(self, batch: Batch) -> None:
         """The time from a job's last step to its restart is spent in a queue, and is no part of its rhythm."""

@@ -243,6 +243,11 @@ class Job:
             longest_gap=activity.longest_gap,
             scheduler=self.spec.scheduler,
             time_left=self.spec.time_left,
+            ages=activity.ages,
+            metric_files=frozenset(
+                log.path for log in self.feed.logs if log.path.endswith((".csv", "_state.json")) or not log.source.text
+            ),
+            closed=self.feed.exhausted and all(log.source.is_pipe for log in self.feed.logs),
         )
         diagnosis = replace(self._snapshot.diagnosis, state="idle")
         with self._detection():

@@ -83,7 +83,7 @@ class LogSet:
                     self._admit(link, log, log.fail(error))
                     more = False
                 else:
-                    self.activity.hear(chunk, fresh=log.exists and not loading)
+                    self.activity.hear(log.path, chunk, fresh=log.exists and not loading)
                     if chunk.data and not link.begun:
                         self._begin(link)
                     self._admit(link, log, log.feed(chunk))
