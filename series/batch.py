@@ -71,3 +71,4 @@ class Batch:
     # Of some points: each of a file's first two thousand, then ever fewer, and the first of each segment.
     times: Sequence[Timestamp] = ()
     last_time: Timestamp | None = None  # of this batch's last point
+    blanks: Mapping[str, Points] = field(default_factory=dict)  # where a cell was empty or null; the values are NaN
