@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from dataclasses import replace
 from typing import Any
@@ -17,6 +16,7 @@ from ..rows import Rows
 from .blocks import Blocks
 from .canonical import Claims, Owners
 from .dedupe import Gatherer
+from .forking import Forkable
 from .implicit_steps import steps_under_bar
 from .step_rows import Placed
 from .step_time import DerivedStepTime
@@ -28,7 +28,7 @@ _FULL_BATCH, _CELLS_A_SERIES = 100_000, 100
 _LONGEST_WAIT = 100_000  # rows; past this, what was waiting for later lines is decided without them
 
 
-class Assembler:
+class Assembler(Forkable):
     def __init__(self, catalogue: Catalogue) -> None:
         self.notes: tuple[str, ...] = ()
         self.unread: UnreadLines | None = None
@@ -50,12 +50,6 @@ class Assembler:
     @property
     def owners(self) -> Owners:
         return self._claims.owners
-
-    def fork(self) -> Assembler:
-        twin = copy.copy(self)
-        twin._blocks, twin._claims, twin._pace = map(copy.copy, (self._blocks, self._claims, self._pace))
-        twin._clock, twin._gatherer, twin._timing = self._clock.fork(), self._gatherer.fork(), self._timing.fork()
-        return twin
 
     def add(self, rows: Rows) -> None:
         if len(rows):
@@ -91,7 +85,7 @@ class Assembler:
                 if self._clock.segment != self._segment:
                     self._gatherer.restart()
                     self._restarted, self._last_report = True, 0.0
-                if self._restarted or self._claims.owners.clock != self._owners.clock:
+                if self._restarted or self._claims.owners.counter != self._owners.counter:
                     self._pace.forget_steps()
                 self._owners, self._segment = self._claims.owners, self._clock.segment
             self._held += (placed,)
@@ -126,7 +120,7 @@ class Assembler:
             if placed and row < len(placed):
                 self._settings = {**self._settings, **notice.settings}
                 if notice.event and _is_turn(notice.event):
-                    self._clock.hear(notice.event)
+                    self._clock.note(notice.event)
         return placed
 
     def _release(self, everything: bool) -> list[Batch]:
@@ -135,7 +129,7 @@ class Assembler:
         placed = Placed.join(self._held)
         end = len(placed)
         if not everything:
-            provisional = (placed.redrawn | placed.under_bar) & (placed.now == placed.now[-1])
+            provisional = (placed.redrawn | placed.under_bar) & (placed.run_steps == placed.run_steps[-1])
             if provisional.any() and end - provisional.argmax() < _LONGEST_WAIT:
                 end = int(provisional.argmax())
         self._held = (placed[end:],) if end < len(placed) else ()

@@ -8,20 +8,21 @@ import numpy as np
 
 from ..plan import Counter
 from ..rows import Rows, carry, shifted
+from .forking import Forkable
 
 # Lines within a block that are no metrics: a warning, or a value that is an object.
 _LONGEST_GAP = 8
 
 
 @dataclass
-class Blocks:
+class Blocks(Forkable):
     _training: bool = False
     _open: bool = False
     _line: int = 0
 
     def filter(self, rows: Rows) -> Rows:
         keep = np.ones(len(rows), bool)
-        counted, loose = rows.of("clock") > 0, rows.of("loose")
+        counted, loose = rows.of("counter") > 0, rows.of("loose")
         training = np.full(len(rows), self._training)
         if not self._training:
             # A lone "loss: 1.0" or "loss = 0" before any training is a weight in the settings, or source code.

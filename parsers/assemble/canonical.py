@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from .. import keys
-from ..analyse.counters import UNNAMED
-from ..plan import Claim, Counter, Reading
+from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Claim, Counter, Reading, StepCounter
 from ..rows import Rows
+from .forking import Forkable
 
 # The first line with a loss is often an evaluation or a second logger's, so nothing is settled until one kind has
 # given two different points. Until then the rows wait, and are shown as provisional.
@@ -27,12 +27,12 @@ class Owners:
     """The winning claims, and the kind of line that sets the run's clock."""
 
     claims: Mapping[str, Claim] = field(default_factory=dict)
-    clock: str = ""
+    counter: StepCounter = NO_COUNTER
     is_global: bool = False  # that clock does not start again with each epoch
     format: str | None = None
 
     def led_by(self, reading: Reading) -> Owners:
-        return replace(self, clock=reading.clock, is_global=reading.is_global, format=reading.format)
+        return replace(self, counter=reading.counter, is_global=reading.is_global, format=reading.format)
 
 
 def _claims(reading: Reading) -> Iterator[tuple[int, Claim]]:
@@ -42,7 +42,7 @@ def _claims(reading: Reading) -> Iterator[tuple[int, Claim]]:
 
 
 @dataclass
-class Claims:
+class Claims(Forkable):
     owners: Owners = field(default_factory=Owners)
     _seen: frozenset[int] = frozenset()
     _refused: frozenset[Claim] = frozenset()
@@ -79,7 +79,7 @@ class Claims:
                 owners = replace(owners, claims={**owners.claims, claim.role: claim})
                 if claim.role == "loss":
                     owners = owners.led_by(reading)
-        if not owners.clock and "loss" not in owners.claims and reading.clock and not reading.validation:
+        if not owners.counter and "loss" not in owners.claims and reading.counter and not reading.validation:
             owners = owners.led_by(reading)
         return owners if owners.format else replace(owners, format=reading.format)
 
@@ -93,12 +93,14 @@ class Claims:
         if losses := [claim for claim in candidates if claim.role == "loss"]:
             lead = max(losses, key=lambda claim: bids[claim].standing)
         else:
-            lead = max(candidates, key=lambda c: (c.tier, bool(c.clock), len(bids[c].points)), default=None)
+            lead = max(candidates, key=lambda c: (c.tier, bool(c.counter), len(bids[c].points)), default=None)
         if lead and (losses or not bids[lead].reading.validation):
-            owners = replace(owners.led_by(bids[lead].reading), clock=bids[lead].clock)
+            owners = replace(owners.led_by(bids[lead].reading), counter=bids[lead].counter)
         claims = dict(owners.claims)
         candidates.reverse()  # of equals, the first wins
-        for claim in sorted(candidates, key=lambda c: (c == lead, c.tier, bids[c].clock == owners.clock, c.strength)):
+        for claim in sorted(
+            candidates, key=lambda c: (c == lead, c.tier, bids[c].counter == owners.counter, c.strength)
+        ):
             if claim.role not in owners.claims or claim.tier > owners.claims[claim.role].tier or claim == lead:
                 claims[claim.role] = claim
         first = rows.catalogue.readings[rows.readings[0]]
@@ -111,14 +113,14 @@ class _Bid:
 
     claim: Claim
     reading: Reading  # the first that made it
-    clock: str
+    counter: StepCounter
     points: list[float] = field(default_factory=list)  # each at a new place
     place: tuple[float, float] = (-1, -1)  # the latest epoch and step
 
     def add(self, value: float, place: tuple[float, float]) -> None:
-        if self.clock == UNNAMED and place <= self.place:
-            self.clock = ""  # what opens its lines is no step
-        is_counted = self.clock and place[1] >= 0 and not self.reading.bar
+        if self.counter == BARE_COUNTER and place <= self.place:
+            self.counter = NO_COUNTER  # what opens its lines is no step
+        is_counted = self.counter and place[1] >= 0 and not self.reading.bar
         if not self.points or (place != self.place if is_counted else value != self.points[-1]):
             self.points.append(value)
         self.place = place
@@ -127,11 +129,11 @@ class _Bid:
     def standing(self) -> tuple[int, bool, bool, bool, int]:
         """A training loss beside a validation loss is usually an estimate, or the mean of an epoch."""
         alone = all(claim.role != "val_loss" for _, claim in _claims(self.reading))
-        counted = self.claim.clock not in ("", "epoch")
+        counted = self.claim.counter not in (NO_COUNTER, EPOCH_COUNTER)
         return self.claim.tier, len(self.points) > 1, counted, alone and counted, self.claim.strength
 
     def has_won(self, needed: int) -> bool:
-        is_weak = self.claim.tier < -1 or self.clock == UNNAMED
+        is_weak = self.claim.tier < -1 or self.counter == BARE_COUNTER
         return len(self.points) >= (_WEAK_POINTS_TO_WIN if is_weak else needed)
 
 
@@ -143,7 +145,7 @@ def _gather(rows: Rows) -> tuple[dict[Claim, _Bid], bool]:
     for row, epoch, step in zip(claiming.tolist(), epochs, steps, strict=True):
         reading = rows.catalogue.readings[rows.readings[row]]
         for offset, claim in _claims(reading):
-            bid = bids.setdefault(claim, _Bid(claim, reading, reading.clock))
+            bid = bids.setdefault(claim, _Bid(claim, reading, reading.counter))
             bid.add(float(rows.values[rows.first_cells[row] + offset]), (epoch, step))
         contenders = [bid for bid in bids.values() if bid.claim.role == "loss"]
         is_close = len(contenders) > 1 or any(claim.doubtful for claim in bids)

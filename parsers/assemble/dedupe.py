@@ -16,6 +16,7 @@ from ..catalogue import Flags
 from ..plan import Counter, Metric
 from ..rows import carry, shifted
 from .canonical import Owners
+from .forking import Forkable
 from .step_rows import Placed
 
 
@@ -84,11 +85,8 @@ class _Rows:
 
 
 @dataclass
-class Gatherer:
+class Gatherer(Forkable):
     _latest: dict[str, _Latest] = field(default_factory=dict)
-
-    def fork(self) -> Gatherer:
-        return Gatherer(dict(self._latest))
 
     def restart(self) -> None:
         self._latest = {
@@ -142,7 +140,7 @@ class Gatherer:
         keep = np.where(
             borrowed, changed | (steps > shifted(highs, latest.printed_step)), steps > shifted(owns, latest.own_step)
         )
-        is_dead = placed.lead[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
+        is_dead = placed.has_loss[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
         keep = (keep | (steps < 0)) & fresh & (changed | ~sticky | is_dead)
         stands = carry(keep, values, latest.stands)
         hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
@@ -177,7 +175,7 @@ def _candidates(parts: Sequence[_Part], kinds: _Rows, is_new: bool) -> tuple[Poi
     if running.any():
         wanted &= ~(running & kinds.unfinished[rows])
     at = wanted.nonzero()[0]
-    redrawn, steps, now = kinds.redrawn[rows[at]], points.steps[at], kinds.placed.now[rows[at]]
+    redrawn, steps, now = kinds.redrawn[rows[at]], points.steps[at], kinds.placed.run_steps[rows[at]]
     same_step = (steps[:-1] == steps[1:]) & (now[:-1] == now[1:])
     wanted[at[:-1]] = ~(redrawn[:-1] & redrawn[1:] & same_step & ~kinds.placed.repeated[rows[at[1:]]])
     return points[wanted], rows[wanted], sticky[wanted]

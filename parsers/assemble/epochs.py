@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...series import Floats
-from ..catalogue import Flags
 from ..rows import LAST_STEP, carry, shifted
+from .forking import Forkable
+from .step_rows import StepLines
 
 
 @dataclass
-class Epochs:
+class Epochs(Forkable):
     local: bool = False  # the counter has been seen to start again
     continues: bool = False  # it has been seen to run on across an epoch
     counter: float = math.nan
@@ -24,8 +25,9 @@ class Epochs:
     _has_risen: bool = False
     _ahead: bool = False  # the counter started again before the epoch was announced
 
-    def unwrap(self, counters: Floats, totals: Floats, epochs: Floats, bars: Flags, may_wrap: bool) -> Floats:
+    def unwrap(self, lines: StepLines, may_wrap: bool) -> Floats:
         """`may_wrap` allows a new epoch that no line announces, when the counter falls from its end."""
+        counters, totals, epochs, bars = lines.counters, lines.totals, lines.epochs, lines.on_bar
         before, total_before = shifted(counters, self.counter), shifted(totals, self.total)
         epoch_before = shifted(epochs, self.epoch)
         has_risen = np.maximum.accumulate(counters > before) | self._has_risen

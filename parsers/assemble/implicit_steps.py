@@ -12,7 +12,8 @@ from ...series import Floats
 from ..catalogue import Flags
 from ..plan import Counter
 from ..rows import LAST_STEP, Rows, carry, shifted
-from .step_rows import Placed
+from .forking import Forkable
+from .step_rows import Placed, Printed, StepLines
 
 _HEADER_REACH = 64  # lines to a loss from its header, or from the last line of its block
 
@@ -20,7 +21,7 @@ _HEADER_REACH = 64  # lines to a loss from its header, or from the last line of 
 class StepSource(NamedTuple):
     """A bar or header, as last printed."""
 
-    clock: int
+    counter: int  # its number in the catalogue
     step: float
     total: float
     line: int  # the last of its block
@@ -35,11 +36,13 @@ COUNTED = StepSource(-1, 0, math.nan, 0, False)
 
 
 @dataclass
-class Stepless:
+class Stepless(Forkable):
+    """Finds the steps of a loss whose own line has none."""
+
     source: StepSource | None = None  # chosen at the first loss after each launch
     fractional: bool = False  # the loss comes with a fractional epoch, as Trainer's does
     latest: StepSource | None = None
-    _opening: StepSource | None = None  # the source, until it has set the clock
+    _is_new: bool = False  # the source was chosen for the rows that are being placed
     _rank: float = math.nan
     _last: tuple[float, float] = (math.nan, math.nan)  # where the last loss was, and the sum of its line's values
 
@@ -63,52 +66,60 @@ class Stepless:
             fits = self.fractional or (latest.step < latest.total and not is_summary)
         else:
             fits = not whole and rows.lines[0] - latest.line <= _HEADER_REACH
-        self.source = self._opening = latest if fits else COUNTED
+        self.source, self._is_new = latest if fits else COUNTED, True
 
-    def ticks(self, rows: Rows, lead: Flags, counters: Floats, totals: Floats) -> Flags:
-        """The rows that set the clock. Those that have no counter of their own are given one."""
-        if not self.source or self.source is COUNTED:
-            counters[lead] = np.nan_to_num(rows.counter(Counter.EPOCH)[lead]).clip(0, LAST_STEP)
-            return lead.copy()
-        ticks = _offered(rows, lead, counters) & (rows.of("clock") == self.source.clock)
-        if self.source.bar and not math.isnan(self.source.total):
-            ticks &= totals == self.source.total  # evaluation draws a bar of another length
-        if self._opening:
-            ticks[0], counters[0], totals[0] = True, self._opening.step, self._opening.total
-        return ticks
+    def step_lines(self, printed: Printed) -> StepLines:
+        """The frames of the bar, or the headers. With neither, the losses themselves, by their epochs."""
+        rows, source = printed.rows, self.source
+        if not source or source is COUNTED:
+            lines = StepLines.among(printed, printed.has_loss)
+            return lines._replace(counters=np.nan_to_num(rows.counter(Counter.EPOCH)[lines.at]).clip(0, LAST_STEP))
+        chosen = _may_give_steps(printed) & (rows.of("counter") == source.counter)
+        if source.bar and not math.isnan(source.total):
+            chosen &= printed.totals == source.total  # evaluation draws a bar of another length
+        if self._is_new:  # the first loss stands in for the frame above it, which was placed before it was chosen
+            chosen[0] = True
+        lines = StepLines.among(printed, chosen)
+        if self._is_new:
+            lines.counters[0], lines.totals[0] = source.step, source.total
+        return lines._replace(on_bar=lines.on_bar | source.bar)
 
-    def repeats(self, rows: Rows, lead: Flags, now: Floats) -> Flags:
+    def repeats(self, printed: Printed, run_steps: Floats) -> Flags:
         """With no step to compare, a repeat is another rank's line, or the same values again at the same place."""
-        if not lead.any():
-            return lead
+        rows, has_loss = printed.rows, printed.has_loss
+        if not has_loss.any():
+            return has_loss
         ranks = rows.counter(Counter.RANK)
-        self._rank = float(ranks[lead.argmax()]) if math.isnan(self._rank) else self._rank
-        repeated = lead & (np.abs(ranks - self._rank) > 0)
-        if (ours := lead & ~repeated).any():
+        self._rank = float(ranks[has_loss.argmax()]) if math.isnan(self._rank) else self._rank
+        repeated = has_loss & (np.abs(ranks - self._rank) > 0)
+        if (first_rank := has_loss & ~repeated).any():
             is_metric = rows.catalogue.tables.cell["series"].take(rows.columns) > 0
             terms = np.where(is_metric & np.isfinite(rows.values), rows.values, 0)
-            sums = np.bincount(rows.cell_rows, terms, len(rows))[ours]
-            places = (rows.counter(Counter.EPOCH) if self.source is COUNTED else now)[ours]
-            repeated[ours] = (places == shifted(places, self._last[0])) & (sums == shifted(sums, self._last[1]))
+            sums = np.bincount(rows.cell_rows, terms, len(rows))[first_rank]
+            places = (rows.counter(Counter.EPOCH) if self.source is COUNTED else run_steps)[first_rank]
+            repeated[first_rank] = (places == shifted(places, self._last[0])) & (sums == shifted(sums, self._last[1]))
             self._last = float(places[-1]), float(sums[-1])
         return repeated
 
-    def watch(self, rows: Rows, lead: Flags, counters: Floats, totals: Floats) -> Floats:
-        """Note the latest bar or header. Returns its step at each row: all there is before the clock starts."""
-        offered = _offered(rows, lead, counters)
+    def watch(self, printed: Printed) -> Floats:
+        """Note the latest bar or header. Returns its step at each row: all there is before the first loss."""
+        rows, counters, totals = printed.rows, printed.counters, printed.totals
+        candidates = _may_give_steps(printed)
         before = self.latest.step_if_unfinished if self.latest else math.nan
-        self._opening = None
-        if offered.any():
-            row = offered.nonzero()[0][-1]
-            clock, bar = int(rows.of("clock")[row]), bool(rows.of("bar")[row])
-            self.latest = StepSource(clock, float(counters[row]), float(totals[row]), int(rows.lines[row]), bar)
+        self._is_new = False
+        if candidates.any():
+            row = candidates.nonzero()[0][-1]
+            counter, bar = int(rows.of("counter")[row]), bool(rows.of("bar")[row])
+            self.latest = StepSource(counter, float(counters[row]), float(totals[row]), int(rows.lines[row]), bar)
         if self.latest and (block := rows.lines[rows.of("loose")]).size:
             self.latest = self.latest._replace(line=max(self.latest.line, int(block[-1])))
-        return carry(offered, np.where(counters >= totals, np.nan, counters), before)
+        return carry(candidates, np.where(counters >= totals, np.nan, counters), before)
 
 
-def _offered(rows: Rows, lead: Flags, counters: Floats) -> Flags:
-    plain = ~(rows.of("validation") | rows.of("nested") | lead | np.isnan(counters))
+def _may_give_steps(printed: Printed) -> Flags:
+    """Bars, and headers: lines with a counter and no metrics."""
+    rows = printed.rows
+    plain = ~(rows.of("validation") | rows.of("nested") | printed.has_loss | np.isnan(printed.counters))
     return plain & (rows.of("bar") | ~rows.of("metrics"))
 
 
@@ -131,11 +142,11 @@ def steps_under_bar(placed: Placed, end: int, last_report: float) -> tuple[Float
     under = placed.under_bar[:end].nonzero()[0]
     if not len(under):
         return placed.steps[:end], last_report
-    frames = (placed.ticks & placed.rows.of("bar")).nonzero()[0]
-    following = np.append(placed.now[frames], np.nan)[frames.searchsorted(under)]
+    frames = (placed.is_step_line & placed.rows.of("bar")).nonzero()[0]
+    following = np.append(placed.run_steps[frames], np.nan)[frames.searchsorted(under)]
     following[placed.rows.of("glued")[under]] = np.nan
-    at = np.maximum.accumulate(np.fmax(following, placed.now[under]))
-    is_report = (placed.lead & ~placed.repeated)[under]
+    at = np.maximum.accumulate(np.fmax(following, placed.run_steps[under]))
+    is_report = (placed.has_loss & ~placed.repeated)[under]
     reports = at[is_report]
     starts = (reports != shifted(reports, math.nan)).nonzero()[0]
     sizes = np.diff(starts, append=len(reports))

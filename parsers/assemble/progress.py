@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...series import Facts, Floats
-from ..catalogue import Flags
 from ..plan import Counter
-from ..rows import Rows
 from .epochs import Epochs
+from .forking import Forkable
+from .step_rows import Printed, StepLines
 
 _NAN = math.nan
 _NOT_SURELY_DONE = 0.999  # a full bar that is not the run's clock may have counted an epoch, or something else
@@ -29,7 +29,7 @@ def _whole(value: float) -> int | None:
 
 
 @dataclass
-class Position:
+class Position(Forkable):
     """NaN stands for unknown throughout."""
 
     _bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
@@ -48,10 +48,9 @@ class Position:
     _is_bar: bool = False
     _summed_up: bool = False  # the summary of the last epoch has followed the last step
 
-    def update(
-        self, rows: Rows, ticks: Flags, now: Floats, numbers: tuple[Floats, Floats, Floats], seen: Epochs, counted: bool
-    ) -> None:
-        counters, totals, epochs = numbers
+    def update(self, said: Printed, lines: StepLines, now: Floats, seen: Epochs, counted: bool) -> None:
+        rows, _, counters, totals, epochs = said
+        ticks = lines.mask(len(rows))
         self._local, self._continues = seen.local, seen.continues
         bars = (rows.of("bar") & ~rows.of("nested") & ~rows.of("validation") & (totals > 0)).nonzero()[0]
         self._bar = (float(counters[bars[-1]]), float(totals[bars[-1]])) if len(bars) else self._bar
@@ -72,10 +71,10 @@ class Position:
         if counted:
             self._axis = "epoch" if self._step == printed[last] and rows.of("whole_epochs")[last] else "report"
             return
-        reports = counters[ticks]
+        reports = lines.counters
         gaps = np.diff(reports, prepend=self._counter)
         self._stride = _last(np.where(gaps > 0, gaps, np.nan), self._stride)
-        self._counter, self._total = float(reports[-1]), _last(totals[ticks], self._total)
+        self._counter, self._total = float(reports[-1]), _last(lines.totals, self._total)
         self._lowest_counter = min(self._lowest_counter, float(reports.min()))
         self._is_bar = bool(rows.of("bar")[last])
         self._axis = "step"

@@ -10,6 +10,7 @@ import numpy as np
 from ...series import Points
 from ..plan import Counter
 from ..rows import carry, shifted
+from .forking import Forkable
 from .step_rows import Placed
 
 _DAY = 86_400
@@ -18,7 +19,7 @@ _SHORTEST_INTERVAL = 10
 
 
 @dataclass
-class DerivedStepTime:
+class DerivedStepTime(Forkable):
     _bar_pace: float = math.nan
     _step: float = math.nan
     _sample: tuple[float, float] = (math.nan, math.nan)  # the step and time of day that the next interval starts from
@@ -34,7 +35,7 @@ class DerivedStepTime:
         paces = carry(timed, paces, self._bar_pace)
         self._bar_pace = float(paces[-1])
 
-        reports = (placed.lead & ~placed.repeated & ~np.isnan(placed.steps)).nonzero()[0]
+        reports = (placed.has_loss & ~placed.repeated & ~np.isnan(placed.steps)).nonzero()[0]
         steps = placed.steps[reports]
         advances = ~(steps <= np.fmax.accumulate(shifted(steps, self._step)))
         reports, steps = reports[advances], steps[advances]

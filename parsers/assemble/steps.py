@@ -1,154 +1,186 @@
-"""Give every row its step. The lines that print the loss set the clock, and the others go by it."""
+"""Give every row its step.
+
+A few rows tell which step the run is at: the step lines. They are the lines with the loss or, if those print no step,
+the bar or header above them. Their counters are laid end to end across epochs and checked for restarts, and the rows
+between them take the step of the latest.
+"""
 
 from __future__ import annotations
 
-import copy
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...series import Event, Floats
 from ..catalogue import Flags
-from ..plan import Counter
+from ..plan import BAR_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, StepCounter
 from ..rows import LAST_STEP, Rows, carry, shifted
 from .canonical import Owners
 from .epochs import Epochs
+from .forking import Forkable
 from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
 from .restarts import Restarts
-from .step_rows import Placed
+from .step_rows import Placed, Printed, StepLines
+
+
+class _Draft(NamedTuple):
+    """The steps that some rows would have if none of them is a restart."""
+
+    printed: Printed
+    lines: StepLines
+    steps: Floats  # of the step lines
+    other_loop: Flags  # rows that look like step lines, but belong to a loop of another length
+    epochs: Epochs  # the state after these rows
 
 
 @dataclass
-class Clock:
+class Clock(Forkable):
+    """Keeps the run's step and segment, as the rows go by."""
+
     segment: int = 0
     position: Position = field(default_factory=Position)
-    _name: str = ""
+    _counter: StepCounter = NO_COUNTER  # that of the lines with the loss
     _epochs: Epochs = field(default_factory=Epochs)
     _restarts: Restarts = field(default_factory=Restarts)
     _stepless: Stepless = field(default_factory=Stepless)
-    _now: float = math.nan
+    _step: float = math.nan
     _epoch: float = math.nan
-    _behind: bool = False
-    _wrapped: bool = False
+    _late: bool = False  # the latest step line was behind the run
+    _unwrapped: bool = False  # its step differed from its counter, as earlier epochs were added
 
-    def fork(self) -> Clock:
-        twin = copy.copy(self)
-        twin.position, twin._epochs = copy.copy(self.position), copy.copy(self._epochs)
-        twin._restarts, twin._stepless = copy.copy(self._restarts), copy.copy(self._stepless)
-        return twin
-
-    def hear(self, event: Event) -> None:
+    def note(self, event: Event) -> None:
         """Take note of a launch, a failure or a closing message."""
         if event.kind in ("launch", "finished"):
             self._stepless.forget()
         self._restarts.launched |= event.kind == "launch"
         self._restarts.crashed |= event.kind != "launch"
 
-    @property
-    def _has_counter(self) -> bool:
-        return self._name not in ("", "epoch")
-
-    def place(self, rows: Rows, owners: Owners, final: bool, checked: bool = False) -> Placed | None:
+    def place(self, rows: Rows, owners: Owners, final: bool) -> Placed | None:
         """Place as many of `rows` as belong to one segment. None means that it is too early to tell."""
-        if owners.clock != self._name:
-            self._name, self._epochs, self._restarts = owners.clock, Epochs(), Restarts()
+        if owners.counter != self._counter:
+            self._counter, self._epochs, self._restarts = owners.counter, Epochs(), Restarts()
             self._stepless.forget()
-        training = ~rows.of("validation")
-        ours = (rows.of("clock") == rows.catalogue.clocks[self._name]) & training & rows.of("metrics")
-        loss = owners.claims.get("loss")
-        lead = rows.holds(rows.catalogue.tables.claims[loss]) if loss else ours & bool(self._name)
-        if not (self._has_counter or self._stepless.source) and lead.any():
-            if not lead[0]:
-                return self.place(rows[: lead.argmax()], owners, final)
-            self._stepless.choose(rows)
+        printed = Printed.read(rows, self._loss_rows(rows, owners), self._epoch)
+        if not (self._has_counter or self._stepless.source) and printed.has_loss.any():
+            # Where the steps come from is decided at the first loss, by what is above it.
+            if first_loss := int(printed.has_loss.argmax()):
+                printed = printed.head(first_loss)
+            else:
+                self._stepless.choose(rows)
 
-        counters, totals, epochs = (rows.counter(counter) for counter in (Counter.STEP, Counter.TOTAL, Counter.EPOCH))
-        counters[~(counters < LAST_STEP)] = np.nan
-        epochs = carry(rows.of("whole_epochs") & training & ~np.isnan(epochs), epochs, self._epoch)
-        if self._has_counter:
-            ticks = ours & ~np.isnan(counters)
-            foreign = self._foreign(ticks, totals, epochs)
-            ticks &= ~foreign
-        else:
-            foreign, ticks = np.zeros(len(rows), bool), self._stepless.ticks(rows, lead, counters, totals)
-
-        steps, highs = counters.copy(), counters.copy()
-        if ticks.any():
-            at = ticks.nonzero()[0]
-            bars = rows.of("bar")[at] | bool(self._stepless.source and self._stepless.source.bar)
-            ranks, unwrapping = rows.counter(Counter.RANK)[at], copy.copy(self._epochs)
-            if self._may_be_local(owners):
-                unannounced = self._has_counter and self._name in ("bar", "batch") and not self._restarts.launched
-                steps[at] = unwrapping.unwrap(counters[at], totals[at], epochs[at], bars, unannounced)
+        while True:
+            draft = self._draft(printed, owners)
             # Ranks never trail one another by a fraction of an epoch that they all print alike.
             at_once = self._stepless.source is COUNTED and self._stepless.fractional
-            if not checked and (found := self._restarts.find(steps[at], ranks, bool(bars[0]), at_once, final)):
-                tick, certain = found
-                if at[tick]:
-                    return self.place(rows[: at[tick]], owners, final, checked=True)
-                return self._restart(rows, owners, final) if certain else None
-            self._epochs, highs[at] = unwrapping, self._restarts.advance(steps[at], ranks)
-        return self._fill(rows, lead, ticks, foreign, (counters, totals, epochs), steps, highs)
+            fall = self._restarts.find(draft.lines, draft.steps, at_once, final)
+            if fall is None:
+                return self._commit(draft)
+            if fall.row > 0:
+                return self._commit(self._draft(printed.head(fall.row), owners))
+            if not fall.is_restart:
+                return None
+            self._open_segment()
 
-    def _may_be_local(self, owners: Owners) -> bool:
+    @property
+    def _has_counter(self) -> bool:
+        return self._counter not in (NO_COUNTER, EPOCH_COUNTER)
+
+    @property
+    def _counts_batches(self) -> bool:
+        return self._counter in (BAR_COUNTER, BATCH_COUNTER)
+
+    def _training_rows(self, rows: Rows) -> Flags:
+        """The rows with training metrics that are numbered as the loss is."""
+        same_counter = rows.of("counter") == rows.catalogue.counter_ids[self._counter]
+        return same_counter & rows.of("metrics") & ~rows.of("validation")
+
+    def _loss_rows(self, rows: Rows, owners: Owners) -> Flags:
+        if loss := owners.claims.get("loss"):
+            return rows.holds(rows.catalogue.tables.claims[loss])
+        return self._training_rows(rows) & bool(self._counter)
+
+    def _draft(self, printed: Printed, owners: Owners) -> _Draft:
+        """Changes no state, as the rows may yet be cut short at a restart."""
+        other_loop = np.zeros(len(printed.rows), bool)
         if self._has_counter:
-            return not owners.is_global
-        return self._stepless.source is not COUNTED and not self._stepless.fractional
+            lines = StepLines.among(printed, self._training_rows(printed.rows) & ~np.isnan(printed.counters))
+            if self._counts_batches and len(lines.at):
+                differs = self._of_another_length(lines)
+                other_loop, lines = lines.select(differs).mask(len(other_loop)), lines.select(~differs)
+            may_be_local = not owners.is_global
+        else:
+            lines = self._stepless.step_lines(printed)
+            may_be_local = self._stepless.source is not COUNTED and not self._stepless.fractional
+        steps, epochs = lines.counters, self._epochs.fork()
+        if may_be_local and len(steps):
+            steps = epochs.unwrap(lines, may_wrap=self._counts_batches and not self._restarts.launched)
+        return _Draft(printed, lines, steps, other_loop, epochs)
 
-    def _restart(self, rows: Rows, owners: Owners, final: bool) -> Placed | None:
-        self.segment, self._restarts, self._now = self.segment + 1, Restarts(), math.nan
+    def _of_another_length(self, lines: StepLines) -> Flags:
+        """Bars like the training loop's but of another length within one epoch, such as Keras's evaluate()."""
+        before = math.nan if self._restarts.launched else self._epochs.epoch
+        opening = (lines.epochs != shifted(lines.epochs, before)) | np.isnan(shifted(lines.totals, self._epochs.total))
+        return np.abs(lines.totals - carry(opening, lines.totals, self._epochs.total)) > 0
+
+    def _open_segment(self) -> None:
+        self.segment, self._restarts, self._step = self.segment + 1, Restarts(), math.nan
         self._stepless.restart()
         self._epochs = replace(self._epochs, counter=math.nan)  # its fall is explained, and opens no new epoch
-        return self.place(rows, owners, final)
 
-    def _foreign(self, ours: Flags, totals: Floats, epochs: Floats) -> Flags:
-        """Bars like the training loop's but of another length within one epoch, such as Keras's evaluate()."""
-        foreign = np.zeros(len(ours), bool)
-        if self._name in ("bar", "batch") and ours.any():
-            lengths, during = totals[ours], epochs[ours]
-            before = math.nan if self._restarts.launched else self._epochs.epoch
-            opening = (during != shifted(during, before)) | np.isnan(shifted(lengths, self._epochs.total))
-            foreign[ours] = np.abs(lengths - carry(opening, lengths, self._epochs.total)) > 0
-        return foreign
-
-    def _fill(
-        self,
-        rows: Rows,
-        lead: Flags,
-        ticks: Flags,
-        foreign: Flags,
-        printed: tuple[Floats, Floats, Floats],
-        steps: Floats,
-        highs: Floats,
-    ) -> Placed:
-        """Extend the steps of the ticks to the rows between them."""
-        counters, totals, epochs = printed
+    def _commit(self, draft: _Draft) -> Placed:
+        """Move the run on, and extend the steps of the step lines to the rows between them."""
+        printed, lines = draft.printed, draft.lines
+        rows, size = printed.rows, len(printed.rows)
         source = None if self._has_counter else self._stepless.source
-        late = ticks & (steps < highs)
-        behind = carry(ticks, late, self._behind) > 0
-        wrapped = carry(ticks, steps != counters, self._wrapped) > 0
-        now = carry(ticks, highs, self._now)
-        repeated = foreign | (behind & (lead | rows.of("loose")))
-        if source:
-            repeated |= self._stepless.repeats(rows, lead, now)
-        if source is COUNTED:
-            now = count(rows, lead & ~repeated, self._now)
-        self.position.update(rows, ticks & ~late, now, printed, self._epochs, counted=source is COUNTED)
-        self._now, self._epoch = float(now[-1]), float(epochs[-1])
-        self._behind, self._wrapped = bool(behind[-1]), bool(wrapped[-1])
-        now = np.where(np.isnan(now), self._stepless.watch(rows, lead, counters, totals), now)
+        highest = self._restarts.advance(lines, draft.steps)
+        is_late = draft.steps < highest
+        after_late = lines.carried(is_late, size, self._late) > 0
+        unwrapped = lines.carried(draft.steps != lines.counters, size, self._unwrapped) > 0
+        run_steps = lines.carried(highest, size, self._step)
 
-        # Another line's counter is believed only while it counts what the clock does.
-        comparable = ~wrapped & ~rows.of("counts_batches") & (self._has_counter and self._name not in ("bar", "batch"))
-        comparable &= ~(rows.of("validation") & rows.of("whole_epochs") & (counters < now))  # counts its own batches
-        if not (self._name or source):  # only evaluations so far
-            comparable = rows.of("validation") & ~rows.of("counts_batches")
-            by_epoch = comparable & rows.of("whole_epochs") & np.isnan(counters)
-            steps = counters = np.where(by_epoch, rows.counter(Counter.EPOCH).clip(0, LAST_STEP), counters)
-        own = (rows.of("is_global") | comparable | (ticks & self._has_counter)) & ~np.isnan(counters)
-        own &= ~(ticks & (source is COUNTED))
-        under_bar = ~own & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar)
-        counted = np.full(len(rows), source is COUNTED)
-        return Placed(rows, np.where(own, steps, now), now, ticks, ~own, repeated, lead, under_bar, counted)
+        repeated = draft.other_loop | (after_late & (printed.has_loss | rows.of("loose")))
+        if source:
+            repeated |= self._stepless.repeats(printed, run_steps)
+        if source is COUNTED:
+            run_steps = count(rows, printed.has_loss & ~repeated, self._step)
+        self.position.update(printed, lines.select(~is_late), run_steps, draft.epochs, counted=source is COUNTED)
+        self._epochs, self._step, self._epoch = draft.epochs, float(run_steps[-1]), float(printed.epochs[-1])
+        self._late, self._unwrapped = bool(after_late[-1]), bool(unwrapped[-1])
+        run_steps = np.where(np.isnan(run_steps), self._stepless.watch(printed), run_steps)
+
+        own_steps = self._own_steps(draft, run_steps, unwrapped)
+        borrowed = np.isnan(own_steps)
+        return Placed(
+            rows,
+            steps=np.where(borrowed, run_steps, own_steps),
+            run_steps=run_steps,
+            is_step_line=lines.mask(size),
+            borrowed=borrowed,
+            repeated=repeated,
+            has_loss=printed.has_loss,
+            under_bar=borrowed & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar),
+            counted=np.full(size, source is COUNTED),
+        )
+
+    def _own_steps(self, draft: _Draft, run_steps: Floats, unwrapped: Flags) -> Floats:
+        """The step that each row itself gives, or NaN. A counter is believed if it counts what the run does."""
+        rows, counters, at = draft.printed.rows, draft.printed.counters, draft.lines.at
+        validation, whole_epochs = rows.of("validation"), rows.of("whole_epochs")
+        if not (self._counter or self._stepless.source):  # only evaluations so far
+            believed = validation & ~rows.of("counts_batches")
+            by_epoch = believed & whole_epochs & np.isnan(counters)
+            counters = np.where(by_epoch, rows.counter(Counter.EPOCH).clip(0, LAST_STEP), counters)
+        else:
+            believed = ~unwrapped & ~rows.of("counts_batches") & (self._has_counter and not self._counts_batches)
+            believed &= ~(validation & whole_epochs & (counters < run_steps))  # it counts its own batches
+        steps = np.where(believed | rows.of("is_global"), counters, np.nan)
+        if self._has_counter:
+            steps[at] = draft.steps
+        elif self._stepless.source is COUNTED:
+            steps[at] = np.nan
+        else:
+            steps[at] = np.where(np.isnan(steps[at]), np.nan, draft.steps)
+        return steps

@@ -12,6 +12,7 @@ from ...series.roles import PHASE_SERIES
 from ..plan import Timer
 from ..rows import carry, shifted
 from .canonical import Owners
+from .forking import Forkable
 from .step_rows import Placed
 
 # Timers that add up to more than this many steps' time are sums over the steps since the last report.
@@ -19,13 +20,12 @@ _SUMMED = 1.5
 
 
 @dataclass
-class Timing:
+class Timing(Forkable):
+    """Turns the timers of each report into shares of the step."""
+
     _latest: dict[str, float] = field(default_factory=dict)  # by timer, as the lines of one report may arrive apart
     _step_time: float = math.nan
     _step: float = math.nan
-
-    def fork(self) -> Timing:
-        return Timing(dict(self._latest), self._step_time, self._step)
 
     def split(self, placed: Placed, owners: Owners) -> dict[str, Points]:
         rows, tables = placed.rows, placed.rows.catalogue.tables
@@ -43,7 +43,7 @@ class Timing:
                 timers[name] = metric.timer, np.where(np.isfinite(values), values, np.nan)[reports]
         if not reports.any():
             return {}
-        steps = np.nan_to_num(placed.now[reports])
+        steps = np.nan_to_num(placed.run_steps[reports])
         intervals = steps - shifted(steps, self._step)
         self._step = float(steps[-1])
         with np.errstate(all="ignore"):
