@@ -22,8 +22,8 @@ BAD_END = "the archive's last bytes are damaged; copy it again"
 FOREIGN_BYTES = "the archive is followed by bytes that are neither text nor another archive; they are not read"
 
 # A decompressor that finds damage drops all the output of that call. So it is given little at a time, and the last
-# bytes, where every format has its trailer, one by one.
-_SLICE_BYTES, _TRAILER_BYTES = 1 << 13, 48
+# bytes, which may be its trailer, one by one.
+_SLICE_BYTES = 1 << 13
 _NOT_TEXT = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f\xf8-\xff]")  # in no UTF-8 text, colours and all
 _SEPARATOR = b"\r"  # keeps the texts on its two sides apart without changing any line's number
 
@@ -112,15 +112,16 @@ class _Compression(NamedTuple):
 
     name: str
     magic: bytes
+    trailer_bytes: int  # at the end of a member, which hold no text
     start: Callable[[], tuple[_Decompressor, type[Exception]]]  # a decompressor, and what it raises at damage
 
 
 _COMPRESSIONS = (
-    _Compression("gzip", b"\x1f\x8b\x08", _gzip),
-    *(_Compression("bzip2", b"BZh%d" % level, _bzip2) for level in range(1, 10)),
-    _Compression("xz", b"\xfd7zXZ\0", _xz),
-    _Compression("zstd", b"\x28\xb5\x2f\xfd", _zstd),
-    _Compression("zstd", b"\x50\x2a\x4d\x18", _zstd),  # a frame of metadata, with which pzstd begins
+    _Compression("gzip", b"\x1f\x8b\x08", 0, _gzip),  # _GzipMember sees to its own trailer
+    *(_Compression("bzip2", b"BZh%d" % level, 10, _bzip2) for level in range(1, 10)),
+    _Compression("xz", b"\xfd7zXZ\0", 28, _xz),
+    _Compression("zstd", b"\x28\xb5\x2f\xfd", 4, _zstd),
+    _Compression("zstd", b"\x50\x2a\x4d\x18", 4, _zstd),  # a frame of metadata, with which pzstd begins
 )
 
 
@@ -136,6 +137,7 @@ class Archive:
         self.damage: str | None = None  # that cost no text; worse damage is an InputError
         self._member: _Decompressor | None = None
         self._member_error: type[Exception] = zlib.error
+        self._trailer_bytes = 0
         self._packed = Chunk()
         self._input, self._position = b"", 0
         self._undecided = b""  # too few bytes to tell a member's start from text
@@ -189,8 +191,8 @@ class Archive:
         return data
 
     def _unpack(self, member: _Decompressor, room: int) -> bytes:
-        size = max(1, min(_SLICE_BYTES, self._unread - _TRAILER_BYTES))
-        in_trailer = self._unread <= _TRAILER_BYTES and not self._packed.more
+        size = max(1, min(_SLICE_BYTES, self._unread - self._trailer_bytes))
+        in_trailer = 0 < self._unread <= self._trailer_bytes and not self._packed.more
         try:
             text = member.decompress(self._take(size) if member.needs_input else b"", room)
         except self._member_error as error:
@@ -229,6 +231,7 @@ class Archive:
     def _start_member(self, kind: _Compression) -> None:
         try:
             self._member, self._member_error = kind.start()
+            self._trailer_bytes = kind.trailer_bytes
         except ImportError:
             self._failure = f"this Python cannot read {kind.name}; pipe the file through `{kind.name} -dc`"
 
