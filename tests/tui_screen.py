@@ -61,17 +61,27 @@ class Screen:
     def paint(self, snapshot):
         self.workspace.update(snapshot)
         self.grid = Grid(*self.size, self.ascii_only)
-        self.workspace.draw(self.grid.area)
+        self.workspace.render(self.grid)
 
     def press(self, *keys):
         for key in keys:
-            self.workspace.press(key, key if len(key) == 1 else None)
+            prompt = self.session.prompt
+            if prompt and key not in ("enter", "escape"):
+                prompt.edit(prompt.text + key if len(key) == 1 else prompt.text)
+            else:
+                self.workspace.press(key, key if len(key) == 1 else None)
             self.draw()
         return self.text
 
+    def answer(self, key, text):
+        """Open a prompt, and type its answer."""
+        self.press(key)
+        self.session.prompt.edit(text)
+        return self.press("enter")
+
     def click(self, words):
         x, y = self.find(words)
-        self.workspace.click(self.grid, x, y)
+        self.workspace.click(x, y)
         return self.draw()
 
     @property

@@ -9,12 +9,14 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 from threading import Thread
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.message import Message
 
 from ..monitor.snapshot import JobSnapshot
+from ..series.errors import describe_error, record_internal_error
 from ..series.formatting import printable
 from .grid.area import Grid, to_ascii
 from .grid.canvas import Canvas
@@ -25,7 +27,10 @@ from .model.status import CRITICAL, headline
 from .terminal.driver import QuietDriver
 from .terminal.frame_rate import FrameRate
 from .terminal.streams import ENDING_SIGNALS
-from .workspace import Workspace, describe_bug
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .terminal.prompt_input import PromptInput
 
 _TOAST_SECONDS = 8
 
@@ -44,6 +49,8 @@ class Stale(Message):
 
 
 class SpiketailApp(App[None], inherit_bindings=False):
+    """Owns the terminal. It is also the session's host, which does for views what needs an event loop."""
+
     TITLE = "spiketail"
     ENABLE_COMMAND_PALETTE = False
 
@@ -55,10 +62,11 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self._plotting_asked = self.session.can_plot
         self._pause = ExitStack()
         self._alarm = Alarm()
-        self._pace = FrameRate()
+        self._frame_rate = FrameRate()
         self._next_frame: asyncio.TimerHandle | None = None
         self._unread = False
         self._window_title = ""
+        self._input: PromptInput | None = None  # there while a prompt is open
 
     def run_until(self, signals: list[int]) -> None:
         """Run until the user quits or a signal asks for the end. The signal is added to the list."""
@@ -79,14 +87,14 @@ class SpiketailApp(App[None], inherit_bindings=False):
         yield self.canvas
 
     def on_mount(self) -> None:
-        self.session.monitor.subscribe(lambda _: self._heard())
+        self.session.monitor.subscribe(lambda _: self._on_snapshot())
         self.app_resume_signal.subscribe(self, lambda _: self.canvas.refresh())
         self._ring()
         self.paint()
 
-    def _heard(self) -> None:
+    def _on_snapshot(self) -> None:
         """Runs on the engine's thread. Routine news need not wake the app if it has a frame planned."""
-        if self._next_frame is None or self._pressing():
+        if self._next_frame is None or self._urgent():
             self._publish()
 
     def _publish(self) -> None:
@@ -96,20 +104,20 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self.post_message(Published())
 
     def on_published(self) -> None:
-        """Draw now if the pace allows, and otherwise come back when it does."""
+        """Draw now if the frame rate allows, and otherwise come back when it does."""
         self._unread = False
         if self._next_frame:
             self._next_frame.cancel()
             self._next_frame = None
-        started, pressing = time.monotonic(), self._pressing()
-        if wait := self._pace.wait(started, pressing):
+        started, urgent = time.monotonic(), self._urgent()
+        if wait := self._frame_rate.wait(started, urgent):
             self._next_frame = asyncio.get_running_loop().call_later(wait, self._publish)
         else:
             cpu = time.thread_time()
             sent = self.paint()
-            self._pace.spent(started, pressing, time.thread_time() - cpu, sent)
+            self._frame_rate.spent(started, urgent, time.thread_time() - cpu, sent)
 
-    def _pressing(self) -> bool:
+    def _urgent(self) -> bool:
         """Whether the job on screen has changed since the last frame, or any job's health."""
         jobs, shown = self.session.monitor.snapshot.jobs, self.session.jobs
         changed = (job for job in jobs if job is not shown.get(job.id))
@@ -128,14 +136,16 @@ class SpiketailApp(App[None], inherit_bindings=False):
         if not isinstance(event, events.InputEvent | events.Paste):
             return await super().on_event(event)
         try:
-            if not self._handle(event):
+            if not await self._handle(event):
                 return
         except Exception as error:
-            self.tell(describe_bug(error))
+            self.tell(describe_error(error, "acting on that key"))
+        await self._open_input()
         self.paint()
 
-    def _handle(self, event: events.Event) -> bool:
+    async def _handle(self, event: events.Event) -> bool:
         """Returns whether the screen may have changed."""
+        prompt = self.session.prompt
         match event:
             case events.Key(key="ctrl+c"):
                 self.exit()
@@ -143,19 +153,38 @@ class SpiketailApp(App[None], inherit_bindings=False):
                 self.action_suspend_process()
             case events.Key(key="ctrl+l"):
                 self.canvas.refresh()
-            case events.Key(key="ctrl+j"):  # enter, typed before the terminal was ours
+            case events.Key(key="enter" | "ctrl+j"):  # ctrl+j is enter, typed before the terminal was ours
                 self.workspace.press("enter")
+            case events.Key(key="escape"):
+                self.workspace.press("escape")
+            case events.Key() | events.Paste() if prompt and self._input:
+                await self._input.edit(event)
+                prompt.edit(self._input.value)
             case events.Key():
                 self.workspace.press(event.key, event.character)
-            case events.Paste():
-                self.workspace.paste(event.text)
             case events.MouseScrollUp() | events.MouseScrollDown():
                 self.workspace.wheel(1 if isinstance(event, events.MouseScrollDown) else -1)
             case events.MouseDown(button=1):
-                self.workspace.click(self.canvas.grid, *event.screen_offset)
+                self.workspace.click(*event.screen_offset)
             case _:
                 return False
         return True
+
+    async def _open_input(self) -> None:
+        """Give a prompt that has just been opened its text input."""
+        if (prompt := self.session.prompt) and not self._input:
+            from .terminal.prompt_input import PromptInput  # most sessions never need it
+
+            self._input = PromptInput(prompt.text, prompt.example, self.canvas.palette["bar"])
+            await self.mount(self._input)
+            self.set_focus(self._input, scroll_visible=False)
+
+    def _place_input(self, grid: Grid) -> None:
+        if self._input and not self.session.prompt:
+            self._input.remove()
+            self._input = None
+        elif self._input and grid.answer:
+            self._input.place(grid.answer.x, grid.answer.y, grid.answer.width)
 
     def paint(self) -> int:
         """Draw the latest snapshot. Returns about how many bytes that sends."""
@@ -167,7 +196,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
         session.monitor.focus(self.workspace.view.job_id)
         self._set_title(window_title(session))
         grid = Grid(*self.size, self._ascii_only)
-        self.workspace.draw_safely(grid.area)
+        self.workspace.render_safely(grid)
+        self._place_input(grid)
         sent = self.canvas.show(grid)
         self.call_after_refresh(self._shown)
         return sent
@@ -183,8 +213,10 @@ class SpiketailApp(App[None], inherit_bindings=False):
 
     def _import_plotting(self) -> None:
         """plotext takes a tenth of a second to import, so the first numbers are shown without their curves."""
-        with suppress(Exception):  # the first chart will say what went wrong
+        try:
             import_module(".parts.plot", __package__)
+        except Exception as error:  # the first chart will try again, and say what went wrong
+            record_internal_error(error)
         self.session.can_plot = True
         self.redraw()
 

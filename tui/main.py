@@ -74,7 +74,7 @@ def _show_first_frame(screen: streams.Screen, workspace: Workspace, palette: Pal
     workspace.update(workspace.session.monitor.snapshot)
     console = Console(file=screen, force_terminal=True)
     grid = Grid(*console.size, ascii_only)
-    workspace.draw_safely(grid.area)
+    workspace.render_safely(grid)
     for y, (chars, styles) in enumerate(zip(grid.chars, grid.styles, strict=True)):
         screen.write(f"\x1b[{y + 1}H")
         console.print(Segments(palette.segments(chars, styles)), end="")

@@ -1,47 +1,68 @@
-"""The whole screen, and the keys that work on every view."""
+"""The whole screen: the stack of open views, and the keys that work on all of them."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from functools import partial
 
 from ..monitor.snapshot import Snapshot
-from ..series.formatting import printable
-from .bindings import EVERYWHERE, KEYS, Key, keys_of
-from .grid.area import Area, Grid
+from ..series.errors import describe_error
+from .grid.area import Area, Grid, wrap
+from .grid.keys import Key, KeyGroup, pair
 from .grid.prompt import Prompt
 from .grid.toasts import draw_toasts
-from .model.ranking import lead_name
 from .model.session import Session
+from .parts.footer import draw_footer
 from .parts.tabs import draw_tabs
 from .views.alert import AlertView
 from .views.base import View
-from .views.compare import MOST_JOBS, CompareView
+from .views.catalogue import VIEWS
 from .views.help import HelpView
 from .views.jobs import JobsView
-from .views.log import LogView
-from .views.metrics import MetricsView
 from .views.overview import Overview
-from .views.timing import TimingView
 
 _SMALLEST = (30, 8)
+_MOST_NOTICES = 3
+_OPENED_BY = {view.opener.label: view for view in VIEWS if view.opener}
 
-
-def describe_bug(error: Exception) -> str:
-    return f"A bug in spiketail stopped this view: {type(error).__name__}: {error}"
+_BACK = Key("esc", "back", "Go back", "back", {"escape": None, "backspace": None})
+_SHOW_TAB = Key("0-9", "show_tab", "Show a job, or with 0 the table of jobs", "job", {str(n): n for n in range(10)})
+_NEXT_ALERT = Key("n N", "next_alert", "Next and previous alert", "alert", pair("N", "n"))
+_HELP = Key("?", "show_help", "This help", "help")
+_QUIT = Key("q", "quit", "Quit", "quit")
+EVERYWHERE = KeyGroup(
+    "Everywhere",
+    _BACK,
+    _SHOW_TAB,
+    Key("[ ]", "next_job", "Previous and next job", presses=pair("[", "]")),
+    _NEXT_ALERT,
+    Key("a", "acknowledge", "Acknowledge the alert, or undo that"),
+    *(view.opener for view in VIEWS if view.opener),
+    Key("O", "open_job", "Open a file, folder, glob or Slurm job"),
+    Key("X", "close_job", "Close this tab; the job runs on"),
+    Key("S", "save_screen", "Save the screen as SVG"),
+    Key("T", "next_theme", "Dark, light or terminal colours"),
+    _HELP,
+    _QUIT,
+)
+KEY_GROUPS = tuple(dict.fromkeys([EVERYWHERE, *(group for view in VIEWS for group in view.keys)]))
 
 
 class Workspace:
+    """Turns snapshots, keys and clicks into frames. It needs no event loop, so tests drive it directly."""
+
     def __init__(self, session: Session) -> None:
         self.session = session
         self._table = JobsView(session)
+        self.views: list[View] = [self._table]  # a tab's own view, then each drill-down
         self._untouched = True  # until the user acts, a second job brings up the table
-        self._known: set[int] | None = None  # the jobs there were when the user asked to open another
+        self._jobs_before_open: set[int] | None = None  # set while a job that the user asked for is awaited
         self._hidden_notices: set[str] = set()
-        session.views = [self._table]
 
     @property
     def view(self) -> View:
-        return self.session.views[-1]
+        return self.views[-1]
 
     def update(self, snapshot: Snapshot) -> None:
         """Take a new snapshot, and leave any view whose job has gone."""
@@ -51,131 +72,166 @@ class Workspace:
         jobs = session.jobs
         if self.view.job_id not in (None, *jobs):
             session.prompt = None
-        session.views[:] = [view for view in session.views if view.job_id in (None, *jobs)] or [self._table]
-        if self._known is not None and (new := jobs.keys() - self._known):
-            self._known = None
-            self._show(Overview(session, min(new)))
-        elif len(jobs) == 1 and session.views == [self._table]:
+        self.views = [view for view in self.views if view.job_id in (None, *jobs)] or [self._table]
+        if self._jobs_before_open is not None and (new := jobs.keys() - self._jobs_before_open):
+            self._jobs_before_open = None
+            self._show_job(min(new))
+        elif len(jobs) == 1 and self.views == [self._table]:
             self.show_tab(1)
         elif len(jobs) > 1 and self._untouched:
             self.show_tab(0)
 
+    # Input
+
     def press(self, name: str, character: str | None = None) -> None:
-        self._untouched, self._known = False, None
+        """Takes Textual's name for a key. While a prompt is open, the app edits its text with all but two keys."""
+        self._untouched, self._jobs_before_open = False, None
         self.session.toasts = [toast for toast in self.session.toasts if toast.job_id is not None]
         if prompt := self.session.prompt:
-            if not prompt.press(name, character):
-                self.session.prompt = None
-            return
-        for key in keys_of(self.view.sections):
+            self.session.prompt = None
+            return prompt.accept() if name == "enter" else prompt.cancel()
+        for key in self._keys():
             for pressed in key.arguments.keys() & {name, character}:
-                action = getattr(self.view, key.action, None) or getattr(self, key.action)
-                return action() if key.arguments[pressed] is None else action(key.arguments[pressed])
+                action, argument = self._action(key), key.arguments[pressed]
+                return self._open(action() if argument is None else action(argument))
 
-    def paste(self, text: str) -> None:
-        if self.session.prompt:
-            self.press("paste", printable(text))
+    def _keys(self) -> list[Key]:
+        """The keys that work now. The view's own come first, and hide others with the same label."""
+        keys: dict[str, Key] = {}
+        for group in (*self.view.keys, EVERYWHERE):
+            for key in group.keys:
+                keys.setdefault(key.label, key)
+        return list(keys.values())
+
+    def _action(self, key: Key) -> Callable[..., object]:
+        if key.action == "open_from":
+            return partial(self._open_kind, _OPENED_BY[key.label])
+        return getattr(self.view, key.action, None) or getattr(self, key.action)
+
+    def _open_kind(self, kind: type[View]) -> View | None:
+        if refusal := kind.refusal(self.view):
+            return self.session.host.tell(refusal)
+        return None if type(self.view) is kind else kind.open_from(self.view)
+
+    def _open(self, result: object) -> None:
+        """Show the view that an action returned, if it returned one."""
+        if isinstance(result, Overview) and self.view is self._table:
+            self.views = [result]  # a change of tab
+        elif isinstance(result, View):
+            # Coming round to a kind of view again unwinds to it, so that escape never has far to go.
+            kinds = [type(view) for view in self.views]
+            depth = kinds.index(type(result)) if type(result) in kinds else len(kinds)
+            self.views[depth:] = [result]
 
     def wheel(self, direction: int) -> None:
         self._untouched = False
         self.view.wheel(direction)
 
-    def click(self, grid: Grid, x: int, y: int) -> None:
+    def click(self, x: int, y: int) -> None:
         self._untouched, self.session.prompt = False, None
-        grid.click(x, y)
+        self._open(self.session.frame.click(x, y))
 
-    def draw_safely(self, area: Area) -> None:
+    # Frames
+
+    def render_safely(self, grid: Grid) -> None:
         """A fault in one view must not end the watch over every job."""
         try:
-            self.draw(area)
+            self.render(grid)
         except Exception as error:
-            area.part(y=1).fill()
-            area.centre((describe_bug(error), "warning"), ("Alerts still ring. esc goes back; q quits.", "dim"))
+            lines = wrap(describe_error(error, "drawing this view"), grid.area.width - 4)
+            grid.area.part(y=1).fill()
+            grid.area.centre(
+                *((line, "warning") for line in lines), ("Alerts still ring. esc goes back; q quits.", "dim")
+            )
+
+    def render(self, grid: Grid) -> None:
+        """Bring the current view up to date, and then draw the screen on an empty grid."""
+        if grid.area.width < _SMALLEST[0] or grid.area.height < _SMALLEST[1]:
+            grid.area.centre("Too small", ("needs {}x{}".format(*_SMALLEST), "dim"))
+        else:
+            self._drop_needless_toasts()
+            self.view.update(self._body(grid.area))
+            self.draw(grid.area)
+        self.session.frame = grid
+
+    def _drop_needless_toasts(self) -> None:
+        """A job's overview has its banner, and a job that has been closed needs no alarm."""
+        wanted = {None, *self.session.jobs}
+        if isinstance(self.view, Overview):
+            wanted.remove(self.view.job_id)
+        self.session.toasts = [toast for toast in self.session.toasts if toast.job_id in wanted]
+
+    def _body(self, area: Area) -> Area:
+        """What is left for the view, between the tabs and the notices."""
+        return area.part(y=1, height=area.height - 2 - len(self._notices()))
 
     def draw(self, area: Area) -> None:
-        if area.width < _SMALLEST[0] or area.height < _SMALLEST[1]:
-            return area.centre("Too small", ("needs {}x{}".format(*_SMALLEST), "dim"))
-        tabs, area = area.cut_top(1)
+        tabs, body, footer = area.row(0), self._body(area), area.row(area.height - 1)
         draw_tabs(self.session, tabs, self.view.job_id, self.show_tab)
-        area, footer = area.cut_bottom(1)
-        notices = self._notices()
-        area, below = area.cut_bottom(len(notices))
-        if len(self.session.views) == 1:
-            below, hint = below.cut_right(11)
-            hint.write(1, 0, ("esc hides", "dim"))
-        for y, notice in enumerate(notices):
-            below.write(1, y, (f"▲ {notice}", "warning"))
-        self.view.draw(area)
-        # A job's overview has its banner, and a job that has been closed needs no alarm.
-        heard = self.view.job_id if isinstance(self.view, Overview) else 0
-        toasts = self.session.toasts
-        toasts[:] = [toast for toast in toasts if toast.job_id != heard and toast.job_id in (None, *self.session.jobs)]
-        draw_toasts(area, toasts, lambda job_id: self._show(Overview(self.session, job_id)))
-        (self.session.prompt.draw if self.session.prompt else self._draw_footer)(footer)
+        self._draw_notices(area.part(y=1 + body.height, height=len(self._notices())))
+        self.view.draw(body)
+        draw_toasts(body, self.session.toasts, self._show_job)
+        if self.session.prompt:
+            self.session.prompt.draw(footer)
+        else:
+            draw_footer(footer, self._hinted_keys(), [_HELP, _QUIT], self.press)
         for bar in (tabs, footer):
             bar.restyle(lambda style: f"bar {style}")
 
     def _notices(self) -> list[str]:
-        return [notice for notice in self.session.snapshot.notices if notice not in self._hidden_notices][:3]
+        notices = [notice for notice in self.session.snapshot.notices if notice not in self._hidden_notices]
+        return notices[:_MOST_NOTICES]
 
-    def _draw_footer(self, row: Area) -> None:
-        """As many hints as fit, the view's own first. Help and quit are always there."""
-        several, nested = len(self.session.jobs) > 1, len(self.session.views) > 1
-        idle = {"back": not nested, "show_tab": not several or nested, "compare": not several}
-        idle["show_log"] = isinstance(self.view, LogView)
-        *hinted, help_key, quit_key = [
-            key for key in keys_of(self.view.sections) if key.hint and not idle.get(key.action)
-        ]
-        hinted.sort(key=lambda key: (key.action != "back", key in KEYS[EVERYWHERE] and key.action != "show_log"))
-        left, right = row.cut_right(17)
-        self._draw_hints(left, hinted)
-        self._draw_hints(right, [help_key, quit_key])
+    def _draw_notices(self, area: Area) -> None:
+        if len(self.views) == 1:
+            area, hint = area.cut_right(11)
+            hint.write(1, 0, ("esc hides", "dim"))
+        for y, notice in enumerate(self._notices()):
+            area.write(1, y, (f"▲ {notice}", "warning"))
 
-    def _draw_hints(self, row: Area, keys: list[Key]) -> None:
-        x, taken = 1, set()
-        for key in keys:
-            label = "".join(key.label.split()[:2]) if key.label[0] in "←↑" else key.label.replace(" ", "/")
-            end = x + len(label) + 1 + len(key.hint)
-            if label not in taken and end < row.width:
-                taken.add(label)
-                row.write(x, 0, (label, "accent bold"), (f" {key.hint}", "dim"))
-                forwards = next(name for name, argument in key.arguments.items() if argument != -1)
-                row.part(x, width=end - x).on_click(lambda _, name=forwards: self.press(name))
-                x = end + 2
+    def _hinted_keys(self) -> list[Key]:
+        """For the footer: the way back, the view's own keys, the views that can be opened, and then the rest."""
+        keys, nested = self._keys(), len(self.views) > 1
+        hinted = [_BACK] if nested else []
+        hinted += [key for key in keys if key not in EVERYWHERE.keys]
+        for view in _OPENED_BY.values():
+            if view.opener in keys and type(self.view) is not view and not view.refusal(self.view):
+                hinted.append(view.opener)
+        if _NEXT_ALERT in keys:
+            hinted.append(_NEXT_ALERT)
+        if len(self.session.jobs) > 1 and not nested:
+            hinted.append(_SHOW_TAB)
+        return [key for key in hinted if key.hint]
 
-    def _show(self, view: View) -> None:
-        self.session.views[:] = [view]
-
-    def _push(self, view: View) -> None:
-        """Drill down. Coming round to a kind of view again unwinds to it, so that escape never has far to go."""
-        views = self.session.views
-        kinds = [type(other) for other in views]
-        views[kinds.index(type(view)) if type(view) in kinds else len(views) :] = [view]
+    # The actions of the keys that work everywhere
 
     def back(self) -> None:
         if self.view.clear():
             return
-        if len(self.session.views) > 1:
-            self.session.views.pop()
+        if len(self.views) > 1:
+            self.views.pop()
         elif notices := self._notices():  # or a mistyped target would take up a row for good
             self._hidden_notices.update(notices)
         else:
             self.show_tab(0)
 
+    def _show_job(self, job_id: int) -> None:
+        self.views = [Overview(self.session, job_id)]
+
     def show_tab(self, number: int) -> None:
         jobs = self.session.snapshot.jobs
         if number == 0 and len(jobs) != 1:
-            self._show(self._table)
+            self.views = [self._table]
         elif number <= len(jobs):
-            self._show(Overview(self.session, jobs[max(number - 1, 0)].id))
+            self._show_job(jobs[max(number - 1, 0)].id)
 
     def next_job(self, direction: int) -> None:
         tabs = [None, *self.session.jobs]
         self.show_tab((tabs.index(self.view.job_id) + direction) % len(tabs))
 
-    def next_alert(self, direction: int) -> None:
+    def next_alert(self, direction: int) -> View | None:
         if not (job := self.view.chosen_job()):
-            return
+            return None
         if not (alerts := job.diagnosis.alerts):
             return self.session.host.tell(f"{job.name} has no alerts.")
         current = self.view.chosen_alert() if isinstance(self.view, AlertView) else None
@@ -183,48 +239,20 @@ class Workspace:
             alert = alerts[(alerts.index(current) + direction) % len(alerts)]
         else:
             alert = next(iter(self.session.demands(job)), alerts[0]) if direction > 0 else alerts[-1]
-        self._push(AlertView(self.session, job.id, alert))
+        return AlertView(self.session, job.id, alert)
 
     def acknowledge(self) -> None:
         job = self.view.chosen_job()
         if job and (alert := self.view.chosen_alert() or next(iter(self.session.demands(job)), None)):
             self.session.toggle_acknowledged(job, alert)
 
-    def show_metrics(self) -> None:
-        if job := self.view.chosen_job():
-            self._push(MetricsView(self.session, job.id))
-
-    def show_log(self) -> None:
-        if (job := self.view.chosen_job()) and not isinstance(self.view, LogView):
-            self._push(LogView(self.session, job.id, self.view.chosen_line()))
-
-    def show_timing(self) -> None:
-        if job := self.view.chosen_job():
-            if job.timing or "step_time" in job.series:
-                self._push(TimingView(self.session, job.id))
-            else:
-                self.session.host.tell(f"{job.name} gives no step times.")
-
-    def compare(self) -> None:
-        session = self.session
-        listed = {job.id for job in self._table.listed()}
-        jobs = [job for job in session.snapshot.jobs if job.id in (session.marked or listed)]
-        leads = [name for job in jobs if (name := lead_name(job))]
-        if len(jobs) < 2 or not leads:
-            return session.host.tell("Comparing needs two jobs with metrics. O opens another; space marks one.")
-        if len(jobs) > MOST_JOBS:
-            return session.host.tell(
-                f"At most {MOST_JOBS} jobs can be compared. Mark some with space, or filter with /."
-            )
-        name = self.view.chosen_metric() or max(leads, key=leads.count)
-        self._push(CompareView(session, [job.id for job in jobs], name))
-
     def open_job(self) -> None:
         def answered(target: str) -> None:
-            self._known = set(self.session.jobs)
-            self.session.monitor.open(os.path.expanduser(target.strip()))
+            if target.strip():
+                self._jobs_before_open = set(self.session.jobs)
+                self.session.monitor.open(os.path.expanduser(target.strip()))
 
-        self.session.prompt = Prompt("open", answered)
+        self.session.prompt = Prompt("open", answered, example="a file, folder, glob or Slurm id")
 
     def close_job(self) -> None:
         if job := self.view.chosen_job():
@@ -237,11 +265,12 @@ class Workspace:
     def next_theme(self) -> None:
         self.session.host.next_theme()
 
-    def show_help(self) -> None:
+    def show_help(self) -> View | None:
         if isinstance(self.view, HelpView):
-            self.back()
-        else:
-            self._push(HelpView(self.session, self.view))
+            return self.back()
+        # The keys of the view below come first.
+        groups = dict.fromkeys([*self.view.keys[:1], EVERYWHERE, *self.view.keys, *KEY_GROUPS])
+        return HelpView(self.session, self.view.job_id, list(groups))
 
     def quit(self) -> None:
         self.session.host.exit()

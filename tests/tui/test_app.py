@@ -12,6 +12,7 @@ from spiketail.tui.model.session import Session
 from spiketail.tui.terminal.frame_rate import FrameRate
 from spiketail.tui.views.metrics import MetricsView
 from spiketail.tui.workspace import Workspace
+from textual import events
 from tui_screen import Screen, jump_at, log_text
 
 
@@ -100,7 +101,8 @@ def test_without_colour_the_banner_is_still_loud(logs):
     drive(logs.monitor, script, no_color=True, ascii_only=True)
 
 
-def test_a_fault_in_one_view_leaves_the_app_running(logs, monkeypatch):
+def test_a_fault_in_one_view_leaves_the_app_running(logs, monkeypatch, tmp_path):
+    monkeypatch.setenv("SPIKETAIL_DEBUG", str(tmp_path / "debug.txt"))
     monkeypatch.setattr(MetricsView, "draw", lambda *_: 1 / 0)
     logs.open(run=log_text(range(1, 100)))
 
@@ -109,6 +111,27 @@ def test_a_fault_in_one_view_leaves_the_app_running(logs, monkeypatch):
         assert "ZeroDivisionError" in shown(app)
         await pilot.press("escape")
         assert "step 99" in shown(app)
+
+    drive(logs.monitor, script)
+    assert "in render\n" in (tmp_path / "debug.txt").read_text()
+
+
+def test_a_prompt_has_a_cursor_and_takes_a_paste_as_plain_text(logs):
+    logs.open(run=log_text(range(1, 100)))
+
+    async def script(app, pilot):
+        await pilot.press("m", "/", *"grd", "left", "a")
+        assert "filter: grad " in shown(app).splitlines()[-1]
+        assert "/grad · 1 match" in shown(app)
+        await pilot.press("ctrl+e", "ctrl+u")
+        app.post_message(events.Paste("[b]\x1b[2Jq"))
+        await pilot.pause()
+        await pilot.pause()
+        assert "filter: [b]q " in shown(app)
+        await pilot.press("escape")
+        await pilot.pause()
+        assert "q quit" in shown(app)
+        assert "grad_norm" in shown(app)
 
     drive(logs.monitor, script)
 
@@ -125,10 +148,10 @@ def test_every_theme_tells_trouble_from_health():
 def test_a_stream_of_updates_is_paced_but_a_lone_one_is_not():
     pace, now, sent = FrameRate(), 100.0, 0
     pace.spent(now, False, cpu=0.01, sent=5000)
-    assert pace.wait(now, pressing=False) == 0
+    assert pace.wait(now, urgent=False) == 0
     while now < 160:
-        now += pace.wait(now, pressing=False)
+        now += pace.wait(now, urgent=False)
         pace.spent(now, False, cpu=0.01, sent=20_000)
         sent += 20_000
     assert 5000 < sent / 60 < 10_000
-    assert pace.wait(now, pressing=True) == 0
+    assert pace.wait(now, urgent=True) == 0

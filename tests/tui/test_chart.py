@@ -129,7 +129,7 @@ def test_steps_that_were_run_again_are_dimmed(screen):
 def test_a_click_places_the_cursor(screen):
     chart(screen, log_text(range(0, 41)))
     x, y = screen.find("└")
-    screen.workspace.click(screen.grid, x + 1, y - 2)
+    screen.workspace.click(x + 1, y - 2)
     assert screen.draw().splitlines()[1].strip() == "step 0"
 
 

@@ -74,9 +74,7 @@ def test_the_selection_stays_on_its_job_when_the_order_changes(screen):
 def test_jobs_are_opened_and_closed_without_restarting(screen, tmp_path):
     screen.open(first=log_text(range(1, 20)))
     (tmp_path / "second.log").write_text(log_text(range(1, 77)))
-    screen.press("O")
-    screen.workspace.paste(str(tmp_path / "second.log"))
-    assert "step 76" in screen.press("enter")
+    assert "step 76" in screen.answer("O", str(tmp_path / "second.log"))
     assert "second.log" not in screen.press("m", "X")
     assert "step 19" in screen.text
     assert "No jobs yet" in screen.press("X")

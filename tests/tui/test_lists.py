@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from spiketail.tui.bindings import KEYS
+from spiketail.tui.workspace import KEY_GROUPS
 from tui_screen import Screen, log_text
 
 
@@ -87,7 +87,7 @@ def test_help_lists_every_key_and_the_footer_the_views_own(tmp_path):
     screen.open(run=log_text(range(1, 20)))
     assert "+/- zoom" in screen.press("enter").splitlines()[-1]
     text = screen.press("?")
-    assert all(f"{key.label}  {key.help}" in text for keys in KEYS.values() for key in keys)
+    assert all(f"{key.label}  {key.help}" in text for group in KEY_GROUPS for key in group.keys)
     assert "+/- zoom" in screen.press("escape")
 
 
@@ -95,7 +95,7 @@ def test_the_manual_lists_every_key():
     manual = (Path(__file__).parents[2] / "docs" / "keys.md").read_text()
     rows = [
         f"| {' '.join(f'`{name}`' for name in key.label.split())} | {key.help} |"
-        for keys in KEYS.values()
-        for key in keys
+        for group in KEY_GROUPS
+        for key in group.keys
     ]
     assert [row for row in rows if row not in manual] == []

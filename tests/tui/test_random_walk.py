@@ -1,9 +1,11 @@
 import random
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from rich.cells import cell_len
-from spiketail.tui.bindings import KEYS
 from spiketail.tui.grid.area import Grid
+from spiketail.tui.workspace import KEY_GROUPS
 from tui_screen import Screen, jump_at, log_text
 
 AWKWARD = {
@@ -24,7 +26,7 @@ AWKWARD = {
         for n in range(20)
     ),
 }
-NAMES = sorted({name for keys in KEYS.values() for key in keys for name in key.arguments} - {"O", "X"})
+NAMES = sorted({name for group in KEY_GROUPS for key in group.keys for name in key.arguments} - {"O", "X"})
 SIZES = [(0, 0), (1, 1), (30, 8), (31, 9), (45, 12), (80, 24), (80, 24), (33, 60), (200, 9), (160, 45)]
 
 
@@ -40,6 +42,30 @@ def test_writing_over_half_of_a_wide_character_keeps_the_row_aligned():
     assert grid.text() == " ab 語 …"
 
 
+def state_of(value):
+    """A copy of the screen's own mutable objects, down to whatever is frozen or belongs to the monitor."""
+    if isinstance(value, list | set):
+        return [state_of(item) for item in value]
+    if isinstance(value, dict):
+        return {key: state_of(item) for key, item in value.items()}
+    if type(value).__module__.startswith(("spiketail.tui.views", "spiketail.tui.grid.scrolling")):
+        return state_of(getattr(value, "__dict__", {}))
+    return id(value)
+
+
+def check_that_drawing_only_draws(screen):
+    def from_memory(*query, refine):
+        assert not refine
+        return trace(*query, refine=False)
+
+    trace, before, grid = screen.monitor.trace, state_of(vars(screen.workspace)), Grid(*screen.size, screen.ascii_only)
+    # The monitor is swapped for one that has no way to start a read.
+    with patch.object(screen.session, "monitor", SimpleNamespace(trace=from_memory)):
+        screen.workspace.draw(grid.area)
+    assert state_of(vars(screen.workspace)) == before
+    assert grid.text() == screen.text
+
+
 def walk(folder, seed, steps):
     dice = random.Random(seed)
     screen = Screen(folder, ascii_only=seed % 4 == 3)
@@ -49,7 +75,7 @@ def walk(folder, seed, steps):
         if roll < 0.06:
             screen.size = dice.choice(SIZES)
         elif roll < 0.12:
-            screen.workspace.click(screen.grid, *(dice.randrange(side + 1) for side in screen.size))
+            screen.workspace.click(*(dice.randrange(side + 1) for side in screen.size))
         elif roll < 0.14:
             screen.append(dice.choice(list(AWKWARD)), dice.choice([log_text([dice.randrange(99)]), "step 99 | loss 3"]))
         elif roll < 0.143:
@@ -62,3 +88,5 @@ def walk(folder, seed, steps):
         assert text.replace("\n", "").isprintable()
         assert text.isascii() or not screen.ascii_only
         assert all(cell_len("".join(row)) == screen.size[0] for row in screen.grid.chars)
+        if "Too small" not in text and min(screen.size) > 1:
+            check_that_drawing_only_draws(screen)

@@ -99,6 +99,13 @@ def test_keys_typed_during_start_up_are_not_lost(start, log):
     terminal.expect("light smoothing")
 
 
+def test_editing_keys_that_arrive_in_one_burst_keep_their_order(start, log):
+    terminal = start(log)
+    terminal.expect("step 200")
+    terminal.type("L:19\x1b[D2\x01\x05\x7f7\rw")
+    terminal.expect("wrap · line 127 of 200")
+
+
 def test_keys_work_while_the_log_is_piped_in(start):
     terminal = start("-", stdin=subprocess.PIPE)
     terminal.process.stdin.write(("seq_len is quite long\n" + log_text(range(1, 51))).encode())

@@ -21,6 +21,7 @@ from ...series.formatting import printable
 # Text, alone or with a style: the names of one or more roles of the palette, separated by spaces.
 Span = str | tuple[str, str]
 Click = Callable[[int], object]  # takes the column, counted from the area's left edge
+Place = tuple[str, str]  # something that can take the focus: a panel, and a row within it
 
 
 def _ascii_dots(dots: int) -> str:
@@ -73,23 +74,26 @@ def _divide(length: int, count: int) -> list[tuple[int, int]]:
 
 
 class Grid:
-    """One frame. A double-width character is followed by an empty cell."""
+    """One frame: its cells, and what can be clicked or focused. An empty cell follows a double-width character."""
 
     def __init__(self, width: int, height: int, ascii_only: bool = False) -> None:
         self.ascii_only = ascii_only
         self.chars = [[" "] * width for _ in range(height)]
         self.styles = [[""] * width for _ in range(height)]
         self.clicks: list[tuple[Area, Click]] = []
+        self.places: dict[Place, Area] = {}
+        self.answer: Area | None = None  # where the answer to a prompt is typed
         self.area = Area(self, 0, 0, width, height)
 
     def cells(self, text: str) -> tuple[str, ...]:
         return _cells(text[: 4 * self.area.width + 64], self.ascii_only)  # the rest could not be seen
 
-    def click(self, x: int, y: int) -> None:
+    def click(self, x: int, y: int) -> object:
+        """Run the action of whatever was drawn last at this cell, and return its result."""
         for area, action in reversed(self.clicks):
             if 0 <= x - area.x < area.width and 0 <= y - area.y < area.height:
-                action(x - area.x)
-                return
+                return action(x - area.x)
+        return None
 
     def text(self) -> str:
         return "\n".join("".join(row).rstrip() for row in self.chars)
@@ -114,6 +118,11 @@ class Area:
 
     def row(self, y: int) -> Area:
         return self.part(y=y, height=1)
+
+    @property
+    def inside(self) -> Area:
+        """What is left within a box's border and padding."""
+        return self.part(2, 1, self.width - 4, self.height - 2)
 
     def cut_top(self, height: int) -> tuple[Area, Area]:
         """The first `height` rows and the rest."""
@@ -205,7 +214,7 @@ class Area:
         end = heading.write(0, 0, ("▸" if focused else "─", edge), " ", *title, " ") if title else 0
         if 0 < self.measure(note) < heading.width - end - 2:
             heading.right(0, " ", (note, "dim") if isinstance(note, str) else note, " ")
-        return self.part(2, 1, self.width - 4, self.height - 2)
+        return self.inside
 
     def scrollbar(self, top: int, total: int) -> None:
         """Show, on the border of the box that this is the inside of, which of `total` rows are in view."""

@@ -15,6 +15,8 @@ from .palette import Palette
 
 
 class Canvas(Widget):
+    """Shows one grid after another, in the colours of a palette."""
+
     ALLOW_SELECT = False
 
     def __init__(self, palette: Palette) -> None:

@@ -13,6 +13,8 @@ from ...series import InputError
 
 
 class Theme(NamedTuple):
+    """The few colours from which a whole palette is mixed."""
+
     background: str
     foreground: str
     primary: str

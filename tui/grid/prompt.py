@@ -1,4 +1,4 @@
-"""A line of input, over the footer."""
+"""A question in place of the footer. The app lays a text input over the space for its answer."""
 
 from __future__ import annotations
 
@@ -7,30 +7,35 @@ from dataclasses import dataclass
 
 from .area import Area
 
+_LEAST_ANSWER_WIDTH = 30
 
-@dataclass
+
+@dataclass(eq=False)
 class Prompt:
+    """A question, the text typed so far, and what to call with the answer."""
+
     question: str
     answered: Callable[[str], object]
     text: str = ""
-    live: bool = False  # it is answered at every key, and with "" on escape
+    live: bool = False  # it is answered at every edit, and with "" if it is cancelled
+    example: str = ""  # shown while the answer is empty
 
-    def press(self, key: str, character: str | None) -> bool:
-        """Returns whether the prompt is still open."""
-        if key == "backspace":
-            self.text = self.text[:-1]
-        elif key == "ctrl+w":
-            self.text = self.text[: max(map(self.text.rstrip(" /").rfind, " /")) + 1]
-        elif key in ("ctrl+u", "escape"):
-            self.text = ""
-        elif character and character.isprintable():
-            self.text += character
-        if self.live or (key == "enter" and self.text.strip()):
+    def edit(self, text: str) -> None:
+        self.text = text
+        if self.live:
+            self.answered(text)
+
+    def accept(self) -> None:
+        if not self.live:
             self.answered(self.text)
-        return key not in ("enter", "escape")
+
+    def cancel(self) -> None:
+        self.edit("")
 
     def draw(self, row: Area) -> None:
-        x = row.write(1, 0, (f"{self.question}: ", "accent bold"))
-        x = row.write(x, 0, self.text[-max(row.width - x - 2, 1) :], ("█", "accent"))
-        if row.width - x > 32:
-            row.right(0, ("enter", "accent bold"), (" accept  ", "dim"), ("esc", "accent bold"), (" cancel ", "dim"))
+        answer = row.part(row.write(1, 0, (f"{self.question}: ", "accent bold")))
+        hints = ("enter", "accent bold"), (" accept  ", "dim"), ("esc", "accent bold"), (" cancel ", "dim")
+        if answer.width - answer.measure(*hints) >= max(_LEAST_ANSWER_WIDTH, len(self.example) + 1):
+            answer = answer.part(width=answer.right(0, *hints) - 1)
+        answer.write(0, 0, self.text or (self.example, "faint"))
+        row.grid.answer = answer

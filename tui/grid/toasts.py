@@ -12,6 +12,8 @@ MOST_TOASTS = 3
 
 @dataclass(frozen=True, eq=False)
 class Toast:
+    """A message that goes away by itself."""
+
     text: str
     job_id: int | None = None  # for an alarm, the job that it is about
 

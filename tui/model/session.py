@@ -1,13 +1,13 @@
-"""What the views share: the latest snapshot, the user's choices, and the way from one view to the next."""
+"""What the views share: the latest snapshot, the traces read from it, and the user's choices."""
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from ...detectors.alert import Alert
 from ...monitor.snapshot import JobSnapshot, Snapshot
 from ...series import Trace
+from ..grid.area import Grid
 from ..grid.prompt import Prompt
 from ..grid.toasts import Toast
 from .axes import XScale
@@ -18,7 +18,6 @@ from .status import pressing_first
 
 if TYPE_CHECKING:
     from ...monitor.engine.monitor import Monitor
-    from ..views.base import View
 
 _CLOSER_BUCKETS = 4096
 _CACHED_TRACES = 320  # a frame's worth when 64 jobs are compared
@@ -40,16 +39,19 @@ class Host(Protocol):
 
 
 class Session:
+    """The state that outlives any one view."""
+
     host: Host  # set by the app; drawing an overview needs none
 
     def __init__(self, monitor: Monitor, can_plot: bool = True) -> None:
         self.monitor = monitor
         self.snapshot = Snapshot()
         self.jobs: dict[int, JobSnapshot] = {}
-        self.views: list[View] = []  # a tab's own view, then each drill-down
+        self.frame = Grid(0, 0)  # the last one drawn
         self.prompt: Prompt | None = None
         self.toasts: list[Toast] = []
         self.marked: set[int] = set()
+        self.listed: list[int] | None = None  # the jobs that pass the table's filter, if it has one
         self.pinned: list[str] = []
         self.can_plot = can_plot  # false until plotext has been imported
         self._acknowledged: set[tuple[int, str, str]] = set()
@@ -70,31 +72,37 @@ class Session:
         return job.name if len(job.name) <= width else shorten(self._short_names[job.id], width)
 
     def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:
-        """A series over the whole run, or the steps of `x`. Only a zoomed chart is worth re-reading the log for."""
+        """A series over the whole run, or the steps of `x`, from memory."""
         start, stop = (x.start, x.stop) if x else (None, None)
         key = (job.id, name, buckets, start, stop)
         seen, trace = self._traces.pop(key, (None, None))
         if trace is None or seen is not job:
-            query = partial(self.monitor.trace, job.id, name, start, stop, max(buckets, 1))
-            trace = query(refine=False)
-            # On the way down into a long run, re-reading at the first sign of coarseness would cost gigabytes.
-            if x and x.zoomed and trace.coarse and len(trace) < buckets // 6:
-                query(refine=True)
+            trace = self.monitor.trace(job.id, name, start, stop, max(buckets, 1), refine=False)
         self._traces[key] = job, trace
         if len(self._traces) > _CACHED_TRACES:
             del self._traces[next(iter(self._traces))]
         return trace
 
-    def sample(self, job: JobSnapshot, name: str, trace: Trace, step: int, reread: bool = False) -> Sample | None:
-        """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer.
+    def refine(self, job: JobSnapshot, name: str, buckets: int, x: XScale) -> None:
+        """Have the steps of a zoomed chart read from the log again, if memory holds them too coarsely."""
+        trace = self.trace(job, name, buckets, x)
+        # On the way down into a long run, re-reading at the first sign of coarseness would cost gigabytes.
+        if x.zoomed and trace.coarse and len(trace) < buckets // 6:
+            self.monitor.trace(job.id, name, x.start, x.stop, buckets, refine=True)
 
-        The monitor keeps one re-read stretch for a series, so `reread` must not be asked for on a zoomed chart.
+    def refine_point(self, job: JobSnapshot, name: str, trace: Trace, step: int) -> None:
+        """Have the point at a step read again, if it is inside a bucket.
+
+        The monitor keeps one re-read stretch for each series, so this would undo a call of `refine`.
         """
-        sample = sample_at(trace, step)
-        if sample and sample.step < step and ((trace.first_steps < step) & (step < trace.last_steps)).any():
-            closer = self.trace(job, name, _CLOSER_BUCKETS, XScale(sample.step, step, zoomed=reread))
-            return sample_at(closer, step) or sample
-        return sample
+        if hidden := _hidden_steps(trace, step):
+            self.refine(job, name, _CLOSER_BUCKETS, hidden)
+
+    def sample(self, job: JobSnapshot, name: str, trace: Trace, step: int) -> Sample | None:
+        """The latest point at or before a step. Where the step is inside one of the trace's buckets, look closer."""
+        hidden = _hidden_steps(trace, step)
+        closer = hidden and sample_at(self.trace(job, name, _CLOSER_BUCKETS, hidden), step)
+        return closer or sample_at(trace, step)
 
     def line_of(self, job: JobSnapshot, name: str, sample: Sample | None) -> tuple[str, int] | None:
         """The log and line of a point, unless that text is gone or has not been counted yet."""
@@ -117,3 +125,10 @@ class Session:
         if self._ranked[0] is not job or self._ranked[1] != self.pinned:
             self._ranked = job, list(self.pinned), ranked_names(job, self.pinned)
         return self._ranked[2]
+
+
+def _hidden_steps(trace: Trace, step: int) -> XScale | None:
+    """If a step lies inside a bucket, the steps from the last point that the trace holds exactly up to that one."""
+    sample = sample_at(trace, step)
+    inside = ((trace.first_steps < step) & (step < trace.last_steps)).any()
+    return XScale(sample.step, step, zoomed=True) if sample and sample.step < step and inside else None

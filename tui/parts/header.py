@@ -17,7 +17,7 @@ _HINT = " enter: details "
 
 
 def draw_banner(
-    session: Session, area: Area, job: JobSnapshot, open_alert: Callable[[Alert], None], hint: bool
+    session: Session, area: Area, job: JobSnapshot, open_alert: Callable[[Alert], object], hint: bool
 ) -> Area:
     """The worst open alerts and the way back, or why the log cannot be read. Returns the area below."""
     rows = _banner_rows(job, session.demands(job), area.width - 2, most=3 if area.height >= 30 else 2)

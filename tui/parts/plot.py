@@ -73,8 +73,6 @@ def _render(curves: tuple[tuple[Dot, ...], ...], width: int, height: int) -> tup
             signal = figure.signal(list(xs), list(ys), marker=marker)
             for index in np.flatnonzero(joined).tolist():
                 signal.line(index, True)
-            # `draw` would ask every point for its colour, only to choose the next default: a third of the whole time.
-            signal._get_unique_pixels = list
             figure.draw(signal)
 
     runs: list[Run] = []

@@ -22,28 +22,30 @@ from .streams import Screen
 
 
 class QuietDriver(LinuxDriver):
+    """Replaces the input thread, and leaves the rest of the driver as it is."""
+
     @cached_property
-    def _alarm(self) -> tuple[int, int]:
+    def _wake_pipe(self) -> tuple[int, int]:
         """A pipe that wakes the reader."""
         return os.pipe()
 
     def start_application_mode(self) -> None:
-        os.set_blocking(self._alarm[0], False)
+        os.set_blocking(self._wake_pipe[0], False)
         with suppress(BlockingIOError):
-            os.read(self._alarm[0], 64)  # left from before a suspension
+            os.read(self._wake_pipe[0], 64)  # left from before a suspension
         if isinstance(sys.__stderr__, Screen):
             sys.__stderr__.release_keyboard()  # the modes that Textual finds now are those that it will restore
         super().start_application_mode()
 
     def disable_input(self) -> None:
-        os.write(self._alarm[1], b".")
+        os.write(self._wake_pipe[1], b".")
         super().disable_input()
 
     def run_input_thread(self) -> None:
         parser = XTermParser()
         decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         timeout = None
-        while self._alarm[0] not in (ready := select.select([self.fileno, self._alarm[0]], [], [], timeout)[0]):
+        while self._wake_pipe[0] not in (ready := select.select([self.fileno, self._wake_pipe[0]], [], [], timeout)[0]):
             if not ready:
                 messages, timeout = parser.tick(), None
             elif data := self._read():

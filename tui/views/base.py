@@ -1,26 +1,41 @@
-"""What every view has in common."""
+"""What every view has in common. docs/screen.md shows how to add one."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Hashable, Iterator, Sequence
+from typing import ClassVar, Generic, TypeVar
 
 from ...detectors.alert import Alert
 from ...monitor.snapshot import JobSnapshot
 from ..grid.area import Area
+from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.prompt import Prompt
+from ..grid.scrolling import Pager, Selector, highlight
 from ..model.session import Session
+
+Row = TypeVar("Row")
 
 
 class View(ABC):
-    """A screen. Its public methods are the actions that the key table names."""
+    """A screen. Its keys and clicks call its methods, and a method that returns a view opens that view."""
 
-    sections: ClassVar[tuple[str, ...]] = ()  # of the key table
+    keys: ClassVar[tuple[KeyGroup, ...]] = ()
+    opener: ClassVar[Key | None] = None  # the key that opens it from every other view; its action is "open_from"
 
     def __init__(self, session: Session, job_id: int | None = None) -> None:
         self.session = session
         self.job_id = job_id  # None for a view of several jobs
+
+    @classmethod
+    def refusal(cls, over: View) -> str | None:
+        """Why it has nothing to show if it is opened from that view. The footer then leaves its key out."""
+        return None if over.chosen_job() else "There is no job to show."
+
+    @classmethod
+    def open_from(cls, over: View) -> View:
+        job = over.chosen_job()
+        return cls(over.session, job and job.id)
 
     @property
     def job(self) -> JobSnapshot:
@@ -28,17 +43,18 @@ class View(ABC):
         assert self.job_id is not None
         return self.session.jobs[self.job_id]
 
-    @abstractmethod
-    def draw(self, area: Area) -> None: ...
+    def update(self, area: Area) -> None:  # noqa: B027 (a view with no state needs none)
+        """Get ready to be drawn in an area: take in new data, settle the selection, and start any reads."""
 
     @abstractmethod
-    def move(self, direction: int) -> None: ...
+    def draw(self, area: Area) -> None:
+        """Write on the area. This changes no state and starts no read."""
+
+    def move(self, direction: int) -> None:  # noqa: B027 (a view that does not scroll needs none)
+        """Up or down."""
 
     def wheel(self, direction: int) -> None:
         self.move(direction)
-
-    def push(self, view: View) -> None:
-        self.session.views.append(view)
 
     def clear(self) -> bool:
         """Undo whatever escape should undo before it leaves the view. Returns whether there was anything."""
@@ -60,94 +76,72 @@ class View(ABC):
         return (alert.path, alert.line) if alert and alert.line else None
 
 
-class Scroller:
-    """A selected row among more than fit. Only the rows in view are ever drawn."""
-
-    def __init__(self) -> None:
-        self.index = 0
-        self._top = 0
-        self._count = 0
-        self._height = 1
-
-    def move(self, rows: int) -> None:
-        self.index = max(min(self.index + rows, self._count - 1), 0)
-
-    def page(self, direction: int) -> None:
-        self.move(direction * self._height)
-
-    def jump(self, direction: int) -> None:
-        self.move(direction * self._count)
-
-    def rows(self, inside: Area, count: int) -> Iterator[tuple[int, Area]]:
-        """The index and area of each row in view, inside a box."""
-        self._count, self._height = count, max(inside.height, 1)
-        self.move(0)
-        self._top = max(min(self._top, self.index, count - self._height), self.index - self._height + 1, 0)
-        for index in range(self._top, min(self._top + inside.height, count)):
-            yield index, inside.row(index - self._top)
-        inside.scrollbar(self._top, count)
-
-
-def highlight(row: Area) -> None:
-    """Show that a row inside a box is the selected one."""
-    padded = row.grid.area.part(row.x - 1, row.y, row.width + 2, row.height)
-    padded.write(0, 0, ("▸", "accent"))
-    padded.tint("selected")
-
-
 class TextView(View):
     """A view whose main text scrolls."""
 
+    keys: ClassVar = (SCROLLING,)
+
     def __init__(self, session: Session, job_id: int | None = None) -> None:
         super().__init__(session, job_id)
-        self._top = self._last_top = 0
-        self._height = 1
+        self.pager = Pager()
 
     def move(self, direction: int) -> None:
-        self._top = max(min(self._top + direction, self._last_top), 0)
+        self.pager.move(direction)
 
     def page(self, direction: int) -> None:
-        self.move(direction * self._height)
+        self.pager.page(direction)
 
     def jump(self, direction: int) -> None:
-        self.move(direction * self._last_top)
-
-    def scroll(self, inside: Area, count: int) -> slice:
-        """Which of so many rows are in view inside a box."""
-        self._last_top, self._height = max(count - inside.height, 0), inside.height
-        self.move(0)
-        inside.scrollbar(self._top, count)
-        return slice(self._top, self._top + inside.height)
+        self.pager.jump(direction)
 
 
-class ListView(View):
-    """A view with a selected row, and a filter."""
+class ListView(View, Generic[Row]):
+    """A view with a selected row, and a filter. The selection follows its row as the order changes."""
+
+    keys: ClassVar = (SCROLLING,)
+    filter_example: ClassVar = ""
 
     def __init__(self, session: Session, job_id: int | None = None) -> None:
         super().__init__(session, job_id)
-        self.scroller = Scroller()
+        self.rows: Sequence[Row] = ()
         self.query = ""
+        self._selector = Selector()
+        self._picked: Hashable | None = None  # the identity of the row that the user last moved to
 
     @abstractmethod
-    def open(self) -> None: ...
+    def open(self) -> View | None:
+        """Act on the selected row."""
 
-    def moved(self) -> None:
-        """Called after the user has selected another row."""
+    @abstractmethod
+    def identity(self, row: Row) -> Hashable:
+        """What stays the same about a row from one snapshot to the next."""
+
+    def set_rows(self, rows: Sequence[Row], height: int, default: int = 0) -> None:
+        """For `update`: the rows, how many are in view, and which is selected until the user picks one."""
+        self.rows = rows
+        picked = (index for index, row in enumerate(rows) if self.identity(row) == self._picked)
+        self._selector.index = default if self._picked is None else next(picked, default)
+        self._selector.fit(len(rows), height)
+
+    @property
+    def selected(self) -> Row | None:
+        return self.rows[self._selector.index] if self.rows else None
 
     def move(self, direction: int) -> None:
-        self.scroller.move(direction)
-        self.moved()
+        self._selector.move(direction)
+        self._picked = None if self.selected is None else self.identity(self.selected)
 
     def page(self, direction: int) -> None:
-        self.scroller.page(direction)
-        self.moved()
+        self.move(direction * self._selector.height)
 
     def jump(self, direction: int) -> None:
-        self.scroller.jump(direction)
-        self.moved()
+        self.move(direction * len(self.rows))
+
+    def select_default(self) -> None:
+        self._picked = None
 
     def filter(self) -> None:
-        self.session.prompt = Prompt("filter", self.set_query, self.query, live=True)
+        self.session.prompt = Prompt("filter", self.set_query, self.query, live=True, example=self.filter_example)
 
     def set_query(self, query: str) -> None:
         self.query = query
@@ -161,12 +155,12 @@ class ListView(View):
             self.set_query("")
         return filtered
 
-    def rows(self, inside: Area, count: int) -> Iterator[tuple[int, Area]]:
-        """Rows to draw on. One click selects a row, and another opens it."""
-        for index, row in self.scroller.rows(inside, count):
-            yield index, row
-            row.on_click(lambda _, by=index - self.scroller.index: self.move(by) if by else self.open())
-            if index == self.scroller.index:
-                highlight(row)
-        if self.query and not count:
+    def visible_rows(self, inside: Area) -> Iterator[tuple[Row, Area]]:
+        """For `draw`: each row in view and its area. One click selects a row, and another opens it."""
+        for index, line in self._selector.rows(inside):
+            yield self.rows[index], line
+            line.on_click(lambda _, by=index - self._selector.index: self.move(by) if by else self.open())
+            if index == self._selector.index:
+                highlight(line)
+        if self.query and not self.rows:
             inside.centre((f"Nothing matches {self.query!r}. Press esc to clear the filter.", "dim"))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Sequence
 
-from ..bindings import EVERYWHERE, KEYS
 from ..grid.area import Area, Span
+from ..grid.keys import KeyGroup
 from ..model.session import Session
-from .base import TextView, View
+from .base import TextView
 
 _COLUMN_WIDTH = 52
 _MARKS = (
@@ -23,23 +23,29 @@ _MARKS = (
 
 
 class HelpView(TextView):
-    sections: ClassVar = ("Lists and text",)
+    """Groups of keys, dealt out to as many columns as fit."""
 
-    def __init__(self, session: Session, over: View) -> None:
-        super().__init__(session, over.job_id)
-        self._order = list(dict.fromkeys([*over.sections[:1], EVERYWHERE, *over.sections, *KEYS]))
+    def __init__(self, session: Session, job_id: int | None, groups: Sequence[KeyGroup]) -> None:
+        super().__init__(session, job_id)
+        self._blocks = [
+            _block(group.title, [(key.label, "accent", key.help) for key in group.keys]) for group in groups
+        ]
+        self._blocks.append(_block("Marks", list(_MARKS)))
+        self._columns: list[list[list[Span]]] = []
+
+    def update(self, area: Area) -> None:
+        inside = area.inside
+        self._columns = [[] for _ in range(max(inside.width // _COLUMN_WIDTH, 1))]
+        for block in self._blocks:
+            min(self._columns, key=len).extend(block)
+        self.pager.fit(max(map(len, self._columns)) - 1, inside.height)
 
     def draw(self, area: Area) -> None:
         inside = area.box(("Keys", "accent"), note="↑ ↓ scroll · esc goes back", focused=True)
-        blocks = [_block(name, [(key.label, "accent", key.help) for key in KEYS[name]]) for name in self._order]
-        parts = inside.columns(max(inside.width // _COLUMN_WIDTH, 1))
-        columns: list[list[list[Span]]] = [[] for _ in parts]
-        for block in [*blocks, _block("Marks", list(_MARKS))]:
-            min(columns, key=len).extend(block)
-        shown = self.scroll(inside, max(map(len, columns)) - 1)
-        for part, column in zip(parts, columns, strict=True):
-            for y, line in enumerate(column[shown]):
-                part.write(0, y, *line)
+        for index, row in self.pager.rows(inside):
+            for cell, column in zip(row.columns(len(self._columns)), self._columns, strict=True):
+                if index < len(column):
+                    cell.write(0, 0, *column[index])
 
 
 def _block(title: str, rows: list[tuple[str, str, str]]) -> list[list[Span]]:

@@ -9,54 +9,70 @@ from ...monitor.snapshot import JobSnapshot
 from ...series.formatting import duration
 from ...series.roles import is_loss
 from ..grid.area import Area, Span, dotted
+from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..model.ranking import lead_name
 from ..model.session import Session
 from ..model.status import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
 from ..parts.header import progress_words
 from ..parts.panels import progress_bar, spark
-from .base import ListView
+from .base import ListView, View
 from .overview import Overview
 
 _RIGHT_ALIGNED = {"step", "done", "loss", "step time", "ETA"}
 _PREVIEW_HEIGHT = 10
 
 
-class JobsView(ListView):
-    sections: ClassVar = ("Jobs", "Lists and text")
+_KEYS = KeyGroup(
+    "Jobs",
+    Key("enter", "open", "Open the job", "open"),
+    Key("space", "mark", "Mark it for comparing", "mark"),
+    Key("/", "filter", "Filter by name or state", "filter"),
+)
+
+
+class JobsView(ListView[JobSnapshot]):
+    """A row for each job."""
+
+    keys: ClassVar = (_KEYS, SCROLLING)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._rows: list[JobSnapshot] = []
-        self._selected: int | None = None  # once the user has chosen, the selection follows that job up and down
+        self._preview: Overview | None = None
+
+    def identity(self, row: JobSnapshot) -> int:
+        return row.id
 
     def chosen_job(self) -> JobSnapshot | None:
-        return self.session.jobs.get(self._rows[self.scroller.index].id) if self._rows else None
+        return self.selected and self.session.jobs.get(self.selected.id)
 
-    def moved(self) -> None:
-        self._selected = job.id if (job := self.chosen_job()) else None
-
-    def open(self) -> None:
-        if job := self.chosen_job():
-            self.session.views[:] = [Overview(self.session, job.id)]
+    def open(self) -> View | None:
+        job = self.chosen_job()
+        return job and Overview(self.session, job.id)
 
     def mark(self) -> None:
         if job := self.chosen_job():
             self.session.marked ^= {job.id}
             self.move(1)
 
-    def listed(self) -> list[JobSnapshot]:
-        jobs = self.session.snapshot.jobs
-        return sorted((job for job in jobs if self.matches(f"{job.name} {state_words(job)}")), key=health)
+    def _layout(self, area: Area) -> tuple[Area, Area]:
+        """The table and the preview."""
+        height = len(self.session.jobs) + 3
+        return area.cut_top(height if area.height - height >= _PREVIEW_HEIGHT else area.height)
+
+    def update(self, area: Area) -> None:
+        table, preview = self._layout(area)
+        jobs = [job for job in self.session.snapshot.jobs if self.matches(f"{job.name} {state_words(job)}")]
+        self.set_rows(sorted(jobs, key=health), table.inside.height - 1)
+        self.session.listed = [job.id for job in self.rows] if self.query else None
+        self._preview = Overview(self.session, self.selected.id, preview=True) if self.selected else None
+        if self._preview:
+            self._preview.update(preview)
 
     def draw(self, area: Area) -> None:
         jobs = self.session.snapshot.jobs
         if not jobs:
             return area.centre(("No jobs yet", "bold"), ("Press O to open a log, a folder or a Slurm job.", "dim"))
-        self._rows = self.listed()
-        ids = [job.id for job in self._rows]
-        self.scroller.index = ids.index(self._selected) if self._selected in ids else 0
-        table, preview = area.cut_top(len(jobs) + 3 if area.height - len(jobs) - 3 >= _PREVIEW_HEIGHT else area.height)
-
+        table, preview = self._layout(area)
         counts = sorted(Counter(map(health, jobs)).items())
         title: list[Span] = [(f"{len(jobs)} jobs", "accent"), *((f"  {h.glyph} {n}", h.style) for h, n in counts)]
         marked = self.session.marked
@@ -65,10 +81,10 @@ class JobsView(ListView):
         widths = self._widths(inside.width)
         for column, cell in _cells(heading, widths):
             _put(cell, column, (column, "dim"))
-        for index, row in self.rows(inside, len(self._rows)):
-            self._draw_row(row, self._rows[index], widths)
-        if preview.height and (job := self.chosen_job()):
-            Overview(self.session, job.id, preview=True).draw(preview)
+        for job, row in self.visible_rows(inside):
+            self._draw_row(row, job, widths)
+        if preview.height and self._preview:
+            self._preview.draw(preview)
 
     def _widths(self, total: int) -> dict[str, int]:
         """Columns in order. A narrow window loses the least useful, and the last takes what is left."""

@@ -10,6 +10,7 @@ from rich.cells import cell_len, chop_cells
 
 from ...monitor.snapshot import JobSnapshot
 from ..grid.area import Area, dotted
+from ..grid.keys import HORIZONTAL, SCROLLING, TAB, Key, KeyGroup, pair
 from ..grid.prompt import Prompt
 from ..model.session import Session
 from ..model.shorten import file_name
@@ -19,9 +20,29 @@ from .base import View
 _MARGIN = 150  # lines read on each side of the selected one: more than any window is tall
 _SIDEWAYS = 20
 
+_KEYS = KeyGroup(
+    "Log",
+    Key("/", "search", "Search", "search"),
+    Key("n N", "next_match", "Next and previous match", "match", pair("N", "n")),
+    Key("f", "toggle_follow", "Follow the end", "follow"),
+    Key("w", "toggle_wrap", "Wrap long lines", "wrap"),
+    Key("← → h l", "move_across", "Scroll sideways", presses=HORIZONTAL),
+    Key("tab", "next_file", "The job's other file", presses=TAB),
+    Key(":", "go_to", "Go to a line"),
+)
+
 
 class LogView(View):
-    sections: ClassVar = ("Log", "Lists and text")
+    """One of a job's text files, with a selected line."""
+
+    keys: ClassVar = (_KEYS, SCROLLING)
+    opener: ClassVar = Key("L", "open_from", "The log, at the cursor or the alert", "log")
+
+    @classmethod
+    def open_from(cls, over: View) -> View:
+        job = over.chosen_job()
+        assert job
+        return cls(over.session, job.id, over.chosen_line())
 
     def __init__(self, session: Session, job_id: int, place: tuple[str, int] | None = None) -> None:
         """Opens at a path and line, or else follows the end of the job's first file."""
@@ -135,8 +156,12 @@ class LogView(View):
         self._reading = first, self.session.monitor.lines(self.job.id, self._path, first, 2 * _MARGIN + 1)
         self._reading[1].add_done_callback(lambda _: self.session.host.redraw())
 
-    def draw(self, area: Area) -> None:
+    def update(self, area: Area) -> None:
+        self._height = max(area.inside.height, 1)
         self._collect()
+        self._top = self._place_top(max(area.inside.width - len(str(self._count)) - 1, 2))
+
+    def draw(self, area: Area) -> None:
         note = dotted(
             self._query and f"/{self._query}",
             self._searching and "searching…",
@@ -145,11 +170,10 @@ class LogView(View):
             f"line {min(self._line, self._count):,} of {self._count:,}",
         )
         inside = area.box((file_name(self._path), "accent"), note=note, focused=True)
-        self._height = max(inside.height, 1)
         digits = len(str(self._count))
         width = max(inside.width - digits - 1, 2)
 
-        y, top = 0, self._place_top(width)
+        y, top = 0, self._top or 1
         for number in range(top, min(top + inside.height, self._count + 1)):
             for index, piece in enumerate(self._pieces(number, width)):
                 row = inside.row(y + index)
@@ -180,5 +204,4 @@ class LogView(View):
 
         top = furthest_above(self._line, self._height // 2 + 1) if self._top is None else self._top
         top = min(top, self._line, furthest_above(max(self._count, 1), self._height))
-        self._top = max(top, furthest_above(self._line, self._height))
-        return self._top
+        return max(top, furthest_above(self._line, self._height))

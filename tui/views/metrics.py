@@ -6,12 +6,13 @@ from typing import ClassVar
 
 from ...monitor.snapshot import JobSnapshot
 from ..grid.area import Area
+from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..model.families import Group, group_series
 from ..model.session import Session
 from ..model.status import value_span
 from ..parts.chart import draw_series
 from ..parts.panels import VALUE_WIDTH, metric_row
-from .base import ListView
+from .base import ListView, View
 from .series import SeriesView
 
 _FOLDED_ROWS = 5  # of a long group: its top movers
@@ -19,47 +20,66 @@ _FOLDED_ROWS = 5  # of a long group: its top movers
 Row = tuple[Group, str | None]  # a series, or the group's heading
 
 
-class MetricsView(ListView):
-    sections: ClassVar = ("Metrics", "Lists and text")
+_KEYS = KeyGroup(
+    "Metrics",
+    Key("enter", "open", "Chart the metric, or fold the group", "open"),
+    Key("/", "filter", "Filter by name", "filter"),
+    Key("p", "pin", "Pin it to the overview, or unpin it", "pin"),
+)
+
+
+class MetricsView(ListView[Row]):
+    """A row for each series, under the heading of its group."""
+
+    keys: ClassVar = (_KEYS, SCROLLING)
+    opener: ClassVar = Key("m", "open_from", "Every metric", "metrics")
 
     def __init__(self, session: Session, job_id: int) -> None:
         super().__init__(session, job_id)
-        self._grouped: tuple[JobSnapshot | None, list[Group]] = None, []
+        self._groups: list[Group] = []
+        self._grouped_job: JobSnapshot | None = None  # the snapshot that the groups were made from
         self._unfolded: set[str] = set()
-        self._rows: list[Row] = []
-        self._selected: tuple[str, str | None] | None = None  # followed as the ranking changes
 
-    def _row(self) -> Row | None:
-        return self._rows[self.scroller.index] if self._rows else None
+    def identity(self, row: Row) -> tuple[str, str | None]:
+        return row[0].prefix, row[1]
 
     def chosen_metric(self) -> str | None:
-        row = self._row()
-        return row and row[1]
-
-    def moved(self) -> None:
-        row = self._row()
-        self._selected = row and (row[0].prefix, row[1])
+        return self.selected and self.selected[1]
 
     def set_query(self, query: str) -> None:
-        self.query, self._selected = query, None
+        self.query = query
+        self.select_default()
 
-    def open(self) -> None:
+    def open(self) -> View | None:
         if name := self.chosen_metric():
-            self.push(SeriesView(self.session, self.job.id, name))
-        elif row := self._row():
-            self._unfolded ^= {row[0].prefix}
+            return SeriesView(self.session, self.job.id, name)
+        if self.selected:
+            self._unfolded ^= {self.selected[0].prefix}
+        return None
 
     def pin(self) -> None:
         if name := self.chosen_metric():
             pinned = self.session.pinned
             self.session.pinned = [other for other in pinned if other != name] if name in pinned else [*pinned, name]
 
-    def _list(self) -> list[Row]:
+    def update(self, area: Area) -> None:
         job = self.job
-        if self._grouped[0] is not job:
-            self._grouped = job, group_series(dict.fromkeys([*job.series, *job.provisional]), job.series)
+        if self._grouped_job is not job:
+            self._grouped_job = job
+            self._groups = group_series(dict.fromkeys([*job.series, *job.provisional]), job.series)
+        rows = self._list()
+        table, _ = self._layout(area, len(rows))
+        first_series = next((index for index, (_, name) in enumerate(rows) if name), 0)
+        self.set_rows(rows, table.inside.height - 1, first_series)
+
+    def _layout(self, area: Area, rows: int) -> tuple[Area, Area]:
+        """The table, and the chart of the selected series if there is room for one."""
+        spare = 0 if self.query or not rows else area.height - rows - 3
+        return area.cut_bottom(max(spare, area.height // 3) if area.height >= 30 or spare >= 7 else 0)
+
+    def _list(self) -> list[Row]:
         rows: list[Row] = []
-        for group in self._grouped[1]:
+        for group in self._groups:
             names = [name for name in group.names if self.matches(name)] if self.query else group.names
             if names and group.prefix:
                 rows.append((group, None))
@@ -75,40 +95,35 @@ class MetricsView(ListView):
         )
 
     def draw(self, area: Area) -> None:
-        job = self.job
-        self._rows = self._list()
-        keys = [(group.prefix, name) for group, name in self._rows]
-        first_series = next((index for index, (_, name) in enumerate(keys) if name), 0)
-        self.scroller.index = keys.index(self._selected) if self._selected in keys else first_series
+        table, preview = self._layout(area, len(self.rows))
+        self._draw_table(table)
+        if preview.height and self.selected:
+            group, name = self.selected
+            name = name or group.names[0]
+            draw_series(self.session, preview.box((name, "accent")), self.job, name, lead=False)
 
-        spare = 0 if self.query or not self._rows else area.height - len(self._rows) - 3
-        table, preview = area.cut_bottom(max(spare, area.height // 3) if area.height >= 30 or spare >= 7 else 0)
-        total = sum(len(group.names) for group in self._grouped[1])
-        note = f"/{self.query} · {sum(name is not None for _, name in keys):,} match" if self.query else ""
-        heading, inside = table.box((f"{total:,} metrics", "accent"), note=note, focused=True).cut_top(1)
-        extras = ["min", "max"] * (inside.width >= 100) + ["moved"] * any(group.moved for group, _ in self._rows)
-        longest = max((len(_label(group, name)) for group, name in self._rows if name), default=0)
-        name_width = min(longest + 2, inside.width * 2 // 5)
+    def _draw_table(self, area: Area) -> None:
+        total = sum(len(group.names) for group in self._groups)
+        labels = [_label(group, name) for group, name in self.rows if name]
+        note = f"/{self.query} · {len(labels):,} match" if self.query else ""
+        heading, inside = area.box((f"{total:,} metrics", "accent"), note=note, focused=True).cut_top(1)
+        extras = ["min", "max"] if inside.width >= 100 else []
+        if any(group.moved for group, _ in self.rows):
+            extras.append("moved")
+        name_width = min(max(map(len, labels), default=0) + 2, inside.width * 2 // 5)
 
         heading, cells = heading.cut_right(len(extras) * VALUE_WIDTH)
         heading.write(0, 0, ("name", "dim"))
         heading.right(0, ("latest  ", "dim"))
         for column, cell in zip(extras, cells.columns(len(extras)), strict=True):
             cell.right(0, (column, "dim"))
-        for index, row in self.rows(inside, len(self._rows)):
-            group, name = self._rows[index]
+        for (group, name), row in self.visible_rows(inside):
             if name:
                 self._draw_series(row, group, name, name_width, extras)
             else:
                 self._draw_heading(row, group)
         if not total:
             inside.centre(("No metrics have been found in this log.", "dim"))
-        if preview.height:
-            row = self._row()
-            name = row and (row[1] or row[0].names[0])
-            inside = preview.box((name or "", "accent"))
-            if name:
-                draw_series(self.session, inside, job, name, lead=False)
 
     def _draw_heading(self, row: Area, group: Group) -> None:
         folded = self._folded(group)

@@ -10,8 +10,10 @@ from typing import ClassVar
 from ...detectors.alert import Alert
 from ...series.formatting import duration, number
 from ...series.roles import is_loss
-from ..grid.area import Area, Span, dotted
-from ..grid.focus import Focus, Place, Spot
+from ..grid.area import Area, Place, Span, dotted
+from ..grid.focus import neighbour, next_panel
+from ..grid.keys import HORIZONTAL, TAB, VERTICAL, Key, KeyGroup
+from ..grid.scrolling import highlight
 from ..model.ranking import worth_a_chart
 from ..model.session import Session
 from ..model.shorten import labels
@@ -20,7 +22,7 @@ from ..parts.chart import draw_series
 from ..parts.header import draw_banner, draw_status
 from ..parts.panels import draw_split, metric_row
 from .alert import AlertView
-from .base import View, highlight
+from .base import View
 from .log import LogView
 from .series import SeriesView
 from .timing import TimingView
@@ -30,52 +32,84 @@ _SPARE_CHART_WIDTH, _SPARE_CHART_HEIGHT = 50, 7
 _BORDER_CELLS = 8  # of a top border that holds a title and a note
 _SHORT_NAME = 14  # what fits beside a sparkline at 80 columns, without taking room from the chart
 
+_KEYS = KeyGroup(
+    "Overview",
+    Key("enter", "open", "Drill down into what has the focus", "drill down"),
+    Key("tab", "next_panel", "Focus the next panel", "focus", TAB),
+    Key("↑ ↓ k j", "move", "Move the focus up and down", presses=VERTICAL),
+    Key("← → h l", "move_across", "Move the focus sideways", presses=HORIZONTAL),
+)
+_CHART = "chart "  # and a series' name, for the panel that charts it
+_NOWHERE: Place = ("", "")
+
 
 class Overview(View):
-    sections: ClassVar = ("Overview",)
+    """A job's banner, status line, charts, sparklines and alerts. One panel or row has the focus."""
+
+    keys: ClassVar = (_KEYS,)
 
     def __init__(self, session: Session, job_id: int, preview: bool = False) -> None:
         """A `preview`, below the table of jobs, shows no focus."""
         super().__init__(session, job_id)
         self._preview = preview
-        self._focus = Focus()
+        self._focus = _NOWHERE
+        self._moved = False  # the user has moved the focus from where it starts
         self._top_alert: str | None = None
 
     def chosen_alert(self) -> Alert | None:
-        return self._focus.spot and self._focus.spot.alert
+        return self._alert_at(self._focus)
 
     def chosen_metric(self) -> str | None:
-        spot = self._focus.spot
-        return spot.metric if spot and not spot.alert else None
+        return _metric_at(self._focus)
 
-    def open(self) -> None:
-        if spot := self._focus.spot:
-            spot.open()
+    def _alert_at(self, place: Place) -> Alert | None:
+        return next((alert for alert in self.job.diagnosis.alerts if place == ("alerts", alert.id)), None)
+
+    def open(self) -> View | None:
+        return self._view_of(self._focus)
+
+    def _view_of(self, place: Place) -> View | None:
+        if alert := self._alert_at(place):
+            return AlertView(self.session, self.job.id, alert)
+        if name := _metric_at(place):
+            return SeriesView(self.session, self.job.id, name)
+        kind = {"timing": TimingView, "tail": LogView}.get(place[0])
+        return kind and kind(self.session, self.job.id)
 
     def next_panel(self, direction: int) -> None:
-        self._focus.next_panel(direction)
+        if self._focus in (places := self.session.frame.places):
+            self._focus, self._moved = next_panel(places, self._focus, direction), True
 
     def move(self, direction: int) -> None:
-        self._focus.move(0, direction)
+        self._move_by(0, direction)
 
     def move_across(self, direction: int) -> None:
-        self._focus.move(direction, 0)
+        self._move_by(direction, 0)
 
-    def _open_alert(self, alert: Alert) -> None:
-        self.push(AlertView(self.session, self.job.id, alert))
+    def _move_by(self, dx: int, dy: int) -> None:
+        if self._focus in (places := self.session.frame.places):
+            self._focus, self._moved = neighbour(places, self._focus, dx, dy), True
 
-    def _open_series(self, name: str) -> None:
-        self.push(SeriesView(self.session, self.job.id, name))
+    def update(self, area: Area) -> None:
+        top = next((alert.id for alert in self.session.demands(self.job)), None)
+        places = self.session.frame.places  # empty if the last frame was of another view
+        # Enter must always lead to a banner that has just appeared.
+        if top != self._top_alert or (places and self._focus not in places):
+            self._top_alert, self._moved = top, False
+        if not self._moved and not self._preview:
+            self._focus = self._first_place(self.session.ranked_names(self.job))
+
+    def _focusable(self, place: Place, area: Area) -> bool:
+        """Let an area be clicked and focused. Returns whether it has the focus."""
+        area.grid.places[place] = area
+        area.on_click(lambda _: self._view_of(place))
+        return place == self._focus
 
     def draw(self, area: Area) -> None:
         job = self.job
         names = self.session.ranked_names(job)
-        top = next((alert.id for alert in self.session.demands(job)), None)
-        if top != self._top_alert:  # enter must always lead to a banner that has just appeared
-            self._top_alert, self._focus.chosen = top, None
-        self._focus.begin(None if self._preview else self._first_place(names))
-
-        area = draw_banner(self.session, area, job, self._open_alert, hint=not (self._preview or self._focus.chosen))
+        open_alert = partial(AlertView, self.session, job.id)
+        area = draw_banner(self.session, area, job, open_alert, hint=not (self._preview or self._moved))
         area = draw_status(area, job)
         alerts = [] if self._preview and area.height < 16 else pressing_first(job.diagnosis.alerts)
         alert_rows = min(len(alerts), max((area.height - 4) // 8, 1))
@@ -90,7 +124,7 @@ class Overview(View):
     def _first_place(self, names: list[str]) -> Place:
         if self._top_alert:
             return "alerts", self._top_alert
-        return (f"chart {names[0]}" if names else "tail"), ""
+        return (_CHART + names[0] if names else "tail"), ""
 
     def _draw_panels(self, area: Area, lead: str, others: list[str]) -> None:
         """The main chart beside the sparklines, over the loss scale and the split. Spare room goes to more charts."""
@@ -145,7 +179,7 @@ class Overview(View):
         lowest = job.loading is None and least is not None and f"min {number(least)}"
         if area.measure(*title, dotted(note, lowest)) < area.width - _BORDER_CELLS:  # or neither would be shown
             note = dotted(note, lowest)
-        focused = self._focus.add((f"chart {name}", ""), Spot(area, partial(self._open_series, name), name))
+        focused = self._focusable((_CHART + name, ""), area)
         draw_series(self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead)
 
     def _scale_title(self, scale: float) -> list[Span]:
@@ -155,7 +189,7 @@ class Overview(View):
 
     def _draw_timing(self, area: Area) -> None:
         job = self.job
-        focused = self._focus.add(("timing", ""), Spot(area, lambda: self.push(TimingView(self.session, job.id))))
+        focused = self._focusable(("timing", ""), area)
         pace = f" {duration(job.step_time)}" if job.step_time else ""
         rest = draw_split(area.box(("step time", "accent"), (pace, "bold"), focused=focused), job.timing or {})
         if rest.height >= 4 and "step_time" in job.series:
@@ -164,13 +198,13 @@ class Overview(View):
     def _draw_metrics(self, area: Area, names: list[str]) -> None:
         shown = names[: max(area.height - 2, 0)]
         note = f"m: {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
-        inside = area.box(("metrics", "accent"), note=note, focused=self._focus.within("metrics"))
+        inside = area.box(("metrics", "accent"), note=note, focused=self._focus[0] == "metrics")
         longest = max((len(name) + 2 * (name in self.session.pinned) for name in shown), default=0)
         name_width = min(longest, max(min(inside.width - 18, inside.width // 2), 10))
         for y, (name, label) in enumerate(zip(shown, labels(shown, name_width), strict=True)):
             row = inside.row(y)
             metric_row(self.session, self.job, name, row, name_width, label, 7 if inside.width < 40 else 9)
-            if self._focus.add(("metrics", name), Spot(row, partial(self._open_series, name), name)):
+            if self._focusable(("metrics", name), row):
                 highlight(row)
 
     def _draw_alerts(self, area: Area, alerts: list[Alert]) -> None:
@@ -180,7 +214,7 @@ class Overview(View):
         counts = [f"{count} {word}" for count, word in ((opened, "open"), (len(alerts) - opened, "recovered")) if count]
         note = f"n: {len(alerts) - len(shown):,} more" if len(alerts) > len(shown) else ""
         title = ("alerts ", "accent"), (", ".join(counts), "dim")
-        inside = area.box(*title, note=note, focused=self._focus.within("alerts"))
+        inside = area.box(*title, note=note, focused=self._focus[0] == "alerts")
 
         steps = ["" if alert.start_step is None else f"{alert.start_step:,}" for alert in shown]
         titles = [alert_title(alert) for alert in shown]
@@ -191,13 +225,13 @@ class Overview(View):
             x = row.write(x, 0, (f"{titles[y]:<{max(map(len, titles))}}  ", "" if quiet else state.style))
             standing = "" if not quiet else "acknowledged · " if alert.open else "recovered · "
             row.write(x, 0, (standing + gist(alert), "dim" if quiet else ""))
-            if self._focus.add(("alerts", alert.id), Spot(row, partial(self._open_alert, alert), alert.metric, alert)):
+            if self._focusable(("alerts", alert.id), row):
                 highlight(row)
 
     def _draw_tail(self, area: Area) -> None:
         job = self.job
         if job.tail:
-            focused = self._focus.add(("tail", ""), Spot(area, lambda: self.push(LogView(self.session, job.id))))
+            focused = self._focusable(("tail", ""), area)
             title = "No metrics found in this log" if job.loading is None else "No metrics yet"
             inside = area.box((title, "warning"), note="spiketail explain shows how it was read", focused=focused)
             for y, line in enumerate(job.tail[-max(inside.height, 1) :]):
@@ -206,3 +240,10 @@ class Overview(View):
             area.centre(("Waiting for the log to appear", "bold"), *((path, "dim") for path in job.paths))
         elif not job.problem and job.loading is None:
             area.centre(("No metrics yet", "bold"))
+
+
+def _metric_at(place: Place) -> str | None:
+    panel, row = place
+    if panel.startswith(_CHART):
+        return panel.removeprefix(_CHART)
+    return row if panel == "metrics" else None

@@ -16,7 +16,7 @@ from ..model.ranking import worth_a_chart
 from ..model.session import Session
 from ..model.status import alert_title, axis_of, severity_of, value_span
 from ..model.x_units import measure
-from ..parts.chart import GUTTER, draw_series
+from ..parts.chart import draw_series
 from .timeline import Timeline
 
 
@@ -29,13 +29,14 @@ def exact(name: str, value: float) -> Span:
 
 
 class SeriesView(Timeline):
+    """The chart of one series of one job."""
+
     related_share: ClassVar[float] = 0.5  # of the height, at most
 
     def __init__(self, session: Session, job_id: int, name: str, related: Sequence[str] = ()) -> None:
         super().__init__(session, job_id)
         self.name = name
         self._related = related
-        self._buckets = 1
 
     def chosen_metric(self) -> str:
         return self.name
@@ -44,7 +45,7 @@ class SeriesView(Timeline):
         return self.session.line_of(self.job, self.name, self.sample(self.name, self.x))
 
     def trace(self, name: str, x: XScale | None) -> Trace:
-        return self.session.trace(self.job, name, self._buckets, x)
+        return self.session.trace(self.job, name, self.buckets, x)
 
     def traces(self, x: XScale | None) -> list[Trace]:
         return [self.trace(self.name, x)]
@@ -53,7 +54,7 @@ class SeriesView(Timeline):
         return measure(self.session, self.job, unit)
 
     def sample(self, name: str, x: XScale) -> Sample | None:
-        return self.session.sample(self.job, name, self.trace(name, x), self.cursor, name == self.name and not x.zoomed)
+        return self.session.sample(self.job, name, self.trace(name, x), self.cursor)
 
     def move(self, direction: int) -> None:
         if names := self.session.ranked_names(self.job):
@@ -66,20 +67,36 @@ class SeriesView(Timeline):
         names += [name for name in self.session.ranked_names(job)[:12] if worth_a_chart(job, name)]
         return [name for name in dict.fromkeys(names) if name != self.name]
 
-    def draw(self, area: Area) -> None:
-        self._buckets = 2 * (area.width - 4)
-        self._width = max(area.width - 4 - GUTTER, 1)  # the headings need it before the chart is drawn
-        x = self.x
-        heading, area = area.cut_top(1)
-        end = heading.write(1, 0, *self.place_words(axis_of(self.job), x), *self._happenings(x))
-        self.draw_settings(heading.part(end + 2), x)
-
+    def _layout(self, area: Area) -> tuple[Area, dict[str, Area]]:
+        """Below the heading, the main chart's area, and that of each related series that fits."""
+        area = area.part(y=1)
         height = 7 if area.height >= 36 else 4
         related = self.related()[: min(int(area.height * self.related_share) // height, 3)]
         main, below = area.cut_bottom(height * len(related))
+        return main, dict(zip(related, below.rows(len(related)), strict=True))
+
+    def main_names(self) -> list[str]:
+        """The series that the main chart is drawn from."""
+        return [self.name]
+
+    def update(self, area: Area) -> None:
+        self.fit(area.inside)
+        x = self.x
+        if x.zoomed:
+            for name in [*self._layout(area)[1], *self.main_names()]:
+                self.session.refine(self.job, name, self.buckets, x)
+        else:
+            self.session.refine_point(self.job, self.name, self.trace(self.name, x), self.cursor)
+
+    def draw(self, area: Area) -> None:
+        x, heading = self.x, area.row(0)
+        end = heading.write(1, 0, *self.place_words(axis_of(self.job), x), *self._happenings(x))
+        self.draw_settings(heading.part(end + 2), x)
+
+        main, related = self._layout(area)
         self.draw_main(main, x)
-        for index, name in enumerate(related):
-            inside = below.part(y=index * height, height=height).box(*self._reading(name, x))
+        for name, part in related.items():
+            inside = part.box(*self._reading(name, x))
             chart = draw_series(
                 self.session, inside, self.job, name, x, cursor=self.cursor, lead=False, x_axis=False, aligned=True
             )

@@ -10,19 +10,37 @@ import numpy as np
 
 from ...series import Trace
 from ..grid.area import Area, Span, dotted
+from ..grid.keys import HORIZONTAL, VERTICAL, Key, KeyGroup, pair
 from ..grid.prompt import Prompt
 from ..model.axes import Measure, XScale
 from ..model.session import Session
 from ..model.x_units import UNITS
-from ..parts.chart import Chart, Look, span_of
+from ..parts.chart import GUTTER, Chart, Look, span_of
 from .base import View
 
 _SMOOTHING = {0.0: "", 0.04: "light smoothing", 0.15: "heavy smoothing"}
 _FEWEST_STEPS = 8
 
+CHART_KEYS = KeyGroup(
+    "Charts",
+    Key("← → h l", "move_cursor", "Move the cursor", "cursor", HORIZONTAL),
+    Key("+ -", "zoom", "Zoom in and out around the cursor", "zoom", pair("- _", "+ =")),
+    Key("r", "reset", "Show the whole run, and follow it", "reset"),
+    Key("y", "toggle_log", "Log axis", "log y"),
+    Key("s", "next_smoothing", "Smoothing: light, heavy, none", "smooth"),
+    Key("o", "toggle_outliers", "Fit the outliers in, or clip them", "outliers"),
+    Key("x", "next_measure", "x as step, time or tokens", "x axis"),
+    Key("↑ ↓ k j", "move", "Another metric; in Compare, another job", presses=VERTICAL),
+    Key("< >", "pan", "Pan; also pgup and pgdn", presses=pair("< pageup shift+left", "> pagedown shift+right")),
+    Key("home end", "jump", "First and last step", presses=pair("home", "end")),
+    Key("g", "go_to", "Go to a step"),
+)
+
 
 class Timeline(View):
-    sections: ClassVar = ("Charts",)
+    """A view with a cursor on the x axis. A subclass says what is plotted, and calls `fit` from its `update`."""
+
+    keys: ClassVar = (CHART_KEYS,)
 
     def __init__(self, session: Session, job_id: int | None = None) -> None:
         super().__init__(session, job_id)
@@ -31,7 +49,8 @@ class Timeline(View):
         self._cursor: int | None = None  # None follows the newest step
         self._span: int | None = None  # None shows the whole run
         self._start = 0
-        self._width = 1  # of the plot, as last drawn
+        self._width = 1  # of the plot, in cells
+        self.buckets = 1  # how many a trace needs to fill the plot
 
     @abstractmethod
     def traces(self, x: XScale | None) -> list[Trace]:
@@ -39,6 +58,11 @@ class Timeline(View):
 
     @abstractmethod
     def measure(self, unit: str) -> Measure | None: ...
+
+    def fit(self, inside: Area) -> None:
+        """Take the size of the area in which the chart will be drawn."""
+        self._width = max(inside.width - GUTTER, 1)
+        self.buckets = 2 * inside.width
 
     @property
     def cursor(self) -> int:
@@ -106,6 +130,8 @@ class Timeline(View):
 
     def go_to(self) -> None:
         def answered(text: str) -> None:
+            if not text.strip():
+                return
             try:
                 step = round(float(text.replace(",", "").lower().replace("k", "e3").replace("m", "e6")))
             except (ValueError, OverflowError):
@@ -135,7 +161,7 @@ class Timeline(View):
 
     def attach(self, chart: Chart) -> None:
         """Let a click on the chart place the cursor."""
-        self._width = width = max(chart.plot.width, 1)
+        width = max(chart.plot.width, 1)
         chart.plot.on_click(lambda column: self._snap(chart.x.step_at((column + 0.5) / width)))
 
     def place_words(self, axis: str, x: XScale) -> list[Span]:

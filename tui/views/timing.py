@@ -8,11 +8,13 @@ import numpy as np
 
 from ...series.roles import PHASE_SERIES
 from ..grid.area import Area
+from ..grid.keys import Key
 from ..model.axes import XScale, YScale
 from ..model.curves import split_superseded
 from ..model.session import Session
 from ..parts.chart import Chart
 from ..parts.panels import PHASE_LOOKS, draw_legend, share_out
+from .base import View
 from .series import SeriesView
 
 
@@ -20,6 +22,14 @@ class TimingView(SeriesView):
     """The phases stacked to 100%. Up and down lead on to the ordinary charts."""
 
     related_share: ClassVar = 0.4
+    opener: ClassVar = Key("t", "open_from", "The step-time split over time")
+
+    @classmethod
+    def refusal(cls, over: View) -> str | None:
+        job = over.chosen_job()
+        if job and not job.timing and "step_time" not in job.series:
+            return f"{job.name} gives no step times."
+        return super().refusal(over)
 
     def __init__(self, session: Session, job_id: int) -> None:
         self._phases = {phase: name for phase, name in PHASE_SERIES.items() if name in session.jobs[job_id].series}
@@ -27,6 +37,9 @@ class TimingView(SeriesView):
         overheads = [self._phases[phase] for phase in ("comms", "data") if phase in self._phases]
         self._stacked = names[0] if names else None
         super().__init__(session, job_id, self._stacked or "step_time", ["step_time", *overheads])
+
+    def main_names(self) -> list[str]:
+        return list(self._phases.values()) if self.name == self._stacked else [self.name]
 
     def draw_main(self, area: Area, x: XScale) -> None:
         if self.name != self._stacked:
