@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ..series import Batch, Facts
+from ..series.roles import Role, Roles
 from .alert import Alert, AlertKind, Severity
 from .finding import Finding
 from .narrative.findings.phrases import growth as growth
@@ -32,6 +33,7 @@ class Now(NamedTuple):
     checkpoints: Checkpoints
     path: str  # of the log that counts the steps
     segment: int
+    roles: Roles
 
 
 class Detector:
@@ -88,6 +90,22 @@ class Detector:
     def escalate(self, alert: Alert, step: int) -> Alert:
         """Make an alert critical as of this step, unless it already is."""
         return alert if alert.severity == "critical" else self.update(alert, severity="critical", raised_step=step)
+
+
+class SeriesDetector(Detector):
+    """Judges one series. The suite makes one for each series that is watched in one of its `roles`.
+
+    It is fed the batches of that series' own file, from the line of its first point on, and so may read the other
+    series there too. A role can change when more names come (`loss` turns out to be a policy loss): its alerts are
+    shown only while the series has one of these roles.
+    """
+
+    roles: ClassVar[tuple[Role, ...]]
+
+    def __init__(self, settings: AlertSettings, metric: str, good: int) -> None:
+        super().__init__(settings)
+        self.metric = metric
+        self.good = good  # 1 if higher is better, -1 if lower is, else 0
 
 
 def in_order(alert: Alert) -> tuple[int, int, bool, str]:

@@ -10,10 +10,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ..series import Batch, Facts
+from ..series.roles import NO_OVERRIDES, Overrides
 from . import kinds
 from .alert import Alert, Diagnosis, Explanation
-from .base import Detector, Now, in_order
+from .base import Detector, Now, SeriesDetector, in_order
 from .narrative.story import explain
+from .per_series import PerSeries
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.events import Events
@@ -42,9 +44,11 @@ def detector_types() -> tuple[type[Detector], ...]:
 class Detectors:
     """One job's. The batches of all its logs come here, told apart by their paths."""
 
-    def __init__(self, settings: AlertSettings = DEFAULTS) -> None:
+    def __init__(self, settings: AlertSettings = DEFAULTS, overrides: Overrides = NO_OVERRIDES) -> None:
         self._mute = settings.mute
-        self._detectors = [make(settings) for make in detector_types()]
+        self._detectors = [make(settings) for make in detector_types() if not issubclass(make, SeriesDetector)]
+        for_each_series = [make for make in detector_types() if issubclass(make, SeriesDetector)]
+        self._per_series = PerSeries(for_each_series, settings, overrides)
         self._events, self._endings, self._checkpoints, self._pace = Events(), Endings(), Checkpoints(), Rhythm()
         self._path, self._segment = "", 0
         self._diagnosis = Diagnosis()
@@ -54,14 +58,16 @@ class Detectors:
             self._path = batch.path
         if batch.path == self._path:
             self._segment = batch.segment
-        for reader in (self._events, self._endings, self._checkpoints, self._pace, *self._detectors):
+        for reader in (self._events, self._endings, self._checkpoints, self._pace, self._per_series, *self._detectors):
             reader.feed(batch)
 
     def diagnose(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch] = ()) -> Diagnosis:
         """The job's health now. The NaNs and events of `provisional` count at once, but are not remembered."""
         ending = self._endings.judge(liveness, facts, provisional, self._pace)
-        now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, self._path, self._segment)
-        raised = sorted((alert for detector in self._detectors for alert in detector.alerts(now)), key=in_order)
+        roles = self._per_series.roles_with(provisional)
+        now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, self._path, self._segment, roles)
+        detectors = [*self._detectors, *self._per_series.watching(roles)]
+        raised = sorted((alert for detector in detectors for alert in detector.alerts(now)), key=in_order)
         alerts = tuple(alert for alert in raised if alert.kind not in self._mute)
         if facts.axis != "step":
             alerts = tuple(replace(alert, axis=facts.axis) for alert in alerts)

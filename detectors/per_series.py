@@ -1,0 +1,77 @@
+"""Runs a detector once for each series of a role.
+
+A series' role depends on the run's other names, which may come later, or from another file. So a detector starts with
+its series' first point if the series could ever have its role, and is asked for alerts only while it does. The result
+then depends on the final set of names alone, and not on the order in which they came.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..series import Batch
+from ..series.roles import Overrides, Roles, classify
+from .base import SeriesDetector
+from .settings import AlertSettings
+
+NAMES_KEPT = 20_000  # four times as many series as a job stores
+
+
+class PerSeries:
+    """The roles of one job's series, and the detectors that watch them."""
+
+    def __init__(self, types: Sequence[type[SeriesDetector]], settings: AlertSettings, overrides: Overrides) -> None:
+        self._types, self._settings, self._overrides = types, settings, overrides
+        self._names: set[str] = set()
+        self._roles = Roles()
+        self._detectors: dict[tuple[str, type[SeriesDetector]], SeriesDetector] = {}
+        self._paths: dict[str, str] = {}  # the file that each watched series last came from
+
+    def feed(self, batch: Batch) -> None:
+        if len(self._names) < NAMES_KEPT and not batch.series.keys() <= self._names:
+            self._names |= batch.series.keys()
+            self._roles = classify(self._names, self._overrides)
+            self._staff()
+        shares = {name: self._share(name, batch) for name in {name for name, _ in self._detectors}}
+        for (name, _), detector in self._detectors.items():
+            if share := shares[name]:
+                detector.feed(share)
+
+    def roles_with(self, provisional: Sequence[Batch]) -> Roles:
+        """The roles, counting the series whose first points have yet to settle."""
+        new = {name for batch in provisional for name in batch.series} - self._names
+        return classify(self._names | new, self._overrides) if new else self._roles
+
+    def watching(self, roles: Roles) -> Iterator[SeriesDetector]:
+        """The detectors whose series are now watched in one of their roles."""
+        for (name, _), detector in self._detectors.items():
+            if name in roles.watched and roles.of(name) in detector.roles:
+                yield detector
+
+    def _staff(self) -> None:
+        """Start the detectors that new series need, and drop those that can no longer be asked."""
+        wanted = {(name, make) for name, role in self._roles.candidates for make in self._types if role in make.roles}
+        self._detectors = {
+            (name, make): self._detectors.get((name, make)) or make(self._settings, name, self._roles.good(name))
+            for name, make in wanted
+        }
+
+    def _share(self, name: str, batch: Batch) -> Batch | None:
+        """What the detectors of a series get of a batch."""
+        if name not in batch.series:
+            return batch if self._paths.get(name) == batch.path else None
+        is_first = name not in self._paths
+        self._paths[name] = batch.path
+        return _from_line(batch, int(batch.series[name].lines[0])) if is_first else batch
+
+
+def _from_line(batch: Batch, line: int) -> Batch:
+    """Earlier lines are left out, as they would have been had they come in a batch of their own."""
+    later = {name: points[int(points.lines.searchsorted(line)) :] for name, points in batch.series.items()}
+    return replace(
+        batch,
+        series={name: points for name, points in later.items() if len(points)},
+        events=[event for event in batch.events if event.line >= line],
+        nonfinite=[value for value in batch.nonfinite if value.line >= line],
+    )

@@ -1,0 +1,25 @@
+"""The one classifier of series names: what each series is, which way is good, and which matter most."""
+
+from .names import CANONICAL, LAYER, PHASE_SERIES, PHASES, Role, counts_tokens, is_loss, is_measure
+from .order import ranked, varies, worth_a_chart
+from .overrides import NO_OVERRIDES, Overrides, load_overrides
+from .run import Roles, classify
+
+__all__ = [
+    "CANONICAL",
+    "LAYER",
+    "NO_OVERRIDES",
+    "PHASES",
+    "PHASE_SERIES",
+    "Overrides",
+    "Role",
+    "Roles",
+    "classify",
+    "counts_tokens",
+    "is_loss",
+    "is_measure",
+    "load_overrides",
+    "ranked",
+    "varies",
+    "worth_a_chart",
+]
