@@ -61,8 +61,9 @@ class Explainer:
         return [*read.values(), *sorted(unread, key=lambda kind: -kind.count)]
 
     def _count(self, batches: list[Batch]) -> None:
-        for self.last in batches:
-            for name, points in self.last.series.items():
+        for batch in batches:
+            self.last = batch
+            for name, points in batch.series.items():
                 self.series[name] = self.series.get(name, 0) + len(points)
 
     def _survey(self, data: bytes) -> None:

@@ -37,7 +37,7 @@ class _Candidates:
     rest: list[Named] = field(default_factory=list)
 
 
-def find_place(message: Message, named: list[Named]) -> LineCounters:
+def find_counters(message: Message, named: list[Named]) -> LineCounters:
     found = _sort(message, named)
     counters, fractions, epoch = found.counters, found.fractions, found.epoch
     if not epoch and fractions and (len(fractions) > 1 or message.bar):

@@ -47,6 +47,11 @@ class Named(NamedTuple):
     def is_loss(self) -> bool:
         return self.meaning.role == "loss" or is_loss(self.field.key)
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether its name is surely that of a metric."""
+        return bool(self.meaning.measure or self.meaning.role or self.meaning.phase)
+
 
 def is_validation(text: str, otherwise: bool) -> bool:
     """Whether the last word in `text` that names a phase names validation."""

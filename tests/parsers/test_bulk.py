@@ -19,7 +19,7 @@ seeded = settings(derandomize=True, deadline=None, database=None)
 SAMPLE_TEXTS = [sample["text"] for table in FORMAT_TABLES.values() for sample in table["samples"]]
 SAMPLE_LOGS = [
     path.read_bytes()
-    for path in importlib.resources.files("spiketail.sample_logs").iterdir()
+    for path in sorted(importlib.resources.files("spiketail.sample_logs").iterdir(), key=lambda path: path.name)
     if path.name.endswith((".log", ".json"))
 ]
 
@@ -91,8 +91,8 @@ def test_past_the_limit_on_names_the_loss_is_still_read(monkeypatch):
     assert len(parsed.series) < 20 and "names are not read" in parsed.facts.notes[0]
 
 
-def test_emptying_the_cache_of_plans_changes_nothing(monkeypatch):
-    log = SAMPLE_LOGS[0]
+@pytest.mark.parametrize("log", SAMPLE_LOGS, ids=range(len(SAMPLE_LOGS)))
+def test_emptying_the_cache_of_plans_changes_nothing(log, monkeypatch):
     whole = parse(log)
     monkeypatch.setattr(scanner, "_PLAN_BYTES", 0)
     monkeypatch.setattr(scanner, "_LAYOUT_BYTES", 0)

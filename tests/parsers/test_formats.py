@@ -14,13 +14,14 @@ def test_sample(sample, line_end):
     parsed = parse(sample["text"].replace("\n", line_end))
     for name, points in sample["series"].items():
         assert parsed.series.get(name, []) == [tuple(point) for point in points], name
+    others = {name for name in parsed.series if name not in sample["series"] and not name.startswith("timing/")}
+    assert others == set(sample.get("others", []))
     assert parsed.kinds == sample.get("events", [])
     assert parsed.nonfinite == [tuple(nan) for nan in sample.get("nonfinite", [])]
     if "total_steps" in sample:
         assert parsed.facts.total_steps == sample["total_steps"]
-    if "timing" in sample:
-        phases = {name[7:]: points[-1][1] for name, points in parsed.series.items() if name.startswith("timing/")}
-        assert phases == pytest.approx(sample["timing"], abs=1e-9)
+    phases = {name[7:]: points[-1][1] for name, points in parsed.series.items() if name.startswith("timing/")}
+    assert phases == pytest.approx(sample.get("timing", {}), abs=1e-9)
 
 
 @pytest.mark.parametrize("name", FORMAT_TABLES)
