@@ -14,6 +14,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--me": {"action": "store_true", "help": "all my Slurm jobs"},
     "--demo": {"action": "store_true", "help": "replay the sample logs"},
     "--join": {"action": "store_true", "help": "read a chain of resubmitted jobs as one run"},
+    "--headline": {"metavar": "GLOB", "help": "the series to lead with, and to watch"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--exec": {"metavar": "CMD", "help": "run CMD with /bin/sh for each new critical alert"},
     "--metric": {"action": "append", "metavar": "GLOB", "help": "only the metrics that match; may be repeated"},
@@ -36,7 +37,7 @@ class Command(NamedTuple):
 LIVE = Command(
     "live",
     "Follow training logs live, and see when and why a run went wrong.",
-    "targets --me --demo --join --ascii --theme --config --version",
+    "targets --me --demo --join --headline --ascii --theme --config --version",
     {
         "job.out": "follow one log",
         "'sweep/*.out'": "a tab for each, new ones too",
@@ -50,7 +51,7 @@ COMMANDS = {
     "report": Command(
         "report",
         "Diagnose jobs once. Exits 1 if one failed or has a critical alert open.",
-        "targets --me --join --json --ascii --config",
+        "targets --me --join --headline --json --ascii --config",
         {"report job.out": "a summary to paste into a chat", "report --json runs/": "every job in a folder, as JSON"},
     ),
     "export": Command(
@@ -62,7 +63,7 @@ COMMANDS = {
     "watch": Command(
         "watch",
         "Follow jobs with no screen, and print a line for each change of an alert.",
-        "targets --me --join --json --exec --config",
+        "targets --me --join --headline --json --exec --config",
         {"watch --me": "under tmux or nohup", "watch job.out --exec 'cat >> alerts.jsonl'": "keep critical alerts"},
     ),
     "explain": Command(

@@ -44,7 +44,10 @@ def _run(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        status = command.run(args, load_settings(getattr(args, "config", None)))
+        settings = load_settings(getattr(args, "config", None))
+        if headline := getattr(args, "headline", None):
+            settings = settings.with_headline(headline)
+        status = command.run(args, settings)
         sys.stdout.flush()
         return status
     except InputError as error:

@@ -5,24 +5,31 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ..detectors import AlertSettings, load_alert_settings
 from ..series import InputError
+from ..series.roles import NO_OVERRIDES, Overrides, load_overrides
 
 if TYPE_CHECKING:
     from ..parsers import Format
 
-_TABLES = ("alerts", "formats", "notify")
+_TABLES = ("alerts", "formats", "metrics", "notify")
 _MAX_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The tables of the settings file, checked."""
+
     alerts: AlertSettings = field(default_factory=AlertSettings)
     formats: tuple[Format, ...] = ()
     notify: Mapping[str, Any] = field(default_factory=dict, repr=False)  # holds secrets
+    metrics: Overrides = NO_OVERRIDES
+
+    def with_headline(self, pattern: str) -> Settings:
+        return replace(self, metrics=replace(self.metrics, headline=pattern))
 
 
 def default_path() -> str:
@@ -64,12 +71,15 @@ def _from_document(document: Mapping[str, Any]) -> Settings:
 
     for name in document:
         if name not in _TABLES:
-            raise InputError(f"unknown setting {name!r}; settings go under [alerts], [formats.NAME] or [notify]")
-    alerts, formats, notify = (_table(document, name) for name in _TABLES)
+            raise InputError(
+                f"unknown setting {name!r}; settings go under [alerts], [formats.NAME], [metrics] or [notify]"
+            )
+    alerts, formats, metrics, notify = (_table(document, name) for name in _TABLES)
     return Settings(
         alerts=load_alert_settings(alerts),
         formats=tuple(load_format(name, _table(formats, name, "formats.")) for name in formats),
         notify=notify,
+        metrics=load_overrides(metrics),
     )
 
 

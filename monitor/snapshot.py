@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..detectors.alert import Diagnosis
 from ..series import Facts, Setting, Summary
+from ..series.roles import Roles
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,7 @@ class JobSnapshot:
     series: Mapping[str, Summary] = field(default_factory=dict)  # canonical names first
     provisional: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # newer than `series`; may change
     settings: Mapping[str, Setting] = field(default_factory=dict)  # the run's own, with secrets masked
+    roles: Roles = field(default_factory=Roles)
     timing: Mapping[str, float] | None = None  # percent of the latest step, by phase
     step_time: float | None = None  # seconds, typical of recent steps
     eta: float | None = None  # seconds

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..series.errors import InputError
-from .archive import MAGIC, Archive
 from .chunk import CHUNK_BYTES, Chunk, is_text, without_holes
 from .file import GrowingFile, open_log
 from .pipe import Pipe
+from .unpacker import Unpacker
 
 STDIN = "-"
 
@@ -32,7 +32,7 @@ class Source:
         self._file = GrowingFile(clock, follow=follow)
         self._is_file = self._was_pipe = False
         self._pipe: Pipe | None = None
-        self._archive: Archive | None = None
+        self._unpacker = Unpacker()
         self._beginning = b""  # enough to tell what it is
 
     @property
@@ -46,12 +46,12 @@ class Source:
 
     @property
     def cut_short(self) -> bool:
-        return self._archive is not None and not self._archive.complete
+        return self._unpacker.cut_short
 
     def read(self, size: int = CHUNK_BYTES) -> Chunk:
         """The next bytes, perhaps none. After an InputError it may be tried again."""
         try:
-            chunk = self._unpacked(size)
+            chunk = self._unpacker.read(self._raw, size)
         except FileNotFoundError:
             raise MissingLog("no such file; check the path") from None
         except PermissionError:
@@ -70,17 +70,6 @@ class Source:
         pipe, self._pipe = self._pipe, None
         if pipe:
             pipe.close()
-
-    def _unpacked(self, size: int) -> Chunk:
-        if self._archive is None or self._archive.wants_input:
-            chunk = self._raw(size)
-            if chunk.rewound or not (self._beginning or self._archive):
-                # No text begins with the first byte of the magic, which is all that may have arrived.
-                self._archive = Archive() if chunk.data and MAGIC.startswith(chunk.data[:2]) else None
-            if self._archive is None:
-                return chunk
-            self._archive.feed(chunk)
-        return self._archive.read(size)
 
     def _raw(self, size: int) -> Chunk:
         if not (self._pipe or self._is_file):

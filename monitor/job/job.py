@@ -17,6 +17,7 @@ from ...detectors.state.outcome import ENDED, Liveness
 from ...parsers import Parser
 from ...series import Batch, Facts, Setting, Store, Trace
 from ...series.errors import describe_error
+from ...series.roles import classify
 from ...series.store import MAX_DETAILS, MAX_SERIES, bounds
 from ...sources.source import MissingLog, Source
 from ..settings import Settings
@@ -62,7 +63,7 @@ class Job:
         self._follow, self._detect, self._tap = follow, detect, tap
         self._new_parser = partial(Parser, settings.formats)
         self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
-        self._alert_settings = settings.alerts
+        self._settings = settings
         self._detecting = threading.Lock()
         self._detector_failure: str | None = None
         self._historic: frozenset[str] | None = None if historic else frozenset()
@@ -80,7 +81,7 @@ class Job:
     @cached_property
     def _detectors(self) -> detectors.Detectors:
         # Not before they are needed: importing them would delay the preview by a tenth of the start-up.
-        return detectors.Detectors(self._alert_settings)
+        return detectors.Detectors(self._settings.alerts, self._settings.metrics)
 
     def _new_log(self, path: str) -> LogFile:
         return LogFile(self._new_source(path), self._new_parser, self.store, follow=self._follow)
@@ -214,6 +215,9 @@ class Job:
                 for batch in provisional
                 for name, points in batch.series.items()
             },
+            roles=classify(
+                [*series, *(name for batch in provisional for name in batch.series)], self._settings.metrics
+            ),
             timing=estimates.timing(series),
             step_time=estimates.step_time(store),
             loading=self._share() if self.loading else None,
