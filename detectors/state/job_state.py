@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ...series import Batch, Event, EventKind, Facts
 from ..window import Location, count_until
 from .causes import EXCUSE, SCHEDULER_CAUSES, STOPPED, UNTIDY, depth, is_failure, is_final, public_kind, root_cause
-from .outcome import Attempt, Culprit, Liveness, State
+from .events import Events
+from .outcome import Attempt, Culprit, Liveness, RankStatus, State
 from .silence import BUFFERED, Rhythm
 
 CLUES_KEPT = 64
@@ -42,6 +43,10 @@ class Ending(NamedTuple):
     patience: float = 0.0  # seconds of silence that it is allowed
     attempts: tuple[Attempt, ...] = ()  # oldest first
     culprit: Culprit | None = None  # of the latest failure or hang
+    ranks: tuple[RankStatus, ...] = ()
+    certain: bool = True
+    settled: bool = True
+    events: tuple[Event, ...] = ()
 
     @property
     def root(self) -> Event | None:
@@ -171,11 +176,16 @@ class Endings:
 
     def __init__(self) -> None:
         self._logs: dict[str, LogEvidence] = {}
+        self._events = Events()
 
     def feed(self, batch: Batch) -> None:
+        self._events.feed(batch)
         self._logs.setdefault(batch.path, LogEvidence()).feed(batch)
 
     def judge(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch], pace: Rhythm) -> Ending:
+        return self._judge(liveness, facts, provisional, pace)._replace(events=self._events.folded(provisional))
+
+    def _judge(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch], pace: Rhythm) -> Ending:
         for log in self._logs.values():
             if log.clues and liveness.seen_growing and facts.step is not None:
                 log.sightings.add(facts.step)

@@ -34,6 +34,20 @@ class Culprit:
 
 
 @dataclass(frozen=True, slots=True)
+class RankStatus:
+    """One rank's part in a run's latest failure or, with no failure, where it runs."""
+
+    rank: int  # global
+    host: str | None
+    last_step: int | None
+    error: str | None  # the first that it reported; untrusted
+    status: int | None  # its exit code, or minus the number of the signal that killed it
+    role: Literal["culprit", "failed", "victim"] | None  # "failed" is by an error of its own, as others did
+    path: str  # of its error, else of the line that names it
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     """One launch of a run."""
 
@@ -61,3 +75,7 @@ class Liveness:
     ages: Mapping[str, float] = field(default_factory=dict)  # seconds since each file last changed, by path
     metric_files: frozenset[str] = frozenset()  # the paths of tables and event files, which hold no closing words
     closed: bool = False  # the input was a pipe, and its writer is gone
+    now: float = 0.0  # the monotonic clock, in seconds
+    following: bool = False  # the files will be read again, so a doubtful verdict can wait for more evidence
+    reason: str | None = None  # why Slurm keeps the job pending, such as "DependencyNeverSatisfied"
+    line_counts: Mapping[str, int] = field(default_factory=dict)  # of each text log as it is now, by path
