@@ -117,7 +117,7 @@ class _Compression(NamedTuple):
 
 
 _COMPRESSIONS = (
-    _Compression("gzip", b"\x1f\x8b\x08", 0, _gzip),  # _GzipMember sees to its own trailer
+    _Compression("gzip", b"\x1f\x8b", 0, _gzip),  # _GzipMember sees to its own trailer
     *(_Compression("bzip2", b"BZh%d" % level, 10, _bzip2) for level in range(1, 10)),
     _Compression("xz", b"\xfd7zXZ\0", 28, _xz),
     _Compression("zstd", b"\x28\xb5\x2f\xfd", 4, _zstd),
