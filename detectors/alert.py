@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from .finding import Finding, Movement, When, Worded
-from .state.outcome import Attempt, Culprit, Rollback, State
+from .state.outcome import Attempt, Culprit, RankStatus, Rollback, State
 
 if TYPE_CHECKING:
     from ..series import Event, EventKind
@@ -35,6 +35,20 @@ AlertKind = Literal[
     "stuck",
 ]
 Severity = Literal["warning", "critical"]
+Level = Literal["critical", "warning", "unchecked", "ok"]
+
+# The kinds that can be parts of one incident, from the least grave. A hook runs again when an incident's rank rises.
+RED_RANKS: dict[AlertKind, int] = {
+    "spike": 0,
+    "shift": 1,
+    "decline": 2,
+    "scale_collapse": 3,
+    "collapse": 4,
+    "divergence": 5,
+    "nonfinite": 6,
+    "missing": 6,
+    "crash": 7,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +70,7 @@ class Alert:
     host: str | None = None
     time: datetime | None = None  # when it began, if the log tells
     axis: str = "step"  # what its steps count, as in `Facts`; the diagnosis fills it in
+    incident: str = ""  # the id of the incident that it is part of; likewise
 
     @property
     def open(self) -> bool:
@@ -91,6 +106,57 @@ class Alert:
 
 
 @dataclass(frozen=True, slots=True)
+class Incident:
+    """One or more alerts that tell of the same trouble."""
+
+    id: str  # once the incident is red, it keeps this as more alerts join
+    alerts: tuple[Alert, ...]  # oldest first
+    gravest: Alert  # red before yellow, then open before recovered, then by `RED_RANKS`
+
+    @property
+    def severity(self) -> Severity:
+        return self.gravest.severity
+
+    @property
+    def open(self) -> bool:
+        return self.gravest.open
+
+    @property
+    def rank(self) -> int:
+        """How grave its kind is now. A kind that is an incident of its own, such as a stall, has rank 0."""
+        return RED_RANKS.get(self.gravest.kind, 0)
+
+    @property
+    def start_step(self) -> int | None:
+        """Where its first alert of its own severity began. A warning may have come before."""
+        return next(alert.start_step for alert in self.alerts if alert.severity == self.severity)
+
+
+@dataclass(frozen=True, slots=True)
+class Best:
+    """The best point of the validation result, else of the validation loss, else of the reward."""
+
+    metric: str
+    value: float
+    step: int
+    checkpoint: str | None = None  # the path saved at that step, where the run shows one
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """How a run stands, in a level and a sentence or two. Only "ok" may be shown in green."""
+
+    level: Level = "unchecked"
+    sentence: str = "Nothing has been checked yet."
+
+    def given(self, problem: str | None) -> Verdict:
+        """The verdict on a run that has a file which is not being read. What is known to be wrong still is."""
+        if problem is None or self.level == "critical":
+            return self
+        return Verdict("warning", f"It is not being watched in full: {problem.removesuffix('.')}.")
+
+
+@dataclass(frozen=True, slots=True)
 class Explanation:
     """One incident in plain sentences, each drawn from evidence in the log."""
 
@@ -116,3 +182,11 @@ class Diagnosis:
     rollback: Rollback | None = None
     attempts: tuple[Attempt, ...] = ()  # oldest first
     culprit: Culprit | None = None  # of the latest failure or hang
+    incidents: tuple[Incident, ...] = ()  # oldest first; each alert is in exactly one
+    headline: str | None = None  # the series to lead with
+    watched: tuple[str, ...] = ()
+    best: Best | None = None
+    verdict: Verdict = Verdict()
+    ranks: tuple[RankStatus, ...] = ()  # the culprit first, then by rank
+    certain: bool = True  # False where the state is inferred: say "probably"
+    settled: bool = True  # False while a finished run may yet go on, to its final save or its next stage

@@ -14,6 +14,7 @@ from ..series import Batch
 from ..series.roles import Overrides, Roles, classify
 from .base import SeriesDetector
 from .settings import AlertSettings
+from .tally import Tally
 
 NAMES_KEPT = 20_000  # four times as many series as a job stores
 
@@ -27,12 +28,16 @@ class PerSeries:
         self._roles = Roles()
         self._detectors: dict[tuple[str, type[SeriesDetector]], SeriesDetector] = {}
         self._paths: dict[str, str] = {}  # the file that each watched series last came from
+        self.tallies: dict[str, Tally] = {}  # of the series that are watched, or may yet be
 
     def feed(self, batch: Batch) -> None:
         if len(self._names) < NAMES_KEPT and not batch.series.keys() <= self._names:
             self._names |= batch.series.keys()
             self._roles = classify(self._names, self._overrides)
             self._staff()
+        for name, tally in self.tallies.items():
+            if points := batch.series.get(name):
+                tally.add(points, batch.segment)
         shares = {name: self._share(name, batch) for name in {name for name, _ in self._detectors}}
         for (name, _), detector in self._detectors.items():
             if share := shares[name]:
@@ -56,6 +61,8 @@ class PerSeries:
             (name, make): self._detectors.get((name, make)) or make(self._settings, name, self._roles.good(name))
             for name, make in wanted
         }
+        names = {name for name, _ in self._roles.candidates}
+        self.tallies = {name: self.tallies.get(name) or Tally(self._roles.good(name)) for name in names}
 
     def _share(self, name: str, batch: Batch) -> Batch | None:
         """What the detectors of a series get of a batch."""

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 from ..series import Batch, Facts
 from ..series.roles import NO_OVERRIDES, Overrides
 from . import kinds
-from .alert import Alert, Diagnosis, Explanation
+from .alert import Alert, Best, Diagnosis, Explanation, Incident
 from .base import Detector, Now, SeriesDetector, in_order
+from .incidents import group
 from .narrative.story import explain
+from .narrative.verdict import judge
 from .per_series import PerSeries
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
-from .state.events import Events
 from .state.job_state import Endings
 from .state.outcome import Liveness
 from .state.silence import Rhythm
@@ -49,8 +50,11 @@ class Detectors:
         self._detectors = [make(settings) for make in detector_types() if not issubclass(make, SeriesDetector)]
         for_each_series = [make for make in detector_types() if issubclass(make, SeriesDetector)]
         self._per_series = PerSeries(for_each_series, settings, overrides)
-        self._events, self._endings, self._checkpoints, self._pace = Events(), Endings(), Checkpoints(), Rhythm()
+        self._endings, self._checkpoints, self._pace = Endings(), Checkpoints(), Rhythm()
         self._path, self._segment = "", 0
+        self._best_checkpoint: str | None = None  # as a file names it
+        self._grouped: tuple[list[Alert], int, str | None] | None = None
+        self._grouping: tuple[Incident, ...] = ()
         self._diagnosis = Diagnosis()
 
     def feed(self, batch: Batch) -> None:
@@ -58,26 +62,72 @@ class Detectors:
             self._path = batch.path
         if batch.path == self._path:
             self._segment = batch.segment
-        for reader in (self._events, self._endings, self._checkpoints, self._pace, self._per_series, *self._detectors):
+        self._best_checkpoint = batch.best_checkpoint or self._best_checkpoint
+        for reader in (self._endings, self._checkpoints, self._pace, self._per_series, *self._detectors):
             reader.feed(batch)
 
-    def diagnose(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch] = ()) -> Diagnosis:
-        """The job's health now. The NaNs and events of `provisional` count at once, but are not remembered."""
+    def diagnose(
+        self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch] = (), others: Sequence[Alert] = ()
+    ) -> Diagnosis:
+        """The job's health now.
+
+        The NaNs and events of `provisional` count at once, but are not remembered. `others` are alerts that were
+        found elsewhere, as in a second copy of a series.
+        """
         ending = self._endings.judge(liveness, facts, provisional, self._pace)
         roles = self._per_series.roles_with(provisional)
         now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, self._path, self._segment, roles)
-        detectors = [*self._detectors, *self._per_series.watching(roles)]
-        raised = sorted((alert for detector in detectors for alert in detector.alerts(now)), key=in_order)
-        alerts = tuple(alert for alert in raised if alert.kind not in self._mute)
-        if facts.axis != "step":
-            alerts = tuple(replace(alert, axis=facts.axis) for alert in alerts)
+        incidents = self._incidents(self._alerts(now, others), roles.headline)
+        alerts = tuple(sorted((alert for incident in incidents for alert in incident.alerts), key=in_order))
         worst = next((alert for alert in alerts if alert.open and alert.severity == "critical"), None)
-        rollback = self._checkpoints.before(worst, facts) if worst else None
-        events = self._events.folded(provisional)
+        counts = {name: tally.count for name, tally in self._per_series.tallies.items()}
         self._diagnosis = Diagnosis(
-            ending.state, ending.cause, ending.root, alerts, events, rollback, ending.attempts, ending.culprit
+            state=ending.state,
+            cause=ending.cause,
+            root=ending.root,
+            alerts=alerts,
+            events=ending.events,
+            rollback=self._checkpoints.before(worst, facts) if worst else None,
+            attempts=ending.attempts,
+            culprit=ending.culprit,
+            incidents=incidents,
+            headline=roles.headline,
+            watched=roles.watched,
+            best=self._best(roles.best_metric, facts),
+            verdict=judge(ending.state, incidents, roles, counts, facts),
+            ranks=ending.ranks,
+            certain=ending.certain,
+            settled=ending.settled,
         )
         return self._diagnosis
+
+    def _alerts(self, now: Now, others: Sequence[Alert]) -> list[Alert]:
+        detectors = [*self._detectors, *self._per_series.watching(now.roles)]
+        raised = [*others, *(alert for detector in detectors for alert in detector.alerts(now))]
+        alerts = sorted((alert for alert in raised if alert.kind not in self._mute), key=in_order)
+        return alerts if now.facts.axis == "step" else [replace(alert, axis=now.facts.axis) for alert in alerts]
+
+    def _incidents(self, alerts: list[Alert], headline: str | None) -> tuple[Incident, ...]:
+        """A diagnosis is made at every poll, and the alerts seldom change, so the last grouping is kept."""
+        tally = self._per_series.tallies.get(headline or "")
+        arguments = (alerts, tally.stride if tally else 1, headline)
+        if arguments != self._grouped:
+            self._grouped, self._grouping = arguments, group(*arguments)
+        return self._grouping
+
+    def _best(self, metric: str | None, facts: Facts) -> Best | None:
+        tally = self._per_series.tallies.get(metric or "")
+        if not (metric and tally and tally.best):
+            return None
+        value, step, segment = tally.best
+        saved = self._checkpoints.latest(step, facts, segment)
+        path = saved.path if saved and saved.step == step else None
+        newest = self._checkpoints.latest(facts.step or step, facts, self._segment)
+        if newest and newest.step != step and newest.path == path:
+            path = None  # it has been overwritten since
+        if self._best_checkpoint and self._best_checkpoint.endswith(f"-{step}"):
+            path = self._best_checkpoint  # the trainer may choose by another metric, so the steps must agree
+        return Best(metric, value, step, path)
 
     def explain(self, alert: Alert, store: Store, facts: Facts) -> Explanation:
         """An alert of the latest diagnosis in plain words."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....series.formatting import number
 from ...finding import Movement, When
 
@@ -40,3 +42,9 @@ def as_sentence(clause: str, metric: str | None = None) -> str:
     """A clause with a capital and a full stop. A metric's name keeps its spelling."""
     opens_with_name = metric is not None and metric != "loss" and clause.startswith(metric)
     return (clause if opens_with_name else clause[:1].upper() + clause[1:]).removesuffix(".") + "."
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """a, b and c; or, past `most` of them: a, b and 7 more."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
