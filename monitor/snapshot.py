@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..detectors.alert import Diagnosis
+from ..detectors.alert import Diagnosis, Verdict
 from ..series import Facts, Setting, Summary
 from ..series.roles import Roles
 
@@ -37,6 +37,10 @@ class JobSnapshot:
     exhausted: bool = False  # its input has ended, so no more can come
     slurm_id: str | None = None
     revision: int = 0  # rises when a trace or an excerpt would now be answered better
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.diagnosis.verdict.given(self.problem)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,11 @@ def number_json(value: float) -> float | str:
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:
-    return _fields(alert, ("id", *_ALERT_KEYS, "message", "rank", "host"))
+    return _fields(alert, ("id", *_ALERT_KEYS, "message", "incident", "rank", "host")) | {
+        "time": _time_json(alert.time),
+        "before": None if alert.before is None else number_json(alert.before),
+        "after": None if alert.after is None else number_json(alert.after),
+    }
 
 
 def job_json(job: JobSnapshot) -> dict[str, Any]:
@@ -33,6 +37,11 @@ def job_json(job: JobSnapshot) -> dict[str, Any]:
         "format": job.facts.format,
         "state": diagnosis.state,
         "cause": diagnosis.cause,
+        "certain": diagnosis.certain,
+        "verdict": _fields(job.verdict, ("level", "sentence")),
+        "headline": diagnosis.headline,
+        "watched": diagnosis.watched,
+        "best": diagnosis.best and _fields(diagnosis.best, ("metric", "value", "step", "checkpoint")),
         "step": job.facts.step,
         "total_steps": job.facts.total_steps,
         "axis": job.facts.axis,

@@ -63,7 +63,7 @@ class Job:
         self._follow, self._detect, self._tap = follow, detect, tap
         self._new_parser = partial(Parser, settings.formats)
         self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
-        self._settings = settings
+        self._settings, self._clock = settings, clock
         self._detecting = threading.Lock()
         self._detector_failure: str | None = None
         self._historic: frozenset[str] | None = None if historic else frozenset()
@@ -248,6 +248,9 @@ class Job:
             scheduler=self.spec.scheduler,
             time_left=self.spec.time_left,
             ages=activity.ages,
+            now=self._clock(),
+            following=self._follow,
+            line_counts={path: len(text) for path, text in self.transcripts().items()},
             metric_files=frozenset(
                 log.path for log in self.feed.logs if log.path.endswith((".csv", "_state.json")) or not log.source.text
             ),
