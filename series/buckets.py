@@ -43,7 +43,13 @@ def fold(points: Points, segments: Ints, starts: Ints) -> Rows:
 def merge(rows: Rows, starts: Ints) -> Rows:
     """One bucket for each run of buckets that begins at an index in `starts`."""
     merged = rows.take(starts)
-    merged["last"] = rows["last"][_ends(starts, len(rows))]
+    ends = _ends(starts, len(rows))
+    if (rows["segments"][starts] != rows["segments"][ends]).any():
+        # Across a restart the steps go back, and a bucket's end values must stay those of its end steps.
+        groups = np.arange(len(starts)).repeat(ends - starts + 1)
+        merged["first"] = rows["first"][np.lexsort((rows["first_steps"], groups))[starts]]
+        ends = np.lexsort((rows["last_steps"], groups))[ends]
+    merged["last"] = rows["last"][ends]
     for name, reduce in _REDUCERS:
         merged[name] = reduce.reduceat(rows[name], starts)
     return merged

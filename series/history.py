@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .batch import Ints, Points
 from .buckets import BUCKET, Buckets, Delivery, Rows, by_segment, fill, fit, fold, join, merge, run_starts
 from .ring import POINT_BYTES, Ring
-from .trace import Summary, Trace
+from .trace import Summary, Trace, summarise
 
 FIRST_STEP, LAST_STEP = -(2**63), 2**63 - 1
 
@@ -82,24 +82,17 @@ class History:
         known = self._summary
         if known and known.count == self._count:
             return known
-        if known and self._count - known.count <= len(self._ring):
-            fresh = self._ring.newest(self._count - known.count)[0]
-            extremes, nonfinite = [x for x in (known.min, known.max) if x is not None], known.nonfinite
-        else:
-            fresh, past = self._ring.newest(len(self._ring))[0], self._buckets.rows
-            extremes = [float(np.fmin.reduce(past["low"])), float(np.fmax.reduce(past["high"]))] if len(past) else []
-            extremes, nonfinite = [x for x in extremes if not math.isnan(x)], int(past["nonfinite"].sum())
-        finite = fresh.values[np.isfinite(fresh.values)]
-        extremes += finite.tolist() if len(finite) < 32 else [float(finite.min()), float(finite.max())]
-        self._summary = Summary(
-            count=self._count,
-            first=self._first,
-            last=(int(fresh.steps[-1]), float(fresh.values[-1])),
-            min=min(extremes, default=None),
-            max=max(extremes, default=None),
-            nonfinite=nonfinite + len(fresh) - len(finite),
-        )
+        if not known or self._count - known.count > len(self._ring):
+            known = self._summary_of_buckets()
+        self._summary = summarise(self._ring.newest(self._count - known.count)[0], known)
         return self._summary
+
+    def _summary_of_buckets(self) -> Summary:
+        past = self._buckets.rows
+        finite = past[past["counts"] > past["nonfinite"]]
+        low, high = (float(finite["low"].min()), float(finite["high"].max())) if len(finite) else (None, None)
+        count, nonfinite = int(past["counts"].sum()), int(past["nonfinite"].sum())
+        return Summary(count, self._first, self._first, low, high, nonfinite)
 
     def recent(self, count: int) -> Points:
         return Points.join([self._ring.newest(count)[0]])

@@ -10,40 +10,54 @@ from .trace import Trace
 BLOCKS = "▁▂▃▄▅▆▇█"
 ASCII_BLOCKS = "_.-:=+*#"
 NONFINITE = "!"
-LOG_SPAN = 4.0  # if the largest value is this many times the median, a linear scale would show little else
+# If the largest value is this many times the median, a linear scale would show little else.
+_WIDE_RANGE = 4.0
+# The full height stands for at least this many times the usual jitter from one cell to the next. Plain noise then
+# moves by a glyph or two, where stretching it to the full height would look like a blow-up.
+_JITTERS_IN_HEIGHT = 14
+# A cell holds a spike if its extreme is this many times as far from its mean as is usual.
+_SPIKE_SPREADS = 4
 
 
-def sparkline(trace: Trace, width: int, ascii_only: bool = False) -> str:
-    """At most `width` glyphs, fewer if there are fewer buckets.
+def sparkline(trace: Trace, width: int, ascii_only: bool = False, heights: int = len(BLOCKS)) -> str:
+    """At most `width` glyphs, fewer if there are fewer buckets, of the lowest so many `heights`.
 
-    A cell shows its highest value, so no spike is lost, or its lowest if only that is an outlier. A cell that holds
-    a NaN or an infinity shows `!`. Outliers take the top or bottom glyph, and the rest share the others.
+    A cell shows the mean of its points, or its extreme if that is a spike, so that none is lost.
+    All cells are on one scale. A cell that holds a NaN or an infinity shows `!`.
     """
     cells = min(width, len(trace))
     if cells <= 0:
         return ""
     starts = np.arange(cells) * len(trace) // cells
-    low, high = np.fmin.reduceat(trace.low, starts), np.fmax.reduceat(trace.high, starts)
-    finite = (np.add.reduceat(trace.nonfinite, starts) == 0) & np.isfinite(high)
-    glyphs = ASCII_BLOCKS if ascii_only else BLOCKS
-    levels = np.full(cells, len(glyphs))
+    finite = np.add.reduceat(trace.nonfinite, starts) == 0
+    levels = np.full(cells, len(BLOCKS))
     if finite.any():
-        levels[finite] = _levels(low[finite], high[finite], len(glyphs) - 1)
-    return "".join((glyphs + NONFINITE)[level] for level in levels.tolist())
+        low, mean, high = _scaled(trace, starts, finite)
+        levels[finite] = _levels(low, mean, high, heights - 1)
+    glyphs = (ASCII_BLOCKS if ascii_only else BLOCKS) + NONFINITE
+    return "".join(glyphs[level] for level in levels.tolist())
 
 
-def _levels(low: Floats, high: Floats, top: int) -> Floats:
-    if low.min() > 0 and high.max() / LOG_SPAN > np.sort(low)[len(low) // 2]:
-        low, high = np.log(low), np.log(high)
-    elif size := max(-low.min(), high.max()):
-        low, high = low / size, high / size  # so that no difference overflows
-    # The fences stand as far outside the middle 80% of the cells as it is wide.
-    tenth = (len(high) + 5) // 10
-    bottom, peak = np.sort(low)[tenth], np.sort(high)[-1 - tenth]
-    above, below = high > peak + (peak - bottom), low < bottom - (peak - bottom)
-    ordinary = high[~above & ~below]
-    first, last = int(below.any()), top - int(above.any())
-    levels = np.full(len(high), float(first if above.any() else top // 2))
-    if len(ordinary) and (span := np.ptp(ordinary)):
-        levels = first + np.rint((high.clip(ordinary.min(), ordinary.max()) - ordinary.min()) / span * (last - first))
-    return np.where(above, top, np.where(below, 0, levels))
+def _scaled(trace: Trace, starts: np.ndarray, finite: np.ndarray) -> Floats:
+    """The lowest, mean and highest value of each finite cell, within -1 to 1 or on a scale like a logarithm's."""
+    shares = trace.counts / np.add.reduceat(trace.counts, starts).repeat(np.diff(starts, append=len(trace)))
+    mean = np.add.reduceat(trace.mean * shares, starts)
+    values = np.array([np.fmin.reduceat(trace.low, starts), mean, np.fmax.reduceat(trace.high, starts)])[:, finite]
+    values /= np.abs(values).max() or 1  # so that no difference overflows
+    typical = _median(np.abs(values[1]))
+    # Unlike a logarithm, this takes zeros and negative values, and does not magnify those that are nearly zero.
+    return np.arcsinh(values / typical) if 1e-300 < typical < 1 / _WIDE_RANGE else values
+
+
+def _levels(low: Floats, mean: Floats, high: Floats, top: int) -> Floats:
+    changes = np.diff(mean)
+    jitter = _median(np.abs(changes - _median(changes))) if len(changes) > 4 else 0  # a steady slope has none
+    unusual = _SPIKE_SPREADS * max(_median(high - mean), _median(mean - low), jitter)
+    shown = np.where(high - mean > unusual, high, np.where(mean - low > unusual, low, mean))
+    span = max(np.ptp(shown), _JITTERS_IN_HEIGHT * jitter, 1e-9)  # the last keeps rounding errors flat
+    middle = (shown.min() + shown.max()) / 2
+    return np.clip(np.ceil((0.5 + (shown - middle) / span) * top - 0.501), 0, top)
+
+
+def _median(values: Floats) -> float:
+    return float(np.sort(values)[len(values) // 2])  # np.median takes ten times as long on so few

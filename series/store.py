@@ -13,7 +13,7 @@ from .buckets import BUCKET, NO_ROWS, Delivery, Rows, fill
 from .history import FIRST_STEP, LAST_STEP, Detail, History
 from .ring import POINT_BYTES
 from .roles import CANONICAL
-from .trace import Summary, Trace
+from .trace import Summary, Trace, summarise
 
 BUDGET = 20 << 20
 MAX_SERIES = 5000  # the budget then still gives each one enough for a sparkline
@@ -63,11 +63,15 @@ class Store:
                 for history, points in pushes:
                     history.push(points, batch.segment)
 
-    def summaries(self) -> Mapping[str, Summary]:
-        """Canonical names first, then in order of appearance."""
+    def summaries(self, provisional: Sequence[Batch] = ()) -> Mapping[str, Summary]:
+        """Canonical names first, then in order of appearance. Provisional points count as if they were stored."""
         with self._lock:
-            series = {name: self._series[name] for name in CANONICAL if name in self._series} | self._series
-            return {name: history.summary() for name, history in series.items()}
+            found = {name: history.summary() for name, history in self._series.items()}
+        for batch in provisional:
+            for name, points in batch.series.items():
+                if name in found or name in CANONICAL or len(found) < MAX_SERIES:
+                    found[name] = summarise(points, found.get(name))
+        return {name: found[name] for name in CANONICAL if name in found} | found
 
     def trace(
         self, name: str, start: int | None, stop: int | None, buckets: int, provisional: Sequence[Batch] = ()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .batch import Floats, Ints
+import numpy as np
+
+from .batch import Floats, Ints, Points
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,23 @@ class Summary:
     min: float | None  # over finite values
     max: float | None
     nonfinite: int
+
+
+def summarise(points: Points, earlier: Summary | None = None) -> Summary:
+    """The summary of some points, together with those that came before them."""
+    finite = points.values[np.isfinite(points.values)]
+    # A live job adds a point or two to each of perhaps thousands of series, and on so few numpy is the slower.
+    extremes = finite.tolist() if len(finite) < 32 else [float(finite.min()), float(finite.max())]
+    earlier = earlier or Summary(0, (int(points.steps[0]), float(points.values[0])), (0, 0.0), None, None, 0)
+    extremes += [value for value in (earlier.min, earlier.max) if value is not None]
+    return Summary(
+        count=earlier.count + len(points),
+        first=earlier.first,
+        last=(int(points.steps[-1]), float(points.values[-1])),
+        min=min(extremes, default=None),
+        max=max(extremes, default=None),
+        nonfinite=earlier.nonfinite + len(points) - len(finite),
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,8 +25,32 @@ def test_one_odd_point_in_ten_thousand_shows(value, glyph):
     assert (len(line), line.index(glyph), line.count(glyph)) == (20, 10, 1)
 
 
-def test_an_outlier_does_not_flatten_the_rest():
-    assert sparkline(trace([8, 7, 6, 5, 1e15, 4, 3, 2]), 8) == "▇▆▆▅█▄▃▁"
+def test_a_rate_held_at_its_maximum_is_at_full_height():
+    assert sparkline(trace(np.minimum(np.arange(1000) / 50, 1)), 10) == "▁█████████"
+
+
+@pytest.mark.parametrize("points", [20, 200, 20_000])
+@pytest.mark.parametrize("seed", range(10))
+def test_steady_noise_stays_away_from_the_top_and_the_bottom(points, seed):
+    line = sparkline(trace(np.random.default_rng(seed).normal(1, 0.1, points)), 20)
+    assert set(line) <= set("▂▃▄▅▆▇")
+
+
+def test_a_noisy_fall_still_fills_the_height():
+    line = sparkline(trace(np.linspace(3, 2, 2000) + np.random.default_rng(0).normal(0, 0.3, 2000)), 20)
+    assert (line[0] in "▇█", line[-1] in "▁▂") == (True, True)
+
+
+def test_a_spike_is_the_only_top_in_a_series_that_starts_near_zero():
+    values = np.geomspace(1e-9, 1, 200) * np.random.default_rng(0).lognormal(0, 0.3, 200) + np.linspace(0, 0.3, 200)
+    values[105] = 17.9
+    line = sparkline(trace(values), 20)
+    assert line[10] == "█"
+    assert max(line[:10] + line[11:]) <= "▄"
+
+
+def test_a_tenfold_spike_leaves_the_fall_before_it_in_sight():
+    assert sparkline(trace([11, 6, 4, 3.3, 3, 30, 2.8, 2.7, 2.6, 2.5]), 10) == "▅▃▂▂▁█▁▁▁▁"
 
 
 @pytest.mark.parametrize(

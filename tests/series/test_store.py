@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from spiketail.series import Batch, Points, Store
+from spiketail.series import Batch, Points, Store, Summary
 from spiketail.series.store import BUDGET, MAX_SERIES
 
 
@@ -87,6 +87,27 @@ def test_a_crash_loop_stays_within_bounds():
     trace = store.trace("x", None, None, 100)
     assert (trace.counts.sum(), trace.low.min(), trace.high.max()) == (60_000, 0, 5999)
     assert store.nbytes < 220_000
+
+
+def test_buckets_shared_by_many_restarts_still_end_on_logged_points():
+    store, rng, logged = Store(), np.random.default_rng(0), set()
+    for segment in range(3000):
+        steps = np.arange(10) + rng.integers(100)
+        logged |= set(zip(steps.tolist(), (steps + 1000.0 * segment).tolist(), strict=True))
+        store.add(Batch({"x": points(steps, steps + 1000.0 * segment)}, segment=segment))
+    trace = store.trace("x", None, None, 100)
+    assert trace.counts.max() > 10
+    assert {*zip(trace.first_steps, trace.first, strict=True), *zip(trace.last_steps, trace.last, strict=True)} < logged
+
+
+def test_provisional_points_count_in_a_summary_and_leave_no_mark():
+    store = filled([3.0, 2.0], cut=2, name="x")
+    later = Batch({"x": points([2, 3, 4], [1.0, math.nan, 9.0]), "loss": points([4], [5.0])})
+    assert list(store.summaries([later]).items()) == [
+        ("loss", Summary(1, (4, 5.0), (4, 5.0), 5.0, 5.0, 0)),
+        ("x", Summary(5, (0, 3.0), (4, 9.0), 1.0, 9.0, 1)),
+    ]
+    assert store.summaries() == {"x": Summary(2, (0, 3.0), (1, 2.0), 2.0, 3.0, 0)}
 
 
 def test_thousands_of_series_share_the_budget_and_canonical_ones_come_first():

@@ -28,7 +28,7 @@ PHASE_LOOKS = {
     "other": ("·", "dim"),
 }
 VALUE_WIDTH = 9
-_HEADROOM = str.maketrans("▅▆▇█", "▄▅▆▇")  # or the sparklines of a list would run together
+_SPARK_HEIGHTS = 7  # without the full block, or the sparklines of a list would run together
 
 
 def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
@@ -38,7 +38,7 @@ def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
 
 def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str = "spark") -> None:
     alive, _ = split_superseded(session.trace(job, name, area.width))
-    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only).translate(_HEADROOM))
+    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only, _SPARK_HEIGHTS))
     area.write(0, 0, *((piece, "critical bold" if NONFINITE in piece else style) for piece in pieces))
 
 
