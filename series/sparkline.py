@@ -53,7 +53,8 @@ def _levels(low: Floats, mean: Floats, high: Floats, top: int) -> Floats:
     changes = np.diff(mean)
     jitter = _median(np.abs(changes - _median(changes))) if len(changes) > 4 else 0  # a steady slope has none
     unusual = _SPIKE_SPREADS * max(_median(high - mean), _median(mean - low), jitter)
-    shown = np.where(high - mean > unusual, high, np.where(mean - low > unusual, low, mean))
+    furthest = np.where(high - mean >= mean - low, high, low)
+    shown = np.where(np.abs(furthest - mean) > unusual, furthest, mean)
     span = max(np.ptp(shown), _JITTERS_IN_HEIGHT * jitter, 1e-9)  # the last keeps rounding errors flat
     middle = (shown.min() + shown.max()) / 2
     return np.clip(np.ceil((0.5 + (shown - middle) / span) * top - 0.501), 0, top)

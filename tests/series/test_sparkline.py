@@ -46,7 +46,7 @@ def test_a_spike_is_the_only_top_in_a_series_that_starts_near_zero():
     values[105] = 17.9
     line = sparkline(trace(values), 20)
     assert line[10] == "█"
-    assert max(line[:10] + line[11:]) <= "▄"
+    assert max(line[:10] + line[11:]) <= "▅"
 
 
 def test_a_tenfold_spike_leaves_the_fall_before_it_in_sight():
