@@ -3,14 +3,19 @@
 import math
 import re
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control codes, the marks that reorder or break a line, and the surrogates of a non-UTF-8 file name.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def without_escapes(text: str) -> str:
+    """Text without its colours and other escape sequences. It keeps its lines."""
+    return _ESCAPES.sub("", text)
+
+
 def printable(text: str) -> str:
     """One line of text that cannot act on a terminal."""
-    return _UNPRINTABLE.sub("", _ESCAPES.sub("", text)).replace("\t", " ")
+    return _UNPRINTABLE.sub("", without_escapes(text)).replace("\t", " ")
 
 
 def number(value: float) -> str:
