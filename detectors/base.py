@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
@@ -17,6 +17,7 @@ from .state.checkpoints import Checkpoints
 from .state.job_state import Ending
 from .state.outcome import Liveness
 from .state.silence import Rhythm
+from .tally import Tally
 from .window import Location
 
 ALERTS_KEPT = 100  # that are over, by each detector
@@ -34,6 +35,7 @@ class Now(NamedTuple):
     path: str  # of the log that counts the steps
     segment: int
     roles: Roles
+    tallies: Mapping[str, Tally]  # of the watched series
 
 
 class Detector:
@@ -100,7 +102,7 @@ class SeriesDetector(Detector):
     shown only while the series has one of these roles.
     """
 
-    roles: ClassVar[tuple[Role, ...]]
+    roles: ClassVar[tuple[Role, ...]] = ()
 
     def __init__(self, settings: AlertSettings, metric: str, good: int) -> None:
         super().__init__(settings)

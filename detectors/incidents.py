@@ -10,7 +10,7 @@ from .alert import RED_RANKS, Alert, Incident
 
 AFTERMATH = 10  # reports after an incident seemed over, within which more trouble is still part of it
 FORERUN = 100  # reports by which a warning may precede the incident that it warned of
-_WARNING_KINDS = ("grad_spike", "optimizer")  # never red, but often the first sign of what is
+_WARNING_KINDS = ("grad_spike", "optimizer", "plateau", "overfit")  # never red, but often a part of what is
 _MOST_RECENT = 8  # incidents that an alert is compared with, which keeps a log of many alerts cheap
 
 

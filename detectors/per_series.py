@@ -37,7 +37,7 @@ class PerSeries:
             self._staff()
         for name, tally in self.tallies.items():
             if points := batch.series.get(name):
-                tally.add(points, batch.segment)
+                tally.add(points, batch)
         shares = {name: self._share(name, batch) for name in {name for name, _ in self._detectors}}
         for (name, _), detector in self._detectors.items():
             if share := shares[name]:

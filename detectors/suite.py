@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,10 +12,12 @@ from typing import TYPE_CHECKING
 
 from ..series import Batch, Facts
 from ..series.roles import NO_OVERRIDES, Overrides
+from ..series.timestamps import Timeline
 from . import kinds
 from .alert import Alert, Best, Diagnosis, Explanation, Incident
 from .base import Detector, Now, SeriesDetector, in_order
 from .incidents import group
+from .narrative.findings.metrics import Stopped
 from .narrative.story import explain
 from .narrative.verdict import judge
 from .per_series import PerSeries
@@ -33,12 +36,19 @@ DEFAULTS = AlertSettings()
 @cache
 def detector_types() -> tuple[type[Detector], ...]:
     """Every detector that is defined in `kinds`."""
-    names = [f"{kinds.__name__}.{module.name}" for module in pkgutil.iter_modules(kinds.__path__)]
+    names = [module.name for module in pkgutil.walk_packages(kinds.__path__, f"{kinds.__name__}.")]
     return tuple(
         member
         for name in names
         for member in vars(importlib.import_module(name)).values()
         if isinstance(member, type) and issubclass(member, Detector) and member.__module__ == name
+    )
+
+
+def _is_repeat(alert: Alert, alerts: Sequence[Alert]) -> bool:
+    """That a series has stopped is no news beside an open alert that it is NaN, or that its cell is empty."""
+    return isinstance(alert.finding, Stopped) and any(
+        other.open and other.kind in ("nonfinite", "missing") and other is not alert for other in alerts
     )
 
 
@@ -52,6 +62,7 @@ class Detectors:
         self._per_series = PerSeries(for_each_series, settings, overrides)
         self._endings, self._checkpoints, self._pace = Endings(), Checkpoints(), Rhythm()
         self._path, self._segment = "", 0
+        self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)  # by path
         self._best_checkpoint: str | None = None  # as a file names it
         self._grouped: tuple[list[Alert], int, str | None] | None = None
         self._grouping: tuple[Incident, ...] = ()
@@ -62,6 +73,7 @@ class Detectors:
             self._path = batch.path
         if batch.path == self._path:
             self._segment = batch.segment
+        self._timelines[batch.path].add(batch.times)
         self._best_checkpoint = batch.best_checkpoint or self._best_checkpoint
         for reader in (self._endings, self._checkpoints, self._pace, self._per_series, *self._detectors):
             reader.feed(batch)
@@ -76,11 +88,23 @@ class Detectors:
         """
         ending = self._endings.judge(liveness, facts, provisional, self._pace)
         roles = self._per_series.roles_with(provisional)
-        now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, self._path, self._segment, roles)
+        tallies = self._per_series.tallies
+        now = Now(
+            liveness,
+            facts,
+            provisional,
+            ending,
+            self._pace,
+            self._checkpoints,
+            self._path,
+            self._segment,
+            roles,
+            tallies,
+        )
         incidents = self._incidents(self._alerts(now, others), roles.headline)
         alerts = tuple(sorted((alert for incident in incidents for alert in incident.alerts), key=in_order))
         worst = next((alert for alert in alerts if alert.open and alert.severity == "critical"), None)
-        counts = {name: tally.count for name, tally in self._per_series.tallies.items()}
+        counts = {name: tally.count for name, tally in tallies.items()}
         self._diagnosis = Diagnosis(
             state=ending.state,
             cause=ending.cause,
@@ -104,8 +128,16 @@ class Detectors:
     def _alerts(self, now: Now, others: Sequence[Alert]) -> list[Alert]:
         detectors = [*self._detectors, *self._per_series.watching(now.roles)]
         raised = [*others, *(alert for detector in detectors for alert in detector.alerts(now))]
-        alerts = sorted((alert for alert in raised if alert.kind not in self._mute), key=in_order)
-        return alerts if now.facts.axis == "step" else [replace(alert, axis=now.facts.axis) for alert in alerts]
+        alerts = sorted(
+            (alert for alert in raised if alert.kind not in self._mute and not _is_repeat(alert, raised)), key=in_order
+        )
+        return [self._placed(alert, now.facts.axis) for alert in alerts]
+
+    def _placed(self, alert: Alert, axis: str) -> Alert:
+        """The alert with what its steps count, and with its clock time."""
+        timeline = self._timelines.get(alert.path)
+        time = alert.time or (timeline.time_at(alert.line) if timeline and alert.line else None)
+        return alert if (axis, time) == (alert.axis, alert.time) else replace(alert, axis=axis, time=time)
 
     def _incidents(self, alerts: list[Alert], headline: str | None) -> tuple[Incident, ...]:
         """A diagnosis is made at every poll, and the alerts seldom change, so the last grouping is kept."""

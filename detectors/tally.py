@@ -1,39 +1,73 @@
-"""How much of a watched series there has been, and its best point."""
+"""What is kept of every watched series, for the verdict and for the detectors that judge only the present."""
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from typing import NamedTuple
+
 import numpy as np
 
-from ..series import Points
+from ..series import Batch, Points
+from .trend import LEVEL, Trend, finite
+from .window import Location, median
+
+
+class BestPoint(NamedTuple):
+    """The best value of a series; of equals, the first."""
+
+    value: float
+    step: int
+    segment: int
 
 
 class Tally:
-    """Counts one series' points, and keeps the best."""
+    """One series' count, rhythm, trend and best point."""
 
     def __init__(self, good: int) -> None:
-        self.count = 0
-        self.best: tuple[float, int, int] | None = None  # its value, step and segment; of equals, the first
+        self.count = 0  # of finite points
+        self.best: BestPoint | None = None
+        self.trend = Trend()  # empty for a series that has no good direction
+        self.path, self.segment = "", -1  # of its latest point
+        self.last = Location(0, 0)
+        self.longest_gap = 0  # in steps, between two points
         self._good = good
-        self._strides = self._steps_covered = 0
-        self._last: tuple[int, int] | None = None  # the latest segment and step
+        self._gaps = self._steps_covered = 0
 
-    def add(self, points: Points, segment: int) -> None:
-        goes_on = self._last is not None and self._last[0] == segment
-        first = self._last[1] if self._last and goes_on else int(points.steps[0])
-        self._steps_covered += int(points.steps[-1]) - first
-        self._strides += len(points) - (not goes_on)
-        self._last = segment, int(points.steps[-1])
+    def add(self, points: Points, batch: Batch) -> None:
+        steps = points.steps
+        if self.segment == batch.segment:
+            steps = np.concatenate([[self.last.step], steps])
+        else:
+            self.trend.rewind(int(steps[0]))
+        self._gaps += len(steps) - 1
+        self._steps_covered += int(steps[-1] - steps[0])
+        self.longest_gap = int((steps[1:] - steps[:-1]).max(initial=self.longest_gap))
+        self.path, self.segment, self.last = batch.path, batch.segment, Location.of(points, -1)
+        points = finite(points)
         self.count += len(points)
-        if self._good:
-            self._keep_best(points, segment)
+        if self._good and len(points):
+            self._keep_best(points)
+            for _ in self.trend.extend(points):
+                pass
 
     @property
     def stride(self) -> int:
         """The mean number of steps between reports."""
-        return max(1, round(self._steps_covered / max(1, self._strides)))
+        return max(1, round(self._steps_covered / max(1, self._gaps)))
 
-    def _keep_best(self, points: Points, segment: int) -> None:
-        merits = np.where(np.isfinite(points.values), points.values * self._good, -np.inf)
-        index = int(merits.argmax())
-        if merits[index] > (self.best[0] * self._good if self.best else -np.inf):
-            self.best = float(points.values[index]), int(points.steps[index]), segment
+    @property
+    def began_with_the_run(self) -> bool:
+        """Whether the series goes back to the first steps, and is not that of a resumed run."""
+        return bool(self.trend) and self.trend.starts[0].step <= 2 * self.longest_gap
+
+    def level_at(self, step: int) -> float | None:
+        """The median of the last few entries up to a step, if the trend reaches it."""
+        stop = bisect_right(self.trend.ends, step)
+        # A short series falls too fast for a wide median.
+        return median(self.trend.values[stop - min(LEVEL, 1 + stop // 10) : stop]) if stop else None
+
+    def _keep_best(self, points: Points) -> None:
+        index = int(points.values.argmax() if self._good > 0 else points.values.argmin())
+        value = float(points.values[index])
+        if self.best is None or value * self._good > self.best.value * self._good:
+            self.best = BestPoint(value, int(points.steps[index]), self.segment)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...series import Batch, Nonfinite, Points
 from ...series.formatting import number
-from ...series.roles import is_loss
+from ...series.roles import Role, is_loss, sense
 from ..alert import Alert
 from ..base import Detector, Now, in_order
 from ..narrative.findings.metrics import NotFinite
@@ -38,7 +38,7 @@ class NonfiniteValues(Detector):
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._tracks: dict[str, NonfiniteStreaks] = {}
-        self._gradients_seen = -1  # the last segment in which they were finite
+        self._gradients_seen: dict[str, int] = {}  # the last segment in which each norm was finite
 
     def feed(self, batch: Batch) -> None:
         for name, points in _watched(batch).items():
@@ -49,8 +49,8 @@ class NonfiniteValues(Detector):
                 self._judge(batch, name, points, track)
                 if not track.alert:
                     del self._tracks[name]
-            if name == "grad_norm" and finite.any():
-                self._gradients_seen = batch.segment
+            if _is_gradient(name) and finite.any():
+                self._gradients_seen[name] = batch.segment
 
     def alerts(self, now: Now) -> Iterable[Alert]:
         detector = self
@@ -58,7 +58,13 @@ class NonfiniteValues(Detector):
             detector = copy.deepcopy(self)
             for batch in now.provisional:
                 detector.feed(batch)
-        return _without_echoes(detector.kept())
+        # Such a series only describes a loss, as `loss_std` does, or the user has set it aside.
+        aside = {
+            name
+            for name in {alert.metric for alert in detector.kept()}
+            if now.roles.roles.get(name or "") is Role.OTHER
+        }
+        return _without_echoes(alert for alert in detector.kept() if alert.metric not in aside)
 
     def _judge(self, batch: Batch, name: str, points: Points, track: NonfiniteStreaks) -> None:
         bad = ~np.isfinite(points.values)
@@ -80,19 +86,28 @@ class NonfiniteValues(Detector):
                 self.update(track.alert, end_step=track.good.start(points, good_run, index).step)
                 track.alert = None
             else:
-                track.searching = self._gradients_seen != batch.segment and bool(bad[: index + 1].all())
-                severity = "warning" if name == "grad_norm" else "critical"
+                track.searching = self._gradients_seen.get(name) != batch.segment and bool(bad[: index + 1].all())
+                severity = "warning" if _is_gradient(name) else "critical"
                 finding = NotFinite(number(points.values[index]))
                 track.alert = self.open(batch, "nonfinite", severity, name, place, place.step, finding)
 
 
+def is_strictly_finite(name: str) -> bool:
+    """Whether even one NaN in a series is news. In a reward or a result it may mean "none yet": see `missing.py`."""
+    return is_loss(name) or _is_gradient(name)
+
+
+def _is_gradient(name: str) -> bool:
+    return sense(name).role is Role.GRAD_NORM
+
+
 def _watched(batch: Batch) -> dict[str, Points]:
     """The losses and the gradient norm, with the NaNs that are no points put in their places."""
-    series = {name: points for name, points in batch.series.items() if name == "grad_norm" or is_loss(name)}
+    series = {name: points for name, points in batch.series.items() if is_strictly_finite(name)}
     printed = [Nonfinite("loss", math.nan, e.step or 0, e.line) for e in batch.events if e.kind == "nan"]
     extras: dict[str, list[Nonfinite]] = {}
     for extra in (*batch.nonfinite, *printed):
-        if extra.metric == "grad_norm" or is_loss(extra.metric):
+        if is_strictly_finite(extra.metric):
             extras.setdefault(extra.metric, []).append(extra)
     for name, found in extras.items():
         points = Points(*map(np.array, zip(*((nan.step, nan.value, nan.line) for nan in found), strict=True)))
@@ -106,10 +121,11 @@ def _without_echoes(alerts: Iterable[Alert]) -> list[Alert]:
     kept: list[Alert] = []
     leader: Alert | None = None
     for alert in sorted(alerts, key=in_order):
-        if alert.metric not in ("loss", "grad_norm") and leader and _covers(leader, alert):
+        is_gradient = _is_gradient(alert.metric or "")
+        if alert.metric != "loss" and not is_gradient and leader and _covers(leader, alert):
             continue
         kept.append(alert)
-        if alert.metric != "grad_norm":
+        if not is_gradient:
             leader = alert
     return kept
 

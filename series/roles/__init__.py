@@ -1,6 +1,18 @@
 """The one classifier of series names: what each series is, which way is good, and which matter most."""
 
-from .names import CANONICAL, LAYER, PHASE_SERIES, PHASES, Role, counts_tokens, is_loss, is_measure
+from .names import (
+    CANONICAL,
+    LAYER,
+    PHASE_SERIES,
+    PHASES,
+    Role,
+    counts_tokens,
+    is_adversarial,
+    is_critic,
+    is_loss,
+    is_measure,
+    sense,
+)
 from .order import ranked, varies, worth_a_chart
 from .overrides import NO_OVERRIDES, Overrides, load_overrides
 from .run import Roles, classify
@@ -16,10 +28,13 @@ __all__ = [
     "Roles",
     "classify",
     "counts_tokens",
+    "is_adversarial",
+    "is_critic",
     "is_loss",
     "is_measure",
     "load_overrides",
     "ranked",
+    "sense",
     "varies",
     "worth_a_chart",
 ]

@@ -122,7 +122,7 @@ _SIDE_TERM = _any(
     r"kl|kld|aux|moe|z|reg|regulari[sz]ation|balancing|balance|router|penalty|commit\w*|vq|codebook|sparsity"
     r"|consistency|unsup\w*|(?<!cross )entropy"
 )
-ADVERSARIAL = _any(r"[dg]|disc?|discriminator|gen|generator|adv|adversarial|gan|fake|real|err ?[dg]")
+_ADVERSARIAL = _any(r"[dg]|disc?|discriminator|gen|generator|adv|adversarial|gan|fake|real|err ?[dg]")
 
 # Results, with the way that is good and their tiers. The first that matches decides.
 _RESULTS = (
@@ -170,7 +170,12 @@ def counts_tokens(name: str) -> bool:
 
 def is_adversarial(name: str) -> bool:
     """Whether a loss is a generator's or a discriminator's."""
-    return bool(ADVERSARIAL.search(" ".join(words(name))))
+    return bool(_ADVERSARIAL.search(" ".join(words(name))))
+
+
+def is_critic(name: str) -> bool:
+    """Whether a loss is that of a value function."""
+    return bool(_CRITIC_LOSS.search(" ".join(words(name)).removesuffix(" value")))  # not Megatron's "lm loss value"
 
 
 @lru_cache(maxsize=1 << 14)
@@ -199,13 +204,13 @@ def _loss(parts: list[str], text: str) -> NameSense:
         return NameSense(Role.TERM, DOWN, THIRD, in_rl=Role.KL)
     if _ENTROPY.search(text):
         return NameSense(Role.TERM, DOWN, THIRD, in_rl=Role.ENTROPY)
-    if _CRITIC_LOSS.search(text.removesuffix(" value")):  # Megatron's "lm loss value" is no critic's
+    if is_critic(text):
         return NameSense(Role.TERM, DOWN, SECOND, without_total=Role.LOSS)
     if _POLICY_LOSS.search(text):
         return NameSense(Role.POLICY_LOSS, shows_rl=True)
     if _SIDE_TERM.search(text):
         return NameSense(Role.TERM, DOWN, THIRD)
-    if ADVERSARIAL.search(text):
+    if _ADVERSARIAL.search(text):
         return NameSense(Role.TERM, DOWN, SECOND)
     tier = FIRST if set(parts) <= _PLAIN_WORDS | {"loss"} else SECOND
     return NameSense(Role.TERM, DOWN, tier, in_rl=Role.POLICY_LOSS, without_total=Role.LOSS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....series.formatting import duration, number
 from ...alert import Alert
 from ...finding import Finding, Movement, When
-from .phrases import dates, growth, times
+from .phrases import dates, growth, rough, times
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,19 +25,98 @@ class NotFinite(Finding):
 
 
 @dataclass(frozen=True, slots=True)
-class Overfitted(Movement):
-    """The validation loss rose from its best, `before`, while the training loss fell."""
-
-    best_step: int
-    training: str  # the training loss's name
-    training_before: float
-    training_after: float
+class NoValue(Finding):
+    """A series' cell is empty, or it is left out of its line."""
 
     def sentence(self, alert: Alert, when: When) -> str:
-        rise = f"{alert.metric} rose {growth(self.before, self.after)} from its best at {when.step(self.best_step)}"
+        return f"{alert.metric} has had no value{when.start('since')}, which is how some loggers write NaN"
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped(Finding):
+    """A series is no longer reported."""
+
+    last_step: int
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        return f"{alert.metric} was last reported at {when.step(self.last_step)}, though the run has gone on"
+
+
+@dataclass(frozen=True, slots=True)
+class Declined(Movement):
+    """A reward or a result went the wrong way, from its best level to a lasting one."""
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        verb = "fell" if self.after < self.before else "rose"
         return (
-            f"{rise}, while {self.training} fell from {number(self.training_before)} to {number(self.training_after)}"
+            f"{alert.metric} {verb} from about {rough(self.before)} to {rough(self.after)}{when.start('starting at')}"
         )
+
+
+@dataclass(frozen=True, slots=True)
+class RanAway(Movement):
+    """A series' level moved by a large factor, either way."""
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        low, high = sorted((self.before, self.after))
+        change = ("rose" if self.after > self.before else "fell") + (f" {times(high / low)}" if low else "")
+        return f"{alert.metric} {change}{when.start('from')} (about {rough(self.before)} to {rough(self.after)})"
+
+    def title(self, alert: Alert) -> str:
+        return f"{alert.metric} {'explosion' if self.after > self.before else 'collapse'}"
+
+
+@dataclass(frozen=True, slots=True)
+class NoSignal(Movement):
+    """The samples of each group get the same reward."""
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        evidence = f"{alert.metric} is about {rough(self.after)}"
+        return f"there is no learning signal{when.start('from')}: samples of a prompt get equal rewards ({evidence})"
+
+    def title(self, alert: Alert) -> str:
+        return "no learning signal"
+
+
+@dataclass(frozen=True, slots=True)
+class CutOff(Movement):
+    """Most completions reach the limit on length."""
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        return f"most completions are cut off{when.start('from')} ({alert.metric} is about {rough(self.after)})"
+
+    def title(self, alert: Alert) -> str:
+        return "completions cut off"
+
+
+@dataclass(frozen=True, slots=True)
+class NeverMoved(Finding):
+    """A series is still where it began."""
+
+    level: float
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        return f"{alert.metric} has not improved{when.start('since')}: it is still about {rough(self.level)}"
+
+    def title(self, alert: Alert) -> str:
+        return "not learning"
+
+
+@dataclass(frozen=True, slots=True)
+class Overfitted(Movement):
+    """The validation loss rose from its best, `before`. In a long series both values are means of a few points."""
+
+    best_step: int
+    latest_step: int
+    training: tuple[str, float, float] | None = None  # the training loss's name, and its levels then and now
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        at = "near" if self.after_step is None else "at"
+        rise = f"{alert.metric} rose {growth(self.before, self.after)} from its best {at} {when.step(self.best_step)}"
+        if self.training is None:
+            return rise
+        name, before, after = self.training
+        return f"{rise}, while {name} fell from about {rough(before)} to {rough(after)}"
 
 
 @dataclass(frozen=True, slots=True)

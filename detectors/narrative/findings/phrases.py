@@ -15,6 +15,11 @@ def times(ratio: float) -> str:
     return f"{ratio:.1f}x" if ratio < 9.95 else f"{number(round(ratio, 0))}x"
 
 
+def rough(level: float) -> str:
+    """A level, such as a median, with no more digits than it deserves."""
+    return number(float(f"{level:.3g}"))
+
+
 def growth(before: float, after: float) -> str:
     """A rise, with its ratio where that means something: 3.0x (2.31 to 6.87)."""
     values = f"{number(before)} to {number(after)}"

@@ -1,0 +1,63 @@
+"""Reinforcement learning has nothing to learn from: every sample gets the same reward, or is cut off."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ....series import Batch
+from ....series.roles import Role
+from ...alert import AlertKind
+from ...finding import Movement
+from ...narrative.findings.metrics import CutOff, NoSignal
+from ...window import median
+from .base import LevelDetector
+
+LASTING = 10  # entries in a row; with one or two groups a step, a few such steps come by chance
+
+
+class BeyondLimit(LevelDetector):
+    """A series stays at the bad end of its range."""
+
+    kind: ClassVar[AlertKind] = "plateau"
+    finding: ClassVar[type[Movement]] = NoSignal
+
+    def is_bad(self, value: float) -> bool:
+        raise NotImplementedError
+
+    def look(self, batch: Batch) -> None:
+        latest = self.trend.values[-LASTING:]
+        if self.alert:
+            if sum(map(self.is_bad, latest)) <= LASTING // 2:
+                self.recover()
+        elif sum(map(self.is_bad, latest)) == LASTING:
+            before = self.trend.levels[max(len(self.trend) - LASTING - 1, 0)]
+            self.report(batch, self.kind, "warning", -LASTING, self.finding(before, median(latest), None))
+
+
+class TiedRewards(BeyondLimit):
+    """Nearly every group of samples has equal rewards, so its advantages are zero."""
+
+    roles = (Role.TIED_SHARE,)
+
+    def is_bad(self, value: float) -> bool:
+        return value > 0.9
+
+
+class NoSpread(BeyondLimit):
+    """The same, in a log that gives only the rewards' standard deviation."""
+
+    roles = (Role.REWARD_SPREAD,)
+
+    def is_bad(self, value: float) -> bool:
+        return value == 0
+
+
+class CompletionsCutOff(BeyondLimit):
+    """Most completions reach the limit on length, so their rewards are of unfinished answers."""
+
+    roles = (Role.CUT_OFF_SHARE,)
+    kind = "shift"
+    finding = CutOff
+
+    def is_bad(self, value: float) -> bool:
+        return value > 0.6
