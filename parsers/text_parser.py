@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..series import Batch, InputError
@@ -23,6 +23,9 @@ _SNIFFED, _MOST_CONTROL_CODES = 4096, 16
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 11, 12, 13, 27, *range(32, 256)])
 _OPEN_NUMBER = re.compile(rb"[0-9](?:[.,]|[eE][-+]?)?\Z")
 
+# Is shown each run of lines, the number of the first and the rows read from them, before any batch holds those rows.
+Observer = Callable[[bytes, int, Rows], None]
+
 
 class TextParser:
     def __init__(self, formats: Sequence[Format] = ()) -> None:
@@ -39,11 +42,14 @@ class TextParser:
         twin.assembler, twin._lines = self.assembler.fork(), copy.copy(self._lines)
         return twin
 
-    def feed(self, data: bytes, more: bool = False) -> list[Batch]:
+    def feed(self, data: bytes, more: bool = False, observe: Observer | None = None) -> list[Batch]:
         self._refuse_binary(data)
         batches: list[Batch] = []
         for lines in self._lines.feed(data):
-            rows, self._line, self._header = self.scanner.read(lines, self._line, self._header)
+            first_line = self._line
+            rows, self._line, self._header = self.scanner.read(lines, first_line, self._header)
+            if observe:
+                observe(lines, first_line, rows)
             self.assembler.add(rows)
             if self.assembler.is_full:
                 batches += self.assembler.drain()
@@ -51,11 +57,13 @@ class TextParser:
             self.assembler.notes = (f"lines over {LONGEST_LINE >> 20} MB are not read",)
         return batches if more else batches + self.assembler.drain()
 
-    def finish(self) -> list[Batch]:
+    def finish(self, observe: Observer | None = None) -> list[Batch]:
         last = self._lines.unfinished
         if not last.strip():
             return self.assembler.drain(final=True)
         rows = self.scanner.throwaway().read(last + b"\n", self._line, self._header)[0]
+        if observe:
+            observe(last + b"\n", self._line, rows)
         self.assembler.add(rows)
         batches = self.assembler.drain(final=True)
         cut = _cut_value(last, rows)
