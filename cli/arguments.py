@@ -14,6 +14,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--me": {"action": "store_true", "help": "all my Slurm jobs"},
     "--demo": {"action": "store_true", "help": "replay the sample logs"},
     "--join": {"action": "store_true", "help": "read a chain of resubmitted jobs as one run"},
+    "--separate": {"action": "store_true", "help": "every file is a run of its own"},
     "--headline": {"metavar": "GLOB", "help": "the series to lead with, and to watch"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--exec": {"metavar": "CMD", "help": "run CMD with /bin/sh for each new critical alert"},
@@ -37,7 +38,7 @@ class Command(NamedTuple):
 LIVE = Command(
     "live",
     "Follow training logs live, and see when and why a run went wrong.",
-    "targets --me --demo --join --headline --ascii --theme --config --version",
+    "targets --me --demo --join --separate --headline --ascii --theme --config --version",
     {
         "job.out": "follow one log",
         "'sweep/*.out'": "a tab for each, new ones too",
@@ -51,19 +52,19 @@ COMMANDS = {
     "report": Command(
         "report",
         "Diagnose jobs once. Exits 1 if one failed or has a critical alert open.",
-        "targets --me --join --headline --json --ascii --config",
+        "targets --me --join --separate --headline --json --ascii --config",
         {"report job.out": "a summary to paste into a chat", "report --json runs/": "every job in a folder, as JSON"},
     ),
     "export": Command(
         "export",
         "Print every point of a job as segment,step,metric,value.",
-        "targets --join --metric --format --config",
+        "targets --join --separate --metric --format --config",
         {"export job.out > all.csv": "", "export job.out --metric '*loss' --format jsonl": ""},
     ),
     "watch": Command(
         "watch",
         "Follow jobs with no screen, and print a line for each change of an alert.",
-        "targets --me --join --headline --json --exec --config",
+        "targets --me --join --separate --headline --json --exec --config",
         {"watch --me": "under tmux or nohup", "watch job.out --exec 'cat >> alerts.jsonl'": "keep critical alerts"},
     ),
     "explain": Command(
@@ -131,6 +132,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     words = [word for at, word in enumerate(argv) if not (name and at == first)]
     # Only the plain parse honours "--" in every version of Python.
     args = _parser(name).parse_args(words) if "--" in words else _parser(name).parse_intermixed_args(words)
+    if getattr(args, "join", False) and args.separate:
+        _parser(name).error("--join and --separate are opposites: give one")
     if getattr(args, "me", False):
         args.targets.append("--me")
     return args

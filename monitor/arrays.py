@@ -45,7 +45,9 @@ class Run:
         return self.diagnosis.alerts
 
 
-def read(target: str | os.PathLike[str], *, join: bool = False, settings: Settings | None = None) -> Run:
+def read(
+    target: str | os.PathLike[str], *, join: bool = False, separate: bool = False, settings: Settings | None = None
+) -> Run:
     """Read one job at full resolution. Raises InputError if the target is unreadable, or is not one job."""
     parts: dict[str, list[tuple[Points, int]]] = {}
 
@@ -53,7 +55,7 @@ def read(target: str | os.PathLike[str], *, join: bool = False, settings: Settin
         for name, points in batch.series.items():
             parts.setdefault(name, []).append((points, batch.segment))
 
-    job = read_job(only_job([os.fspath(target)], join=join), settings or Settings(), keep)
+    job = read_job(only_job([os.fspath(target)], join=join, separate=separate), settings or Settings(), keep)
     snapshot = job.snapshot()
     if snapshot.problem:
         raise InputError(snapshot.problem)

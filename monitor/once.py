@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..series import Batch, InputError
+from ..sources.file import size_of
+from ..sources.gather.runs import LogSpec
 from .job.job import Job
+from .job.merge import Origins
 from .settings import Settings
-from .targets import JobSpec, Targets
+from .spec import JobSpec
+from .targets import Targets
 from .work import run_here
 
 
-def find_jobs(names: Sequence[str], *, join: bool) -> tuple[list[JobSpec], Targets]:
+def find_jobs(names: Sequence[str], *, join: bool, separate: bool = False) -> tuple[list[JobSpec], Targets]:
     """The jobs that targets stand for, and what there is to say of those that gave none."""
-    targets = Targets(join=join)
+    targets = Targets(join=join, separate=separate, follow=False)
     for name in names:
         targets.add(name)
     return targets.poll(wait=True), targets
 
 
-def only_job(names: Sequence[str], *, join: bool) -> JobSpec:
-    specs, targets = find_jobs(names, join=join)
+def only_job(names: Sequence[str], *, join: bool, separate: bool = False) -> JobSpec:
+    specs, targets = find_jobs(names, join=join, separate=separate)
     if targets.problems or not specs:
         raise InputError("; ".join((targets.problems or targets.notes).values()) or "no job was found")
     if len(specs) > 1:
@@ -32,16 +38,29 @@ def only_job(names: Sequence[str], *, join: bool) -> JobSpec:
 def read_job(
     spec: JobSpec, settings: Settings, tap: Callable[[Batch], None] | None = None, *, detect: bool = True
 ) -> Job:
-    job = Job(spec, settings, detect=detect, tap=tap)
+    """`tap` is given every batch that is stored, each once."""
+    job = Job(spec, settings, detect=detect, tap=tap, origins=_origins(spec, settings) if tap else ())
     try:
-        while not all(log.finished or log.problem or log.failure for log in job.feed.logs) or job.loading:
-            run_here(job.work())
-        job.feed.finish()
+        run_here(job.work())
     except OSError:  # the tap's
         raise
     except Exception as error:
         job.fail(error)
     finally:
         job.close()
-    job.changed = True
     return job
+
+
+def _origins(spec: JobSpec, settings: Settings) -> list[Origins]:
+    """Which log gives each series. Finding out takes a reading of its own, unless only one log has any."""
+    if not all(map(os.path.isfile, spec.all_paths)):  # a pipe can be read only once
+        return []
+    *chain, logs = (_all_but_largest(logs) for logs in (*spec.chain, spec.logs))
+    smaller = replace(spec, logs=logs, chain=tuple(filter(None, chain)), closed_bytes=0)
+    if not any(log.counts or log.facts.step for log in read_job(smaller, settings, detect=False).logs):
+        return []
+    return [each.merge.origins for each in read_job(spec, settings, detect=False).reading.log_set.submissions]
+
+
+def _all_but_largest(logs: Sequence[LogSpec]) -> tuple[LogSpec, ...]:
+    return tuple(sorted(logs, key=lambda log: sum(map(size_of, log.parts)))[:-1])

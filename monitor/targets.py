@@ -7,33 +7,27 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from ..series.errors import InputError
-from ..sources.discover import Found, RunFiles, find, in_order, natural
-from ..sources.rescan import Searches
+from ..sources.gather.discover import find, find_nearby, join_named_parts
+from ..sources.gather.names import in_order, natural, single_log
+from ..sources.gather.rescan import Searches
+from ..sources.gather.runs import File, Found, LogSpec, RunFiles
 from ..sources.slurm.client import ME, Answer, Runner, Slurm
 from ..sources.slurm.output import DEFAULT_LOG, JOB_ID, SlurmJob
+from .glance import first_losses
+from .run_keys import RunKeys
+from .spec import JobSpec
 
+MAX_FOLLOWED = 500  # runs; each takes about half a megabyte and a poll a second. A report has no such limit
 MAX_WAITING = 100  # tabs for jobs that have not started; an array may hold thousands
+_NEARBY_SECONDS = 20.0  # between searches of a Slurm job's folder for its other files
 _COURTESY_WAIT = 2.0  # seconds that a report waits for Slurm when only files were named
 # Names that sbatch may have chosen. Other logs never cause a query.
 _BATCH_LOG = re.compile(r"\.(?:out|err)\Z|[0-9]{3}[^/]*\.(?:log|txt)\Z|\.[oe][0-9]+\Z")
-
-
-@dataclass(frozen=True, slots=True)
-class JobSpec:
-    """Where one job's logs are, and what the scheduler says of it."""
-
-    key: str
-    name: str
-    paths: tuple[str, ...]  # the .out, then the .err; "-" is standard input; none if Slurm has not chosen them yet
-    scheduler: str | None = None  # Slurm's state
-    time_left: float | None = None  # seconds until the time limit, to the minute
-    chain: tuple[tuple[str, ...], ...] = ()  # the paths of the earlier jobs of a --join, oldest first
-    slurm_id: str | None = None  # as scancel takes it: "123", or "123_4" for an array task
 
 
 def default_targets() -> list[str]:
@@ -51,19 +45,27 @@ class Targets:
     """The jobs that a set of targets stands for, as files appear and Slurm's queue changes."""
 
     def __init__(
-        self, *, join: bool = False, clock: Callable[[], float] = time.monotonic, run: Runner | None = None
+        self,
+        *,
+        join: bool = False,
+        separate: bool = False,
+        follow: bool = True,
+        clock: Callable[[], float] = time.monotonic,
+        run: Runner | None = None,
     ) -> None:
         self.problems: dict[str, str] = {}  # by target, or "slurm": why it gives no job
         self.notes: dict[str, str] = {}  # likewise, for what is no error
         self.hopeless = False  # there is no job, and waiting will not bring one
         self.opening = True  # the last poll may have brought what a target held at the start, or that is yet to come
-        self._join = join
+        self._join, self._separate, self._follow = join, separate, follow
         self._clock = clock
         self._added: list[str] = []
         self._taken = 0
         self._answered = False
         self._wanted: set[str] = set()  # of Slurm: job ids, and ME
-        self._searches = Searches(clock)
+        self._searches = Searches(partial(find, separate=separate, glance=first_losses), clock)
+        self._nearby = Searches(partial(find_nearby, glance=first_losses), clock, _NEARBY_SECONDS)
+        self._keys = RunKeys()
         self._slurm = Slurm(clock, run)
         self._polling = threading.Lock()
         self._inputs: object = None
@@ -71,6 +73,11 @@ class Targets:
         self._shown: set[str] = set()
         self._order: list[str] = []
         self._real_folder = cache(os.path.realpath)
+
+    @property
+    def absorbed(self) -> set[str]:
+        """The keys of jobs that have turned out to be part of another."""
+        return self._keys.absorbed
 
     def add(self, target: str) -> None:
         if target not in self._added:
@@ -89,8 +96,7 @@ class Targets:
             self._take_added()
             self._searches.refresh(wait)
             found = self._searches.found()
-            runs = {os.path.abspath(run.place): run for each in found for run in each.runs}
-            names = [os.path.basename(run.paths[0]) for run in runs.values()]
+            names = [os.path.basename(run.logs[0].path) for each in found for run in each.runs]
             guessed = [DEFAULT_LOG.fullmatch(name) for name in names if _BATCH_LOG.search(name)]
             self._slurm.ask(self._wanted | {match[1] if match else ME for match in guessed})
             if wait:
@@ -100,10 +106,11 @@ class Targets:
             minutes = 0 if answer.time is None else (self._clock() - answer.time) // 60
             heard = answer.absent or answer.asked >= self._wanted
             self._answered = heard and all(each.runs or each.problem for each in found)
-            inputs = (self._taken, found, answer, minutes)
+            nearby = self._search_nearby(answer, wait)
+            inputs = (self._taken, found, nearby, answer, minutes)
             if inputs != self._inputs:
                 self._inputs = inputs
-                self._rebuild(found, runs, answer, 60 * minutes)
+                self._rebuild(found, nearby, answer, 60 * minutes)
             return list(self._specs)
 
     def _take_added(self) -> None:
@@ -115,20 +122,32 @@ class Targets:
             else:
                 self._searches.add(target)
 
-    def _rebuild(self, found: list[Found], runs: dict[str, RunFiles], answer: Answer, age: float) -> None:
+    def _search_nearby(self, answer: Answer, wait: bool) -> list[Found]:
+        """Slurm names two of a job's files. The rest are looked for round them."""
+        for job in () if self._separate else self._asked_for(answer, {}):
+            if job.started and job.paths:
+                is_below = job.paths[0].startswith(os.path.join(job.folder, ""))
+                self._nearby.add(job.folder if is_below else os.path.dirname(job.paths[0]))
+        self._nearby.refresh(wait)
+        return self._nearby.found()
+
+    def _rebuild(self, found: list[Found], nearby: list[Found], answer: Answer, age: float) -> None:
         problems = {each.target: each.problem for each in found if each.problem}
-        notes = {each.target: each.note for each in found if each.note}
+        notes: dict[str, str] = {}
         jobs = self._asked_for(answer, notes)
         me, ids = ME in self._wanted, sorted(self._wanted - {ME})
         for job_id in ids:
             if problem := _id_problem(job_id, answer):
                 # A job that Slurm has forgotten may have left its log here, under the default name.
-                nearby = find(f"slurm-{job_id}*.out").runs
-                left = [run for run in nearby if run.place.startswith((f"slurm-{job_id}.", f"slurm-{job_id}_"))]
-                runs.update((os.path.abspath(run.place), run) for run in left)
-                if not left:
+                left = find(f"slurm-{job_id}[._]*")
+                found = [*found, left] if left.runs else found
+                if not left.runs:
                     problems[job_id] = problem
-        specs = [_aged(spec, age) for spec in self._pair(runs, jobs, answer)]
+        files = {file.path: file for each in (*found, *nearby) for file in each.files}
+        runs = [run for each in found for run in each.runs] if self._separate else join_named_parts(found)
+        keyed = self._newest(self._keys.assign(runs, files.values()), files, notes)
+        beside = {log.path: run for each in nearby for run in each.runs for log in run.logs}
+        specs = [_aged(spec, age) for spec in self._pair(keyed, jobs, answer, beside)]
         if answer.error and (me or (ids and not answer.absent)):
             problems["slurm"] = answer.error
         elif answer.error and any(spec.scheduler for spec in specs):
@@ -136,10 +155,25 @@ class Targets:
         elif me and ME in answer.asked and not jobs:
             notes[ME] = "you have no batch jobs in Slurm's queue"
         self._shown.update(spec.key for spec in specs)
-        self._specs = self._joined(specs) if self._join else specs
+        self._specs = [_measured(spec, files) for spec in (self._joined(specs) if self._join else specs)]
         self.problems, self.notes = problems, notes
         ids_refused = all(job_id in problems for job_id in ids)
-        self.hopeless = not specs and not found and ids_refused and (answer.absent or not me)
+        self.hopeless = not specs and not self._searches.found() and ids_refused and (answer.absent or not me)
+
+    def _newest(
+        self, runs: dict[str, RunFiles], files: Mapping[str, File], notes: dict[str, str]
+    ) -> dict[str, RunFiles]:
+        if self._join or not self._follow or len(runs) <= MAX_FOLLOWED:
+            return runs
+        by_age = sorted(runs, key=lambda key: max(files.get(path, File(path)).modified for path in runs[key].paths))
+        left_out = set(by_age[:-MAX_FOLLOWED]) - self._shown
+        if left_out:
+            newest = next(runs[key].place for key in reversed(by_age) if key in left_out)
+            notes["limit"] = (
+                f"{len(left_out):,} of {len(runs):,} runs are not followed: {newest} and those older than it;"
+                " name them with a glob, or use report"
+            )
+        return {key: run for key, run in runs.items() if key not in left_out}
 
     def _asked_for(self, answer: Answer, notes: dict[str, str]) -> list[SlurmJob]:
         mine = answer.mine if ME in self._wanted else ()
@@ -151,26 +185,34 @@ class Targets:
             notes["waiting"] = f"{len(hidden):,} more jobs have not started, and get a tab as others do"
         return [job for job in jobs if job.id not in hidden]
 
-    def _pair(self, runs: dict[str, RunFiles], jobs: list[SlurmJob], answer: Answer) -> Iterator[JobSpec]:
+    def _pair(
+        self, runs: dict[str, RunFiles], jobs: list[SlurmJob], answer: Answer, beside: Mapping[str, RunFiles]
+    ) -> Iterator[JobSpec]:
         """One spec for each job, whether it was named as a file, through Slurm or both. The first name stays."""
         # Jobs that share a file overwrite it, so it belongs to the latest.
         by_age = sorted(answer.jobs.values(), key=lambda job: (job.alive and job.started, int(job.number)))
         writers = {self._real(path): job for job in by_age for path in job.paths}
         tabs = {job.id for job in jobs if _key(job) in self._shown}
-        for (key, run), name in zip(runs.items(), _short_names(list(runs)), strict=True):
-            job = writers.get(run.real_path)
+        names = _short_names([os.path.abspath(run.place) for run in runs.values()])
+        for (key, run), name in zip(runs.items(), names, strict=True):
+            job = writers.get(os.path.realpath(run.logs[0].path)) if writers else None
             if job is None:
-                yield JobSpec(key, name, run.paths)
+                yield JobSpec(key, name, run.logs)
             elif job.id not in tabs or key in self._shown:
-                own = {self._real(path): path for path in reversed(run.paths)} | {run.real_path: run.paths[0]}
-                both = tuple(own.get(self._real(path), path) for path in job.paths)
-                paths = both if job.id not in tabs and len(both) >= len(run.paths) else run.paths
-                yield JobSpec(key, name, paths, job.state, job.time_left, slurm_id=job.id)
+                logs = run.logs if job.id in tabs or self._separate else self._with_streams(run.logs, job.paths)
+                yield JobSpec(key, name, logs, job.state, job.time_left, slurm_id=job.id)
                 tabs.add(job.id)
         for job in jobs:
             if job.id not in tabs or _key(job) in self._shown:
                 paths = tuple(path for path in job.paths if writers[self._real(path)] is job)
-                yield JobSpec(_key(job), f"{job.name} {job.id}", paths, job.state, job.time_left, slurm_id=job.id)
+                logs = self._with_streams(beside[paths[0]].logs if paths and paths[0] in beside else (), paths)
+                yield JobSpec(_key(job), f"{job.name} {job.id}", logs, job.state, job.time_left, slurm_id=job.id)
+
+    def _with_streams(self, logs: tuple[LogSpec, ...], streams: Sequence[str]) -> tuple[LogSpec, ...]:
+        """A job's output and error files, as Slurm names them, and then the other logs of its run."""
+        own = {os.path.realpath(log.path): log for log in logs[:2]} | {self._real(log.path): log for log in logs}
+        first = [own.get(self._real(path)) or single_log(path)._replace(holds="text") for path in streams]
+        return tuple(dict.fromkeys([*first, *logs]))
 
     def _real(self, path: str) -> str:
         folder, name = os.path.split(path)  # an array's thousands of logs share a folder, which is resolved once
@@ -178,7 +220,7 @@ class Targets:
 
     def _joined(self, specs: list[JobSpec]) -> list[JobSpec]:
         """The specs as one run. Links that are still queued add no file, but keep the run alive."""
-        links = {spec.key: spec for spec in specs if spec.paths and _has_begun(spec)}
+        links = {spec.key: spec for spec in specs if spec.logs and _has_begun(spec)}
         queued = [spec for spec in specs if spec.key not in links and spec.scheduler == "PENDING"]
         if not links:
             return [replace(spec, key="join") for spec in (queued or specs)[:1]]
@@ -189,7 +231,7 @@ class Targets:
         if queued and last.scheduler not in ("RUNNING", "SUSPENDED", "PENDING"):
             last = replace(last, scheduler="PENDING", slurm_id=queued[0].slurm_id)
         name = f"{last.name} +{len(earlier)}" if earlier else last.name
-        return [replace(last, key="join", name=name, chain=tuple(spec.paths for spec in earlier))]
+        return [replace(last, key="join", name=name, chain=tuple(spec.logs for spec in earlier))]
 
 
 def _key(job: SlurmJob) -> str:
@@ -208,6 +250,12 @@ def _aged(spec: JobSpec, age: float) -> JobSpec:
     return spec if spec.time_left is None else replace(spec, time_left=max(spec.time_left - age, 0))
 
 
+def _measured(spec: JobSpec, files: Mapping[str, File]) -> JobSpec:
+    growing = {log.path for log in spec.logs}
+    closed = (files[path].size for path in spec.all_paths if path in files and path not in growing)
+    return replace(spec, closed_bytes=sum(closed))
+
+
 def _id_problem(job_id: str, answer: Answer) -> str | None:
     jobs = [job for job in answer.jobs.values() if job_id in job.names]
     if not jobs and answer.absent:
@@ -223,8 +271,13 @@ def _id_problem(job_id: str, answer: Answer) -> str | None:
 
 def _short_names(paths: Sequence[str]) -> list[str]:
     """The shortest ending of each path that tells it from the others."""
-    endings = [
-        [os.sep.join(parts[-n:]) for n in range(1, len(parts) + 1)] for parts in (p.split(os.sep) for p in paths)
-    ]
+    endings = list(map(_endings, paths))
     counts = Counter(ending for options in endings for ending in options)
-    return [next(ending for ending in options if counts[ending] == 1) for options in endings]
+    return [next((ending for ending in options if counts[ending] == 1), options[-1]) for options in endings]
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split(os.sep)
+    # Lightning's version_0 says little without the name that its owner gave to the folder above.
+    is_named_version = parts[-1].startswith("version_") and parts[-2] != "lightning_logs"
+    return [os.sep.join(parts[-length:]) for length in range(2 if is_named_version else 1, len(parts) + 1)]

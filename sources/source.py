@@ -1,4 +1,4 @@
-"""A log of any kind, as a series of chunks."""
+"""One file or pipe, packed or not, as a series of chunks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..series.errors import InputError
 from .chunk import CHUNK_BYTES, Chunk, is_text, without_holes
-from .file import GrowingFile, open_log
+from .file import FINGERPRINT_BYTES, GrowingFile, open_log
 from .pipe import Pipe
 from .unpacker import Unpacker
 
@@ -25,15 +25,16 @@ class Source:
     """Tells files, pipes and archives apart when first read. Reading may block; all else returns at once."""
 
     def __init__(self, path: str, clock: Callable[[], float], *, follow: bool, patience: float) -> None:
-        self.path = path  # may be changed between reads, which counts as a rewrite
+        self.path = path  # may be changed between reads, if the file has moved
         self.text = True
+        self.beginning = b""  # once unpacked
+        self.delivered = 0  # bytes, once unpacked
+        self.file = GrowingFile(clock, follow=follow)
         self._follow = follow
         self._patience = patience
-        self._file = GrowingFile(clock, follow=follow)
         self._is_file = self._was_pipe = False
         self._pipe: Pipe | None = None
         self._unpacker = Unpacker()
-        self._beginning = b""  # enough to tell what it is
 
     @property
     def is_pipe(self) -> bool:
@@ -45,8 +46,9 @@ class Source:
         return self._pipe is not None and self._pipe.waits
 
     @property
-    def cut_short(self) -> bool:
-        return self._unpacker.cut_short
+    def damage(self) -> str | None:
+        """What is wrong with an archive that has been read to its end, though its text could be had."""
+        return "the archive is cut short" if self._unpacker.cut_short else self._unpacker.damage
 
     def read(self, size: int = CHUNK_BYTES) -> Chunk:
         """The next bytes, perhaps none. After an InputError it may be tried again."""
@@ -58,15 +60,16 @@ class Source:
             raise InputError("permission denied; ask its owner for read access") from None
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror or error}") from None
-        if chunk.rewound:
-            self._beginning = b""
-        if len(self._beginning) < 256:
-            self._beginning += chunk.data[:256]
-            self.text = is_text(self._beginning)
-        return replace(chunk, data=without_holes(chunk.data)) if self.text else chunk
+        if len(self.beginning) < FINGERPRINT_BYTES:
+            self.beginning = (self.beginning + chunk.data[:FINGERPRINT_BYTES])[:FINGERPRINT_BYTES]
+            self.text = is_text(self.beginning)
+        if self.text:
+            chunk = replace(chunk, data=without_holes(chunk.data))
+        self.delivered += len(chunk.data)
+        return chunk
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
         pipe, self._pipe = self._pipe, None
         if pipe:
             pipe.close()
@@ -76,7 +79,7 @@ class Source:
             self._open()
             self._was_pipe = self._pipe is not None
         if self._pipe is None:
-            chunk = self._file.read(self.path, size)
+            chunk = self.file.read(self.path, size)
             return chunk if self._follow or chunk.more else replace(chunk, ended=True)
         return self._pipe.read(size)
 

@@ -3,7 +3,8 @@
 import threading
 
 from spiketail.monitor.engine.monitor import Monitor
-from spiketail.monitor.targets import JobSpec
+from spiketail.monitor.spec import JobSpec
+from spiketail.sources.gather.names import single_log
 
 TIME_LIMIT = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TIME LIMIT ***\n"
 
@@ -21,6 +22,10 @@ def append(path, text):
         file.write(text.encode() if isinstance(text, str) else text)
 
 
+def logs(*paths):
+    return tuple(single_log(str(path)) for path in paths)
+
+
 class Clock:
     now = 1000.0
 
@@ -36,8 +41,8 @@ class Follower:
         self.monitor = Monitor(clock=self.clock, file_events=False)
         self.aim(*paths, **spec)
 
-    def aim(self, *paths, **spec):
-        self.monitor.add(JobSpec("key", "job", tuple(map(str, paths)), **spec))
+    def aim(self, *paths, chain=(), **spec):
+        self.monitor.add(JobSpec("key", "job", logs(*paths), chain=tuple(logs(*link) for link in chain), **spec))
         return self.poll()
 
     def poll(self, after=0.0):

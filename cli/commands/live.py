@@ -8,7 +8,7 @@ import sys
 from contextlib import ExitStack
 
 from ...monitor.settings import Settings
-from ...monitor.targets import default_targets
+from ...monitor.targets import Targets, default_targets
 from ..output import complain
 
 
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
             from .demo import replay
 
             args.targets += stack.enter_context(replay())
-        monitor = Monitor(settings, join=args.join)
+        monitor = Monitor(settings, targets=Targets(join=args.join, separate=args.separate))
         for target in args.targets or default_targets():
             monitor.open(target)
         notifier = Notifier([] if args.demo else load_urls(settings.notify), old_news=False)

@@ -21,7 +21,7 @@ _BUCKETS = 200
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    specs, targets = find_jobs(args.targets or default_targets(), join=args.join)
+    specs, targets = find_jobs(args.targets or default_targets(), join=args.join, separate=args.separate)
     for message in (*targets.problems.values(), *targets.notes.values()):
         complain(message)
     status, documents, gap = 2 if targets.problems else 0, [], ""

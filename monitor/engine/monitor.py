@@ -6,8 +6,9 @@ import fnmatch
 import itertools
 import math
 import os
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from functools import partial
@@ -23,7 +24,8 @@ from ..job.job import Job
 from ..job.raw_text import RawText
 from ..settings import Settings
 from ..snapshot import JobSnapshot, Snapshot
-from ..targets import JobSpec, Targets
+from ..spec import JobSpec
+from ..targets import Targets
 from ..work import Work
 from .event_loop import EventLoop, Task
 
@@ -49,11 +51,10 @@ class Monitor:
         *,
         clock: Callable[[], float] = time.monotonic,
         file_events: bool = True,
-        join: bool = False,
         targets: Targets | None = None,
     ) -> None:
         self.snapshot = Snapshot()
-        self.targets = targets or Targets(join=join, clock=clock)
+        self.targets = targets or Targets(clock=clock)
         self._settings = settings or Settings()
         self._clock = clock
         self._loop = EventLoop(
@@ -68,6 +69,7 @@ class Monitor:
         self._snapshots: dict[int, JobSnapshot] = {}
         self._notices: dict[str, str] = {}
         self._opened = self._published = self._reviewed = -math.inf
+        self._watch_due = False  # the set of files has changed
         self._focus: int | None = None
         self._discovery = self._loop.add(self._discover, self._discovery_pause)
 
@@ -138,12 +140,22 @@ class Monitor:
     def excerpt(self, job_id: int, alert_id: str) -> Excerpt:
         return job.excerpts.get(alert_id) if (job := self._job(job_id)) else ()
 
+    def locate(self, job_id: int, name: str, segment: int, line: int) -> tuple[str, int] | None:
+        """The file that holds one of a trace's lines, and its number there, unless that text is gone."""
+        return job.locate(name, segment, line) if (job := self._job(job_id)) else None
+
     def path_of(self, job_id: int, name: str, segment: int) -> str | None:
-        """The log in which `Trace.lines` count for this series and segment, unless that text is gone."""
-        return job.path_of(name, segment) if (job := self._job(job_id)) else None
+        return (self.locate(job_id, name, segment, 1 << 60) or (None,))[0]
 
     def lines(self, job_id: int, path: str, first: int, count: int) -> Future[tuple[str, ...]]:
         return self._read_text(job_id, path, lambda transcript: transcript.lines(first, count), ())
+
+    def lines_at(self, job_id: int, path: str, numbers: Sequence[int]) -> Future[tuple[str, ...]]:
+        return self._read_text(job_id, path, lambda text: text.lines_at(numbers), ())
+
+    def matching(self, job_id: int, path: str, pattern: re.Pattern[str], first: int, last: int) -> Future[list[int]]:
+        """The numbers of the lines first..last in which the pattern is found."""
+        return self._read_text(job_id, path, lambda text: text.matching(pattern, first, last), [])
 
     def search(self, job_id: int, path: str, text: str, start_line: int, backwards: bool) -> Future[int | None]:
         """The nearest line that holds the text, from `start_line` on, that line included."""
@@ -187,6 +199,8 @@ class Monitor:
         for spec in specs:
             if spec.key not in self._closed:
                 self._add(spec, historic=self.targets.opening)
+        for key in self.targets.absorbed & self._keys.keys():
+            self._remove(self._keys[key])
 
     def _discovery_pause(self) -> float:
         return 0.1 if self._clock() - self._opened < 2 else POLL_SECONDS  # Slurm usually answers within that
@@ -211,31 +225,35 @@ class Monitor:
         job, task = self._jobs[job_id]
         job.update(spec)
         task.wake()
-        self._watch()
+        self._watch_due = True
 
     def _close(self, job_id: int) -> None:
-        if entry := self._jobs.pop(job_id, None):
-            job, task = entry
-            del self._keys[job.spec.key]
-            self._snapshots.pop(job_id, None)
+        if job := self._job(job_id):
             self._closed[job.spec.key] = job.spec
-            self._loop.remove(task)
-            self._watch()
+            self._remove(job_id)
+
+    def _remove(self, job_id: int) -> None:
+        job, task = self._jobs.pop(job_id)
+        del self._keys[job.spec.key]
+        self._snapshots.pop(job_id, None)
+        self._loop.remove(task)
+        self._watch_due = True
 
     def _watch(self) -> None:
-        if self._changes:
+        if self._changes and self._watch_due:
+            self._watch_due = False
             self._changes.watch(path for job, _ in self._jobs.values() for path in job.spec.paths if path != "-")
 
     def _touch(self, paths: set[str]) -> None:
         for job_id, (job, task) in self._jobs.items():
             if not paths.isdisjoint(job.spec.paths):
-                task.wake(self._clock() + self._rest(job_id, job) - job.feed.activity.silence)
+                task.wake(self._clock() + self._rest(job_id, job) - job.activity.silence)
 
     def _rest(self, job_id: int, job: Job) -> float:
         """How long a job waits after a read that found something."""
-        if not job.feed.activity.busy:
+        if not job.activity.busy:
             return 0.0
-        crowd = 1 if job_id == self._focus else sum(other.feed.activity.busy for other, _ in self._jobs.values())
+        crowd = 1 if job_id == self._focus else sum(other.activity.busy for other, _ in self._jobs.values())
         return min(crowd / READS_A_SECOND, LONGEST_REST)
 
     def _work(self, job: Job) -> Work:
@@ -260,6 +278,7 @@ class Monitor:
 
     def _publish(self) -> float:
         """Tell the listeners of any change, unless it is too soon. Returns when to come back."""
+        self._watch()
         now = self._clock()
         if review := now >= self._reviewed + _REVIEW_SECONDS:
             self._reviewed = now

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from ...series import Batch
-from ...sources.chunk import Chunk
+from ...sources.log_reader import Change, Piece
 
 _BUSY_SECONDS = 6.0  # longer than the engine ever leaves a job unread
 
@@ -28,7 +29,7 @@ class Activity:
 
     @property
     def ages(self) -> dict[str, float]:
-        """Seconds since each log last changed, by path."""
+        """Seconds since each log last changed, by its key."""
         now = self._clock()
         return {path: max(0.0, now - written) for path, written in self._written.items()}
 
@@ -36,21 +37,23 @@ class Activity:
     def busy(self) -> bool:
         return self.seen_growing and self.silence < _BUSY_SECONDS
 
-    def hear(self, path: str, chunk: Chunk, *, fresh: bool) -> None:
-        """`fresh` says that any bytes in the chunk were written since the log was last read."""
-        if not fresh:
-            written = self._written[path] = self._clock() - chunk.age
+    def hear(self, key: str, piece: Piece, *, fresh: bool) -> None:
+        """`fresh` says that any bytes in the piece were written since the log was last read."""
+        chunk = piece.chunk
+        if not fresh and (chunk.data or chunk.offset is not None or chunk.ended):
+            written = self._written[key] = max(self._clock() - chunk.age, self._written.get(key, -math.inf))
             self._last = written if self._last is None else max(self._last, written)
-        elif chunk.data:
+        elif fresh and (chunk.data or piece.change):
             # An old log that grows again was not pausing all that time, unless it is a document saved now and then.
-            gap = self.silence if chunk.rewound else min(self.silence, self._clock() - self._watched_since)
+            saved_again = piece.change is Change.NEW_VERSION
+            gap = self.silence if saved_again else min(self.silence, self._clock() - self._watched_since)
             self.longest_gap = max(self.longest_gap, gap)
             self._last, self.seen_growing = self._clock(), True
-            self._written[path] = self._last
+            self._written[key] = self._last
 
     def follow(self, batch: Batch) -> None:
         """The time from a job's last step to its restart is spent in a queue, and is no part of its rhythm."""
-        if any(event.kind == "restart" for event in batch.events):
+        if any(event.kind == "restart" or (event.kind == "launch" and event.fatal) for event in batch.events):
             self.longest_gap = self._gap_in_training
         elif batch.series:
             self._gap_in_training = self.longest_gap

@@ -5,26 +5,44 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...series import Facts, Store, Summary
 from ...series.roles import PHASE_SERIES
 from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
 
 
-def combined(facts: Sequence[Facts]) -> Facts:
-    """The facts of a job's logs as one. The first has the say, and the others fill its gaps."""
-    main, *others = facts or [Facts()]
-    for other in others:
+class Standing(NamedTuple):
+    """Where one log says that its run is."""
+
+    facts: Facts
+    segment: int
+    may_lead: bool  # if it is further on than the main log, the run is
+
+
+def combined(standings: Sequence[Standing]) -> Facts:
+    """The facts of a run's logs as one. The first that has read a metric has the say, and the others fill its gaps."""
+    if not standings:
+        return Facts()
+    first, *others = sorted(standings, key=lambda standing: standing.facts.format is None)
+    main, segment = first.facts, first.segment
+    for other, other_segment, may_lead in others:
         names = ["format", "epoch", "total_epochs", "output_dir"]
         # A bar's steps say nothing of a log whose reports are only counted.
         if main.format is None or other.axis == main.axis:
             names += ["step", "total_steps", "save_every", "warmup_steps"]
+        shares = [share for share in (main.progress, other.progress) if share is not None]
         main = replace(
             main,
             **{name: getattr(other, name) for name in names if getattr(main, name) is None},
-            progress=max((share for share in (main.progress, other.progress) if share is not None), default=None),
+            progress=max(shares, default=None) if other_segment >= segment else main.progress,
             notes=tuple(dict.fromkeys(main.notes + other.notes)),
         )
+        same_count = other.axis == main.axis and other.total_steps in (None, main.total_steps)
+        if may_lead and same_count and (other_segment, other.step or 0) > (segment, main.step or 0) and other.step:
+            main, segment = replace(main, step=other.step, progress=other.progress), other_segment
+    if main.format is None:
+        return replace(main, unread=next((each.facts.unread for each in standings if each.facts.unread), None))
     return main
 
 

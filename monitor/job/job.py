@@ -1,37 +1,39 @@
-"""One job: its logs feed its store and its detectors. Every command runs this."""
+"""One run, read and kept up to date. Every command runs this."""
 
 from __future__ import annotations
 
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
-import numpy as np
-
-from ... import detectors
 from ...detectors.alert import Diagnosis, Explanation
 from ...detectors.state.outcome import ENDED, Liveness
 from ...parsers import Parser
-from ...series import Batch, Facts, Setting, Store, Trace
+from ...series import Batch, Facts, Store, Trace
 from ...series.errors import describe_error
 from ...series.roles import classify
-from ...series.store import MAX_DETAILS, MAX_SERIES, bounds
-from ...sources.source import MissingLog, Source
+from ...series.store import MAX_SERIES
+from ...sources.gather.runs import LogSpec
+from ...sources.log_reader import LogReader
+from ...sources.source import Source
 from ..settings import Settings
 from ..snapshot import JobSnapshot
-from ..targets import JobSpec
+from ..spec import JobSpec
 from ..work import Work
 from . import estimates
 from .activity import Activity
 from .excerpts import Excerpts
 from .log_file import LogFile
-from .log_set import LogSet
-from .preview import preview, read_ends
+from .merge import Origins
+from .offer import Offer
+from .places import in_files
+from .preview import Preview
+from .problems import troubles
 from .raw_text import RawText
-from .zoom import zoom
+from .reading import Reading
+from .rereading import Rereading
+from .zoom import Zooms
 
 
 class Job:
@@ -49,122 +51,111 @@ class Job:
         historic: bool = True,
         detect: bool = True,
         tap: Callable[[Batch], None] | None = None,
+        origins: Sequence[Origins] = (),
     ) -> None:
-        """`patience` is how long a read of a pipe may wait. `tap` is given every batch that is stored."""
-        # Once glibc has freed a block this large it stops returning the parser's temporaries to the system
-        # after every chunk, which would cost a third of the time in page faults.
-        np.empty(16 << 20, np.uint8)
-        self.store = Store()
+        """`patience` is how long a read of a pipe may wait.
+
+        `tap` is given every batch that is stored. As that cannot be taken back, such a job is read only once, and
+        must be given the `origins` of the series that several of its logs hold.
+        """
+        self.spec = spec
+        self.activity = Activity(clock)
         self.excerpts = Excerpts()
         self.changed = True  # since the last snapshot
         self.loading = True
         self.hung = False  # a read has not returned
-        self._failure: str | None = None
-        self._follow, self._detect, self._tap = follow, detect, tap
-        self._new_parser = partial(Parser, settings.formats)
-        self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
         self._settings, self._clock = settings, clock
-        self._detecting = threading.Lock()
-        self._detector_failure: str | None = None
+        self._follow, self._detect, self._tap = follow, detect, tap
+        self._new_source = partial(Source, clock=clock, follow=follow, patience=patience)
+        self._failure: str | None = None
         self._historic: frozenset[str] | None = None if historic else frozenset()
-        self._preview: tuple[Store, Facts] | None = None
-        self._sizes: dict[LogFile, int] = {}
-        self._zooms: dict[str, tuple[int, int]] = {}  # asked for, by series
-        self._zoomed: dict[str, tuple[int, int]] = {}
-        self._zoom_count = 0
-        self._run_settings: dict[str, Setting] = {}
-        self._provisional: Sequence[Batch] = ()
+        self._preview, self._zooms, self._offer = Preview(), Zooms(), Offer(clock)
+        self._rereading = Rereading(clock)
         self._snapshot = JobSnapshot(job_id, spec.name, spec.paths)
-        self.feed = LogSet(self._new_log, self._store, Activity(clock))
-        self.update(spec)
+        self.reading = self._new_reading(origins)
 
-    @cached_property
-    def _detectors(self) -> detectors.Detectors:
-        # Not before they are needed: importing them would delay the preview by a tenth of the start-up.
-        return detectors.Detectors(self._settings.alerts, self._settings.metrics)
+    def _new_reading(self, origins: Sequence[Origins]) -> Reading:
+        reading = Reading(self._new_log, self._settings, origins, detect=self._detect, tap=self._stored)
+        reading.log_set.aim([*self.spec.chain, self.spec.logs])
+        return reading
 
-    def _new_log(self, path: str) -> LogFile:
-        return LogFile(self._new_source(path), self._new_parser, self.store, follow=self._follow)
+    def _new_log(self, spec: LogSpec) -> LogFile:
+        reader = LogReader(spec, self._new_source, self._clock)
+        return LogFile(reader, partial(Parser, self._settings.formats, path=spec.path), follow=self._follow)
+
+    @property
+    def logs(self) -> list[LogFile]:
+        return self.reading.log_set.logs
 
     def update(self, spec: JobSpec) -> None:
         self.spec, self.changed = spec, True
-        self.feed.aim([*spec.chain, spec.paths])
 
     def close(self) -> None:
-        for log in self.feed.logs:
-            log.source.close()
+        self.reading.close()
 
     def fail(self, error: Exception) -> None:
         self._failure = describe_error(error, "following it")
-        self.loading, self._preview, self.changed = False, None, True
+        self._end_loading()
 
     # Work
 
     @property
     def has_work(self) -> bool:
         """Whether `work` should not wait for the next poll."""
-        waiting = any(log.source.waits and not log.problem for log in self.feed.logs)
-        return waiting or bool(self._zooms or self.excerpts.unread)
+        waiting = any(log.reader.source.waits and not log.problem for log in self.logs)
+        return waiting or bool(self._zooms.wanted or self.excerpts.unread)
 
     def work(self) -> Work:
+        """Read what is new, and whatever else has been asked for."""
+        spec = self.spec  # it may be updated while this waits for a read
+        self.reading.log_set.aim([*spec.chain, spec.logs])
         if self.loading and self._follow:
-            yield from self._peek()
-        if self.excerpts.unread or self._zooms:
-            yield from self.excerpts.read()
-            yield from self._zoom()
+            yield from self._preview.read(self.reading.log_set, partial(Parser, self._settings.formats))
             self.changed = True
-        yield from self.feed.read(self.loading, self._progressed)
+        if self.excerpts.unread or self._zooms.wanted:
+            yield from self.excerpts.read()
+            yield from self._zooms.read(self.reading)
+            self.changed = True
+        yield from self._read(self.reading, is_history=self.loading)
         if self.loading:
-            self.loading, self._preview, self.changed = False, None, True
+            self._rereading.note(self.reading)
+        while not self._tap and (origins := self._rereading.due(self.reading, spec, at_once=self.loading)) is not None:
+            yield from self._read_again(origins)
+        if self._detect and not self.reading.store.summaries(self.reading.peek()):
+            self.changed |= yield from self._offer.look(spec)
+        if self.loading:
+            self._end_loading()
 
-    def _store(self, batch: Batch) -> None:
-        if self._provisional and batch.series:  # or a trace would show the points that settle here twice
-            self._provisional = [other for other in self._provisional if other.path != batch.path]
-        self.store.add(batch)
-        self._run_settings.update(batch.settings)
+    def _read(self, reading: Reading, *, is_history: bool) -> Work:
+        yield from reading.log_set.read(self.activity, is_history, self._progressed)
+        while not self._follow and not all(log.is_over for log in reading.log_set.logs):  # a pipe's writer pauses
+            yield from reading.log_set.read(self.activity, is_history, self._progressed)
+        if not self._follow:
+            reading.log_set.finish()
+
+    def _read_again(self, origins: Sequence[Origins]) -> Work:
+        """The old reading is shown until the new one has caught up."""
+        reading = self._new_reading(origins)
+        self.reading.close()
+        yield from self._read(reading, is_history=True)
+        self.reading, self.changed = reading, True
+        self._zooms.forget()
+        self._rereading.note(reading)
+
+    def _end_loading(self) -> None:
+        self.loading, self.changed = False, True
+        self._preview.discard()
+
+    def _stored(self, batch: Batch) -> None:
+        self.activity.follow(batch)
         if self._tap:
             self._tap(batch)
-        if self._detect and not batch.cut_off and not self._detector_failure:
-            with self._detection():
-                self._detectors.feed(batch)
-
-    @contextmanager
-    def _detection(self) -> Iterator[None]:
-        try:
-            with self._detecting:
-                yield
-        except Exception as error:
-            self._detector_failure = f"alerts are off: {describe_error(error, 'checking it')}"
 
     def _progressed(self, log: LogFile) -> None:
         self.changed = True
-        if self._follow and not log.transcript.on_disk:  # these lines will not be there to copy later
-            self._diagnose(self._facts(()), ())
-
-    def _peek(self) -> Work:
-        store, facts = Store(), []
-        for log in reversed(self.feed.logs):
-            self._sizes[log], head, tail = yield partial(read_ends, log.path)
-            if tail and log in self.feed.links[-1].logs and not store.summaries().get("loss"):
-                for batch in preview(self._new_parser(), head, tail):
-                    store.add(batch)
-                    facts.insert(0, batch.facts)
-        if store.summaries():
-            self._preview, self.changed = (store, facts[0]), True
-
-    def _zoom(self) -> Work:
-        while self._zooms:
-            steps = list(self._zooms.values())[-1]
-            # One read serves a chart and the related ones below it; older wishes are dropped.
-            asked, self._zooms = dict(self._zooms), {}
-            names = [name for name in asked if asked[name] == steps][-MAX_DETAILS:]
-            self._zoomed = dict([*self._zoomed.items(), *((name, steps) for name in names)][-MAX_DETAILS:])
-            yield from zoom(self.store, {name: self._holders(name) for name in names}, *steps)
-            self._zoom_count += 1
-
-    def _holders(self, name: str) -> list[LogFile]:
-        logs = (link.owners.get(name) for link in self.feed.links)
-        return [log for log in logs if log and log.wanted and log.transcript.on_disk]
+        is_shown = log in self.logs
+        if self._follow and is_shown and not log.parts.text.on_disk:  # these lines will not be there to copy later
+            self._diagnose(self.reading.facts(()), tentative=False)
 
     # Snapshots
 
@@ -174,137 +165,118 @@ class Job:
             snapshot = self._reviewed(self._contents() if self.changed else self._snapshot)
         except Exception as error:
             self.fail(error)
-            snapshot = replace(self._snapshot, problem=self._problem(), loading=None)
+            snapshot = replace(self._snapshot, problem=self._failure, loading=None)
         self.changed = False
         if snapshot != self._snapshot:
             self._snapshot = snapshot
         return self._snapshot
 
+    def _contents(self) -> JobSnapshot:
+        """What changes only when something is read."""
+        reading, spec = self.reading, self.spec
+        provisional = () if self.loading else reading.peek()
+        store, facts = self._preview.shown or (reading.store, reading.facts(provisional))
+        series = store.summaries(() if self.loading else reading.provisional)
+        latest = {name: points for batch in provisional for name, points in batch.series.items()}
+        roles = classify([*series, *latest], self._settings.metrics)
+        texts = [log.parts.text for log in reading.log_set.current.logs if log.holds_text and len(log.parts.text)]
+        leading = reading.logs_of(roles.headline or "") or reading.leading_logs()
+        return JobSnapshot(
+            id=self._snapshot.id,
+            name=spec.name if spec.slurm_id or spec.chain else reading.run_name() or spec.name,
+            paths=spec.all_paths,
+            facts=facts,
+            series=series,
+            provisional={name: (int(points.steps[-1]), float(points.values[-1])) for name, points in latest.items()},
+            settings=reading.run_settings(),
+            roles=roles,
+            timing=estimates.timing(series),
+            step_time=estimates.step_time(store),
+            timelines=tuple(reading.timelines[log.key] for log in leading if log.key in reading.timelines),
+            loading=self._preview.share(self.logs) if self.loading else None,
+            scheduler=spec.scheduler,
+            line_counts={path: len(text) for path, text in self.transcripts().items()},
+            tail=texts[0].tail() if texts and "loss" not in series else (),
+            exhausted=reading.log_set.exhausted,
+            slurm_id=spec.slurm_id,
+        )
+
     def _reviewed(self, snapshot: JobSnapshot) -> JobSnapshot:
+        """What may change with time alone."""
         # Halfway through history, a failure or an open alert may be long over.
-        diagnosis = Diagnosis("idle") if self.loading else self._diagnose(snapshot.facts, self._provisional)
+        diagnosis = Diagnosis("idle") if self.loading else self._diagnose(snapshot.facts)
         if self._historic is None and not self.loading:
             self._historic = frozenset(alert.id for alert in diagnosis.alerts)
+        ended = diagnosis.state in ENDED
+        found = list(troubles(self.logs, scheduled=bool(self.spec.scheduler), ended=ended))
+        hung = self.hung and "the file system does not answer, so what is shown is stale"
+        problems = [str(trouble) for trouble in found if trouble.blinding]
+        problems += [f"{self.spec.name}: {text}" for text in (hung, self._failure, self.reading.failure) if text]
+        notes = [*snapshot.facts.notes, *(str(trouble) for trouble in found if not trouble.blinding)]
+        if self.reading.store.overflowed:
+            notes.append(f"only the first {MAX_SERIES:,} series are shown; export has them all")
+        if self._offer.text and not snapshot.series:
+            notes.append(self._offer.text)
         return replace(
             snapshot,
             diagnosis=diagnosis,
-            eta=None if diagnosis.state in ENDED else estimates.eta(snapshot.facts, snapshot.step_time),
-            silent_minutes=int(self.feed.activity.silence // 60),
+            eta=None if ended else estimates.eta(snapshot.facts, snapshot.step_time),
+            silent_minutes=int(self.activity.silence // 60),
             historic=self._historic or frozenset(),
-            problem=self._problem(),
-            revision=self._zoom_count + self.excerpts.revision,
+            problem="; ".join(problems) or None,
+            notes=tuple(notes),
+            revision=self._zooms.revision + self.excerpts.revision,
         )
 
-    def _contents(self) -> JobSnapshot:
-        provisional = () if self.loading else self.feed.provisional()
-        self._provisional = [batch for batch in provisional if not batch.cut_off]
-        store, facts = self._preview or (self.store, self._facts(provisional))
-        series, link = store.summaries(), self.feed.current
-        notes = [f"only the first {MAX_SERIES:,} series are shown; export has them all"] * self.store.overflowed
-        ended = (log for log in link.logs if log.finished and not log.problem)
-        notes += [f"{log.path}: the archive is cut short" for log in ended if log.source.cut_short]
-        texts = [log.transcript for log in link.logs if log.source.text and len(log.transcript)]
-        return JobSnapshot(
-            id=self._snapshot.id,
-            name=self.spec.name,
-            paths=tuple(path for paths in (*self.spec.chain, self.spec.paths) for path in paths),
-            facts=facts,
-            series=series,
-            provisional={
-                name: (int(points.steps[-1]), float(points.values[-1]))
-                for batch in provisional
-                for name, points in batch.series.items()
-            },
-            roles=classify(
-                [*series, *(name for batch in provisional for name in batch.series)], self._settings.metrics
-            ),
-            timing=estimates.timing(series),
-            step_time=estimates.step_time(store),
-            loading=self._share() if self.loading else None,
-            scheduler=self.spec.scheduler,
-            notes=(*facts.notes, *notes),
-            line_counts={path: len(transcript) for path, transcript in self.transcripts().items()},
-            settings=dict(self._run_settings),
-            tail=texts[0].tail() if texts and "loss" not in series else (),
-            exhausted=self.feed.exhausted,
-            slurm_id=self.spec.slurm_id,
-        )
-
-    def _facts(self, provisional: Sequence[Batch]) -> Facts:
-        newer = {batch.path: batch.facts for batch in provisional}
-        # A link that has only just begun goes on from where the one before it stood.
-        links = [link for link in self.feed.links if link.owners] or [self.feed.current]
-        logs = sorted(links[-1].logs, key=lambda log: links[-1].owners.get("loss") is not log)
-        facts = [newer.get(log.path, log.rewrites.facts) for log in logs]
-        return estimates.combined(sorted(facts, key=lambda facts: facts.format is None))
-
-    def _diagnose(self, facts: Facts, provisional: Sequence[Batch]) -> Diagnosis:
-        activity = self.feed.activity
-        liveness = Liveness(
-            exists=any(log.exists for log in self.feed.logs),
-            silence=activity.silence,
-            seen_growing=activity.seen_growing and not self.feed.exhausted,
-            longest_gap=activity.longest_gap,
-            scheduler=self.spec.scheduler,
-            time_left=self.spec.time_left,
-            ages=activity.ages,
-            now=self._clock(),
-            following=self._follow,
-            line_counts={path: len(text) for path, text in self.transcripts().items()},
-            metric_files=frozenset(
-                log.path for log in self.feed.logs if log.path.endswith((".csv", "_state.json")) or not log.source.text
-            ),
-            closed=self.feed.exhausted and all(log.source.is_pipe for log in self.feed.logs),
-        )
-        diagnosis = replace(self._snapshot.diagnosis, state="idle")
-        with self._detection():
-            diagnosis = self._detectors.diagnose(liveness, facts, provisional)
-        if diagnosis.state == "running" and self.feed.exhausted and all(log.source.is_pipe for log in self.feed.logs):
+    def _diagnose(self, facts: Facts, *, tentative: bool = True) -> Diagnosis:
+        liveness = self._liveness()
+        diagnosis = in_files(self.reading.diagnose(liveness, facts, tentative=tentative), self.logs)
+        if diagnosis.state == "running" and liveness.closed:
             diagnosis = replace(diagnosis, state="idle")  # a pipe has no age, and this one's writer is gone
         if self._follow:
             self.excerpts.note(diagnosis.alerts, self.transcripts())
         return diagnosis
 
-    def _share(self) -> float:
-        return sum(size * log.share for log, size in self._sizes.items()) / max(1, sum(self._sizes.values()))
-
-    def _problem(self) -> str | None:
-        problems = [
-            f"{log.path}: {text}"
-            for log, text in self.feed.problems()
-            # Slurm's state says why a job has no log.
-            if log.exists or not (self.spec.scheduler and isinstance(log.problem, MissingLog))
-        ]
-        hung = self.hung and "the file system does not answer, so what is shown is stale"
-        problems += [f"{self.spec.name}: {text}" for text in (hung, self._failure, self._detector_failure) if text]
-        return "; ".join(problems) or None
+    def _liveness(self) -> Liveness:
+        logs, exhausted = self.logs, self.reading.log_set.exhausted
+        return Liveness(
+            exists=any(log.exists for log in logs),
+            silence=self.activity.silence,
+            seen_growing=self.activity.seen_growing and not exhausted,
+            longest_gap=self.activity.longest_gap,
+            scheduler=self.spec.scheduler,
+            time_left=self.spec.time_left,
+            ages=self.activity.ages,
+            metric_files=frozenset(log.key for log in logs if not log.holds_text),
+            closed=exhausted and all(log.reader.source.is_pipe for log in logs),
+            now=self._clock(),
+            following=self._follow,
+            line_counts={log.key: len(log.parts) for log in logs if log.exists and log.holds_text},
+        )
 
     # Queries
 
     def trace(self, name: str, start: int | None, stop: int | None, buckets: int, *, refine: bool = False) -> Trace:
         """From memory. With `refine`, if that is coarse and the log can be read again, doing so becomes work."""
-        trace = (self._preview or (self.store,))[0].trace(name, start, stop, buckets, self._provisional)
+        reading = self.reading
+        store: Store = self._preview.shown[0] if self._preview.shown else reading.store
+        trace = store.trace(name, start, stop, buckets, () if self.loading else reading.provisional)
         if refine and trace.coarse and not self.loading:
-            steps = bounds(start, stop)
-            if self._zoomed.get(name) != steps and self._holders(name):
-                self._zooms[name] = steps
+            self._zooms.ask(reading, name, start, stop)
         return trace
 
     def explain(self, alert_id: str) -> Explanation:
-        snapshot = self._snapshot
-        alert = next((alert for alert in snapshot.diagnosis.alerts if alert.id == alert_id), None)
-        if alert is None:
-            return Explanation("This alert has been withdrawn.")
-        try:
-            with self._detecting:
-                return self._detectors.explain(alert, self.store, snapshot.facts)
-        except Exception as error:
-            return Explanation(alert.message, advice=(describe_error(error, "explaining it"),))
+        return self.reading.explain(alert_id, self._snapshot.facts)
 
     def transcripts(self) -> dict[str, RawText]:
-        return {log.path: log.transcript for log in self.feed.logs if log.exists and log.wanted and log.source.text}
+        """The files that can be shown as text, by path."""
+        logs = (log for log in self.logs if log.exists and log.wanted and log.is_text and log.spec.holds != "settings")
+        return {path: text for log in logs for path, text in log.parts.texts().items()}
 
-    def path_of(self, name: str, segment: int) -> str | None:
-        """The log that still holds the lines of a series in a segment."""
-        logs = (link.owners.get(name) for link in self.feed.links)
-        return next((log.path for log in logs if log and segment in log.rewrites.segments), None)
+    def locate(self, name: str, segment: int, line: int) -> tuple[str, int] | None:
+        """The file that holds a line of a series' trace, and its number there. None if that text is gone."""
+        for log in self.reading.logs_of(name):
+            if log.first_segment <= segment <= log.last_segment:
+                part, own_line = log.parts.locate(line)
+                return (part.text.path, own_line) if part.exists else None
+        return None

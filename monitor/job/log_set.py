@@ -1,152 +1,158 @@
-"""The logs of one job, read in order into one stream of batches."""
+"""The logs of one run, read in order into one stream of batches."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 
-from ...series import Batch, Event, InputError
-from ...series.store import MAX_SERIES
-from ...sources.source import MissingLog
+from ...series import Batch, InputError
+from ...sources.gather.runs import LogSpec
 from ..work import Work
 from .activity import Activity
 from .log_file import LogFile
+from .merge import Merge, Origins, preferred_first
 
-_NEXT_LINK = "the next job of the chain began"
+Chain = Sequence[Sequence[LogSpec]]  # the logs of each submission, oldest first
 
 
 @dataclass(eq=False)
-class Link:
-    """The .out and .err of one submission. Each series comes from the first of them to give it."""
+class Submission:
+    """The logs that one job of a chain wrote side by side. Most runs are a single submission."""
 
+    merge: Merge
     logs: list[LogFile] = field(default_factory=list)
-    owners: dict[str, LogFile] = field(default_factory=dict)
     begun: bool = False
-
-    def owned(self, log: LogFile, batch: Batch) -> Batch:
-        if len(self.owners) < 2 * MAX_SERIES:
-            self.owners.update(dict.fromkeys(batch.series.keys() - self.owners.keys(), log))
-        if len(self.logs) == 1:
-            return batch
-        return replace(batch, series={n: p for n, p in batch.series.items() if self.owners.get(n, log) is log})
 
 
 class LogSet:
-    """A chain of links, usually of one. When a link begins, those before it are finished and a new segment opens."""
+    """When a submission begins, those before it are finished and a new segment opens."""
 
-    def __init__(self, new_log: Callable[[str], LogFile], deliver: Callable[[Batch], None], activity: Activity) -> None:
-        self.links = [Link()]
-        self.activity = activity
+    def __init__(
+        self,
+        new_log: Callable[[LogSpec], LogFile],
+        deliver: Callable[[Submission, LogFile, Batch], None],
+        origins: Sequence[Origins],
+    ) -> None:
+        """`origins` are those of each submission, as far as an earlier reading has shown them."""
         self._new_log = new_log
         self._deliver = deliver
-        self._restart_due = False
+        self._origins = origins
+        self._chain: Chain = ()
+        self.submissions: list[Submission] = []
+        self.regrouped = False  # its logs are no longer the run's, in a way that only reading it again can follow
+        self._add_submission()
 
     @property
     def logs(self) -> list[LogFile]:
-        return [log for link in self.links for log in link.logs]
+        return [log for submission in self.submissions for log in submission.logs]
 
     @property
-    def current(self) -> Link:
-        return next((link for link in reversed(self.links) if link.begun), self.links[-1])
-
-    def aim(self, chain: list[tuple[str, ...]]) -> None:
-        """Follow these paths from now on: those of each link, oldest first."""
-        known = {log.path: link for link in self.links for log in link.logs}
-        matched = [next((known[path] for path in paths if path in known), None) for paths in chain]
-        for number, (paths, link) in enumerate(zip(chain, matched, strict=True)):
-            if link is None and any(matched[number:]):
-                continue  # found too late to take its place in the history
-            if link is None and (self.links[-1] in matched or (number and self.links[-1].logs)):
-                self.links.append(Link())
-            self._aim_link(link or self.links[-1], paths)
-
-    def _aim_link(self, link: Link, paths: tuple[str, ...]) -> None:
-        spare = [log for log in link.logs if log.path not in paths]
-        for log in link.logs:
-            log.wanted = log.path in paths
-        for path in paths:
-            if all(log.path != path for log in link.logs):
-                if spare:
-                    spare.pop(0).move(path)
-                else:
-                    link.logs.append(self._new_log(path))
-
-    def read(self, loading: bool, changed: Callable[[LogFile], None]) -> Work:
-        """Read each log to its present end."""
-        for link, log in _pairs(self.links):
-            more = True
-            while more and log.wanted and not log.finished:
-                try:
-                    chunk = yield partial(log.source.read, log.read_size)
-                except InputError as error:
-                    self._admit(link, log, log.fail(error))
-                    more = False
-                else:
-                    self.activity.hear(log.path, chunk, fresh=log.exists and not loading)
-                    if chunk.data and not link.begun:
-                        self._begin(link)
-                    self._admit(link, log, log.feed(chunk))
-                    if chunk.ended:
-                        self._finish(link, log)
-                    more = chunk.more and not log.failure
-                if log.changed:
-                    log.changed = False
-                    changed(log)
+    def current(self) -> Submission:
+        return next((each for each in reversed(self.submissions) if each.begun), self.submissions[-1])
 
     @property
     def exhausted(self) -> bool:
-        return bool(self.logs) and all(log.finished for log in self.logs)
+        logs = self.logs
+        return bool(logs) and all(log.finished for log in logs)
+
+    @property
+    def closed_bytes(self) -> int:
+        """How much has been read of the files that should grow no more."""
+        earlier = (log for submission in self.submissions[:-1] for log in submission.logs)
+        return sum(log.reader.closed_bytes for log in self.logs) + sum(log.reader.source.file.offset for log in earlier)
+
+    def aim(self, chain: Chain) -> None:
+        """Follow these logs from now on."""
+        if chain == self._chain:
+            return
+        self._chain = chain
+        known = {log.spec.key: submission for submission in self.submissions for log in submission.logs}
+        matched = [next((known[spec.key] for spec in specs if spec.key in known), None) for specs in chain]
+        for number, (specs, submission) in enumerate(zip(chain, matched, strict=True)):
+            if submission is None and any(matched[number:]):
+                self.regrouped = True  # it was found too late to take its place in the history
+                continue
+            last = self.submissions[-1]
+            if submission is None and (last in matched or (number and last.logs)):
+                last = self._add_submission()
+            matched[number] = submission or last
+            self._aim_submission(submission or last, specs)
+
+    def _add_submission(self) -> Submission:
+        number = len(self.submissions)
+        self.submissions.append(Submission(Merge(self._origins[number] if number < len(self._origins) else {})))
+        return self.submissions[-1]
+
+    def _aim_submission(self, submission: Submission, specs: Sequence[LogSpec]) -> None:
+        logs = {log.spec.key: log for log in submission.logs}
+        places = {spec.key: number for number, spec in enumerate(specs)}
+        added = [spec for spec in specs if spec.key not in logs]
+        dropped = [log for key, log in logs.items() if key not in places]
+        pairs = [(logs[spec.key], spec) for spec in specs if spec.key in logs]
+        for log, spec in zip_longest(dropped, added):
+            if log and spec and log.spec.holds == spec.holds:  # it has moved, as when its folder is renamed
+                pairs.append((log, spec))
+                continue
+            if log:
+                log.wanted = False
+            if spec:
+                submission.logs.append(self._new_log(spec))
+        for log, spec in pairs:
+            self.regrouped |= spec.label != log.spec.label
+            log.reader.aim(spec)
+            log.wanted = True
+        submission.logs.sort(key=lambda log: places.get(log.spec.key, len(places)))
+        submission.merge.keep_to({log.key for log in submission.logs})
+
+    def read(self, activity: Activity, is_history: bool, changed: Callable[[LogFile], None]) -> Work:
+        """Read each log to its present end."""
+        for submission in list(self.submissions):
+            for log in preferred_first(submission.logs):
+                more = True
+                while more and log.wanted and not (log.finished or log.outdated):
+                    try:
+                        piece = yield partial(log.reader.read, log.read_size)
+                    except InputError as error:
+                        self._admit(submission, log, log.fail(error))
+                        more = False
+                    else:
+                        activity.hear(log.key, piece, fresh=log.exists and not is_history)
+                        if piece.chunk.data and not submission.begun:
+                            self._begin(submission)
+                        self._admit(submission, log, log.feed(piece))
+                        if piece.chunk.ended:
+                            self._finish(submission, log)
+                        refused = bool(piece.chunk.data and log.failure) and log.reader.is_at_last_part
+                        more = piece.chunk.more and not refused
+                    if log.changed:
+                        log.changed = False
+                        changed(log)
 
     def finish(self) -> None:
-        for link, log in _pairs(self.links):
-            self._finish(link, log)
+        for submission in self.submissions:
+            for log in submission.logs:
+                self._finish(submission, log)
 
-    def provisional(self) -> list[Batch]:
-        link = self.current
-        return [link.owned(log, batch) for log in link.logs for batch in log.provisional()]
+    def _begin(self, submission: Submission) -> None:
+        earlier, previous = self.submissions[: self.submissions.index(submission)], self.current
+        for other in earlier:
+            for log in other.logs:
+                self._finish(other, log)
+                if other is previous:  # however that log ended, it is no longer how the run stands
+                    self._admit(other, log, [log.launch("the next job of the chain began")])
+        submission.begun = True
+        if any(other.begun for other in earlier):
+            segment = 1 + max(log.last_segment for other in earlier for log in other.logs)
+            for log in submission.logs:
+                log.open_segment(segment)
 
-    def problems(self) -> Iterator[tuple[LogFile, str]]:
-        """An .err that was never created is no problem, nor is a link that has yet to begin."""
-        any_exists = any(log.exists for log in self.logs)
-        for log in self.logs:
-            absent = isinstance(log.problem, MissingLog) and not log.exists
-            if log.failure:
-                yield log, log.failure
-            elif log.wanted and log.problem and not (absent and (any_exists or log is not self.logs[0])):
-                gone = isinstance(log.problem, MissingLog) and log.exists
-                yield log, "the file is gone; it will be read again if it comes back" if gone else str(log.problem)
-
-    def _begin(self, link: Link) -> None:
-        earlier = _pairs(self.links[: self.links.index(link)])
-        for other, log in earlier:
-            self._finish(other, log)
-            if other is self.current:  # however that log ended, it is no longer how the run stands
-                launch = Event("launch", len(log.transcript), log.rewrites.facts.step, _NEXT_LINK, path=log.path)
-                self._admit(other, log, [Batch(events=[launch], facts=log.rewrites.facts, path=log.path)])
-        link.begun = True
-        if any(other.begun for other, _ in earlier):
-            segment = 1 + max(log.rewrites.last_segment for _, log in earlier)
-            for log in link.logs:
-                log.rewrites.open_segment(segment)
-            self._restart_due = True
-
-    def _finish(self, link: Link, log: LogFile) -> None:
+    def _finish(self, submission: Submission, log: LogFile) -> None:
         if not log.finished:
-            self._admit(link, log, log.finish())
-            log.source.close()
+            self._admit(submission, log, log.finish())
+            log.reader.close()
 
-    def _admit(self, link: Link, log: LogFile, batches: list[Batch]) -> None:
-        for parsed in batches:
-            for batch in log.rewrites.admit(link.owned(log, parsed)):
-                if self._restart_due and (batch.series or batch.events):
-                    self._restart_due = False
-                    step = min((int(points.steps[0]) for points in batch.series.values()), default=None)
-                    restart = Event("restart", 1, step, _NEXT_LINK, path=log.path)
-                    batch = replace(batch, events=[restart, *batch.events])
-                self.activity.follow(batch)
-                self._deliver(batch)
-
-
-def _pairs(links: list[Link]) -> list[tuple[Link, LogFile]]:
-    return [(link, log) for link in links for log in link.logs]
+    def _admit(self, submission: Submission, log: LogFile, batches: list[Batch]) -> None:
+        for batch in batches:
+            self._deliver(submission, log, batch)

@@ -4,21 +4,52 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...parsers import Parser
-from ...series import Batch
-from ...sources.archive import MAGIC
+from ...series import Batch, Facts, Store
+from ...series.errors import record_internal_error
 from ...sources.chunk import is_text, without_holes
 from ...sources.file import read_at
+from ...sources.unpacker import is_packed
+from ..work import Work
+from .log_file import LogFile
+from .log_set import LogSet
 
 LARGE_BYTES = 16 << 20  # anything smaller is read whole about as fast as a screen is drawn
 _HEAD_BYTES = 1 << 14  # for the header of a table
 _TAIL_BYTES = 1 << 17
 
 
-def read_ends(path: str) -> tuple[int, bytes, bytes]:
+class Preview:
+    """What is shown of a run while it loads."""
+
+    def __init__(self) -> None:
+        self.shown: tuple[Store, Facts] | None = None
+        self._sizes: dict[str, int] = {}  # by log
+
+    def read(self, log_set: LogSet, new_parser: Callable[[], Parser]) -> Work:
+        store, facts = Store(), None
+        for log in reversed(log_set.logs):
+            self._sizes[log.key], head, tail = yield partial(_read_ends, log.spec.path)
+            if tail and log in log_set.submissions[-1].logs and "loss" not in store.summaries():
+                for batch in _last_points(new_parser(), head, tail):
+                    store.add(batch)
+                    facts = batch.facts
+        if facts and store.summaries():
+            self.shown = (store, facts)
+
+    def discard(self) -> None:
+        self.shown = None
+
+    def share(self, logs: Sequence[LogFile]) -> float:
+        """How much of the run's history has been read."""
+        return sum(self._sizes.get(log.key, 0) * log.share for log in logs) / max(1, sum(self._sizes.values()))
+
+
+def _read_ends(path: str) -> tuple[int, bytes, bytes]:
     """A file's size and, if it is a large text, whole lines from its two ends. May block."""
     try:
         status = os.stat(path)
@@ -27,17 +58,18 @@ def read_ends(path: str) -> tuple[int, bytes, bytes]:
         head, tail = read_at(path, 0, _HEAD_BYTES), read_at(path, status.st_size - _TAIL_BYTES, _TAIL_BYTES)
     except OSError:
         return 0, b"", b""  # the real pass will say why
-    if head.startswith(MAGIC) or not is_text(head):
+    if is_packed(head) or not is_text(head):
         return status.st_size, b"", b""
     tail = tail.partition(b"\n" if b"\n" in tail else b"\r")[2]
     return status.st_size, without_holes(head[: head.rfind(b"\n") + 1]), without_holes(tail)
 
 
-def preview(parser: Parser, head: bytes, tail: bytes) -> Iterator[Batch]:
+def _last_points(parser: Parser, head: bytes, tail: bytes) -> Iterator[Batch]:
     """The points of the tail. Their lines are unknown, and so are steps that have to be counted from the start."""
     try:
         batches = [*parser.feed(head + tail), *parser.finish()]
-    except Exception:
+    except Exception as error:
+        record_internal_error(error)
         return  # the real pass will say why
     first_line = head.count(b"\n") + 1
     for batch in batches:

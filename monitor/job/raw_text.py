@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, groupby, islice
 
 import numpy as np
 
-from ...series.formatting import printable
+from ...series.formatting import printable, without_escapes
+from ...series.secrets import mask_text
+from ...sources.archive import SUFFIXES
 from ...sources.chunk import CHUNK_BYTES, Chunk, without_holes
 from ...sources.file import read_at
 from .offsets import SparseIndex
@@ -43,6 +46,20 @@ class RawText:
     @property
     def _window_bytes(self) -> int:
         return _STREAM_BYTES if self._viewed and not self.on_disk else _TAIL_BYTES
+
+    @property
+    def newlines(self) -> int:
+        return self._end[1]
+
+    def move(self, path: str) -> None:
+        """The file has been renamed, and perhaps packed, after which it cannot be read from the middle."""
+        self.on_disk &= path == self.path or not path.endswith(SUFFIXES)
+        self.path = path
+
+    def shrink(self) -> None:
+        """Keep only the last lines in memory, as no more will be added."""
+        window, newlines, end = self._end
+        self._viewed, self._end = False, (window[-_TAIL_BYTES:], newlines, end)
 
     def __len__(self) -> int:
         window, newlines, _ = self._end
@@ -103,6 +120,29 @@ class RawText:
                 return
             carried = block[-len(needle) :].rpartition(b"\n")[2]
 
+    def matching(self, pattern: re.Pattern[str], first: int, last: int) -> list[int]:
+        """The numbers of the lines first..last in which the pattern is found. Colours and redraws do not count."""
+        found: list[int] = []
+        number, unfinished = max(first, self.first_line), b""
+        for block in chain(self._blocks_from(number), [b"\n"]):
+            whole, newline, unfinished = (unfinished + block).rpartition(b"\n")
+            unfinished = _last_redraw(unfinished) + (b"\r" if unfinished.endswith(b"\r") else b"")
+            if not newline:
+                continue
+            if b"\r" in whole:
+                whole = b"\n".join(map(_last_redraw, whole.split(b"\n")))
+            lines = without_escapes(whole.decode(errors="replace")).split("\n")
+            found += compress(range(number, min(last, len(self)) + 1), map(pattern.search, lines))
+            number += len(lines)
+            if number > last:
+                break
+        return found
+
+    def lines_at(self, numbers: Sequence[int]) -> tuple[str, ...]:
+        """Lines by their numbers, which must rise. Those that follow one another are read together."""
+        runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
+        return tuple(line for run in runs for line in self.lines(run[0], len(run)))
+
     def _lines_from(self, first: int) -> Iterator[bytes]:
         partial = b""
         for block in self._blocks_from(first):
@@ -150,5 +190,6 @@ def _last_redraw(line: bytes) -> bytes:
 
 def _shown(line: bytes) -> str:
     line = _last_redraw(line)
-    text = printable(line[:MAX_LINE_BYTES].decode("utf-8", errors="replace").removeprefix("\ufeff"))
+    # Masked once it is plain text, as a colour code may lie between a secret and its name.
+    text = mask_text(printable(line[:MAX_LINE_BYTES].decode("utf-8", errors="replace").removeprefix("\ufeff")))
     return text + "..." * (len(line) > MAX_LINE_BYTES)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..discover import find
+from ..gather.discover import find_nearby
 from .output import SACCT, SQUEUE, SlurmJob, read_accounts, read_queue
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Slurm:
 
         jobs = {**old.jobs, **{name: replace(old.jobs[name], state=None, time_left=None) for name in vanished}}
         recalled = self._recall((gone - _names(old.jobs.values())) | vanished | arrays)
-        runs = cache(lambda folder: find(folder + os.sep).runs)
+        runs = cache(lambda folder: find_nearby(folder).runs)
         for job in {**{job.id: job for job in recalled}, **listed}.values():
             paths = job.paths or (jobs[job.id].paths if job.id in jobs else ())
             if not paths and job.id not in listed:

@@ -4,12 +4,12 @@ import threading
 import time
 
 import pytest
-from following import TIME_LIMIT, Clock, Follower, append, loss_at, span, steps, wait_for
+from following import TIME_LIMIT, Clock, Follower, append, logs, loss_at, span, steps, wait_for
 from spiketail.detectors import Detectors
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.job import job, preview
 from spiketail.monitor.job import log_file as log_module
-from spiketail.monitor.targets import JobSpec
+from spiketail.monitor.spec import JobSpec
 from spiketail.sources.file import GrowingFile
 
 NAN = "step {} | loss nan\n"
@@ -59,9 +59,9 @@ def test_a_wait_in_the_queue_is_not_taken_for_the_rhythm_of_a_job(tmp_path):
 
 
 def test_a_document_that_is_saved_hourly_does_not_stall_in_between(tmp_path):
-    os.utime(log := written(tmp_path / "a.out", steps(1, 9)), (time.time() - 3590,) * 2)
+    os.utime(log := written(tmp_path / "a.csv", "step,loss\n1,3.0\n2,2.9\n"), (time.time() - 3590,) * 2)
     follower = Follower(log)
-    log.write_text("saved again\n" + steps(1, 20))
+    log.write_text("step,loss,lr\n1,3.0,0.1\n2,2.9,0.1\n3,2.8,0.1\n")
     follower.poll(after=10)
     assert follower.poll(after=3600).diagnosis.state == "running"
 
@@ -106,11 +106,11 @@ def test_a_chain_is_successive_segments(tmp_path):
 
 def test_alerts_at_start_up_are_historic_and_keep_their_lines(tmp_path):
     follower = Follower(log := written(tmp_path / "a.out", steps(1, 99) + NAN.format(100) + steps(101, 2000)))
-    (old,) = follower.job.diagnosis.alerts
+    (old,) = (alert for alert in follower.job.diagnosis.alerts if alert.kind == "nonfinite")
     append(log, NAN.format(2001))
     new = follower.poll().diagnosis.alerts[-1]
     append(log, steps(2002, 2003))
-    assert follower.poll().historic == {old.id} != {new.id}
+    assert (old.id in follower.poll().historic, new.id in follower.job.historic) == (True, False)
     log.write_text("")
     follower.poll()
     assert (100, "step 100 | loss nan") in follower.monitor.excerpt(follower.job.id, old.id)
@@ -177,7 +177,7 @@ def test_the_end_of_a_large_log_is_shown_first(tmp_path, monkeypatch):
     release.set()
     (late,) = wait_for(monitor, lambda snapshot: snapshot.jobs[0].loading is None).jobs
     monitor.stop()
-    assert (late.series["loss"].count, len(late.diagnosis.alerts)) == (60_001, 1)
+    assert (late.series["loss"].count, late.diagnosis.alerts[-1].kind) == (60_001, "nonfinite")
 
 
 def test_a_read_that_hangs_stops_only_its_own_job(tmp_path, monkeypatch):
@@ -188,7 +188,7 @@ def test_a_read_that_hangs_stops_only_its_own_job(tmp_path, monkeypatch):
     )
     monitor = Monitor(file_events=False)
     for name in ("dead1", "dead2", "live"):
-        monitor.add(JobSpec(name, name, (str(written(tmp_path / name, steps(1, 9))),)))
+        monitor.add(JobSpec(name, name, logs(written(tmp_path / name, steps(1, 9)))))
     monitor.start()
     jobs = wait_for(monitor, lambda s: len(s.jobs) == 3 and s.jobs[1].problem and s.jobs[2].series).jobs
     assert ["stale" in (job.problem or "") for job in jobs] == [True, True, False]
@@ -218,14 +218,14 @@ def test_a_running_monitor_sees_appends(tmp_path, monkeypatch, events):
 
 def test_a_crowd_of_growing_jobs_takes_turns_but_the_one_in_focus_does_not(tmp_path):
     monitor = Monitor(clock=(clock := Clock()), file_events=False)
-    logs = [written(tmp_path / f"{number}.log", steps(1, 9)) for number in range(48)]
-    for log in logs:
-        monitor.add(JobSpec(log.name, log.name, (str(log),)))
+    crowd = [written(tmp_path / f"{number}.log", steps(1, 9)) for number in range(48)]
+    for log in crowd:
+        monitor.add(JobSpec(log.name, log.name, logs(log)))
     monitor.focus(1)
     clock.now = 1002  # polls fall on multiples of their interval
     for step in span(10, 13):
         monitor.settle()
-        for log in logs:
+        for log in crowd:
             append(log, steps(step, step))
     for wait, counts in ((1, [13] + [12] * 47), (2, [13] * 48)):
         clock.now += wait
@@ -243,7 +243,7 @@ def test_with_no_thread_to_spare_for_reading_the_engine_reads(tmp_path, monkeypa
 
     monkeypatch.setattr(threading.Thread, "start", only_the_engine)
     monitor = Monitor()
-    monitor.add(JobSpec("a", "a", (str(written(tmp_path / "a.out", steps(1, 9))),)))
+    monitor.add(JobSpec("a", "a", logs(written(tmp_path / "a.out", steps(1, 9)))))
     monitor.start()
     assert wait_for(monitor, lambda s: s.jobs and s.jobs[0].series).jobs[0].series["loss"].count == 9
     monitor.stop()
@@ -263,7 +263,7 @@ def test_a_fault_of_ours_stays_in_its_own_job(tmp_path, monkeypatch, stage):
     monitor = Monitor(file_events=False)
     monitor.subscribe(lambda _: 1 / 0)
     for name, text in (("bad", "poison\n"), ("good", "")):
-        monitor.add(JobSpec(name, name, (str(written(tmp_path / name, text + steps(1, 9))),)))
+        monitor.add(JobSpec(name, name, logs(written(tmp_path / name, text + steps(1, 9)))))
     monitor.settle()
     monitor.settle()
     bad, good = monitor.snapshot.jobs

@@ -63,7 +63,7 @@ def test_a_requeue_keeps_the_history_as_an_earlier_segment(log, follower, seen_e
     log.write_text(steps(11, 15))
     assert follower.segments() == [span(1, 20), span(11, 15)]
     assert follower.events() == [("restart", 1)]
-    assert [follower.monitor.path_of(follower.job.id, "loss", n) for n in (0, 1)] == [None, str(log)]
+    assert [follower.monitor.locate(follower.job.id, "loss", n, 2) for n in (0, 1)] == [None, (str(log), 2)]
 
 
 def test_rewritten_in_place_and_longer_between_two_polls(log, follower):
@@ -73,9 +73,9 @@ def test_rewritten_in_place_and_longer_between_two_polls(log, follower):
 
 def test_a_rewrite_that_differs_from_some_step_on(log, follower):
     log.write_text(steps(1, 10) + steps(11, 14, shift=0.01))
-    assert follower.segments() == [span(1, 20), span(11, 14)]
+    assert follower.segments() == [span(1, 20), span(1, 14)]
     log.write_text("a new header\n" + steps(1, 10) + steps(11, 16, shift=0.01))
-    assert follower.segments() == [span(1, 20), span(11, 16)]
+    assert follower.segments() == [span(1, 20), span(1, 16)]
 
 
 def test_a_copy_that_arrives_in_pieces_adds_only_what_is_new(log, follower):
@@ -96,7 +96,7 @@ def test_a_rewrite_of_history_that_is_no_longer_held_exactly(tmp_path):
     log.write_text("a new header\n" + steps(1, 40_010))
     assert follower.poll().series["loss"].count == 40_010
     log.write_text(steps(1, 1002) + steps(1003, 1100, shift=0.5))
-    assert follower.poll().series["loss"].count == 40_010 + 98
+    assert follower.poll().series["loss"].count == 40_010 + 1100
 
 
 def test_the_provisional_point_of_a_truncated_log_is_kept(log, follower):
@@ -137,7 +137,7 @@ def test_a_renamed_file_is_read_to_its_end(log, follower):
     assert follower.segments() == [span(1, 22)]
     append(moved, steps(23, 24))
     log.write_text(steps(25, 30))
-    assert follower.segments() == [span(1, 24), span(25, 30)]
+    assert follower.segments() == [span(1, 30)]
 
 
 def test_deleted_and_recreated(log, follower):
@@ -198,7 +198,7 @@ def test_truncated_under_a_writer_that_does_not_append(log, follower):
     log.write_bytes(b"\0" * log.stat().st_size + steps(21, 25).encode())
     follower.poll()
     follower.poll(after=HOLE_SECONDS)
-    assert follower.segments() == [span(1, 20), span(21, 25)]
+    assert follower.segments() == [span(1, 25)]
 
 
 def test_a_fifo_outlives_its_writers(tmp_path):

@@ -11,11 +11,11 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from following import TIME_LIMIT, Clock, append
+from following import TIME_LIMIT, Clock, append, logs
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.once import read_job
 from spiketail.monitor.settings import Settings
-from spiketail.monitor.targets import JobSpec
+from spiketail.monitor.spec import JobSpec
 
 SECONDS_A_STEP = 2
 
@@ -23,7 +23,7 @@ SECONDS_A_STEP = 2
 class Trainer:
     def __init__(self, path, seed):
         self.path, self.rng, self.step, self.unflushed = path, random.Random(seed), 0, ""
-        self.spec = JobSpec(str(path), path.name, (str(path),))
+        self.spec = JobSpec(str(path), path.name, logs(path))
 
     def write(self, count, flush):
         rng, lines = self.rng, []

@@ -5,9 +5,11 @@ import threading
 from pathlib import Path
 
 import pytest
+from following import logs
 from slurm_recording import Replay
 from spiketail.monitor import targets as module
-from spiketail.monitor.targets import JobSpec, Targets, default_targets
+from spiketail.monitor.spec import JobSpec
+from spiketail.monitor.targets import Targets, default_targets
 from spiketail.series import InputError
 
 
@@ -174,7 +176,7 @@ def test_a_missing_squeue_is_named(target):
 def test_a_default_log_works_without_slurm(target, work):
     make("slurm-123.out", "slurm-1234.out")
     session = Session(FileNotFoundError(), target)
-    assert session.poll() == [JobSpec(str(work / "slurm-123.out"), "slurm-123.out", ("slurm-123.out",))]
+    assert session.poll() == [JobSpec(str(work / "slurm-123.out"), "slurm-123.out", logs("slurm-123.out"))]
     assert session.targets.problems == session.targets.notes == {}
 
 
@@ -214,7 +216,7 @@ def test_a_folder_gains_new_logs_and_a_trainer_moves_to_its_next_checkpoint():
     assert not session.targets.hopeless
     make("runs/sft/checkpoint-5/trainer_state.json")
     (first,) = session.poll(2)
-    make("runs/sft/checkpoint-10/trainer_state.json", "runs/z.log")
+    make("runs/sft/checkpoint-10/trainer_state.json", "runs/z/z.log")
     moved, new = session.poll(2)
     assert (moved.key, moved.name, files(moved)) == (first.key, "sft", ["runs/sft/checkpoint-10/trainer_state.json"])
     assert (new.name, session.targets.problems) == ("z.log", {})
@@ -236,10 +238,10 @@ def test_a_chain_is_one_job_that_grows():
     make("slurm-100.out", "slurm-99.out", "slurm-99.err")
     session = Session(FileNotFoundError(), "slurm-*", join=True)
     (before,) = session.poll()
-    assert (before.chain, before.paths) == ((("slurm-99.out", "slurm-99.err"),), ("slurm-100.out",))
+    assert (before.chain, before.paths) == ((logs("slurm-99.out", "slurm-99.err"),), ("slurm-100.out",))
     make("slurm-101.out")
     (after,) = session.poll(2)
-    assert (after.key, after.name, after.chain) == (before.key, "slurm-101.out +2", (*before.chain, before.paths))
+    assert (after.key, after.name, after.chain) == (before.key, "slurm-101.out +2", (*before.chain, before.logs))
 
 
 def test_a_queued_link_keeps_a_chain_alive():

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from spiketail.monitor.job.raw_text import GONE, MAX_LINE_BYTES, RawText
@@ -40,6 +41,19 @@ def test_search_finds_the_nearest_line_either_way(tmp_path, lines):
     across = data.count(b"\n", 0, CHUNK_BYTES) + 1
     assert transcript.search(lines[across - 1], 1, backwards=False) == across
     assert transcript.search(lines[across - 1], 50_000, backwards=True) == across
+
+
+def test_matching_lines_are_listed_and_read(tmp_path, lines):
+    transcript = transcribed(tmp_path / "log", "\n".join(lines).encode())
+    assert transcript.matching(re.compile("^<"), 1, 60_000) == list(range(1, 50_001))
+    assert transcript.matching(re.compile(r"<\d?777>"), 778, 3777) == [1777, 2777, 3777]
+    assert transcript.lines_at([5, 6, 40_000]) == (lines[4], lines[5], lines[39_999])
+
+
+def test_a_line_is_matched_as_it_is_shown(tmp_path):
+    transcript = transcribed(tmp_path / "log", b"\x1b[31mloss\x1b[0m: 3\r\nloss: 3\rdone\n\n")
+    assert transcript.matching(re.compile("^loss: 3$"), 1, 9) == [1]
+    assert transcript.matching(re.compile("^$"), 1, 9) == [3]
 
 
 def test_lines_are_made_fit_to_show(tmp_path):

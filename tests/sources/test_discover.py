@@ -2,9 +2,10 @@ import os
 import threading
 
 import pytest
-from spiketail.sources import discover, rescan
-from spiketail.sources.discover import find, in_order
-from spiketail.sources.rescan import Searches
+from spiketail.sources.gather import walk
+from spiketail.sources.gather.discover import find
+from spiketail.sources.gather.names import in_order, natural
+from spiketail.sources.gather.rescan import Searches
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,7 @@ def test_a_folder_gives_its_logs_in_natural_order_and_nothing_else():
 
 @pytest.mark.parametrize("target", ["r", "r/**/*.log", "**/*.log", "r/**"])
 def test_checkpoint_trees_are_not_entered(target, monkeypatch):
-    trees = ["checkpoints", "checkpoint-500", "global_step200", "iter_0001000", "step-10", "ckpt", "epoch=3"]
+    trees = ["checkpoint-500", "global_step200", "iter_0001000"]
     make("r/x/train.log", *(f"r/x/{tree}/deep/rank0.log" for tree in trees))
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(os.path.normpath(path)) or scandir(path))
@@ -67,7 +68,7 @@ def test_checkpoint_trees_are_not_entered(target, monkeypatch):
 
 def test_a_trainer_folder_follows_its_newest_complete_checkpoint():
     make("out/checkpoint-900/trainer_state.json", "out/checkpoint-1000/trainer_state.json", mtime=100)
-    make("out/checkpoint-1100/model.safetensors", "out/runs/day/events.out.tfevents.1.node")
+    make("out/checkpoint-1100/model.safetensors")
     (run,) = find("out").runs
     assert (run.place, run.paths) == ("out", ("out/checkpoint-1000/trainer_state.json",))
 
@@ -78,9 +79,12 @@ def test_a_trainer_folder_follows_its_newest_complete_checkpoint():
 
 
 def test_a_wandb_run_is_its_record_alone():
-    make("wandb/offline-run-1/run-1.wandb", "wandb/offline-run-1/logs/debug.log", "train.log")
-    assert paths("wandb") == [("wandb/offline-run-1/run-1.wandb",)]
-    assert paths(".") == [("train.log",)]
+    make(
+        "wandb/offline-run-20270102_030405-1/run-1.wandb",
+        "wandb/offline-run-20270102_030405-1/logs/debug.log",
+        "wandb/debug.log",
+    )
+    assert paths("wandb") == paths(".") == [("wandb/offline-run-20270102_030405-1/run-1.wandb",)]
 
 
 def test_a_name_that_looks_like_a_glob_or_is_not_utf8_is_found():
@@ -97,15 +101,21 @@ def test_an_empty_result_says_why():
     assert find("later/").problem.startswith("later/: No such file or directory")
 
 
-def test_limits_keep_the_newest_and_are_told(monkeypatch):
-    monkeypatch.setattr(discover, "MAX_RUNS", 2)
+@pytest.mark.parametrize(
+    "folder", ["step2_reward_model", "epoch10_lr0.1", "iter5000", "checkpoints/a", "a/b/c/d/e/f/g"]
+)
+def test_a_run_is_found_whatever_its_folder_is_called(folder):
+    make(f"r/{folder}/train.log")
+    assert paths("r") == [(f"r/{folder}/train.log",)]
+
+
+def test_the_limit_on_folders_drops_the_oldest_and_is_told(monkeypatch):
+    monkeypatch.setattr(walk, "MAX_FOLDERS", 3)
     for age, name in enumerate("cab"):
-        make(f"r/{name}/x.log", mtime=100 - age)
+        make(f"r/{name}/x.log")
+        os.utime(f"r/{name}", (100 - age, 100 - age))
     assert paths("r") == [("r/a/x.log",), ("r/c/x.log",)]
-    assert "newest 2 of 3" in find("r").note
-    monkeypatch.setattr(discover, "MAX_FOLDERS", 2)
-    assert paths("r") == [("r/a/x.log",)]
-    assert "too large" in find("r").note
+    assert "only the newest 3 folders were searched" in find("r").problem
 
 
 @pytest.mark.parametrize(
@@ -129,10 +139,9 @@ def test_a_chain_without_numbers_is_ordered_by_time():
     assert in_order({path: path for path in sorted(chain)}) == chain
 
 
-def test_a_dead_mount_hides_no_other_target(monkeypatch):
+def test_a_dead_mount_hides_no_other_target():
     now, back = [0.0], threading.Event()
-    monkeypatch.setattr(rescan, "find", lambda target: (target != "dead" or back.wait()) and find(target))
-    searches = Searches(lambda: now[0])
+    searches = Searches(lambda target: (target != "dead" or back.wait()) and find(target), lambda: now[0])
     searches.add("dead")
     searches.add("good.log")
     searches.refresh(wait=False)
@@ -140,10 +149,10 @@ def test_a_dead_mount_hides_no_other_target(monkeypatch):
     searches.refresh(wait=True)
     dead, good = searches.found()
     back.set()
-    assert (dead.runs, dead.note) == ((), "dead: waiting for the file system")
+    assert (dead.runs, dead.problem) == ((), "dead: waiting for the file system")
     assert [run.paths for run in good.runs] == [("good.log",)]
 
 
 def test_names_are_ordered_by_the_numbers_in_them():
     names = ["lr1e-4-wd0", "lr3e-4-wd0", "lr3e-4-wd0.01", "lr3e-4-wd0.1", "lr0.001", "run-120.9", "run-120.10"]
-    assert sorted(names[1:] + names[:1], key=discover.natural) == names
+    assert sorted(names[1:] + names[:1], key=natural) == names

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from .discover import Found, find
+from .runs import Found
 
 INTERVAL = 2.0
 MAX_INTERVAL = 60.0
@@ -16,6 +16,8 @@ _MAX_THREADS = 3
 
 
 class _Search:
+    """One target, what was last found there, and when to look again."""
+
     def __init__(self, target: str, now: float) -> None:
         self.found = Found(target)
         self.due = now
@@ -23,7 +25,10 @@ class _Search:
 
 
 class Searches:
-    def __init__(self, clock: Callable[[], float]) -> None:
+    """The targets that are being followed. Looks are made on threads of their own, as any of them may hang."""
+
+    def __init__(self, find: Callable[[str], Found], clock: Callable[[], float], interval: float = INTERVAL) -> None:
+        self._find, self._interval = find, interval
         self._clock = clock
         self._searches: dict[str, _Search] = {}
         self._threads: list[threading.Thread] = []
@@ -54,16 +59,16 @@ class Searches:
         for search in searches:
             if search.due <= (start := self._clock()) and search.busy.acquire(blocking=False):
                 try:
-                    search.found = find(search.found.target)
+                    search.found = self._find(search.found.target)
                 except (OSError, ValueError) as error:  # the current folder is gone, or the target is no path
                     search.found = Found(search.found.target, problem=f"{search.found.target}: {error}")
                 finally:
                     now = self._clock()
-                    search.due = now + min(max(INTERVAL, _REST * (now - start)), MAX_INTERVAL)
+                    search.due = now + min(max(self._interval, _REST * (now - start)), MAX_INTERVAL)
                     search.busy.release()
 
     def _latest(self, search: _Search) -> Found:
         found = search.found
         if self._clock() - search.due > _STUCK and (search.busy.locked() or len(self._threads) == _MAX_THREADS):
-            return Found(found.target, found.runs, note=f"{found.target}: waiting for the file system")
+            return found._replace(problem=f"{found.target}: waiting for the file system")
         return found

@@ -1,0 +1,175 @@
+"""One reading of a run: its logs feed a store and detectors."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from ... import detectors
+from ...detectors.alert import Diagnosis, Explanation
+from ...detectors.state.outcome import Liveness
+from ...series import Batch, Facts, Setting, Store
+from ...series.errors import describe_error
+from ...series.timestamps import Timeline
+from ...sources.gather.runs import LogSpec
+from ..settings import Settings
+from . import estimates
+from .copies import Copies
+from .log_file import LogFile
+from .log_set import LogSet, Submission
+from .merge import Origins, fullest
+
+
+@cache
+def _keep_temporaries_on_the_heap() -> None:
+    """glibc returns the parser's arrays to the system after every chunk, which costs a third of the time in page
+    faults, until it has once freed a larger block: its threshold for doing so then rises to that size."""
+    np.empty(16 << 20, np.uint8)
+
+
+class Reading:
+    """Nothing in it can be taken back. If it turns out to have taken a series from the wrong log, it is replaced."""
+
+    def __init__(
+        self,
+        new_log: Callable[[LogSpec], LogFile],
+        settings: Settings,
+        origins: Sequence[Origins],
+        *,
+        detect: bool,
+        tap: Callable[[Batch], None],
+    ) -> None:
+        _keep_temporaries_on_the_heap()
+        self.store = Store()
+        self.log_set = LogSet(new_log, self._take, origins)
+        self.timelines: dict[str, Timeline] = {}  # by log
+        self.provisional: Sequence[Batch] = ()  # as of the last `peek`, less what has been stored since
+        self.failure: str | None = None  # of the detectors
+        self._settings, self._detect, self._tap = settings, detect, tap
+        self._copies = Copies(self._new_detectors)
+        self._provisional_copies: dict[LogFile, list[Batch]] = {}
+        self._diagnosis = Diagnosis("idle")
+        self._detecting = threading.Lock()
+
+    def _new_detectors(self) -> detectors.Detectors:
+        return detectors.Detectors(self._settings.alerts, self._settings.metrics)
+
+    @cached_property
+    def _detectors(self) -> detectors.Detectors:
+        # Not before they are needed: importing them would delay the preview by a tenth of the start-up.
+        return self._new_detectors()
+
+    def close(self) -> None:
+        for log in self.log_set.logs:
+            log.reader.close()
+
+    def _take(self, submission: Submission, log: LogFile, batch: Batch) -> None:
+        own, copies = submission.merge.split(log, batch, final=True)
+        if self.provisional and own.series:  # or a trace would show the points that settle here twice
+            self.provisional = [other for other in self.provisional if other.path != own.path]
+        self.store.add(own)
+        if own.times:
+            self.timelines.setdefault(log.key, Timeline()).add(own.times)
+        self._tap(own)
+        if self._detect and not own.cut_off and not self.failure:
+            with self._detection():
+                self._detectors.feed(own)
+                self._copies.feed(log, Batch(copies, segment=own.segment, facts=own.facts, path=own.path))
+
+    @contextmanager
+    def _detection(self) -> Iterator[None]:
+        try:
+            with self._detecting:
+                yield
+        except Exception as error:
+            self.failure = f"alerts are off: {describe_error(error, 'checking it')}"
+
+    def peek(self) -> list[Batch]:
+        """What the logs would add if they ended here. Half a number is returned, but raises no alert."""
+        submission, batches = self.log_set.current, []
+        self._provisional_copies = {}
+        for log in submission.logs:
+            for batch in log.provisional():
+                own, copies = submission.merge.split(log, batch, final=False)
+                batches.append(own)
+                if copies and not batch.cut_off:
+                    self._provisional_copies.setdefault(log, []).append(replace(own, series=copies, events=()))
+        self.provisional = [batch for batch in batches if not batch.cut_off]
+        return batches
+
+    def diagnose(self, liveness: Liveness, facts: Facts, *, tentative: bool = True) -> Diagnosis:
+        """With `tentative`, what `peek` found counts too. Paths and lines are those of the logs, not of their parts."""
+        provisional, copies = (self.provisional, self._provisional_copies) if tentative else ((), {})
+        diagnosis = replace(self._diagnosis, state="idle")
+        with self._detection():
+            others = self._copies.alerts(lambda: self.store.summaries(provisional), facts.axis, copies)
+            diagnosis = self._diagnosis = self._detectors.diagnose(liveness, facts, provisional, others)
+        return diagnosis
+
+    def explain(self, alert_id: str, facts: Facts) -> Explanation:
+        alert = next((alert for alert in self._diagnosis.alerts if alert.id == alert_id), None)
+        if alert is None:
+            return Explanation("This alert has been withdrawn.")
+        try:
+            with self._detecting:
+                return self._detectors.explain(alert, self.store, facts)
+        except Exception as error:
+            return Explanation(alert.message, advice=(describe_error(error, "explaining it"),))
+
+    # What the logs add up to
+
+    def better_origins(self) -> list[Origins] | None:
+        """The origins of each submission's series, if they should not be what they are."""
+        submissions = self.log_set.submissions
+        used = [each.merge.origins for each in submissions]
+        best = [fullest(each.logs) if len(each.logs) > 1 else {} for each in submissions]
+        changed = {
+            key for old, new in zip(used, best, strict=True) for key in new if old.get(key, new[key]) != new[key]
+        }
+        # Reading again would lose the launches that were overwritten, which a minor series is not worth.
+        if any(log.overwritten for log in self.log_set.logs):
+            changed &= {"loss", self._diagnosis.headline}
+        return best if changed else None
+
+    def logs_of(self, name: str) -> list[LogFile]:
+        """The log that gives a series, in each submission that has it."""
+        keys = [(each, each.merge.log_of(name)) for each in self.log_set.submissions]
+        return [log for each, key in keys for log in each.logs if log.key == key or log.spec.metric == name]
+
+    def leading_logs(self) -> list[LogFile]:
+        """The logs of the latest submission that has points, from the one that says most about its steps."""
+        # A submission that has only just begun goes on from where the one before it stood.
+        with_points = [each for each in self.log_set.submissions if each.merge.origins]
+        submission = with_points[-1] if with_points else self.log_set.current
+        lead = submission.merge.log_of("loss")
+        return sorted(submission.logs, key=lambda log: (log.key != lead, -max(log.counts.values(), default=0)))
+
+    def facts(self, provisional: Sequence[Batch]) -> Facts:
+        newer = {batch.path: batch for batch in provisional}
+        standings = []
+        for log in self.leading_logs():
+            batch = newer.get(log.key) or Batch(segment=log.last_segment, facts=log.facts)
+            # One rank that is a step ahead does not move the run, and neither does a subfolder with its own axis.
+            may_lead = not (log.spec.is_one_rank or log.spec.label or log.spec.metric)
+            standings.append(estimates.Standing(batch.facts, batch.segment, may_lead))
+        return estimates.combined(standings)
+
+    def run_settings(self) -> dict[str, Setting]:
+        """What a run printed or logged counts before a file that lies beside it, which may have been edited since."""
+        settings: dict[str, Setting] = {}
+        for submission in self.log_set.submissions:
+            for log in reversed(submission.logs):  # settings files are listed last
+                settings.update(log.settings)
+                for batch in log.provisional():
+                    settings.update(batch.settings)
+        return settings
+
+    def run_name(self) -> str | None:
+        logs = self.log_set.current.logs
+        names = [log.run_name for log in logs] + [batch.run_name for log in logs for batch in log.provisional()]
+        return next(filter(None, names), None)

@@ -1,0 +1,1 @@
+"""Which files a target stands for, and which of them belong to one run."""
