@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from ..detectors.alert import Diagnosis, Verdict
 from ..series import Facts, Setting, Summary
 from ..series.roles import Roles
-from ..series.timestamps import Timeline
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +25,6 @@ class JobSnapshot:
     roles: Roles = field(default_factory=Roles)
     timing: Mapping[str, float] | None = None  # percent of the latest step, by phase
     step_time: float | None = None  # seconds, typical of recent steps
-    timelines: tuple[Timeline, ...] = ()  # of the headline, one for each job of a chain; they grow in place
     eta: float | None = None  # seconds
     silent_minutes: int = 0
     loading: float | None = None  # the share of history read, while there is more; the rest is then a preview

@@ -27,7 +27,8 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     if not args.targets:
         raise InputError("name the log to export, as in: spiketail export job.out")
     writer = _Writer(args.metric or ["*"], args.format)
-    snapshot = read_job(only_job(args.targets, join=args.join, separate=args.separate), settings, writer.write, detect=False).snapshot()
+    spec = only_job(args.targets, join=args.join, separate=args.separate)
+    snapshot = read_job(spec, settings, writer.write, detect=False).snapshot()
     for note in snapshot.notes:
         complain(note)
     if snapshot.problem:

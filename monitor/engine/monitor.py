@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from ...detectors.alert import Explanation
 from ...detectors.state.outcome import ENDED
-from ...series import InputError, Store, Trace
+from ...series import Floats, InputError, Ints, Store, Trace
 from ...series.errors import describe_error
 from ...sources.file_events import FileEvents
 from ..job.excerpts import Excerpt, checkpoint_exists
@@ -120,7 +120,7 @@ class Monitor:
         """Keep the engine from starting another slice for a moment, as it competes for the interpreter."""
         return self._loop.paused()
 
-    # Queries. The first four answer from memory.
+    # Queries. Those that return a Future read the disk; the others answer from memory.
 
     def trace(
         self, job_id: int, name: str, start: int | None, stop: int | None, buckets: int, *, refine: bool = True
@@ -139,6 +139,10 @@ class Monitor:
 
     def excerpt(self, job_id: int, alert_id: str) -> Excerpt:
         return job.excerpts.get(alert_id) if (job := self._job(job_id)) else ()
+
+    def clock(self, job_id: int) -> tuple[Ints, Floats] | None:
+        """Steps in the order of the run, and the seconds from its first point to each. None with no timestamps."""
+        return job.clock() if (job := self._job(job_id)) else None
 
     def locate(self, job_id: int, name: str, segment: int, line: int) -> tuple[str, int] | None:
         """The file that holds one of a trace's lines, and its number there, unless that text is gone."""

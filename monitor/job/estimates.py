@@ -7,9 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...series import Facts, Store, Summary
+import numpy as np
+
+from ...series import Facts, Floats, Ints, Store, Summary
 from ...series.roles import PHASE_SERIES
 from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
+from ...series.timestamps import Timeline
 
 
 class Standing(NamedTuple):
@@ -44,6 +47,22 @@ def combined(standings: Sequence[Standing]) -> Facts:
     if main.format is None:
         return replace(main, unread=next((each.facts.unread for each in standings if each.facts.unread), None))
     return main
+
+
+def one_clock(timelines: Sequence[Timeline]) -> tuple[Ints, Floats]:
+    """The steps of a chain's jobs, and the seconds since the first. With no dates, the waits between are left out."""
+    all_steps, all_seconds, origin = [], [], None
+    for timeline in timelines:
+        lines, steps, seconds = timeline.elapsed()
+        start = timeline.time_at(int(lines[0]))
+        offset = float(all_seconds[-1][-1]) if all_seconds else 0.0
+        if start and origin is None:
+            origin = start.timestamp() - offset
+        elif start and origin is not None:
+            offset = max(offset, start.timestamp() - origin)
+        all_steps.append(steps)
+        all_seconds.append(seconds + offset)
+    return np.concatenate(all_steps), np.concatenate(all_seconds)
 
 
 def timing(series: Mapping[str, Summary]) -> dict[str, float] | None:

@@ -10,7 +10,7 @@ from functools import partial
 from ...detectors.alert import Diagnosis, Explanation
 from ...detectors.state.outcome import ENDED, Liveness
 from ...parsers import Parser
-from ...series import Batch, Facts, Store, Trace
+from ...series import Batch, Facts, Floats, Ints, Store, Trace
 from ...series.errors import describe_error
 from ...series.roles import classify
 from ...series.store import MAX_SERIES
@@ -180,7 +180,6 @@ class Job:
         latest = {name: points for batch in provisional for name, points in batch.series.items()}
         roles = classify([*series, *latest], self._settings.metrics)
         texts = [log.parts.text for log in reading.log_set.current.logs if log.holds_text and len(log.parts.text)]
-        leading = reading.logs_of(roles.headline or "") or reading.leading_logs()
         return JobSnapshot(
             id=self._snapshot.id,
             name=spec.name if spec.slurm_id or spec.chain else reading.run_name() or spec.name,
@@ -192,7 +191,6 @@ class Job:
             roles=roles,
             timing=estimates.timing(series),
             step_time=estimates.step_time(store),
-            timelines=tuple(reading.timelines[log.key] for log in leading if log.key in reading.timelines),
             loading=self._preview.share(self.logs) if self.loading else None,
             scheduler=spec.scheduler,
             line_counts={path: len(text) for path, text in self.transcripts().items()},
@@ -267,6 +265,10 @@ class Job:
 
     def explain(self, alert_id: str) -> Explanation:
         return self.reading.explain(alert_id, self._snapshot.facts)
+
+    def clock(self) -> tuple[Ints, Floats] | None:
+        """Steps in the order of the run, and the seconds from its first point to each. None with no timestamps."""
+        return self.reading.clock(self._snapshot.roles.headline)
 
     def transcripts(self) -> dict[str, RawText]:
         """The files that can be shown as text, by path."""

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 
 from ... import detectors
 from ...detectors.alert import Diagnosis, Explanation
 from ...detectors.state.outcome import Liveness
-from ...series import Batch, Facts, Setting, Store
+from ...series import Batch, Facts, Floats, Ints, Setting, Store
 from ...series.errors import describe_error
 from ...series.timestamps import Timeline
 from ...sources.gather.runs import LogSpec
@@ -47,14 +48,14 @@ class Reading:
         _keep_temporaries_on_the_heap()
         self.store = Store()
         self.log_set = LogSet(new_log, self._take, origins)
-        self.timelines: dict[str, Timeline] = {}  # by log
+        self._timelines: dict[str, Timeline] = {}  # by log
         self.provisional: Sequence[Batch] = ()  # as of the last `peek`, less what has been stored since
         self.failure: str | None = None  # of the detectors
         self._settings, self._detect, self._tap = settings, detect, tap
         self._copies = Copies(self._new_detectors)
         self._provisional_copies: dict[LogFile, list[Batch]] = {}
         self._diagnosis = Diagnosis("idle")
-        self._detecting = threading.Lock()
+        self._detecting, self._timing = threading.Lock(), threading.Lock()
 
     def _new_detectors(self) -> detectors.Detectors:
         return detectors.Detectors(self._settings.alerts, self._settings.metrics)
@@ -74,7 +75,8 @@ class Reading:
             self.provisional = [other for other in self.provisional if other.path != own.path]
         self.store.add(own)
         if own.times:
-            self.timelines.setdefault(log.key, Timeline()).add(own.times)
+            with self._timing:
+                self._timelines.setdefault(log.key, Timeline()).add(own.times)
         self._tap(own)
         if self._detect and not own.cut_off and not self.failure:
             with self._detection():
@@ -158,6 +160,16 @@ class Reading:
             may_lead = not (log.spec.is_one_rank or log.spec.label or log.spec.metric)
             standings.append(estimates.Standing(batch.facts, batch.segment, may_lead))
         return estimates.combined(standings)
+
+    def clock(self, headline: str | None) -> tuple[Ints, Floats] | None:
+        """By the timestamps of the headline's log or, if it has none, of another that counts the same steps."""
+        timelines = []
+        with self._timing:
+            for submission in self.log_set.submissions:
+                logs = sorted(submission.logs, key=lambda log: log.key != submission.merge.log_of(headline or "loss"))
+                timed = (log for log in logs if log.key in self._timelines and log.facts.axis == logs[0].facts.axis)
+                timelines += [self._timelines[log.key] for log in islice(timed, 1)]
+            return estimates.one_clock(timelines) if timelines else None
 
     def run_settings(self) -> dict[str, Setting]:
         """What a run printed or logged counts before a file that lies beside it, which may have been edited since."""
