@@ -13,7 +13,7 @@ _Value = TypeVar("_Value")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A name that ends in one of these holds a secret, whatever comes before.
 _SECRET_ENDING = re.compile(
-    r"(password|passwd|passphrase|secret|credentials?|authorization|cookie|apikey|accesskey|secretkey|privatekey"
+    r"(password|passwd|passphrase|secrets?|credentials?|authorization|cookie|apikey|accesskey|secretkey|privatekey"
     r"|(access|auth|api|hf|hub|bot)token)$"
 )
 _SERVICES = frozenset(
@@ -62,6 +62,11 @@ _VALUE = re.compile(
     r"""|(?:(?:Bearer|Basic|[Tt]oken) +)?(?P<bare>[^\s"'{\[(][^\s"',;&)}\]]*)""",
     re.MULTILINE,
 )
+# Each pattern above needs one of these. Most lines have none, and are spared the slower searches.
+_ANY_CUE = re.compile(
+    r"token|key|secret|pass|pwd|credential|authorization|cookie|bearer|://|hook|telegram|sig|wandb"
+    r"|hf_|api_org|sk-|nvapi-|glpat-|xox|gh[opsru]_|github_pat|a[ks]ia|aiza|eyj"
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LONGEST_NAME = 80
 
@@ -71,9 +76,11 @@ def is_secret(name: str, value: object) -> bool:
     if value is None or isinstance(value, bool):
         return False
     verdict = _judge_name(name[-_LONGEST_NAME:])
-    if verdict is False or _NO_VALUE.fullmatch(str(value)):
+    if not isinstance(value, str):
+        return bool(verdict)
+    if verdict is False or _NO_VALUE.fullmatch(value):
         return False
-    return verdict or bool(_RANDOM_LOOKING.fullmatch(str(value)) and isinstance(value, str))
+    return verdict or bool(_RANDOM_LOOKING.fullmatch(value))
 
 
 def mask_setting(name: str, value: _Value) -> _Value | str:
@@ -85,6 +92,8 @@ def mask_setting(name: str, value: _Value) -> _Value | str:
 
 def mask_text(text: str) -> str:
     """The text, with every secret in it masked. Masking it again changes nothing."""
+    if not _ANY_CUE.search(text.lower()):
+        return text
     plain = _COLOUR.sub("", text)  # a pretty-printer's colours come between a name and its value
     masked = _KNOWN_FORM.sub(MASK, plain)
     masked = _AFTER_A_CUE.sub(lambda match: match[match.lastindex or 0] + MASK, masked)

@@ -3,91 +3,168 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...series import Batch, Event
+from ...series import Batch, Event, Setting
+from ...series.secrets import is_secret, mask_text
 from ..analyse.classify import Message, interpret
 from ..analyse.fields import Field
 from ..assemble.assembler import Assembler
 from ..catalogue import Catalogue
 from ..formats.loader import LineRule
-from ..plan import Counter, Notice, Reading, Slot
+from ..plan import Counter, Notice, Reading, Slot, StepCounter
 from ..rows import Rows, spread
+from ..settings.values import MOST_SETTINGS, flatten
 from ..signatures import Signature
-from .decoder import Decoder, Record
+from ..times.spellings import DAY, ClockReading, from_unix
+from .decoder import Decoder, Record, Remark
+from .launches import Launches
 
-_EXIT = Reading(signatures=(Signature(()),))
-_DAY = 86_400
+_NOTICE = Reading(signatures=(Signature(()),))  # a row with no numbers, which only announces something
+_BY_SAMPLES = "Train/Samples/"  # DeepSpeed's tags, whose steps count samples
+
+
+@dataclass
+class _Table:
+    """Rows as they are gathered. A row's numbers are its step, a zero, its time of day, and then its values."""
+
+    readings: list[int] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)  # of each row among the numbers
+    numbers: list[float] = field(default_factory=list)
+    notices: dict[int, Notice] = field(default_factory=dict)
+
+    def rows(self, catalogue: Catalogue) -> Rows:
+        tables = catalogue.tables
+        ids = np.array(self.readings, np.int64)
+        widths = tables.reading["width"].take(ids)
+        columns = spread(tables.first_column.take(ids), widths)
+        places = np.array(self.starts, np.int64).repeat(widths) + tables.cell["token"].take(columns)
+        values = np.array(self.numbers, float).take(places) / 10.0 ** -tables.cell["power"].take(columns)
+        notices = np.full(len(ids), None, object)
+        for row, notice in self.notices.items():
+            notices[row] = notice
+        return Rows(catalogue, ids, np.array(self.lines, np.int64), notices, values)
 
 
 class BinaryParser:
+    """Gives each record a row, as if it were a line. A record's number serves as its line's."""
+
     def __init__(self, decoder: Decoder, format: str) -> None:
         self._decoder = decoder
         self._rule = LineRule(format, "")
         self._catalogue = Catalogue()
         self.assembler = Assembler(self._catalogue)
-        self._readings: dict[tuple[str, ...], int | None] = {}
+        self._readings: dict[tuple[str, ...], int | None] = {}  # like the catalogue, shared with forks
+        self._launches = Launches()
+        self._counts_samples: bool | None = None
+        self._settings: dict[str, Setting] = {}  # those that no batch has carried yet, as is the name
+        self._run_name: str | None = None
+        self._timed_lines: list[int] = []  # of the rows that no batch has held yet
+        self._times: list[float] = []
 
     def fork(self) -> BinaryParser:
         twin = copy.copy(self)
         twin._decoder, twin.assembler = self._decoder.fork(), self.assembler.fork()
+        twin._launches, twin._timed_lines, twin._times = self._launches.fork(), self._timed_lines[:], self._times[:]
         return twin
 
     def feed(self, data: bytes, more: bool = False) -> list[Batch]:
-        self.assembler.add(self._rows(self._decoder.feed(data)))
+        table = _Table()
+        for record in self._decoder.feed(data):
+            if isinstance(record, Record):
+                self._add_record(record, table)
+            else:
+                self._add_remark(record, table)
+        self.assembler.add(table.rows(self._catalogue))
         self.assembler.notes = self._decoder.notes
-        return [] if more and not self.assembler.is_full else self.assembler.drain()
+        return [] if more and not self.assembler.is_full else self._with_axis(self.assembler.drain())
+
+    def next_file(self) -> None:
+        self._decoder.next_file()
 
     def finish(self) -> list[Batch]:
-        return self.assembler.drain(final=True)
+        return self._with_axis(self.assembler.drain(final=True))
 
-    def _reading(self, names: tuple[str, ...]) -> int | None:
-        """A record's numbers are its step, a zero, its time of day, and then its values."""
-        if not names:
-            return self._catalogue.add(_EXIT)
-        fields = [Field(name, Slot(place, place), integer=name != "epoch") for place, name in enumerate(names, 3)]
-        is_scalar = len(names) == 1
-        own_step = Field("global_step" if is_scalar else "step", Slot(0, 0), integer=True)
-        time = {Counter.HOUR: Slot(1, 1), Counter.MINUTE: Slot(1, 1), Counter.SECOND: Slot(2, 2)}
-        reading = interpret(Message([own_step, *fields], self._rule, counters=time, table=True))
+    def take_news(self) -> dict[str, object]:
+        """The fields of a batch for what has been learnt of the run since the last call."""
+        news = {"settings": self._settings, "run_name": self._run_name}
+        self._settings, self._run_name = {}, None
+        return {name: value for name, value in news.items() if value}
+
+    def clock_at(self, line: int) -> ClockReading | None:
+        index = bisect_left(self._timed_lines, line)
+        return from_unix(self._times[index]) if self._timed_lines[index : index + 1] == [line] else None
+
+    def forget_before(self, line: int) -> None:
+        count = bisect_left(self._timed_lines, line)
+        del self._timed_lines[:count], self._times[:count]
+
+    def _with_axis(self, batches: list[Batch]) -> list[Batch]:
+        if not self._counts_samples:
+            return batches
+        return [replace(batch, facts=replace(batch.facts, axis="sample")) for batch in batches]
+
+    def _add_record(self, record: Record, table: _Table) -> None:
+        names = tuple(record.values)
+        if names not in self._readings:
+            if self._catalogue.full:
+                return
+            self._readings[names] = self._new_reading(names)
+        if (reading := self._readings[names]) is None or self._launches.is_copy(names, record):
+            return
+        if self._launches.is_launch(names, record):
+            launch = Event("launch", record.number, None, "the training goes on in a new file")
+            self._add_notice(Notice(launch, {}), record, table)
+        self._add_row(reading, record, table)
+        table.numbers += (record.step or 0, 0, (record.time or np.nan) % DAY, *record.values.values())
+
+    def _add_remark(self, remark: Remark, table: _Table) -> None:
+        if remark.opens_file:
+            self._launches.open_file(remark.time)
+        if remark.run_name:
+            self._run_name = mask_text(remark.run_name[:200])
+        if remark.settings and len(self._settings) < MOST_SETTINGS:
+            self._settings = self._settings | flatten(remark.settings)
+        if (facts := _facts(remark.settings)) or remark.event:
+            self._add_notice(Notice(remark.event, facts), remark, table)
+
+    def _add_notice(self, notice: Notice, record: Record | Remark, table: _Table) -> None:
+        if (reading := self._catalogue.add(_NOTICE)) is not None:
+            table.notices[len(table.lines)] = notice
+            self._add_row(reading, record, table)
+
+    def _add_row(self, reading: int, record: Record | Remark, table: _Table) -> None:
+        table.readings.append(reading)
+        table.lines.append(record.number)
+        table.starts.append(len(table.numbers))
+        if record.time:
+            self._timed_lines.append(record.number)
+            self._times.append(record.time)
+
+    def _new_reading(self, names: tuple[str, ...]) -> int | None:
+        by_samples = names[0].startswith(_BY_SAMPLES)
+        if self._counts_samples is None:
+            self._counts_samples = by_samples
+        fields = [
+            Field(name.removeprefix(_BY_SAMPLES), Slot(place, place), integer=name != "epoch")
+            for place, name in enumerate(names, 3)
+            if not is_secret(name, 0)
+        ]
         # Each tag of an event file has steps of its own: some count epochs.
-        return self._catalogue.add(reading._replace(clock=names[0], is_global=True) if is_scalar else reading)
+        is_tag = len(names) == 1 and self._rule.format != "wandb"
+        own_step = Field("global_step", Slot(0, 0), integer=True)
+        # The time of day gives a step time, which per sample would be a wrong one.
+        time = {} if by_samples else {Counter.HOUR: Slot(1, 1), Counter.MINUTE: Slot(1, 1), Counter.SECOND: Slot(2, 2)}
+        reading = interpret(Message([own_step, *fields], self._rule, counters=time, table=True))
+        return self._catalogue.add(reading._replace(counter=StepCounter(names[0])) if is_tag else reading)
 
-    def _rows(self, records: Sequence[Record]) -> Rows:
-        readings, lines, starts, numbers, notices = [], [], [], [], {}
-        for number, step, time, values, exit_code in records:
-            names = tuple(values)
-            if names not in self._readings:
-                if self._catalogue.full:
-                    continue
-                self._readings[names] = self._reading(names)
-            if (reading := self._readings[names]) is None:
-                continue
-            if exit_code is not None:
-                text = f"the run ended with exit code {exit_code}"
-                notices[len(lines)] = Notice(
-                    Event("exit" if exit_code else "finished", number, None, text, fatal=bool(exit_code)), {}
-                )
-            readings.append(reading)
-            lines.append(number)
-            starts.append(len(numbers))
-            numbers += (step or 0, 0, (time or np.nan) % _DAY, *values.values())
-        tables = self._catalogue.tables
-        ids = np.array(readings, np.int64)
-        widths = tables.reading["width"].take(ids)
-        columns = spread(tables.first_column.take(ids), widths)
-        values = np.array(numbers, float).take(
-            np.array(starts, np.int64).repeat(widths) + tables.cell["token"].take(columns)
-        )
-        noticed = np.full(len(ids), None, object)
-        for row, notice in notices.items():
-            noticed[row] = notice
-        return Rows(
-            self._catalogue,
-            ids,
-            np.array(lines, np.int64),
-            noticed,
-            values / 10.0 ** -tables.cell["power"].take(columns),
-        )
+
+def _facts(settings: Mapping[str, object]) -> dict[str, int]:
+    """Of Trainer's arguments, `max_steps` overrules the epochs. Elsewhere it may be a limit that is never met."""
+    steps = settings.get("max_steps")
+    return {"total_steps": steps} if "num_train_epochs" in settings and type(steps) is int and steps > 0 else {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import struct
@@ -10,7 +11,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .decoder import DAMAGED, MAX_RECORD, OVERSIZED, Decoder, Record, importing
+from ...series import Event, EventKind
+from .decoder import DAMAGED, MAX_RECORD, OVERSIZED, ProtobufDecoder, Record, Remark, importing
+from .wandb_steps import StepAxis
 
 MAGIC = b":W&B\xe1\xbe"  # a version byte follows
 
@@ -19,6 +22,8 @@ _BLOCK = 32768
 _HEADER = struct.Struct("<IHB")  # the checksum of the kind and the data, the data's length, the kind
 _WHOLE, _FIRST, _MIDDLE, _LAST = 1, 2, 3, 4
 _BOOKKEEPING = ("_step", "_timestamp", "_runtime", "_wandb")
+_CTRL_C = 255
+_ENDINGS: dict[int, EventKind] = {0: "finished", _CTRL_C: "cancelled"}  # by exit code
 _QUOTED = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
@@ -26,20 +31,30 @@ def recognises(head: bytes) -> bool:
     return head.startswith(MAGIC)
 
 
-class WandbDecoder(Decoder):
-    """Gives history rows, with nested keys joined by dots as W&B shows them, and the exit code."""
+class WandbDecoder(ProtobufDecoder):
+    """Gives history rows, with nested keys joined by dots as W&B shows them, and the run's name, config and exit."""
 
     def __init__(self) -> None:
         with importing("wandb", "W&B run files"):
             from wandb.proto import wandb_internal_pb2
         super().__init__(wandb_internal_pb2.Record)  # pyright: ignore[reportAttributeAccessIssue]
-        self._offset = len(MAGIC) + 1
+        self._file_start = 0  # blocks are counted from there
         self._message: bytes | None = None  # the fragments so far, unless one was lost
+        self._axis = StepAxis()
 
-    def _decode(self, buffer: bytes, records: list[Record]) -> int:
+    def fork(self) -> WandbDecoder:
+        twin = super().fork()
+        twin._axis = copy.copy(self._axis)
+        return twin
+
+    def _decode(self, buffer: bytes, records: list[Record | Remark]) -> int:
         position, size = 0, len(buffer)
         while (start := position + _HEADER.size) <= size:
-            room = _BLOCK - (self._offset + position) % _BLOCK
+            if buffer.startswith(MAGIC, position):  # a file's header is as long as a fragment's
+                self._open_file(self._offset + position, records)
+                position = start
+                continue
+            room = _BLOCK - (self._offset + position - self._file_start) % _BLOCK
             if room < _HEADER.size:  # padding
                 position += room
                 continue
@@ -57,7 +72,13 @@ class WandbDecoder(Decoder):
                 position += room
         return position
 
-    def _assemble(self, kind: int, fragment: bytes, records: list[Record]) -> None:
+    def _open_file(self, offset: int, records: list[Record | Remark]) -> None:
+        self._file_start, self._message = offset, None
+        self._axis.next_file()
+        if self._count:
+            records.append(Remark(self._count, opens_file=True))
+
+    def _assemble(self, kind: int, fragment: bytes, records: list[Record | Remark]) -> None:
         if kind in (_WHOLE, _FIRST):
             self._message = fragment
         elif self._message is None:
@@ -72,20 +93,45 @@ class WandbDecoder(Decoder):
             self._read(self._message, records)
             self._message = None
 
-    def _read(self, message: bytes, records: list[Record]) -> None:
-        record = self._parse(message)
+    def _read(self, message: bytes, records: list[Record | Remark]) -> None:
+        record, number = self._parse(message), self._count
         kind = record.WhichOneof("record_type")
-        if kind == "exit":
-            records.append(Record(self._count, None, None, {}, record.exit.exit_code))
-        elif kind == "history":
-            history = record.history
-            values = _scalars(history.item[:])  # a slice is much quicker than protobuf's iterator
-            step, time = values.get("_step", math.nan), values.get("_timestamp", math.nan)
-            if history.HasField("step"):
-                step = history.step.num
-            if values := {name: value for name, value in values.items() if not name.startswith(_BOOKKEEPING)}:
-                step = int(step) if abs(step) < 1 << 63 else None
-                records.append(Record(self._count, step, time if math.isfinite(time) else None, values))
+        if kind == "history":
+            self._read_row(record.history, records)
+        elif kind == "metric" and record.metric.step_metric:
+            self._axis.declare(record.metric.name or record.metric.glob_name, record.metric.step_metric)
+        elif kind == "run":
+            name = record.run.display_name or None
+            records.append(Remark(number, settings=_config(record.run.config), run_name=name))
+        elif kind == "config":
+            records.append(Remark(number, settings=_config(record.config)))
+        elif kind == "preempting":
+            records.append(Remark(number, event=Event("preempted", number, None, "the run was marked as preempted")))
+        elif kind == "exit":
+            code = record.exit.exit_code
+            text = "the run was interrupted" if code == _CTRL_C else f"the run ended with exit code {code}"
+            records.append(Remark(number, event=Event(_ENDINGS.get(code, "exit"), number, None, text, fatal=True)))
+
+    def _read_row(self, history: Any, records: list[Record | Remark]) -> None:
+        values = _scalars(history.item[:])  # a slice is much quicker than protobuf's iterator
+        step, time = values.get("_step", math.nan), values.get("_timestamp", math.nan)
+        if history.HasField("step"):
+            step = history.step.num
+        values = {name: value for name, value in values.items() if not name.startswith(_BOOKKEEPING)}
+        step = self._axis.step_of(values, int(step) if abs(step) < 1 << 63 else None)
+        values.pop(self._axis.key or "", None)
+        if values:
+            records.append(Record(self._count, step, time if math.isfinite(time) else None, values))
+
+
+def _config(config: Any) -> dict[str, object]:
+    settings = {}
+    for item in config.update:
+        name = item.key or ".".join(item.nested_key)
+        if not name.startswith("_wandb"):
+            with suppress(ValueError, RecursionError):
+                settings[name] = json.loads(item.value_json)
+    return settings
 
 
 def _scalars(items: list[Any]) -> dict[str, float]:

@@ -1,0 +1,58 @@
+"""A text log: its metrics and events, and beside them its settings and its timestamps."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+
+from ..series import Batch
+from .assemble.assembler import Assembler
+from .formats.loader import Format
+from .rows import Rows
+from .settings.from_log import LogSettings
+from .text_parser import TextParser
+from .times.recent_lines import RecentLines
+from .times.spellings import ClockReading
+
+
+class LogParser:
+    """Lets the readers of settings and of timestamps see the lines that the text parser reads."""
+
+    def __init__(self, formats: Sequence[Format]) -> None:
+        self._text = TextParser(formats)
+        self._settings = LogSettings()
+        self._recent = RecentLines()
+
+    @property
+    def assembler(self) -> Assembler:
+        return self._text.assembler
+
+    def fork(self) -> LogParser:
+        twin = copy.copy(self)
+        twin._text, twin._settings, twin._recent = self._text.fork(), self._settings.fork(), self._recent.fork()
+        return twin
+
+    def feed(self, data: bytes, more: bool = False) -> list[Batch]:
+        return self._text.feed(data, more, self._observe)
+
+    def next_file(self) -> None:
+        """The parts of a rotated log are one text, which may be cut in the middle of a line."""
+
+    def finish(self) -> list[Batch]:
+        batches = self._text.finish(self._observe)
+        self._settings.end()
+        return batches
+
+    def take_news(self) -> dict[str, object]:
+        """The fields of a batch for what has been learnt of the run since the last call."""
+        return self._settings.take_news()
+
+    def clock_at(self, line: int) -> ClockReading | None:
+        return self._recent.clock_at(line)
+
+    def forget_before(self, line: int) -> None:
+        self._recent.forget_before(line)
+
+    def _observe(self, text: bytes, first_line: int, rows: Rows) -> None:
+        self._settings.add(text, first_line, rows)
+        self._recent.add(text, first_line, rows)

@@ -1,0 +1,175 @@
+"""Finds the dumps of settings among lines of text: in brackets, as a line for each, or as a command line."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...series import Setting
+from ...series.roles import is_loss
+from .printed import depth_change, read_items, read_value
+from .values import MOST_SETTINGS, flatten
+
+_TITLE = re.compile(
+    r"config|\bcfg|(?<!kw)args\b|argument|h(?:yper[ _-]?)?param|\bparameters\W*$|setting|\bopt(?:ion)?s\b|namespace"
+    r"|running training",
+    re.IGNORECASE,
+)
+# Names that a report of metrics does not have, or only one of: the learning rate.
+_TYPICAL = re.compile(
+    r"(?:^|[^a-z])(?:lr|learning.?rate|batch(?:.?size)?|bs|(?:n|num|max|total|train).?(?:epoch|step|iter)s?|epochs|seed"
+    r"|weight.?decay|wd|dropout|momentum|optim(?:izer)?|scheduler|warm.?up\w*|\w*workers|\w*layers?|hidden.?\w+"
+    r"|(?:out(?:put)?|save|log|data).?(?:dir|path|root)|model(?:.?name\w*)?|dataset|device)$",
+    re.IGNORECASE,
+)
+_SCORE = re.compile(r"(?:^|[^a-z])(?:acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
+_FEWEST_TITLED, _FEWEST_TYPICAL = 3, 2
+
+_NAME = r"[A-Za-z_][\w./-]*(?: [\w(][\w./&,()-]*){0,7}"
+_ROWS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        # Megatron's table. GPT-NeoX adds where each value came from.
+        r"(?P<indent>\s*)(?P<name>[\w.]*\w) (?P<dots>\.{3,}) (?P<value>.*?)(?:\.+(?:updated|default))?",
+        rf"(?P<indent>\s*)[|│] *(?P<name>{_NAME}) *[|│] *(?P<value>[^|│]*?) *[|│]",
+        rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|=)\s*(?P<value>.*)",
+    )
+)
+# Blank lines, comments, rules and the items of a YAML list do not end a block.
+_FILLER = re.compile(r"\s*(?:#.*|- .*|[-=*+_─━┼├┤|│ ]*)")
+_YAML_MARKS = re.compile(r"(?:[&!]\S+\s*)+")
+_COMMENT = re.compile(r"\s+#[^'\"]*$")
+_OPENING = re.compile(r"\b[A-Za-z_]\w* ?\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
+_PAIRS = re.compile(r"(?<![\w.-])[A-Za-z_][\w.]*=[^,=]*, *[A-Za-z_][\w.]*=")
+_OPTION = re.compile(r"(?<!\S)--([A-Za-z][\w.-]*)(?:[= ](?!--)('[^']*'|\"[^\"]*\"|\S+))?")
+# Layers, optimizers and failed calls are printed with keyword arguments too.
+_CODE = re.compile(r"^\s*\(\w+\): |\b(?:def|return|self|torch|nn)[ .]|Error|Warning")
+_MOST_OPEN_LINES, _MOST_OPEN_CHARACTERS = 5000, 1 << 19
+
+
+class _Row(NamedTuple):
+    """One line of a block, such as `lr: 0.1`."""
+
+    indent: int
+    name: str
+    value: str
+
+
+class DumpFinder:
+    """Takes lines without their loggers' prefixes, and gives the settings of each dump when it ends."""
+
+    def __init__(self) -> None:
+        self._title = ""  # the last line that was no part of a dump
+        self._rows: list[_Row] = []
+        self._dotted_rows = 0
+        self._open: list[str] = []  # lines within a bracket that has yet to close
+        self._depth = self._open_characters = 0
+
+    def fork(self) -> DumpFinder:
+        twin = copy.copy(self)
+        twin._rows, twin._open = list(self._rows), list(self._open)
+        return twin
+
+    def read(self, line: str) -> dict[str, Setting]:
+        if self._open:
+            return self._read_within_brackets(line)
+        if (self._depth_of(line)) > 0:
+            self._open, self._open_characters = [line], len(line)
+            return {}
+        return self._read_whole(line)
+
+    def end(self) -> dict[str, Setting]:
+        """The settings of the block that was being read. A bracket that never closed gives none."""
+        rows, dotted = self._rows, self._dotted_rows
+        self._rows, self._dotted_rows, self._open = [], 0, []
+        if not rows:
+            return {}
+        title, self._title = self._title, ""
+        if not rows[0].value and _TITLE.search(rows[0].name):
+            title = rows.pop(0).name
+        return _if_settings(_nest(rows), "arguments" if dotted >= _FEWEST_TITLED else title)
+
+    def _depth_of(self, line: str) -> int:
+        """Only a dump's bracket is followed to later lines. One in a sentence may never close."""
+        may_open = _OPENING.search(line) or line.rstrip().endswith("[") or " = [" in line
+        self._depth = depth_change(line) if may_open else 0
+        return self._depth
+
+    def _read_within_brackets(self, line: str) -> dict[str, Setting]:
+        self._open.append(line)
+        self._depth += depth_change(line)
+        self._open_characters += len(line)
+        if self._depth <= 0:
+            text, self._open = " ".join([self._open[0], *map(str.strip, self._open[1:])]), []
+            return self._read_whole(text)
+        if len(self._open) > _MOST_OPEN_LINES or self._open_characters > _MOST_OPEN_CHARACTERS:
+            self._open = []
+        return {}
+
+    def _read_whole(self, line: str) -> dict[str, Setting]:
+        match = next(filter(None, (pattern.fullmatch(line.rstrip()) for pattern in _ROWS)), None)
+        continues_block = bool(match and self._rows and " " not in match["name"])
+        if not continues_block and (settings := _on_one_line(line, self._rows[-1].name if self._rows else self._title)):
+            return settings | self.end()
+        if match and not _PAIRS.match(line.lstrip()):
+            if len(self._rows) < 2 * MOST_SETTINGS:
+                self._rows.append(_Row(len(match["indent"]), match["name"], _COMMENT.sub("", match["value"])))
+                self._dotted_rows += "dots" in match.re.groupindex
+            return {}
+        if _FILLER.fullmatch(line):
+            return {}
+        settings, self._title = self.end(), line[:200]
+        return settings
+
+
+def _on_one_line(line: str, line_before: str) -> dict[str, Setting]:
+    """`Namespace(a=1)`, `{'a': 1}`, `a=1, b=2` or `--a 1`."""
+    opening, pairs = _OPENING.search(line), _PAIRS.search(line)
+    if opening and not (pairs and pairs.start() < opening.start()):
+        title, start = line[: opening.end()], opening.end()
+    elif pairs:
+        title, start = line[: pairs.start()], pairs.start()
+    elif " --" in line:
+        options = {name.replace("-", "_"): read_value(value or "true") for name, value in _OPTION.findall(line)}
+        return _if_settings(options, "")
+    else:
+        return {}
+    if _CODE.search(title):
+        return {}
+    return _if_settings(read_items(line[start:]), title if title.strip(" {") else line_before)
+
+
+def _nest(rows: list[_Row]) -> dict[str, object]:
+    """A name with no value holds the rows that are indented below it."""
+    tree: dict[str, object] = {}
+    parents = [(-1, tree)]
+    for indent, name, value in rows:
+        while parents[-1][0] >= indent:
+            parents.pop()
+        siblings = parents[-1][1]
+        if value and not _YAML_MARKS.fullmatch(value):
+            siblings.setdefault(name, read_value(value.removesuffix(",")))
+        else:
+            siblings[name] = children = {}
+            parents.append((indent, children))
+    return tree
+
+
+def _if_settings(tree: Mapping[str, object], title: str) -> dict[str, Setting]:
+    """Reports of metrics, environment variables and hardware are printed in the same ways."""
+    if len(tree) < 2 and not any(isinstance(value, dict) for value in tree.values()):
+        return {}
+    settings = flatten(tree)
+    typical = sum(bool(_TYPICAL.search(name)) for name in settings)
+    scores = sum(isinstance(value, float) and _is_score(name) for name, value in settings.items())
+    if scores and typical <= 2 * scores + _FEWEST_TYPICAL:
+        return {}
+    if _TITLE.search(title) and (typical or len(settings) >= _FEWEST_TITLED):
+        return settings
+    return settings if typical >= _FEWEST_TYPICAL and len(settings) >= _FEWEST_TITLED else {}
+
+
+def _is_score(name: str) -> bool:
+    return bool(_SCORE.search(name)) or (is_loss(name) and name.lower().endswith("loss"))

@@ -1,0 +1,120 @@
+"""Reads the settings that a log prints before it trains, and again after each launch."""
+
+from __future__ import annotations
+
+import copy
+import re
+
+import numpy as np
+
+from ...series import Event, Setting
+from ...series.secrets import mask_text
+from ..analyse.prefixes import Line
+from ..plan import Reading
+from ..rows import Rows
+from .dumps import DumpFinder
+from .values import MOST_SETTINGS
+
+# Each line is read in Python, so reading stops once training has begun. A dump, or a script that prints its own
+# source, can have a few lines that look like reports.
+_REPORTS_THAT_SHOW_TRAINING = 20
+_MOST_LINES, _MOST_BYTES = 20_000, 4 << 20  # of the whole log: ranks and relaunches repeat the same dumps
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
+# Of the lines that a dump never holds, those that come by the thousand.
+_NOISE = re.compile(rb"NCCL INFO|%\|")
+_BEST_CHECKPOINT = re.compile(rb'"best_model_checkpoint": "([^"]{1,4096})"')  # in trainer_state.json
+
+
+def _is_report(reading: Reading) -> bool:
+    return bool(reading.metrics) and not (reading.loose or reading.assigned)
+
+
+class LogSettings:
+    """Within a launch the first value of a name stands: a script's own arguments come before its libraries'."""
+
+    def __init__(self) -> None:
+        self._finder = DumpFinder()
+        self._known: dict[str, Setting] = {}
+        self._named_in_launch: frozenset[str] = frozenset()
+        self._new: dict[str, Setting] = {}
+        self._best_checkpoint: str | None = None
+        self._reports = self._lines_read = self._bytes_read = 0
+
+    def fork(self) -> LogSettings:
+        twin = copy.copy(self)
+        twin._finder = self._finder.fork()
+        return twin
+
+    def add(self, text: bytes, first_line: int, rows: Rows) -> None:
+        if self._is_spent:
+            return
+        launches = [int(rows.lines[row]) for row, notice in rows.noticed() if notice.event and _launches(notice.event)]
+        if self._is_training and not launches:
+            return
+        if self._lines_read < 20 and (best := _BEST_CHECKPOINT.search(text, 0, 1 << 14)):
+            self._best_checkpoint = mask_text(best[1].decode(errors="replace"))
+        self._read(text.split(b"\n"), first_line, rows.lines[rows.that(_is_report)], set(launches))
+
+    def end(self) -> None:
+        self._keep(self._finder.end())
+
+    def take_news(self) -> dict[str, object]:
+        """The fields of a batch for what has been read since the last call."""
+        news = {"settings": self._new, "best_checkpoint": self._best_checkpoint}
+        self._new, self._best_checkpoint = {}, None
+        return {name: value for name, value in news.items() if value}
+
+    @property
+    def _is_training(self) -> bool:
+        return self._reports >= _REPORTS_THAT_SHOW_TRAINING
+
+    @property
+    def _is_spent(self) -> bool:
+        return self._lines_read >= _MOST_LINES or self._bytes_read >= _MOST_BYTES
+
+    def _read(self, lines: list[bytes], first_line: int, report_lines: np.ndarray, launches: set[int]) -> None:
+        last_launch = max(launches, default=0)
+        # A bar's frames all count towards the line that holds them.
+        reports = np.bincount(report_lines - first_line, minlength=len(lines))
+        for index, raw in enumerate(lines):
+            if self._is_training and first_line + index in launches:
+                self._reports, self._named_in_launch = 0, frozenset()
+            if not self._is_training:
+                self._reports += int(reports[index])
+                if index < len(lines) - 1 and not self._is_training:  # the last has no line end
+                    self._read_line(raw)
+                if self._is_training or self._is_spent:
+                    self.end()
+            if self._is_spent or (self._is_training and first_line + index >= last_launch):
+                return
+
+    def _read_line(self, raw: bytes) -> None:
+        raw = raw.removesuffix(b"\r").rpartition(b"\r")[2]
+        self._lines_read += 1
+        self._bytes_read += len(raw)
+        if not _NOISE.search(raw, 0, 200):
+            self._keep(self._finder.read(_message(_COLOUR.sub("", raw.decode(errors="replace")))))
+
+    def _keep(self, settings: dict[str, Setting]) -> None:
+        if not settings:
+            return
+        names = [name for name in settings if name not in self._named_in_launch]
+        known = [name for name in names if name in self._known]
+        fresh = [name for name in names if name not in self._known][: MOST_SETTINGS - len(self._known)]
+        kept = {name: settings[name] for name in known + fresh}
+        # New objects, not changed ones: a fork shares them.
+        self._named_in_launch = self._named_in_launch.union(kept)
+        self._known, self._new = self._known | kept, self._new | kept
+
+
+def _launches(event: Event) -> bool:
+    return event.kind in ("launch", "startup")
+
+
+def _message(text: str) -> str:
+    """The line without its launcher's and logger's prefixes, but with its own indentation."""
+    line = Line(text[:400])
+    body = line.body(line.start, len(line.text))
+    if not text[body:].strip(" ,'\"") and not text[line.start :].lstrip().startswith(("[", "2")):
+        body = line.start  # "log_level: INFO" is no prefix
+    return text[body:].lstrip(":]-|>").removeprefix(" - ") if body > line.start else text[body:]

@@ -1,0 +1,104 @@
+"""Gives batches their clock times. Reading every line's timestamp would slow loading, so most points go without."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from ...series import Batch, Points
+from ...series.timestamps import Timestamp
+from .spellings import DAY, EARLIEST, LATEST, ClockReading, from_unix
+
+ClockAt = Callable[[int], ClockReading | None]  # by line
+
+# A point is timed once the log has grown by this share since the last one that was. That is each of the first
+# thousand lines, and 8,000 of a million.
+_GROWTH = 1 / 1000
+# Ranks' clocks differ, and summer time ends. A time that goes back further has passed midnight or New Year.
+_LONGEST_STEP_BACK = 2 * 3600
+_TIME_COLUMN = re.compile(r"_?(?:(?:wall|unix|epoch|clock)[ _]?)?time(?:[ _]?stamp)?(?:_m?s)?|ts", re.IGNORECASE)
+
+
+@dataclass
+class PointTimes:
+    """Times the points of one series: the loss or, until there is one, the first that the file gave."""
+
+    _series: str | None = None
+    _first_line: int = 0
+    _bucket: int = -1  # of the last point; the first point in each is timed
+    _segment: int = -1
+    _latest: tuple[ClockReading, float] | None = None  # the last reading that was kept, and its seconds
+
+    def stamp(self, batch: Batch, clock_at: ClockAt) -> Batch:
+        if column := _time_column(batch):
+            clock_at = partial(_clock_in_column, batch.series[column], clock_at)
+            batch = replace(batch, series={name: points for name, points in batch.series.items() if name != column})
+        if batch.events:
+            clocks = [clock_at(event.line) for event in batch.events]
+            events = [replace(e, time=c.time) if c and c.time else e for e, c in zip(batch.events, clocks, strict=True)]
+            batch = replace(batch, events=events)
+        if not (points := self._followed(batch)):
+            return batch
+        chosen = points[self._choose(points, batch.segment)]
+        times = []
+        for line, step in zip(chosen.lines.tolist(), chosen.steps.tolist(), strict=True):
+            if clock := clock_at(line):
+                self._latest = clock, self._seconds(clock)
+                times.append(Timestamp(line, step, self._latest[1], clock.time))
+        line, step = int(points.lines[-1]), int(points.steps[-1])
+        clock = clock_at(line)
+        return replace(batch, times=times, last_time=clock and Timestamp(line, step, self._seconds(clock), clock.time))
+
+    def _followed(self, batch: Batch) -> Points | None:
+        if self._series is None and batch.series:
+            self._series = min(batch.series, key=lambda name: (batch.series[name].lines[0], name))
+            self._first_line = int(batch.series[self._series].lines[0])
+        points, loss = batch.series.get(self._series or ""), batch.series.get("loss")
+        if self._series == "loss" or not loss:
+            return points
+        self._series = "loss"
+        return Points.join([points[points.lines < loss.lines[0]], loss]) if points else loss
+
+    def _choose(self, points: Points, segment: int) -> np.ndarray:
+        lines_read = np.maximum(points.lines - self._first_line, 0) + 1
+        buckets = (np.log(lines_read) / math.log1p(_GROWTH)).astype(np.int64)
+        chosen = np.diff(buckets, prepend=self._bucket if segment == self._segment else -1) > 0
+        self._bucket, self._segment = int(buckets[-1]), segment
+        return chosen
+
+    def _seconds(self, clock: ClockReading) -> float:
+        """On a clock that runs on where the log's own starts again."""
+        if self._latest is None:
+            return clock.seconds
+        before, seconds = self._latest
+        passed = clock.seconds - before.seconds
+        if clock.since != before.since or (clock.since != "1970" and passed < -_LONGEST_STEP_BACK):
+            passed = (passed + _LONGEST_STEP_BACK) % DAY - _LONGEST_STEP_BACK
+        return seconds + passed
+
+
+@lru_cache(maxsize=1 << 15)
+def _names_a_time(name: str) -> bool:
+    return bool(_TIME_COLUMN.fullmatch(name))
+
+
+def _unix_seconds(value: float) -> float:
+    return value / 1000 if value > LATEST else value
+
+
+def _time_column(batch: Batch) -> str | None:
+    """A column of Unix times, which is no metric."""
+    names = filter(_names_a_time, batch.series)
+    return next((name for name in names if EARLIEST <= _unix_seconds(batch.series[name].values[0]) <= LATEST), None)
+
+
+def _clock_in_column(column: Points, otherwise: ClockAt, line: int) -> ClockReading | None:
+    index = int(column.lines.searchsorted(line))
+    if index < len(column) and column.lines[index] == line:
+        return from_unix(_unix_seconds(float(column.values[index])))
+    return otherwise(line)

@@ -1,0 +1,95 @@
+"""Keeps a log's text until its batches come out, as only then is it known whose timestamps are wanted."""
+
+from __future__ import annotations
+
+import copy
+import re
+from bisect import bisect_right
+from functools import cached_property
+
+import numpy as np
+
+from ...series import Ints
+from ..plan import Reading
+from ..rows import Rows
+from .spellings import ClockReading, read_clock
+
+# A full batch of most logs is made from less. Past it, the oldest lines have their timestamps read, and are let go.
+_MOST_BYTES = 6 << 20
+_ANY_TIME = re.compile(rb":\d\d:\d\d")
+_FEW_LINES = 500  # reading so many timestamps takes as long as one search of a chunk for any
+
+
+def _is_message(reading: Reading) -> bool:
+    """A bar's frames share their line's number with the message that follows them, but not its time."""
+    return not reading.bar
+
+
+class _Stretch:
+    """Some lines of text, and which of them gave a row."""
+
+    def __init__(self, text: bytes, first_line: int, lines: Ints) -> None:
+        self.text = text
+        self.first_line = first_line
+        self.lines = lines
+        self._clocks: dict[int, ClockReading | None] = {}
+
+    def clock_at(self, line: int) -> ClockReading | None:
+        if not self.text:
+            return self._clocks.get(line)
+        index = line - self.first_line
+        if index >= len(self._line_ends) or self.lines[min(self.lines.searchsorted(line), len(self.lines) - 1)] != line:
+            return None
+        start, end = self._line_ends[index - 1] + 1 if index else 0, self._line_ends[index]
+        start = max(start, self.text.rfind(b"\r", start, max(start, end - 1)) + 1)
+        return read_clock(self.text[start:end].decode(errors="replace"))
+
+    def without_text(self) -> _Stretch:
+        lean = _Stretch(b"", self.first_line, self.lines)
+        if len(self.lines) <= _FEW_LINES or _ANY_TIME.search(self.text):
+            lean._clocks = {line: clock for line in self.lines.tolist() if (clock := self.clock_at(line))}
+        return lean
+
+    @cached_property
+    def _line_ends(self) -> Ints:
+        return (np.frombuffer(self.text, np.uint8) == ord("\n")).nonzero()[0]
+
+
+class RecentLines:
+    """The lines that gave rows which no batch has held yet. Adding them costs next to nothing."""
+
+    def __init__(self) -> None:
+        self._stretches: list[_Stretch] = []
+        self._first_lines: list[int] = []
+        self._lean = 0  # how many of the oldest have let their text go
+        self._bytes = 0
+
+    def fork(self) -> RecentLines:
+        twin = copy.copy(self)
+        twin._stretches, twin._first_lines = list(self._stretches), list(self._first_lines)
+        return twin
+
+    def add(self, text: bytes, first_line: int, rows: Rows) -> None:
+        lines = rows.lines[rows.that(_is_message)]
+        if not len(lines):
+            return
+        self._stretches.append(_Stretch(text, first_line, lines))
+        self._first_lines.append(first_line)
+        self._bytes += len(text)
+        while self._bytes > _MOST_BYTES:
+            oldest = self._stretches[self._lean]
+            self._stretches[self._lean] = oldest.without_text()
+            self._lean += 1
+            self._bytes -= len(oldest.text)
+
+    def clock_at(self, line: int) -> ClockReading | None:
+        index = bisect_right(self._first_lines, line) - 1
+        return self._stretches[index].clock_at(line) if index >= 0 else None
+
+    def forget_before(self, line: int) -> None:
+        count = 0
+        while count < len(self._stretches) and self._stretches[count].lines[-1] < line:
+            self._bytes -= len(self._stretches[count].text)
+            count += 1
+        del self._stretches[:count], self._first_lines[:count]
+        self._lean = max(0, self._lean - count)
