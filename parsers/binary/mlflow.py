@@ -13,6 +13,7 @@ class MlflowDecoder(Decoder):
     def __init__(self, key: str) -> None:
         super().__init__()
         self._key = key
+        self._has_steps = False
 
     def _decode(self, buffer: bytes, records: list[Record | Remark]) -> int:
         *lines, unfinished = buffer.split(b"\n")
@@ -20,8 +21,12 @@ class MlflowDecoder(Decoder):
             self._count += 1
             try:
                 time, value, step = [*line.split(), b"0"][:3]  # before MLflow 1.0 there was no step
-                records.append(Record(self._count, int(step[:18]), float(time) / 1000, {self._key: float(value)}))
+                record = Record(self._count, int(step[:18]), float(time) / 1000, {self._key: float(value)})
             except ValueError:
                 if line.strip():
                     self._note(DAMAGED)
+                continue
+            # `log_metric` with no step writes 0 every time.
+            self._has_steps |= record.step != 0
+            records.append(record if self._has_steps else record._replace(step=self._count - 1))
         return len(buffer) - len(unfinished[:_LONGEST_LINE])

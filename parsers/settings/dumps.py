@@ -12,9 +12,10 @@ from ...series.roles import is_loss
 from .printed import depth_change, read_items, read_value
 from .values import MOST_SETTINGS, flatten
 
+# Under these titles anything is a setting. Under the looser ones, so is a library's build or a cluster's layout.
+_SURE_TITLE = re.compile(r"namespace\(|arguments\W*$|h(?:yper[ _-]?)?param", re.IGNORECASE)
 _TITLE = re.compile(
-    r"config|\bcfg|(?<!kw)args\b|argument|h(?:yper[ _-]?)?param|\bparameters\W*$|setting|\bopt(?:ion)?s\b|namespace"
-    r"|running training",
+    rf"{_SURE_TITLE.pattern}|config|\bcfg|(?<!kw)args\b|\bparam(?:eter)?s\W*$|setting|\bopt(?:ion)?s\b|running training",
     re.IGNORECASE,
 )
 # Names that a report of metrics does not have, or only one of: the learning rate.
@@ -25,27 +26,31 @@ _TYPICAL = re.compile(
     re.IGNORECASE,
 )
 _SCORE = re.compile(r"(?:^|[^a-z])(?:acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
-_FEWEST_TITLED, _FEWEST_TYPICAL = 3, 2
+_FEWEST_UNTITLED, _FEWEST_TYPICAL = 3, 2
 
 _NAME = r"[A-Za-z_][\w./-]*(?: [\w(][\w./&,()-]*){0,7}"
-_ROWS = tuple(
-    re.compile(pattern)
-    for pattern in (
-        # Megatron's table. GPT-NeoX adds where each value came from.
-        r"(?P<indent>\s*)(?P<name>[\w.]*\w) (?P<dots>\.{3,}) (?P<value>.*?)(?:\.+(?:updated|default))?",
-        rf"(?P<indent>\s*)[|│] *(?P<name>{_NAME}) *[|│] *(?P<value>[^|│]*?) *[|│]",
-        rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|=)\s*(?P<value>.*)",
-    )
+# Megatron's table, to which GPT-NeoX adds where each value came from.
+_DOTTED_ROW = re.compile(
+    r"(?P<indent>\s*)(?P<name>[A-Za-z_][\w.]*) \.{3,} (?!\[(?:YES|NO|OKAY)\])(?P<value>.*?)"
+    r"(?:(?:\.{1,80}|(?<=[\]}]))(?:updated|default))?"
 )
+_BOXED_ROW = re.compile(rf"(?P<indent>\s*)[|│] *(?P<name>{_NAME}) *[|│](?P<value>[^|│]*)[|│]")
+_PLAIN_ROW = re.compile(
+    rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|=(?![=>]))(?P<value>.*)"
+)
+# A script that prints its own source has docstrings and assignments in the same form. A table has its header.
+_NO_VALUE = re.compile(r"""(?:[^\s'"\[({]+ ){5}|[\w.]*[a-z_]\w*\((?!\s*\w+=)|[Vv]alue$""")
 # Blank lines, comments, rules and the items of a YAML list do not end a block.
 _FILLER = re.compile(r"\s*(?:#.*|- .*|[-=*+_─━┼├┤|│ ]*)")
 _YAML_MARKS = re.compile(r"(?:[&!]\S+\s*)+")
-_COMMENT = re.compile(r"\s+#[^'\"]*$")
+_COMMENT = re.compile(r"\s#[^'\"#]*$")
 _OPENING = re.compile(r"\b[A-Za-z_]\w* ?\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
+_LIST_OPENING = re.compile(r"^\s*\w+ ?= ?\[")
 _PAIRS = re.compile(r"(?<![\w.-])[A-Za-z_][\w.]*=[^,=]*, *[A-Za-z_][\w.]*=")
 _OPTION = re.compile(r"(?<!\S)--([A-Za-z][\w.-]*)(?:[= ](?!--)('[^']*'|\"[^\"]*\"|\S+))?")
 # Layers, optimizers and failed calls are printed with keyword arguments too.
 _CODE = re.compile(r"^\s*\(\w+\): |\b(?:def|return|self|torch|nn)[ .]|Error|Warning")
+_STATEMENT = re.compile(r"\s*(?:(?:def|class|if|elif|else|for|while|with|return|assert)\b|self\.)")
 _MOST_OPEN_LINES, _MOST_OPEN_CHARACTERS = 5000, 1 << 19
 
 
@@ -63,7 +68,7 @@ class DumpFinder:
     def __init__(self) -> None:
         self._title = ""  # the last line that was no part of a dump
         self._rows: list[_Row] = []
-        self._dotted_rows = 0
+        self._form = _PLAIN_ROW  # of those rows
         self._open: list[str] = []  # lines within a bracket that has yet to close
         self._depth = self._open_characters = 0
 
@@ -75,27 +80,21 @@ class DumpFinder:
     def read(self, line: str) -> dict[str, Setting]:
         if self._open:
             return self._read_within_brackets(line)
-        if (self._depth_of(line)) > 0:
-            self._open, self._open_characters = [line], len(line)
+        # Only a dump's bracket is followed to later lines. One in a sentence may never close.
+        if (_OPENING.search(line) or _LIST_OPENING.search(line)) and (depth := depth_change(line)) > 0:
+            self._open, self._depth, self._open_characters = [line], depth, len(line)
             return {}
         return self._read_whole(line)
 
     def end(self) -> dict[str, Setting]:
         """The settings of the block that was being read. A bracket that never closed gives none."""
-        rows, dotted = self._rows, self._dotted_rows
-        self._rows, self._dotted_rows, self._open = [], 0, []
+        rows, self._rows, self._open = self._rows, [], []
         if not rows:
             return {}
         title, self._title = self._title, ""
-        if not rows[0].value and _TITLE.search(rows[0].name):
+        if not rows[0].value and (" " in rows[0].name or _TITLE.search(rows[0].name)):
             title = rows.pop(0).name
-        return _if_settings(_nest(rows), "arguments" if dotted >= _FEWEST_TITLED else title)
-
-    def _depth_of(self, line: str) -> int:
-        """Only a dump's bracket is followed to later lines. One in a sentence may never close."""
-        may_open = _OPENING.search(line) or line.rstrip().endswith("[") or " = [" in line
-        self._depth = depth_change(line) if may_open else 0
-        return self._depth
+        return _if_settings(_nest(rows), "arguments" if self._form is _DOTTED_ROW and len(rows) > 2 else title)
 
     def _read_within_brackets(self, line: str) -> dict[str, Setting]:
         self._open.append(line)
@@ -109,18 +108,24 @@ class DumpFinder:
         return {}
 
     def _read_whole(self, line: str) -> dict[str, Setting]:
-        match = next(filter(None, (pattern.fullmatch(line.rstrip()) for pattern in _ROWS)), None)
-        continues_block = bool(match and self._rows and " " not in match["name"])
-        if not continues_block and (settings := _on_one_line(line, self._rows[-1].name if self._rows else self._title)):
+        rows = (form.fullmatch(line.rstrip()) for form in (_DOTTED_ROW, _BOXED_ROW, _PLAIN_ROW))
+        row = None if _PAIRS.match(line.lstrip()) or _STATEMENT.match(line) else next(filter(None, rows), None)
+        # "optimizer: {...}" is a dump of its own, unless it stands among other rows.
+        in_block = row and (row.re is _DOTTED_ROW or (self._rows and " " not in row["name"]))
+        if not in_block and (settings := _on_one_line(line, self._rows[-1].name if self._rows else self._title)):
             return settings | self.end()
-        if match and not _PAIRS.match(line.lstrip()):
-            if len(self._rows) < 2 * MOST_SETTINGS:
-                self._rows.append(_Row(len(match["indent"]), match["name"], _COMMENT.sub("", match["value"])))
-                self._dotted_rows += "dots" in match.re.groupindex
-            return {}
+        if row:
+            return self._add_row(row)
         if _FILLER.fullmatch(line):
             return {}
         settings, self._title = self.end(), line[:200]
+        return settings
+
+    def _add_row(self, row: re.Match[str]) -> dict[str, Setting]:
+        settings = {} if row.re is self._form else self.end()
+        self._form, value = row.re, _COMMENT.sub("", row["value"]).strip()
+        if len(self._rows) < 2 * MOST_SETTINGS and not _NO_VALUE.match(value):
+            self._rows.append(_Row(len(row["indent"]), row["name"], value))
         return settings
 
 
@@ -159,16 +164,14 @@ def _nest(rows: list[_Row]) -> dict[str, object]:
 
 def _if_settings(tree: Mapping[str, object], title: str) -> dict[str, Setting]:
     """Reports of metrics, environment variables and hardware are printed in the same ways."""
-    if len(tree) < 2 and not any(isinstance(value, dict) for value in tree.values()):
-        return {}
     settings = flatten(tree)
     typical = sum(bool(_TYPICAL.search(name)) for name in settings)
     scores = sum(isinstance(value, float) and _is_score(name) for name, value in settings.items())
     if scores and typical <= 2 * scores + _FEWEST_TYPICAL:
         return {}
-    if _TITLE.search(title) and (typical or len(settings) >= _FEWEST_TITLED):
+    if _SURE_TITLE.search(title) or (_TITLE.search(title) and typical):
         return settings
-    return settings if typical >= _FEWEST_TYPICAL and len(settings) >= _FEWEST_TITLED else {}
+    return settings if typical >= _FEWEST_TYPICAL and len(settings) >= _FEWEST_UNTITLED else {}
 
 
 def _is_score(name: str) -> bool:

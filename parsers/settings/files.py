@@ -15,6 +15,7 @@ from .printed import read_value
 from .values import flatten
 
 _LARGEST = 1 << 20  # real ones reach about 100 kB
+_MLFLOW_KEYS = frozenset({"experiment_id", "source_type"})  # one is in each of its many kinds of meta.yaml
 _ENDINGS = {  # by MLflow's RunStatus
     3: Event("finished", 1, None, "MLflow has the run as FINISHED", fatal=True),
     4: Event("exit", 1, None, "MLflow has the run as FAILED", fatal=True),
@@ -48,7 +49,7 @@ class SettingsFileParser:
         tree = read_json(text) if self._path.endswith(".json") else read_yaml(text)
         if not isinstance(tree, Mapping):
             raise InputError("it does not hold names and values")
-        if os.path.basename(self._path) == "meta.yaml" and "experiment_id" in tree:
+        if os.path.basename(self._path) == "meta.yaml" and not _MLFLOW_KEYS.isdisjoint(tree):
             return _mlflow_run(tree)
         return Batch(settings=flatten(_without_wandb_wrapping(tree)))
 

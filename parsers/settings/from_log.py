@@ -8,6 +8,7 @@ import re
 import numpy as np
 
 from ...series import Event, Setting
+from ...series.roles import is_loss
 from ...series.secrets import mask_text
 from ..analyse.prefixes import Line
 from ..plan import Reading
@@ -16,8 +17,8 @@ from .dumps import DumpFinder
 from .values import MOST_SETTINGS
 
 # Each line is read in Python, so reading stops once training has begun. A dump, or a script that prints its own
-# source, can have a few lines that look like reports.
-_REPORTS_THAT_SHOW_TRAINING = 20
+# source, can have a few lines that look like reports of a loss, and every rank may report its memory or its rate.
+_REPORTS_THAT_SHOW_TRAINING, _WEIGHT_OF_A_LOSS = 400, 40
 _MOST_LINES, _MOST_BYTES = 20_000, 4 << 20  # of the whole log: ranks and relaunches repeat the same dumps
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
 # Of the lines that a dump never holds, those that come by the thousand.
@@ -27,6 +28,10 @@ _BEST_CHECKPOINT = re.compile(rb'"best_model_checkpoint": "([^"]{1,4096})"')  # 
 
 def _is_report(reading: Reading) -> bool:
     return bool(reading.metrics) and not (reading.loose or reading.assigned)
+
+
+def _reports_a_loss(reading: Reading) -> bool:
+    return _is_report(reading) and any(is_loss(metric.name) for metric in reading.metrics)
 
 
 class LogSettings:
@@ -53,7 +58,7 @@ class LogSettings:
             return
         if self._lines_read < 20 and (best := _BEST_CHECKPOINT.search(text, 0, 1 << 14)):
             self._best_checkpoint = mask_text(best[1].decode(errors="replace"))
-        self._read(text.split(b"\n"), first_line, rows.lines[rows.that(_is_report)], set(launches))
+        self._read(text.split(b"\n"), first_line, rows, set(launches))
 
     def end(self) -> None:
         self._keep(self._finder.end())
@@ -72,10 +77,11 @@ class LogSettings:
     def _is_spent(self) -> bool:
         return self._lines_read >= _MOST_LINES or self._bytes_read >= _MOST_BYTES
 
-    def _read(self, lines: list[bytes], first_line: int, report_lines: np.ndarray, launches: set[int]) -> None:
+    def _read(self, lines: list[bytes], first_line: int, rows: Rows, launches: set[int]) -> None:
         last_launch = max(launches, default=0)
         # A bar's frames all count towards the line that holds them.
-        reports = np.bincount(report_lines - first_line, minlength=len(lines))
+        weights = np.where(rows.that(_reports_a_loss), _WEIGHT_OF_A_LOSS, rows.that(_is_report))
+        reports = np.bincount(rows.lines - first_line, weights, len(lines))
         for index, raw in enumerate(lines):
             if self._is_training and first_line + index in launches:
                 self._reports, self._named_in_launch = 0, frozenset()
