@@ -9,6 +9,7 @@ from ..series import Batch
 from .assemble.assembler import Assembler
 from .formats.loader import Format
 from .rows import Rows
+from .scan.splitter import CHUNK_BYTES
 from .settings.from_log import LogSettings
 from .text_parser import TextParser
 from .times.recent_lines import RecentLines
@@ -22,6 +23,7 @@ class LogParser:
         self._text = TextParser(formats)
         self._settings = LogSettings()
         self._recent = RecentLines()
+        self._held = b""
 
     @property
     def assembler(self) -> Assembler:
@@ -33,13 +35,22 @@ class LogParser:
         return twin
 
     def feed(self, data: bytes, more: bool = False) -> list[Batch]:
-        return self._text.feed(data, more, self._observe)
+        batches: list[Batch] = []
+        data, start = self._held + data, 0
+        # Text is never handed on up to a carriage return, as only the next byte tells CRLF from a redrawn line.
+        while len(data) - start > CHUNK_BYTES:
+            piece = data[start : start + CHUNK_BYTES].removesuffix(b"\r")
+            batches += self._text.feed(piece, True, self._observe)
+            start += len(piece)
+        self._held = b"\r" if data.endswith(b"\r") else b""
+        return batches + self._text.feed(data[start:].removesuffix(b"\r"), more, self._observe)
 
     def next_file(self) -> None:
         """The parts of a rotated log are one text, which may be cut in the middle of a line."""
 
     def finish(self) -> list[Batch]:
-        batches = self._text.finish(self._observe)
+        line_end = b"\r\n" if self._held else b""
+        batches = self._text.feed(line_end, True, self._observe) + self._text.finish(self._observe)
         self._settings.end()
         return batches
 

@@ -15,7 +15,8 @@ from .values import MOST_SETTINGS, flatten
 # Under these titles anything is a setting. Under the looser ones, so is a library's build or a cluster's layout.
 _SURE_TITLE = re.compile(r"namespace\(|arguments\W*$|h(?:yper[ _-]?)?param", re.IGNORECASE)
 _TITLE = re.compile(
-    rf"{_SURE_TITLE.pattern}|config|\bcfg|(?<!kw)args\b|\bparam(?:eter)?s\W*$|setting|\bopt(?:ion)?s\b|running training",
+    rf"{_SURE_TITLE.pattern}|config|\bcfg|(?<!kw)args\b|\bparam(?:eter)?s\W*$|setting|\bopt(?:ion)?s\b"
+    r"|running training",
     re.IGNORECASE,
 )
 # Names that a report of metrics does not have, or only one of: the learning rate.

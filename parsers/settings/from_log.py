@@ -83,15 +83,16 @@ class LogSettings:
         weights = np.where(rows.that(_reports_a_loss), _WEIGHT_OF_A_LOSS, rows.that(_is_report))
         reports = np.bincount(rows.lines - first_line, weights, len(lines))
         for index, raw in enumerate(lines):
+            was_training = self._is_training
+            self._reports += int(reports[index])
+            if self._is_training and not was_training:
+                self.end()
             if self._is_training and first_line + index in launches:
                 self._reports, self._named_in_launch = 0, frozenset()
-            if not self._is_training:
-                self._reports += int(reports[index])
-                if index < len(lines) - 1 and not self._is_training:  # the last has no line end
-                    self._read_line(raw)
-                if self._is_training or self._is_spent:
-                    self.end()
+            if not self._is_training and index < len(lines) - 1:  # the last has no line end
+                self._read_line(raw)
             if self._is_spent or (self._is_training and first_line + index >= last_launch):
+                self.end()
                 return
 
     def _read_line(self, raw: bytes) -> None:

@@ -37,7 +37,7 @@ _DATES = tuple(
 _HOUR_ALONE = re.compile(r"(?<![\d:])(?P<hour>[012]\d)\Z")
 _LONGEST_DATE = 24
 # With no date, a time is the line's own only if nothing but a rank or a level comes before it.
-_ONLY_LABELS = re.compile(r"(?:[\W\d]|rank|default|INFO|DEBUG|WARNING|ERROR)*")
+_ONLY_LABELS = re.compile(r"(?:[^\w<]|\d|rank|default|INFO|DEBUG|WARNING|ERROR)*")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _WORDS_OF_A_PREFIX = 6  # as in "(TaskRunner pid=12) [INFO|tokenization_utils_base.py:20]"
 _SAYS_WHEN = re.compile(r"(?:(?<![a-z])(?:time(?:stamp)?|date(?:time)?|asctime|ts)\W*|CANCELLED AT |[,\t]\"?)\Z")

@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from decoding import feed_in_pieces
+from decoding import feed_in_pieces, parse_files, read_files, settings_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from spiketail.parsers.binary.decoder import DAMAGED, MAX_RECORD, OVERSIZED, Record
@@ -13,6 +13,7 @@ from spiketail.parsers.binary.tensorboard import TensorBoardDecoder, recognises
 from spiketail.series import InputError
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary import Writer
 from tensorboard.summary.writer.record_writer import masked_crc32c
 from tensorboard.util.tensor_util import make_tensor_proto
@@ -124,6 +125,113 @@ def test_cuts_change_nothing(parts, size):
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.event_pb2", None)
+    monkeypatch.setitem(sys.modules, "tensorboard.compat.proto", None)
     with pytest.raises(InputError, match=r"install spiketail\[tensorboard\]"):
         TensorBoardDecoder()
+
+
+NOW = 1_772_359_200
+
+
+def event_file(opened, *scalars):
+    """Each scalar is a tag, a step and a value, logged a second after the last."""
+    events = [Event(wall_time=NOW + opened, file_version="brain.Event:2")]
+    for time, (tag, step, value) in enumerate(scalars, NOW + opened + 1):
+        summary = value if isinstance(value, Summary) else Summary(value=[{"tag": tag, "simple_value": value}])
+        events.append(Event(wall_time=time, step=step, summary=summary))
+    return b"".join(framed(event.SerializeToString()) for event in events)
+
+
+def losses(steps, tag="train_loss"):
+    return [(tag, step, 64 - step) for step in steps]
+
+
+def text(tag, content):
+    return tag, 0, Summary(value=[{"tag": tag, "tensor": make_tensor_proto(content)}])
+
+
+@pytest.mark.parametrize(
+    ("tensor", "value"),
+    [
+        ({"dtype": "DT_HALF", "half_val": [0x3E00]}, 1.5),
+        ({"dtype": "DT_HALF", "tensor_content": b"\x00\x7c"}, math.inf),
+        ({"dtype": "DT_BFLOAT16", "half_val": [0xC020]}, -2.5),
+    ],
+)
+def test_half_precision(tensor, value):
+    assert TensorBoardDecoder().feed(event(1, {"tag": "loss", "tensor": tensor}))[0].values == {"loss": value}
+
+
+def test_points_have_their_records_times():
+    times = [stamp for batch in read_files(event_file(0, *losses([1, 2]))) for stamp in batch.times]
+    assert [(stamp.step, stamp.time.isoformat()) for stamp in times] == [
+        (step, f"2026-03-01T10:00:0{step}+00:00") for step in (1, 2)
+    ]
+
+
+def test_only_lightnings_placeholder_is_dropped():
+    parsed = parse_files(event_file(0, ("hp_metric", 0, -1), ("reward", 1, -1), ("hp_metric", 5, 0.5)))
+    assert parsed.series == {"reward": [(1, -1)], "hp_metric": [(5, 0.5)]}
+
+
+@pytest.mark.parametrize("size", [11, 1 << 20])
+@pytest.mark.parametrize(("resumed_at", "kinds"), [(6, ["launch"]), (5, ["launch", "restart"])])
+def test_a_file_that_carries_on_the_training_is_a_launch(resumed_at, kinds, size):
+    killed = event_file(0, *losses(range(1, 7)))[:-9]
+    parsed = parse_files(killed, event_file(100, *losses([resumed_at, 9])), size=size)
+    assert [step for step, _ in parsed.series["loss"]] == [1, 2, 3, 4, 5, resumed_at, 9]
+    assert (parsed.kinds, parsed.facts.notes) == (kinds, ())
+
+
+def test_files_may_also_be_run_together():
+    assert parse_files(event_file(0, *losses([1, 2])) + event_file(9, *losses([3, 4]))).kinds == ["launch"]
+
+
+def test_a_test_after_training_is_no_launch():
+    training = event_file(0, *losses([1, 2, 3]), ("epoch", 3, 1), ("val_acc", 3, 0.5))
+    testing = event_file(100, ("hp_metric", 0, -1), ("epoch", 3, 1), ("val_acc", 3, 0.5), ("f1", 3, 0.5))
+    assert parse_files(training, testing).kinds == []
+
+
+def test_another_ranks_file_adds_only_its_nan_and_later_steps():
+    other = event_file(1, ("train_loss", 1, 9), ("train_loss", 2, 9), ("train_loss", 3, math.nan), ("train_loss", 6, 9))
+    parsed = parse_files(event_file(0, *losses(range(1, 6))), other)
+    assert parsed.values("loss") == [63, 62, 61, 60, 59, 9]
+    assert (parsed.kinds, parsed.nonfinite) == ([], [("loss", 3)])
+
+
+def test_deepspeeds_tags_count_samples():
+    tags = [(f"Train/Samples/{tag}", step, 2) for step in (64, 128) for tag in ("train_loss", "lr", "loss_scale")]
+    parsed = parse_files(event_file(0, *tags))
+    assert (set(parsed.series), parsed.facts.axis) == ({"loss", "lr", "loss_scale"}, "sample")
+
+
+def test_hparams():
+    batches = read_files(
+        event_file(0, ("", 0, hparams_pb({"lr": 0.5, "n": 3, "on": True, "a": "None", "api_key": "x"})))
+    )
+    assert repr(settings_in(batches)) == repr({"a": None, "api_key": "***", "lr": 0.5, "n": 3, "on": True})
+
+
+@pytest.mark.parametrize(
+    "content", ['{"lr": 0.5}', "|param|value|\n|-|-|\n|lr|0.5|", "Namespace(lr=0.5)", "{'lr': 0.5}"]
+)
+def test_settings_as_text(content):
+    assert settings_in(read_files(event_file(0, text("args/text_summary", content)))) == {"lr": 0.5}
+    assert settings_in(read_files(event_file(0, text("samples/text_summary", content)))) == {}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "total"),
+    [('"num_train_epochs": 3, "max_steps": 9', 9), ('"num_train_epochs": 3, "max_steps": -1', None),
+     ('"num_train_epochs": 3, "max_steps": "9"', None), ('"max_steps": 9', None)],
+)  # fmt: skip
+def test_trainers_total_and_its_end(arguments, total):
+    parsed = parse_files(
+        event_file(0, text("args", f"{{{arguments}}}"), *losses([1, 2]), ("train/train_runtime", 2, 5))
+    )
+    assert (parsed.facts.total_steps, parsed.kinds) == (total, ["finished"])
+
+
+def test_no_series_is_made_of_a_secret():
+    assert set(parse_files(event_file(0, *losses([1, 2]), ("api_key", 2, 1234))).series) == {"loss"}

@@ -6,7 +6,7 @@ import sys
 import zlib
 
 import pytest
-from decoding import feed_in_pieces
+from decoding import feed_in_pieces, parse_files, read_files, settings_in
 from spiketail.parsers.binary import wandb
 from spiketail.parsers.binary.decoder import DAMAGED, OVERSIZED, Record
 from spiketail.parsers.binary.wandb import MAGIC, WandbDecoder, recognises
@@ -16,12 +16,14 @@ from wandb.proto import wandb_internal_pb2
 BLOCK = 32768
 TRAINING = """
 import wandb
-run = wandb.init(mode="offline", settings=wandb.Settings(x_disable_stats=True, x_disable_meta=True))
+run = wandb.init(mode="offline", name="first try", config={"optim": {"lr": 0.5}, "hf_token": "abc"},
+    settings=wandb.Settings(x_disable_stats=True, x_disable_meta=True))
 run.log({"loss": 2.5, "val": {"top": {"5": 1}}, "a.b": -float("inf"), "note": "12", "flag": True, "list": [1]})
 run.log({"loss": float("nan"), "weights": wandb.Histogram([1, 2])})
 run.log({f"layer/{index}": index for index in range(3000)}, step=10)
 for step in range(11, 500):
     run.log({"loss": 1 / step}, step=step)
+run.config.update({"late": [1]})
 run.finish(exit_code=3)
 """
 
@@ -47,16 +49,26 @@ def row(**values):
     return wandb_internal_pb2.Record(history={"item": items}).SerializeToString()
 
 
+def rows_in(records):
+    return [record for record in records if isinstance(record, Record)]
+
+
+def test_the_runs_name_config_and_exit(real_run):
+    batches = read_files(real_run)
+    assert settings_in(batches) == {"optim.lr": 0.5, "hf_token": "***", "late": "[1]"}
+    assert [batch.run_name for batch in batches if batch.run_name] == ["first try"]
+    assert [event.text for batch in batches for event in batch.events] == ["the run ended with exit code 3"]
+
+
 def test_reads_what_wandb_writes(real_run):
     assert recognises(real_run[:32])
     decoder = WandbDecoder()
-    first, second, wide, *rest, end = decoder.feed(real_run)
+    first, second, wide, *rest = rows_in(decoder.feed(real_run))
     assert (first.step, first.values) == (0, {"loss": 2.5, "val.top.5": 1, "a.b": -math.inf})
     assert 1.7e9 < first.time <= second.time
     assert {name: math.isnan(value) for name, value in second.values.items()} == {"loss": True}
     assert (wide.step, wide.values) == (10, {f"layer/{index}": index for index in range(3000)})
     assert [(record.step, record.values) for record in rest] == [(n, {"loss": 1 / n}) for n in range(11, 500)]
-    assert end.exit_code == 3
     assert decoder.notes == ()
 
 
@@ -69,10 +81,10 @@ def test_cuts_change_nothing(real_run, size, hole):
 
 
 def test_damage_costs_only_its_block(real_run):
-    sound = {record.step: record.values for record in WandbDecoder().feed(real_run)}
+    sound = {record.step: record.values for record in rows_in(WandbDecoder().feed(real_run))}
     decoder = WandbDecoder()
-    records = decoder.feed(real_run[:20] + b"\xff" * 8 + real_run[28:])
-    assert [record.step for record in records[-490:-1]] == list(range(11, 500))
+    records = rows_in(decoder.feed(real_run[:20] + b"\xff" * 8 + real_run[28:]))
+    assert [record.step for record in records[-489:]] == list(range(11, 500))
     assert all(record.values == sound[record.step] for record in records)
     assert decoder.notes == (DAMAGED,)
 
@@ -131,3 +143,68 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb.proto", None)
     with pytest.raises(InputError, match=r"install spiketail\[wandb\]"):
         WandbDecoder()
+
+
+def record(**fields):
+    return fragment(wandb_internal_pb2.Record(**fields).SerializeToString())
+
+
+def history(*rows):
+    return [fragment(row(_step=str(own), **{k: str(v) for k, v in values.items()})) for own, values in enumerate(rows)]
+
+
+def steps_of(*fragments, name="loss"):
+    return [step for step, _ in parse_files(run_file(*fragments)).series[name]]
+
+
+@pytest.mark.parametrize(
+    ("metric", "steps"),
+    [
+        ({"glob_name": "*", "step_metric": "frames"}, [100, 200]),
+        ({"name": "train/loss", "step_metric": "frames"}, [100, 200]),
+        ({"name": "val/loss", "step_metric": "frames"}, [0, 1]),
+        ({"name": "score", "step_metric": "frames"}, [0, 1]),
+        ({"glob_name": "*", "step_metric": "epoch"}, [0, 1]),
+        ({"glob_name": "*", "step_metric": "share"}, [0, 1]),
+        ({"glob_name": "*"}, [0, 1]),
+    ],
+)
+def test_the_declared_axis(metric, steps):
+    rows = history(*({"loss": 3 - n, "frames": 100 * n, "epoch": 5, "share": n / 10} for n in (1, 2)))
+    assert steps_of(record(metric=metric), *rows) == steps
+
+
+def test_the_first_declared_axis_stands_and_is_believed_when_it_goes_back():
+    declared = [record(metric={"glob_name": "*", "step_metric": key}) for key in ("frames", "other")]
+    frames = [10, 20, 30, 40, 50, 11, 12, 13]
+    assert steps_of(*declared, *history(*({"loss": 99 - n, "frames": n} for n in frames))) == frames
+
+
+@pytest.mark.parametrize("key", ["trainer/step", "train/global_step", "iter"])
+def test_a_usual_key_is_the_axis_also_of_rows_without_it(key):
+    rows = history({"loss": 3, key: 10}, {"loss": 2, key: 20}, {"val_loss": 2}, {"loss": 1, key: 30})
+    assert parse_files(run_file(*rows)).series == {"loss": [(10, 3), (20, 2), (30, 1)], "val_loss": [(20, 2)]}
+
+
+def test_a_key_that_stands_still_or_starts_again_loses_no_point():
+    rows = history(*({"loss": 9 - n, "step": step} for n, step in enumerate([10, 20, 20, 10, 20])))
+    assert steps_of(*rows) == [10, 20, 21, 22, 32]
+
+
+@pytest.mark.parametrize(("code", "kind"), [(0, "finished"), (1, "exit"), (255, "cancelled")])
+def test_exit_codes(code, kind):
+    [event] = parse_files(run_file(record(exit={"exit_code": code}), bytes(0))).events
+    assert (event.kind, event.fatal) == (kind, True)
+
+
+@pytest.mark.parametrize("size", [5, 1 << 20])
+def test_a_resumed_run_goes_on_in_a_second_file(size):
+    first, second = (
+        history(*({"loss": 1 / step, "global_step": step} for step in steps)) for steps in (range(1, 9), range(5, 11))
+    )
+    across_a_block = fragment(bytes(BLOCK - 14), kind=3)
+    files = run_file(*first, record(preempting={})), run_file(across_a_block, *second)
+    torn = files[0] + first[0][:20]
+    for parsed in (parse_files(torn, files[1], size=size), parse_files(b"".join(files), size=size)):
+        assert [step for step, _ in parsed.series["loss"]] == [*range(1, 9), *range(5, 11)]
+        assert (parsed.kinds, parsed.facts.notes) == (["preempted", "launch", "restart"], ())
