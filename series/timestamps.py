@@ -25,7 +25,7 @@ class Timestamp(NamedTuple):
 
 
 class Timeline:
-    """The timestamps of one file, packed. Parsers thin them out as a log grows, so a million lines leave 300 kB."""
+    """The timestamps of one file, packed. Parsers thin them out, so a million lines leave under 400 kB."""
 
     def __init__(self) -> None:
         self._lines, self._steps = array("q"), array("q")

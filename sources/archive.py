@@ -12,7 +12,6 @@ from ..series.errors import InputError
 from .chunk import Chunk
 
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
-MAGIC = b"\x1f\x8b"
 # Real logs shrink 5 to 50 times, and gzip cannot exceed about 1,030. Small archives are harmless at any ratio.
 MAX_RATIO = 300
 FREE_BYTES = 64 << 20

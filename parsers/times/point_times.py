@@ -9,16 +9,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...series import Batch, Points
 from ...series.timestamps import Timestamp
+from ..rows import shifted
 from .spellings import DAY, EARLIEST, LATEST, ClockReading, from_unix
 
 ClockAt = Callable[[int], ClockReading | None]  # by line
 
-# A point is timed once the log has grown by this share since the last one that was. That is each of the first
-# thousand lines, and 8,000 of a million.
-_GROWTH = 1 / 1000
+# A point is timed once the log has grown by this share since the last one that was. That is each of the first 500
+# lines, and 4,000 of a million.
+_GROWTH = 1 / 500
+# Alerts begin where the loss leaps or stops being finite, so the first such point between two others is timed too.
+_LEAP = 1.1
+_MISSES_TO_GIVE_UP = 200  # points in a row with no timestamp, in one segment
 # Ranks' clocks differ, and summer time ends. A time that goes back further has passed midnight or New Year.
 _LONGEST_STEP_BACK = 2 * 3600
 _TIME_COLUMN = re.compile(r"_?(?:(?:wall|unix|epoch|clock)[ _]?)?time(?:[ _]?stamp)?(?:_m?s)?|ts", re.IGNORECASE)
@@ -30,8 +35,11 @@ class PointTimes:
 
     _series: str | None = None
     _first_line: int = 0
-    _bucket: int = -1  # of the last point; the first point in each is timed
     _segment: int = -1
+    _bucket: int = -1  # of the last point; the first point in each is timed
+    _leap_bucket: int = -1  # of the last leap
+    _value: float = math.nan  # of the last point
+    _misses: int = 0
     _latest: tuple[ClockReading, float] | None = None  # the last reading that was kept, and its seconds
 
     def stamp(self, batch: Batch, clock_at: ClockAt) -> Batch:
@@ -44,12 +52,19 @@ class PointTimes:
             batch = replace(batch, events=events)
         if not (points := self._followed(batch)):
             return batch
-        chosen = points[self._choose(points, batch.segment)]
-        times = []
+        if batch.segment != self._segment:
+            self._segment, self._bucket, self._misses = batch.segment, -1, 0
+        if self._misses >= _MISSES_TO_GIVE_UP:
+            return batch
+        chosen, times = points[self._choose(points)], []
         for line, step in zip(chosen.lines.tolist(), chosen.steps.tolist(), strict=True):
             if clock := clock_at(line):
-                self._latest = clock, self._seconds(clock)
+                self._latest, self._misses = (clock, self._seconds(clock)), 0
                 times.append(Timestamp(line, step, self._latest[1], clock.time))
+                continue
+            self._misses += 1
+            if self._misses == _MISSES_TO_GIVE_UP:
+                return replace(batch, times=times)
         line, step = int(points.lines[-1]), int(points.steps[-1])
         clock = clock_at(line)
         return replace(batch, times=times, last_time=clock and Timestamp(line, step, self._seconds(clock), clock.time))
@@ -64,11 +79,16 @@ class PointTimes:
         self._series = "loss"
         return Points.join([points[points.lines < loss.lines[0]], loss]) if points else loss
 
-    def _choose(self, points: Points, segment: int) -> np.ndarray:
+    def _choose(self, points: Points) -> NDArray[np.bool_]:
         lines_read = np.maximum(points.lines - self._first_line, 0) + 1
         buckets = (np.log(lines_read) / math.log1p(_GROWTH)).astype(np.int64)
-        chosen = np.diff(buckets, prepend=self._bucket if segment == self._segment else -1) > 0
-        self._bucket, self._segment = int(buckets[-1]), segment
+        chosen = np.diff(buckets, prepend=self._bucket) > 0
+        before = shifted(points.values, self._value)
+        leaps = (np.isfinite(before) & ~(points.values / _LEAP <= before)).nonzero()[0]
+        if len(leaps):
+            chosen[leaps[np.diff(buckets[leaps], prepend=self._leap_bucket) > 0]] = True
+            self._leap_bucket = int(buckets[leaps[-1]])
+        self._bucket, self._value = int(buckets[-1]), float(points.values[-1])
         return chosen
 
     def _seconds(self, clock: ClockReading) -> float:

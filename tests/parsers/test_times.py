@@ -107,11 +107,25 @@ def test_points_and_events_get_their_own_lines_times():
 def test_a_long_log_keeps_few_times_but_those_of_its_ends_and_restarts():
     text = log(range(1, 20_001)) + log(range(101, 200))
     times = times_of(text)
-    assert [stamp.step for stamp in times[:1000]] == list(range(1, 1001))
-    assert 3500 < len(times) < 4500
+    assert [stamp.step for stamp in times[:500]] == list(range(1, 501))
+    assert 2000 < len(times) < 2500
     assert (20_001, 101) in [stamp[:2] for stamp in times]
     assert [batch.last_time.step for batch in batches(text) if batch.last_time][-1] == 199
     assert times_of(text, size=30_011) == times
+
+
+def test_the_first_leap_or_nan_between_two_timed_points_is_timed_too():
+    lines = log(range(1, 9000)).splitlines(keepends=True)
+    usual = {stamp.step for stamp in times_of("".join(lines))}
+    first, second = [step for step in sorted(usual) if step > 8000][:2]
+    for step, loss in {first + 2: "5", first + 5: "5", second + 3: "nan", second + 4: "nan"}.items():
+        lines[step - 1] = f"{lines[step - 1].rpartition(' ')[0]} {loss}\n"
+    assert {stamp.step for stamp in times_of("".join(lines))} - usual == {first + 2, second + 3}
+
+
+def test_timestamps_are_not_sought_in_a_segment_that_has_long_had_none():
+    text = log(range(1, 300), spelling="-") + log(range(300, 400)) + log(range(1, 4))
+    assert [stamp.step for stamp in times_of(text)] == [stamp.step for stamp in times_of(text, 999)] == [1, 2, 3]
 
 
 def test_text_that_is_let_go_keeps_its_times(monkeypatch):
