@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -94,13 +93,13 @@ def running_medians(values: Sequence[float], count: int) -> list[float]:
     return [median(values[max(0, stop - count) : stop]) for stop in range(1, len(values) + 1)]
 
 
-def noise(values: Sequence[float]) -> float:
+def noise(values: Sequence[float], lag: int = 1) -> float:
     """The standard deviation of some values round their own trend.
 
-    It is taken from the 80th percentile of the moves between neighbours, which one leap does not reach, but which
+    It is taken from the 80th percentile of the moves over `lag` entries, which one leap does not reach, but which
     sees a series that is mostly constant and often not.
     """
-    moves = sorted(abs(after - before) for before, after in pairwise(values))
+    moves = sorted(abs(after - before) for before, after in zip(values, values[lag:], strict=False))
     return moves[int(0.8 * (len(moves) - 1))] / 1.8 if moves else 0.0  # 1.8 sigma, for Gaussian noise
 
 

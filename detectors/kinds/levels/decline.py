@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ....series import Batch, Points
@@ -11,9 +9,10 @@ from ....series.roles import Role, sense
 from ...alert import Severity
 from ...narrative.findings.metrics import Declined
 from ...settings import AlertSettings
-from ...trend import LEVEL, noise, onset, running_medians
+from ...trend import LEVEL, noise
 from ...window import median
 from .base import LevelDetector
+from .fall import Fall, deepest_dip, is_dead, measure, scatter, wanders
 
 
 class Span(NamedTuple):
@@ -21,33 +20,22 @@ class Span(NamedTuple):
 
     entries: int
     share: float  # of the stake that must be lost for red
-    sigmas: float  # by which the fall must stand out from the noise of single entries
+    sigmas: float  # by which the fall must stand out from the scatter of single entries
 
 
-SPANS = (Span(4, 0.7, 6.0), Span(12, 0.6, 3.5), Span(32, 0.5, 2.5))
+SPANS = (Span(4, 0.7, 5.0), Span(10, 0.6, 3.0), Span(32, 0.5, 2.5))
 WARNING_SHARE = 0.5
 RECOVERED_SHARE = 0.3
 # The stake is what the run had gained, but no less than this share of its best: one that began near its best has
 # gained nothing, and still has much to lose. An error has no upper bound, and must about double.
 LEAST_STAKE = {1: 0.5, -1: 1.5}
 SMALLEST_RESULT = 0.03  # an accuracy or mAP that never passed this had nothing to lose
-DEEPER = 1.5  # times the deepest dip that the run has come back from; some runs swing widely all the time
-NEARBY = 24  # entries from which the noise is taken, round the best and at the end
-SMOOTH = 1.7  # noise moves as far in four entries as in one, and a moving mean two to four times as far
-
-
-class Fall(NamedTuple):
-    """How far the latest entries stand below the best earlier ones. Higher is better."""
-
-    best: float
-    best_entry: int
-    level: float
-    stake: float
-    had_gained: bool
-
-    @property
-    def depth(self) -> float:
-        return self.best - self.level
+DEEPER = 2  # times the deepest dip that the run has come back from, for red; some runs swing widely all the time
+PLAIN_SIGMAS = 20  # a sudden fall this far out of the scatter needs no more evidence
+BRIEF_SIGMAS = 6.5  # for a reward's shortest span: a few hard episodes or prompts in a row are common
+DISTINCT = 8  # different values from which the scatter can be told
+# A moving mean is red only if the run had first gained this share of what it lost, and the fall is this clear.
+LEARNED_SHARE, WANDERING_SIGMAS = 0.6, 4.5
 
 
 class Decline(LevelDetector):
@@ -58,91 +46,77 @@ class Decline(LevelDetector):
     def __init__(self, settings: AlertSettings, metric: str, good: int) -> None:
         super().__init__(settings, metric, good)
         self._sign = good or 1
-        self._is_fraction = self._sign > 0 and sense(metric).role is Role.RESULT
+        self._is_result = sense(metric).role is Role.RESULT
         self._fall: Fall | None = None  # of the open alert, at its deepest
 
     def scaled(self, points: Points) -> Points:
         return Points(points.steps, points.values * self._sign, points.lines)
 
     def look(self, batch: Batch) -> None:
-        values, levels = self.trend.values, self.trend.levels
         if self.alert and self._fall:
-            if self._fall.best - min(levels[-LEVEL:]) < RECOVERED_SHARE * self._fall.stake:
-                self.recover()
-            elif levels[-1] < self._fall.level:
-                self._tell(batch, self._fall._replace(level=levels[-1]), "warning")
-            if not self.alert or self.alert.severity == "critical":
-                return
-        if not self._may_have_fallen():
+            self._follow(batch, self._fall)
+        if (self.alert and self.alert.severity == "critical") or not self._may_have_fallen():
             return
         for span in SPANS:
-            if (fall := self._measure(span)) and _is_clear(fall, span, values, levels, self.settings.sensitivity):
-                self._raise(batch, fall, span)
+            fall = measure(self.trend, span.entries)
+            severity = self._grade(fall, span) if fall else None
+            if fall and severity and (severity == "critical" or not self.alert):
+                self._tell(batch, fall, severity)
+
+    def _follow(self, batch: Batch, fall: Fall) -> None:
+        levels = self.trend.levels
+        if fall.best - min(levels[-LEVEL:]) < RECOVERED_SHARE * self._stake(fall.best, fall.gain):
+            self.recover()
+        elif levels[-1] < fall.level:
+            self._tell(batch, fall._replace(level=levels[-1]), "warning")
+
+    def _stake(self, best: float, gain: float) -> float:
+        """What there was to lose, as the user's sensitivity has it."""
+        return max(gain, LEAST_STAKE[self._sign] * abs(best)) / self.settings.sensitivity
 
     def _may_have_fallen(self) -> bool:
         """A cheap test that nearly every entry of a healthy run fails."""
         levels = self.trend.levels
-        if len(levels) < LEVEL + SPANS[0].entries:
-            return False
-        best = max(levels[LEVEL - 1 :])
+        best = max(levels[LEVEL - 1 :], default=levels[-1])
         depth = best - levels[-1]
-        least_stake = LEAST_STAKE[self._sign] * abs(best)
-        if depth * self.settings.sensitivity <= RECOVERED_SHARE * max(least_stake, best - min(levels)):
-            return False
-        return depth * self.settings.sensitivity > SPANS[-1].sigmas * noise(self.trend.values[-NEARBY:])
+        is_deep = depth > RECOVERED_SHARE * self._stake(best, best - levels[0])
+        return is_deep and depth > SPANS[-1].sigmas * noise(self.trend.values[-SPANS[-1].entries :])
 
-    def _measure(self, span: Span) -> Fall | None:
-        """The fall of the latest entries, if it is deep enough to matter."""
-        values, width = self.trend.values, max(span.entries, LEVEL)
-        earlier, latest = values[: -span.entries], sorted(values[-span.entries :])
-        if len(earlier) < width:
+    def _grade(self, fall: Fall, span: Span) -> Severity | None:
+        stake = self._stake(fall.best, fall.gain)
+        if fall.depth <= WARNING_SHARE * stake or fall.best - fall.high <= RECOVERED_SHARE * stake:
             return None
-        levels = self.trend.levels[: len(earlier)] if width == LEVEL else running_medians(earlier, width)
-        best = max(levels[width - 1 :])
-        best_entry = levels.index(best, width - 1)
-        gain = best - min(self.trend.levels[: best_entry + 1])
-        stake = max(gain, LEAST_STAKE[self._sign] * abs(best))
-        fall = Fall(best, best_entry, median(latest), stake, gain >= stake / 2)
-        needed = WARNING_SHARE * stake / self.settings.sensitivity
-        stays_down = best - latest[int(0.8 * len(latest))] > needed * 0.8
-        matters = not self._is_fraction or best > SMALLEST_RESULT
-        return fall if fall.depth > needed and stays_down and matters else None
+        if self._is_result and 0 < fall.best < SMALLEST_RESULT:
+            return None
+        may_be_chance = span is SPANS[0] and not self._is_result
+        if fall.depth > span.share * stake and not may_be_chance and is_dead(self.trend.values, fall, span.entries):
+            return "critical"
+        dip = deepest_dip(self.trend.levels[LEVEL - 1 : fall.first_entry])
+        sigma = (
+            max(scatter(self.trend.values[: fall.first_entry]), noise(self.trend.values)) / self.settings.sensitivity
+        )
+        if fall.depth <= max(dip, span.sigmas * sigma):
+            return None
+        is_deep = fall.depth > max(span.share * stake, DEEPER * dip)
+        return "critical" if is_deep and self._is_beyond_doubt(fall, span, sigma) else "warning"
 
-    def _raise(self, batch: Batch, fall: Fall, span: Span) -> None:
+    def _is_beyond_doubt(self, fall: Fall, span: Span, sigma: float) -> bool:
+        """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn."""
         values = self.trend.values
-        is_deep = fall.depth * self.settings.sensitivity > span.share * fall.stake
-        # A moving mean of a policy that has yet to learn wanders far, and looks certain of it.
-        is_red = is_deep and (fall.had_gained or not _is_smoothed(values))
-        if is_red or not self.alert:
-            self._tell(batch, fall, "critical" if is_red else "warning")
+        before = values[: fall.first_entry]
+        is_sudden = len(values) <= 2 * len(before)
+        if is_sudden and fall.depth > PLAIN_SIGMAS * sigma and len(before) >= DISTINCT:
+            return True
+        if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, printed many times
+            return False
+        if span is SPANS[0] and not self._is_result and fall.depth < BRIEF_SIGMAS * sigma:
+            return False
+        if not wanders(values[: -span.entries]):
+            return True
+        opening = median(before[: max(1, len(before) // 5)])
+        return fall.best - opening > LEARNED_SHARE * fall.depth and fall.depth > WANDERING_SIGMAS * sigma
 
     def _tell(self, batch: Batch, fall: Fall, severity: Severity) -> None:
-        first = max(fall.best_entry - LEVEL, 0)
-        start = 0 if self.alert else first + onset(self.trend.values[first:], fall.best - fall.depth / 4)
         self._fall = fall
         finding = Declined(fall.best * self._sign, fall.level * self._sign, None)
-        self.report(batch, "decline", severity, start, finding)
-
-
-def _is_clear(fall: Fall, span: Span, values: Sequence[float], levels: Sequence[float], sensitivity: float) -> bool:
-    """Whether a fall is beyond both the series' noise and its earlier swings."""
-    stop = fall.best_entry + 1
-    before = values[max(0, stop - NEARBY) : stop]
-    sigma = ((noise(before) ** 2 + noise(values[-NEARBY:]) ** 2) / 2) ** 0.5
-    # In a mean of rare successes, losing one of them is a whole step down.
-    tick = min((abs(b - a) for a, b in pairwise(values[:stop]) if a != b), default=0.0)
-    if fall.depth * sensitivity <= span.sigmas * max(sigma, tick / 2):
-        return False
-    return span is SPANS[-1] or fall.depth > DEEPER * _deepest_dip(levels[LEVEL - 1 :], fall)
-
-
-def _deepest_dip(levels: Sequence[float], fall: Fall) -> float:
-    """The deepest of the dips that ended before this fall."""
-    top = fall.best - fall.depth / 4
-    last_high = max((index for index, level in enumerate(levels) if level >= top), default=0)
-    earlier = levels[: last_high + 1]
-    return max(peak - level for peak, level in zip(accumulate(earlier, max), earlier, strict=True))
-
-
-def _is_smoothed(values: Sequence[float]) -> bool:
-    return noise(values[::4]) > SMOOTH * noise(values)
+        self.report(batch, "decline", severity, fall.first_entry, finding)

@@ -1,0 +1,79 @@
+"""Measures how far a series has fallen from its best, and whether chance could have taken it there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...trend import LEVEL, Trend, noise, onset, running_medians
+from ...window import median
+
+FEWEST_BEFORE = 4  # entries before a fall, from which to tell the series' scatter
+FEW = 8  # a scatter that was measured on this many entries counts double, as it may be small by luck
+LAG = 4
+WANDERS = 1.6  # noise moves as far in `LAG` entries as in one, and a moving mean at least twice as far
+
+
+class Fall(NamedTuple):
+    """The latest entries against the best earlier ones. Higher is better."""
+
+    best: float
+    level: float
+    high: float  # four in five of the latest entries are at or under this
+    gain: float  # from its lowest level before the best
+    first_entry: int
+
+    @property
+    def depth(self) -> float:
+        return self.best - self.level
+
+
+def measure(trend: Trend, count: int) -> Fall | None:
+    """Compare the last `count` entries with the best earlier stretch of that length, if there is one."""
+    values, width = trend.values, max(count, LEVEL)
+    earlier, latest = values[:-count], sorted(values[-count:])
+    if len(earlier) < width:
+        return None
+    levels = trend.levels[: len(earlier)] if width == LEVEL else running_medians(earlier, width)
+    best, level = max(levels[width - 1 :]), median(latest)
+    best_entry = levels.index(best, width - 1)
+    since = best_entry + 1 - width
+    first_entry = since + onset(values[since:], best - (best - level) / 4)
+    return Fall(best, level, latest[int(0.8 * count)], best - min(trend.levels[: best_entry + 1]), first_entry)
+
+
+def scatter(before: Sequence[float]) -> float:
+    """How far the entries before a fall strayed by themselves, as a standard deviation, erring on the high side.
+
+    It is their spread round a rising line, and not only their moves from one to the next: a moving mean takes small
+    steps and wanders far.
+    """
+    if len(before) < FEWEST_BEFORE:
+        return np.inf
+    recent = np.array(before[-max(len(before) // 2, FEWEST_BEFORE) :])
+    half = len(recent) // 2
+    slope = max(0.0, float(np.median(recent[-half:]) - np.median(recent[:half])) / (len(recent) - half))
+    low, high = np.quantile(recent - slope * np.arange(len(recent)), [0.1, 0.9])
+    # In a mean of rare successes, to lose one of them is a whole step down.
+    tick = min((abs(after - before) for before, after in pairwise(before) if after != before), default=0.0)
+    return max(float(high - low) / 2.56, tick / 2) * (1 + FEW / len(before))  # 2.56 sigma, for Gaussian noise
+
+
+def wanders(values: Sequence[float]) -> bool:
+    """Whether neighbours share their noise, as in a moving mean, or a value that is printed several times."""
+    return noise(values, LAG) >= WANDERS * noise(values)
+
+
+def deepest_dip(levels: Sequence[float]) -> float:
+    """The furthest that these levels ever were below their best so far."""
+    return max((peak - level for peak, level in zip(accumulate(levels, max), levels, strict=True)), default=0.0)
+
+
+def is_dead(values: Sequence[float], fall: Fall, count: int) -> bool:
+    """Whether a series that used to vary is stuck on its worst value, as that of a model which always answers alike."""
+    before = values[: fall.first_entry][-2 * FEW :]
+    repeats = sum(after == earlier for earlier, after in pairwise(before))
+    return len(set(values[-count:])) == 1 and repeats < len(before) / 4 and values[-1] <= min(before)
