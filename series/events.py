@@ -85,3 +85,9 @@ class Event:
     victim: bool = False  # the error says only that some other process died or hung
     stage: SaveStage = "begun"  # of a checkpoint
     unterminated: bool = False  # the log's last line, which has no line end yet and may grow
+
+    @property
+    def label(self) -> int | None:
+        """Whichever number tells its process from the others: the global rank, the local one, or srun's task."""
+        numbers = (self.rank, self.process.local_rank, *self.process.tasks[:1])
+        return next((number for number in numbers if number is not None), None)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ..alert import Alert
 from ..base import Detector, Now
+from ..narrative.findings.endings import OutOfTime
 from ..settings import AlertSettings
 from ..window import Location
 
@@ -13,6 +14,8 @@ SLACK = 1.05  # the forecast wobbles, so the alert ends only when the steps fit 
 
 
 class Deadline(Detector):
+    """Forecasts the step at which the time limit will come, from the recent step time."""
+
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._alert: Alert | None = None
@@ -24,23 +27,22 @@ class Deadline(Detector):
                 self.withdraw(self._alert)  # the job has stopped, which is no recovery
             self._alert = None
         elif total and (step_time := now.pace.step_time()):
-            fit = max(left, 0) / step_time
-            if fit < total - step:
-                message = _forecast(now, step, step + int(fit), total)
-                self._alert = self._alert or self.open(now, "deadline", "warning", None, Location(0, step), step, "")
-                self._alert = self.update(self._alert, message=message)
-            elif self._alert and fit > (total - step) * SLACK:
+            steps_left = max(left, 0) / step_time
+            if steps_left < total - step:
+                reach = step + int(steps_left)
+                finding = OutOfTime(reach, total, _last_save_by(reach, step, now))
+                alert = self._alert or self.open(now, "deadline", "warning", None, Location(0, step), step, finding)
+                self._alert = self.update(alert, finding=finding)
+            elif self._alert and steps_left > (total - step) * SLACK:
                 self.update(self._alert, end_step=step)
                 self._alert = None
         return super().alerts(now)
 
 
-def _forecast(now: Now, step: int, reach: int, total: int) -> str:
-    message = f"the time limit will come near step {reach:,} of {total:,}"
+def _last_save_by(reach: int, step: int, now: Now) -> int | None:
+    """The step of the last checkpoint that will have been saved, if the saves keep their rhythm."""
     last = now.checkpoints.latest(step, now.facts, now.segment)
     saved = last.step if last else 0
     if interval := now.checkpoints.interval(now.facts):
         saved += (reach - saved) // interval * interval
-    if not saved:
-        return f"{message}, and the log shows no checkpoint"
-    return f"{message}, losing the {reach - saved:,} steps since the checkpoint at {saved:,}"
+    return saved or None

@@ -1,59 +1,162 @@
-"""One or two things to try, for each kind of incident and each cause of death."""
+"""One or two things to try, chosen by the kind of trouble, the kind of run, and whether there is a way back."""
 
 from __future__ import annotations
 
-_LOWER = "lower the peak learning rate, or clip gradients harder"
+from typing import NamedTuple
 
-BY_KIND: dict[str, tuple[str, ...]] = {
-    "spike": (
-        "Wait a few more reports: most spikes come back by themselves.",
-        f"If it does not, roll back and {_LOWER}.",
-    ),
-    "shift": ("Roll back, and skip or reshuffle the data around the jump.", f"If it jumps again, {_LOWER}."),
+from ...series import EventKind
+from ...series.roles import Role, Roles
+from ..alert import Alert, AlertKind, Diagnosis
+from .findings.endings import NeverStarts
+from .findings.metrics import CutOff, NoSignal, Slowed
+
+
+class WayBack(NamedTuple):
+    """Whether a run can return to before its trouble."""
+
+    has_checkpoint: bool  # a whole one from before it
+    has_saved: bool  # the log shows any checkpoint at all
+
+
+_LOWER = "lower the peak learning rate, or clip gradients harder"
+# These damage the weights. Their first sentence follows "roll back and", or whatever takes its place.
+_DAMAGING: dict[AlertKind, tuple[str, ...]] = {
+    "shift": ("skip or reshuffle the data around the jump", f"If it jumps again, {_LOWER}."),
     "divergence": (
-        "Roll back and lower the learning rate.",
+        "lower the learning rate",
         "Look for growing attention or output logits: QK-norm and z-loss tame them.",
     ),
-    "nonfinite": (
-        "Roll back: weights saved after a NaN usually hold it too.",
-        f"In fp16, try bf16. Otherwise {_LOWER}.",
+    "nonfinite": (_LOWER, "Weights saved after a NaN usually hold it too. In fp16, try bf16."),
+    "scale_collapse": ("train in bf16, if the hardware has it", f"In fp16, {_LOWER}."),
+    "decline": ("lower the learning rate", "Check what changed there: the data, the schedule, or the evaluation."),
+}
+_DAMAGING_IN_RL: dict[Role, tuple[str, ...]] = {
+    Role.REWARD: (
+        "lower the learning rate, or hold the policy closer to its reference",
+        "Read a few recent samples: a policy that has collapsed repeats itself.",
     ),
+    Role.KL: ("raise the KL coefficient, or lower the learning rate", "Check that sampling and training agree."),
+    Role.ENTROPY: ("lower the learning rate", "Adjust the entropy bonus and the clipping range."),
+    Role.LENGTH: ("check the reward for a bias towards long or short answers",),
+}
+_HARMLESS: dict[AlertKind, tuple[str, ...]] = {
     "collapse": ("Check that the labels are not all masked, and that the optimizer is stepping.",),
     "grad_spike": ("Nothing, unless the loss follows. Check that gradient clipping is on.",),
-    "scale_collapse": (
-        "Roll back to a checkpoint with a healthy scale, and train in bf16 if the hardware has it.",
-        f"In fp16, {_LOWER}.",
-    ),
     "optimizer": ("Watch the loss for the next few reports. If it follows, lower the learning rate or Adam's beta2.",),
     "overfit": ("Keep the checkpoint with the best validation loss, and stop early or regularise more.",),
+    "plateau": ("Check the learning rate and the labels, and that the model can fit a single batch.",),
+    "missing": ("Look at the lines where it stops: many loggers leave out a NaN, or write it as an empty cell.",),
     "slowdown": ("Compare the ranks: one throttled GPU, slow link or busy file system holds back all of them.",),
+    "straggler": ("Check that rank's data shard and its node. If the trouble stays with the node, exclude it.",),
+    "behind": ("Compare the two runs' settings, and their data order.",),
     "stall": ("Take a stack dump of each rank (py-spy dump --pid PID): the one that differs is the cause.",),
+    "stuck": ("Cancel it (scancel). With srun --kill-on-bad-exit, one failed task ends the rest.",),
     "deadline": ("Arrange a save just before the limit (sbatch --signal), and queue the next job now.",),
 }
-
-BY_CAUSE: dict[str, tuple[str, ...]] = {
+_SLOW_PHASE = {
+    "comms": "Look for a slow link or one straggling rank: the others wait for it inside the collectives.",
+    "data": "Look at the data loader and its file system: add workers, or stage the data on the node.",
+}
+_BY_CAUSE: dict[EventKind, tuple[str, ...]] = {
     "oom": (
         "On the GPU, lower the micro-batch size or checkpoint activations.",
         "On the host, ask for more memory or use fewer data workers.",
     ),
-    "hardware": ("Exclude the node (sbatch --exclude), tell the administrators, and resume.",),
-    "node_failure": ("Resume on other nodes.",),
     "cuda_error": (
         "Run again with CUDA_LAUNCH_BLOCKING=1 to find the kernel. If only one node does it, exclude that node.",
     ),
-    "nccl": ("Look for the rank that reported nothing: it died or hung first.", "Resume with NCCL_DEBUG=WARN."),
-    "disk_full": ("Free space or keep fewer checkpoints, and check that the last one is whole before resuming.",),
-    "overflow": BY_KIND["scale_collapse"],
-    "nan": BY_KIND["nonfinite"],
-    "time_limit": ("Resubmit from the last checkpoint.",),
-    "preempted": ("Resubmit from the last checkpoint, unless the scheduler requeues the job.",),
+    "disk_full": ("Free space, or keep fewer checkpoints. A save that was under way is not whole.",),
     "signal": ("Ask the scheduler who sent the signal (sacct -j ID). Running out of host memory is a common cause.",),
 }
+_SAME_AS: dict[EventKind, AlertKind] = {"overflow": "scale_collapse", "nan": "nonfinite", "diverged": "divergence"}
+_WARNINGS = ("grad_spike", "optimizer")  # of damage to come
+_BAD_RESUME = "Suspect a bad resume: check that the weights, optimizer state and data order are restored."
 
-RECOVERED = "It came back by itself. If that becomes frequent, " + _LOWER + "."
-BAD_RESUME = "Suspect a bad resume: check that the weights, optimizer state and data order are restored."
-DEAD_GRADIENTS = "A zero loss with NaN gradients means the weights are NaN: roll back, and prefer bf16 to fp16."
-SLOW_PHASE = {
-    "comms": "Look for a slow link or one straggling rank: the others wait for it inside the collectives.",
-    "data": "Look at the data loader and its file system: add workers, or stage the data on the node.",
+
+def advise(alert: Alert, diagnosis: Diagnosis, roles: Roles, way_back: WayBack, at_a_boundary: bool) -> tuple[str, ...]:
+    """At most two sentences. `at_a_boundary` says that the trouble began right after a restart or a save."""
+    if not alert.open:
+        was_red_spike = alert.kind == "spike" and alert.severity == "critical"
+        return (f"It came back by itself. If that becomes frequent, {_LOWER}.",) if was_red_spike else ()
+    if alert.kind == "crash":
+        return _after_a_crash(alert, diagnosis, roles, way_back)
+    still_red = {other.kind for other in diagnosis.alerts if other.open and other.severity == "critical"}
+    if alert.kind in _WARNINGS and still_red & {"spike", "collapse", *_DAMAGING}:
+        return ()  # what it warned of has happened
+    if alert.kind == "collapse" and "nonfinite" in still_red:
+        return ("A zero loss with NaN gradients means that the weights are NaN.", _go_back("prefer bf16", way_back))
+    kind = "divergence" if alert.kind == "spike" and still_red & {"nonfinite", "collapse"} else alert.kind
+    if kind != "spike" and kind not in _DAMAGING:
+        return _without_damage(alert, roles)
+    return (*[_BAD_RESUME] * at_a_boundary, *_after_damage(kind, alert.metric, roles, way_back))[:2]
+
+
+def _go_back(remedy: str, way_back: WayBack) -> str:
+    if way_back.has_checkpoint:
+        return f"Roll back, and {remedy}."
+    if way_back.has_saved:
+        return f"There is no checkpoint from before the trouble. Start again, and {remedy}."
+    return f"The log shows no checkpoint. Go back to an earlier one if you have it, or start again, and {remedy}."
+
+
+def _after_damage(kind: AlertKind, metric: str | None, roles: Roles, way_back: WayBack) -> tuple[str, ...]:
+    if kind == "spike":
+        action = "roll back" if way_back.has_checkpoint else "start again"
+        return (
+            "Wait a few more reports: most spikes come back by themselves.",
+            f"If it does not, {action} and {_LOWER}.",
+        )
+    if roles.kind == "rl" and kind in ("shift", "divergence", "decline"):
+        remedy, *more = _DAMAGING_IN_RL.get(roles.of(metric), _DAMAGING_IN_RL[Role.REWARD])
+    else:
+        remedy, *more = _DAMAGING[kind]
+    if kind == "divergence" and roles.kind == "classifier":
+        more = []  # the advice on logits is for transformers
+    return _go_back(remedy, way_back), *more
+
+
+def _without_damage(alert: Alert, roles: Roles) -> tuple[str, ...]:
+    finding = alert.finding
+    if isinstance(finding, NeverStarts):
+        return ("Cancel it, or lift the dependency (scontrol update jobid=ID dependency=).",)
+    if isinstance(finding, NoSignal):
+        return ("Equal rewards teach nothing. Use harder or easier prompts, a finer reward, or more samples.",)
+    if isinstance(finding, CutOff):
+        return ("Raise the limit on length, or penalise completions that do not end.",)
+    if roles.kind == "rl" and alert.kind == "plateau":
+        return ("Check that the reward varies between samples, and that the policy explores.",)
+    if roles.kind == "rl" and alert.kind == "collapse":
+        return ("The policy has stopped exploring. Lower the learning rate, or raise the entropy bonus.",)
+    phase = _SLOW_PHASE.get(finding.phase or "") if isinstance(finding, Slowed) else None
+    return (*filter(None, [phase]), *_HARMLESS.get(alert.kind, ()))
+
+
+def _after_a_crash(alert: Alert, diagnosis: Diagnosis, roles: Roles, way_back: WayBack) -> tuple[str, ...]:
+    cause = diagnosis.root.kind if diagnosis.root else "exit"
+    resume = "Resume from the last checkpoint" if way_back.has_checkpoint else "Launch it again"
+    if cause in _SAME_AS:
+        return _after_damage(_SAME_AS[cause], None, roles, way_back)
+    if cause in ("hardware", "node_failure"):
+        without = f"without that node (sbatch --exclude={alert.host})" if alert.host else "on other nodes"
+        return (f"{resume} {without}, and tell the administrators.",)
+    if cause in ("time_limit", "preempted"):
+        unless = ", unless the scheduler requeues it" if cause == "preempted" else ""
+        return (f"{resume}{unless}.", *["The log shows no checkpoint to resume from."] * (not way_back.has_checkpoint))
+    if diagnosis.root and diagnosis.root.victim:
+        if alert.rank is None and alert.host is None:
+            return (
+                "Look for the rank that reported nothing: it died or hung first.",
+                "Set TORCH_FR_BUFFER_SIZE to record who is behind.",
+            )
+        return ("The other ranks only lost contact with it. If it fails on the same node again, exclude that node.",)
+    return _BY_CAUSE.get(cause, ())
+
+
+# For story.py, until it calls `advise`.
+BY_KIND = {
+    **_HARMLESS,
+    **{kind: _after_damage(kind, None, Roles(), WayBack(True, True)) for kind in ("spike", *_DAMAGING)},
 }
+BY_CAUSE, SLOW_PHASE, BAD_RESUME = _BY_CAUSE, _SLOW_PHASE, _BAD_RESUME
+RECOVERED = f"It came back by itself. If that becomes frequent, {_LOWER}."
+DEAD_GRADIENTS = "A zero loss with NaN gradients means the weights are NaN: roll back, and prefer bf16 to fp16."

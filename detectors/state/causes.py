@@ -2,36 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 from ...series import Event, EventKind
+from .failures import GRAVE, Evidence, Failure
 
-# Lower explains higher: a failed GPU gives a CUDA error, then a Python one, then its peers time out and are killed.
-_DEPTH: dict[EventKind, int] = {
-    "hardware": 0,
-    **dict.fromkeys(("oom", "disk_full", "cuda_error", "overflow", "nan"), 1),
-    "error": 2,
-    "nccl": 3,
-    **dict.fromkeys(("time_limit", "preempted", "node_failure", "cancelled"), 4),
-    "signal": 5,
-    "exit": 7,
-    "traceback": 6,
-}
-ECHO = _DEPTH["nccl"]
-STOPPED = _DEPTH["time_limit"]  # from outside
-
-# What a process says when another one has died.
-_PEER_DIED = re.compile(
-    r"connection (?:reset|closed|refused)|broken ?pipe|socket timeout|rendezvous|dist(?:backend|network|store)error"
-    r"|killed by signal|exited unexpectedly|childfailederror|calledprocesserror|actordiederror",
-    re.IGNORECASE,
-)
-
-# Python prints the traceback that follows such a line, and carries on.
-EXCUSE = re.compile(r"exception ignored in|--- logging error|error in atexit", re.IGNORECASE)
-# A loader's worker that cannot remove its temporary folder on NFS. It is printed with a traceback, and is harmless.
-UNTIDY = re.compile(r"resource busy: .*\.nfs|directory not empty: .*pymp-", re.IGNORECASE)
+SIGABRT, SIGKILL, SIGTERM = -6, -9, -15  # as exit statuses
 
 SCHEDULER_CAUSES: dict[str, EventKind] = {
     "FAILED": "exit",
@@ -42,55 +20,118 @@ SCHEDULER_CAUSES: dict[str, EventKind] = {
     "BOOT_FAIL": "node_failure",
     "PREEMPTED": "preempted",
     "CANCELLED": "cancelled",
-    "REVOKED": "cancelled",
 }
-
-HEADLINES: dict[EventKind, str] = {
-    "hardware": "hit a hardware fault",
-    "oom": "ran out of memory",
-    "disk_full": "ran out of disk space",
-    "cuda_error": "hit a CUDA error",
-    "overflow": "ran out of loss scale",
-    "nan": "stopped on a NaN",
-    "error": "crashed",
-    "traceback": "crashed",
-    "nccl": "lost contact between its ranks",
-    "time_limit": "reached its time limit",
-    "preempted": "was preempted or requeued",
-    "node_failure": "lost a node",
-    "cancelled": "was cancelled",
-    "signal": "was killed",
-    "exit": "exited with an error",
-}
+# A stop does not bring these about, so they count even after one.
+_NEVER_AN_EFFECT = ("hardware", "oom", "disk_full")
 
 
-def is_failure(event: Event) -> bool:
-    return event.kind in _DEPTH and (event.fatal or event.kind not in ("overflow", "nan"))
+class Depth(IntEnum):
+    """Lower explains higher: a failed GPU gives a CUDA error, then its peers time out, and then are killed."""
+
+    HARDWARE = 0
+    RESOURCE = 1  # memory, disk, the GPU, or the range of a float
+    OWN_ERROR = 2
+    OWN_SIGNAL = 3  # such as a segmentation fault, or a SIGKILL that no launcher sent
+    TIMEOUT = 4  # of a collective
+    HANDLED_ERROR = 5
+    LOST_PEER = 6
+    ABORT = 7  # how a process ends itself after an error, so it tells little
+    TRACEBACK = 8  # with no exception that is known
+    EXIT = 9
+    CLEAN_UP = 10  # after some other process had died, or the job had been stopped
+    STOP = 11
 
 
-def is_final(event: Event) -> bool:
-    """Whether it says that a process is dead, and not only that something went wrong."""
-    return event.fatal or event.kind in ("exit", "signal") or _DEPTH[event.kind] == STOPPED
+class Ranked(NamedTuple):
+    """An error, and how far it goes to explain the others."""
+
+    failure: Failure
+    depth: Depth
+
+    @property
+    def event(self) -> Event:
+        return self.failure.event
 
 
-def depth(event: Event) -> int:
-    return ECHO if event.kind == "error" and _PEER_DIED.search(event.text[:500]) else _DEPTH[event.kind]
+def rank_failures(failures: Sequence[Failure], signalled: Collection[int | None]) -> Iterator[Ranked]:
+    """The errors of one file, in its order. `signalled` are the pids that a launcher told to stop."""
+    stopped = clearing = False
+    victims: set[int | None] = set()
+    for failure in failures:
+        event = failure.event
+        if failure.is_stop:
+            yield Ranked(failure, Depth.STOP)
+        elif stopped and event.kind not in _NEVER_AN_EFFECT:
+            yield Ranked(failure, Depth.CLEAN_UP)
+        elif event.kind == "signal":
+            was_told = event.process.status == SIGKILL and (clearing or event.process.pid in signalled)
+            yield Ranked(failure, _signal_depth(event, was_told, event.rank in victims))
+        else:
+            yield Ranked(failure, _depth(failure))
+        # A program that ends its run by itself goes on to save, and that may fail.
+        stopped |= failure.is_stop and (event.kind == "signal" or not event.polite)
+        clearing |= event.kind == "exit" and event.victim
+        if event.kind == "nccl":
+            victims |= {event.rank, None}
 
 
-def root_cause(fresh: Sequence[Event], outlived: Sequence[Event]) -> Event:
-    """The event that explains the others. Steps were printed after the outlived ones, perhaps only from a buffer."""
-    # What follows a stop from outside is its effect. So are timeouts when the scheduler names a dead node.
-    telling = [event for event in fresh if depth(event) <= STOPPED]
-    if telling and depth(telling[0]) == STOPPED:
-        stops = [event for event in telling if depth(event) == STOPPED]
-        return next((event for event in stops if event.kind != "cancelled"), stops[0])
-    root = min(fresh, key=depth, default=None)
-    if root and depth(root) < ECHO:
-        return root
-    if lost := next((event for event in fresh if event.kind == "node_failure"), None):
-        return lost
-    return min([*outlived, *fresh], key=depth)
+def _signal_depth(event: Event, was_told: bool, had_timed_out: bool) -> Depth:
+    """A launcher follows SIGTERM with SIGKILL, and a rank whose collective timed out may crash on its way down."""
+    if was_told or event.process.status == SIGTERM:
+        return Depth.CLEAN_UP
+    return Depth.ABORT if had_timed_out or event.process.status in (None, SIGABRT) else Depth.OWN_SIGNAL
 
 
-def public_kind(root: Event) -> EventKind:
-    return "traceback" if root.kind in ("error", "nan") else root.kind
+def _depth(failure: Failure) -> Depth:
+    event = failure.event
+    if event.kind in GRAVE:
+        return Depth.HARDWARE if event.kind == "hardware" else Depth.RESOURCE
+    if event.kind == "exit":
+        return Depth.CLEAN_UP if event.victim else Depth.EXIT
+    if event.victim:
+        return Depth.TIMEOUT if event.kind == "nccl" else Depth.LOST_PEER
+    if event.kind == "traceback":
+        return Depth.TRACEBACK
+    return Depth.OWN_ERROR if failure.evidence >= Evidence.UNCAUGHT else Depth.HANDLED_ERROR
+
+
+def root_cause(ranked: Sequence[Ranked]) -> Ranked | None:
+    """The error that explains the others: the deepest and, among equals, the surest and then the first."""
+    stops = [entry for entry in ranked if entry.depth == Depth.STOP]
+    errors = [entry for entry in ranked if entry.depth != Depth.STOP]
+    if not stops:
+        return min(errors, key=_precedence, default=None)
+    stop = min(stops, key=_stop_precedence)
+    return min((entry for entry in errors if _came_before(entry, stop.event)), key=_precedence, default=stop)
+
+
+def _precedence(entry: Ranked) -> tuple[int, bool]:
+    return entry.depth, entry.failure.evidence < Evidence.UNCAUGHT
+
+
+def _stop_precedence(entry: Ranked) -> tuple[bool, bool, bool]:
+    """Slurm's reason says most, then the program's own, and a plain cancellation least."""
+    event = entry.event
+    return event.kind == "cancelled", event.polite, not event.process.missing_host
+
+
+def _came_before(error: Ranked, stop: Event) -> bool:
+    """Whether the job had already failed when it was stopped."""
+    if error.failure.evidence < Evidence.UNCAUGHT:
+        return False
+    if stop.kind == "node_failure":
+        return error.depth <= Depth.OWN_ERROR  # a dead node's peers time out long before Slurm gives it up
+    if stop.kind == "cancelled":
+        return error.depth < Depth.CLEAN_UP  # srun says CANCELLED when it clears up after a failed task
+    if error.depth == Depth.OWN_SIGNAL and not stop.polite:
+        # LSF and PBS kill a job first and give their reason after, so only a launcher's report of a signal counts.
+        return bool(error.event.process.tasks or error.event.process.pid)
+    return error.depth <= Depth.TIMEOUT or (stop.polite and error.depth < Depth.CLEAN_UP)
+
+
+def public_cause(root: Failure) -> EventKind | None:
+    """The cause as reports name it. An exception that has no kind of its own is a traceback."""
+    kind = root.event.kind
+    if kind == "error" or (kind == "nan" and root.traced):
+        return "traceback"
+    return None if kind == "cancelled" else kind

@@ -1,60 +1,199 @@
-"""The checkpoints that a job could return to."""
+"""The checkpoints that a job could return to: those whose save finished, at their true steps."""
 
 from __future__ import annotations
 
 import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import get_args
 
-from ...series import Batch, Facts
+from ...series import Batch, Event, Facts
+from ...series.events import SaveStage
 from ..alert import Alert
 from .outcome import Rollback
 
-KEPT = 1024  # past this, the older half is thinned, so that an old incident still has one before it
+KEPT = 1024  # of each file; past this, the older half is thinned, so that an old incident still has one before it
+_STAGES = get_args(SaveStage)
+_HARMLESS = ("crash", "stall", "stuck", "deadline", "slowdown")  # to the weights
+_SINGLE_FILE = re.compile(r"\.(pt|pth|ckpt|bin|safetensors|h5|hdf5|keras|tar|pdparams|pkl)$")
+
+
+@dataclass(frozen=True, slots=True)
+class _Save:
+    """All the lines of one save."""
+
+    segment: int
+    step: int  # the one that the lines name, else that of the last report before them
+    is_named: bool
+    path: str | None
+    stage: SaveStage
+    line: int
+    next_step: int | None = None  # of the first report after it; training has gone on, so the save has returned
+    is_just_before_report: bool = False  # by their timestamps
+
+
+class _FileSaves:
+    """The saves that one file tells of, in its order."""
+
+    def __init__(self) -> None:
+        self.saves: list[_Save] = []
+        self.announces = False  # it prints its saves, and not only what it resumed from
+        self._saved_at: float | None = None  # the time of the latest save's last line
+
+    def feed(self, batch: Batch) -> None:
+        for event in batch.events:
+            if event.kind == "checkpoint_deleted":
+                self.saves = [save for save in self.saves if not _is_within(save, event)]
+            # A resume that names no path may only be quoting the latest step.
+            elif event.kind == "checkpoint" or (event.kind == "resume" and event.checkpoint):
+                self._follow(batch, event.line)
+                self._add(event, batch.segment)
+            elif event.kind in ("finished", "early_stop") or event.polite:
+                self._confirm_last()
+        self._follow(batch, None)
+
+    def _add(self, event: Event, segment: int) -> None:
+        if event.step is None:
+            return
+        self.announces |= event.kind == "checkpoint"
+        is_named = re.search(rf"(?<![\d.])0*{event.step}(?!\.?\d)", event.text) is not None
+        if event.kind == "resume" and not is_named:
+            return
+        stage = "done" if event.kind == "resume" else event.stage
+        save = _Save(segment, event.step, is_named, event.checkpoint, stage, event.line)
+        # A save in the background is confirmed many steps later, but before the next but one begins.
+        for index in range(len(self.saves) - 1, max(-1, len(self.saves) - 3), -1):
+            if self.saves[index].step == save.step and (self.saves[index].segment == segment or event.kind == "resume"):
+                self.saves[index] = _merged(self.saves[index], save)
+                break
+        else:
+            self.saves.append(save)
+        self._saved_at = event.time and event.time.timestamp()
+        if len(self.saves) > KEPT:
+            del self.saves[1 : KEPT // 2 : 2]
+
+    def _confirm_last(self) -> None:
+        """A run that goes on to its closing message has come back from its save."""
+        if self.saves and self.saves[-1].stage == "begun":
+            self.saves[-1] = replace(self.saves[-1], stage="done")
+
+    def _follow(self, batch: Batch, before_line: int | None) -> None:
+        """Find the first report after the latest save."""
+        save = self.saves[-1] if self.saves else None
+        if save is None or save.next_step is not None or save.segment != batch.segment:
+            return
+        indices = ((points, int(points.steps.searchsorted(save.step, "right"))) for points in batch.series.values())
+        later = [(int(points.steps[at]), int(points.lines[at])) for points, at in indices if at < len(points)]
+        if later and (before_line is None or min(later)[1] <= before_line):
+            step, line = min(later)
+            times = (
+                {stamp.line: stamp.time.timestamp() for stamp in batch.times if stamp.time} if self._saved_at else {}
+            )
+            # A step takes longer than this wherever reports are several steps apart.
+            at_once = (
+                self._saved_at is not None and step - save.step > 1 and times.get(line, 1e18) - self._saved_at < 0.05
+            )
+            self.saves[-1] = replace(save, next_step=step, is_just_before_report=at_once)
+
+
+def _merged(save: _Save, again: _Save) -> _Save:
+    stage = max(save.stage, again.stage, key=_STAGES.index)
+    return replace(save, is_named=save.is_named or again.is_named, path=save.path or again.path, stage=stage)
+
+
+def _is_within(save: _Save, deleted: Event) -> bool:
+    return bool(deleted.checkpoint and save.path and f"{save.path}/".startswith(f"{deleted.checkpoint}/"))
 
 
 class Checkpoints:
+    """The saves in all a job's files."""
+
     def __init__(self) -> None:
-        self._saved: list[tuple[int, Rollback]] = []  # with their segments, in the order of the log
-        self._announced = False  # whether this log prints its saves
-        self._path = self._loss_path = ""  # the logs that hold the saves and the loss
+        self._files: dict[str, _FileSaves] = {}
+        self._with_points: set[str] = set()
+        self._whole: tuple[object, list[tuple[int, Rollback]]] = (None, [])  # the last answer, and to what
+        self._revision = 0
 
     def feed(self, batch: Batch) -> None:
-        self._loss_path = batch.path if "loss" in batch.series else self._loss_path
-        for event in batch.events:
-            # A resume that names no path may only be quoting the latest step.
-            if event.step is None or not (event.kind == "checkpoint" or (event.kind == "resume" and event.checkpoint)):
-                continue
-            self._path = batch.path
-            self._announced |= event.kind == "checkpoint"
-            path = event.checkpoint
-            if self._saved and self._saved[-1][1].step == event.step:
-                path = self._saved.pop()[1].path or path
-            self._saved.append((batch.segment, Rollback(event.step, path)))
-            if len(self._saved) > KEPT:
-                del self._saved[1 : KEPT // 2 : 2]
+        if batch.series:
+            self._with_points.add(batch.path)
+        if batch.events or batch.path in self._files:
+            self._files.setdefault(batch.path, _FileSaves()).feed(batch)
+            self._revision += 1
 
     def before(self, alert: Alert, facts: Facts) -> Rollback | None:
         """The last checkpoint that an incident cannot have touched."""
         if alert.start_step is None:
             return None
-        harmless = alert.kind in ("crash", "stall", "deadline", "slowdown")  # to the weights
-        return self.latest(alert.start_step - (not harmless), facts, alert.segment)
+        return self.latest(alert.start_step - (alert.kind not in _HARMLESS), facts, alert.segment)
 
     def latest(self, step: int, facts: Facts, segment: int) -> Rollback | None:
-        """The last checkpoint up to this step of this segment."""
-        counted = facts.axis in ("report", "epoch")  # the trainer's own step numbers are then on another axis
-        if counted and self._path != self._loss_path:
-            return None
-        saved = next((save for at, save in reversed(self._saved) if at <= segment and save.step <= step), None)
-        if counted or self._announced or not facts.save_every or facts.save_every < 1:
+        """The last whole checkpoint up to this step of this segment, unless a later save has replaced it."""
+        whole = _not_overwritten(self._whole_saves(facts))
+        saved = next((save for at, save in reversed(whole) if at <= segment and save.step <= step), None)
+        if _counts_reports(facts) or not facts.save_every or any(file.announces for file in self._files.values()):
             return saved
-        due = step - step % facts.save_every
+        # The log prints no saves, so they follow from its settings. Only a later step shows that one has finished.
+        passed = min(step, (facts.step or 0) - (facts.progress != 1))
+        due = passed - passed % facts.save_every
         if due <= (saved.step if saved else 0):
             return saved
-        folder = facts.output_dir if (facts.format or "").startswith("hf") else None
-        return Rollback(due, posixpath.join(folder, f"checkpoint-{due}") if folder else None)
+        return Rollback(due, _trainer_path(due, facts))
+
+    def has_any(self, facts: Facts) -> bool:
+        """Whether the log shows any whole checkpoint, however late."""
+        return self.latest(facts.step or 0, facts, sys.maxsize) is not None
 
     def interval(self, facts: Facts) -> int | None:
         """The steps between saves."""
-        if len(self._saved) > 1 and (steps := self._saved[-1][1].step - self._saved[-2][1].step) > 0:
-            return steps
-        return facts.save_every
+        steps = sorted({save.step for _, save in self._whole_saves(facts)[-8:]})[-2:]
+        return steps[1] - steps[0] if len(steps) == 2 else facts.save_every
+
+    def _whole_saves(self, facts: Facts) -> list[tuple[int, Rollback]]:
+        """With their segments, oldest first."""
+        if self._whole[0] != (self._revision, facts):
+            # Where reports are only counted, another file's steps are on another axis.
+            paths = [path for path in sorted(self._files) if path in self._with_points or not _counts_reports(facts)]
+            whole = [entry for path in paths for entry in _whole(self._files[path].saves, facts)]
+            self._whole = (self._revision, facts), sorted(whole, key=lambda entry: (entry[0], entry[1].step))
+        return self._whole[1]
+
+
+def _counts_reports(facts: Facts) -> bool:
+    return facts.axis in ("report", "epoch")
+
+
+def _whole(saves: list[_Save], facts: Facts) -> Iterator[tuple[int, Rollback]]:
+    gaps = {later.step - save.step for save, later in pairwise(saves) if later.step > save.step}
+    every = None if _counts_reports(facts) else facts.save_every or (min(gaps) if gaps else None)
+    for save in saves:
+        # A progress bar moves on with no report.
+        went_on = save.next_step is not None or (save is not saves[-1] or (facts.step or 0) > save.step)
+        if save.stage == "done" or (save.stage == "begun" and went_on):
+            step = _true_step(save, every)
+            yield save.segment, Rollback(step, save.path or _trainer_path(step, facts))
+
+
+def _true_step(save: _Save, every: int | None) -> int:
+    """A save that names no step was made between two reports, or just before its own step's line was printed."""
+    if save.is_named or save.next_step is None:
+        return save.step
+    if every and save.step % every:
+        due = save.step + every - save.step % every
+        if due <= save.next_step:
+            return due
+    return save.next_step if save.is_just_before_report and not every else save.step
+
+
+def _not_overwritten(whole: list[tuple[int, Rollback]]) -> list[tuple[int, Rollback]]:
+    """A file such as `last.pt` holds only its latest save. A folder may hold many."""
+    last = {save.path: save.step for _, save in whole if save.path and _SINGLE_FILE.search(save.path)}
+    return [(segment, save) for segment, save in whole if last.get(save.path or "", save.step) == save.step]
+
+
+def _trainer_path(step: int, facts: Facts) -> str | None:
+    is_trainer = (facts.format or "").startswith("hf") and not _counts_reports(facts)
+    return posixpath.join(facts.output_dir, f"checkpoint-{step}") if is_trainer and facts.output_dir else None

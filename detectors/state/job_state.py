@@ -1,249 +1,170 @@
-"""Whether a job has ended, and how."""
+"""Whether a run has ended, and how: its text, weighed with the scheduler's word and the time that has passed."""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from ...series import Batch, Event, EventKind, Facts
-from ..window import Location, count_until
-from .causes import EXCUSE, SCHEDULER_CAUSES, STOPPED, UNTIDY, depth, is_failure, is_final, public_kind, root_cause
+from .attempts import Conclusion, list_attempts, restart_events
+from .causes import SCHEDULER_CAUSES, public_cause
 from .events import Events
+from .failures import Evidence, Failure
+from .launches import is_bare
 from .outcome import Attempt, Culprit, Liveness, RankStatus, State
-from .silence import BUFFERED, Rhythm
+from .run_files import RunFiles
+from .silence import STARTING, ProgressClock, Rhythm, patience
+from .waiting import Situation, wait_after_error, wait_after_finish
 
-CLUES_KEPT = 64
-DEATHS_KEPT = 100
-LONGEST_TRACEBACK = 60  # lines, of one that was excused
-GRACE = 10.0  # seconds, at least, in which a live job can show that it has survived an error
-SIGHTINGS = 3  # separate arrivals of new steps that no flush of a buffer explains
-STRAGGLERS = 2  # reports that may follow a closing message: the last epoch's summary, and the bar's last redraw
 ALIVE = frozenset({"RUNNING", "RESIZING", "SIGNALING"})
-HELD = frozenset({"PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT"})
+HELD = frozenset(
+    {"PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT", "EXPEDITING"}
+)
+_SCHEDULER_LAG = 60.0  # seconds between questions to the scheduler
+_STILL_PRINTING = 60.0  # seconds by which output must have outlasted progress, for a job to be heard but not moving
 
 
-@dataclass(frozen=True, slots=True)
-class Death:
-    """The end of one attempt at the run."""
+class Crash(NamedTuple):
+    """The failure of one attempt."""
 
-    root: Event
-    first: Event  # the first sign of it, which stays the same as better causes come in
+    number: int  # of the attempt, from 0
+    root: Failure
+    step: int | None
     segment: int
-    number: int  # of the attempt
-    futile: int  # attempts in a row, up to this one, that died no further on than an earlier one
+    culprit: Culprit | None
+
+
+class Stillness(NamedTuple):
+    """How long a run that has not ended has gone without progress."""
+
+    seconds: float = 0.0
+    allowed: float = 0.0
+    is_printing: bool = False  # its output goes on
+    has_text: bool = True  # a metric file alone has no closing words, so its silence may be a normal end
 
 
 class Ending(NamedTuple):
+    """How a run stands."""
+
     state: State
-    death: Death | None = None  # if the job is dead now
-    earlier: tuple[Death, ...] = ()  # after each of these it was launched again
-    patience: float = 0.0  # seconds of silence that it is allowed
+    certain: bool = True  # False where the state is inferred
+    settled: bool = True  # False while a finished run may yet go on
+    root: Event | None = None  # the first sign of what ended it
+    cause: EventKind | None = None
+    crashes: tuple[Crash, ...] = ()  # oldest first; if the state is "failed", the last is the present one
+    stillness: Stillness = Stillness()
     attempts: tuple[Attempt, ...] = ()  # oldest first
     culprit: Culprit | None = None  # of the latest failure or hang
     ranks: tuple[RankStatus, ...] = ()
-    certain: bool = True
-    settled: bool = True
     events: tuple[Event, ...] = ()
-
-    @property
-    def root(self) -> Event | None:
-        return self.death.root if self.death else None
-
-    @property
-    def cause(self) -> EventKind | None:
-        return public_kind(self.death.root) if self.death and self.state == "failed" else None
-
-
-@dataclass(frozen=True)
-class Clue:
-    event: Event
-    reports: int  # of the loss, before it
-
-    @cached_property
-    def sort(self) -> tuple[str, str, int, bool]:
-        """Its kind, the name of its exception, and whether it is fatal."""
-        name = self.event.text.partition(":")[0][:80] if self.event.kind == "error" else ""
-        return self.event.kind, name, depth(self.event), self.event.fatal
-
-    @property
-    def wording(self) -> str:
-        return "".join(filter(str.isalpha, self.event.text.lower()))
-
-    def repeats(self, other: Clue) -> bool:
-        return (self.sort, self.event.step, self.reports) == (other.sort, other.event.step, other.reports)
-
-
-@dataclass(slots=True)
-class LogEvidence:
-    """What one file says of the present attempt."""
-
-    clues: tuple[Clue, ...] = ()
-    closing: Clue | None = None
-    last_closing: Clue | None = None  # believed or not
-    deaths: tuple[Death, ...] = ()
-    reports: int = 0
-    step: int | None = None
-    segment: int = 0
-    furthest: int = -1  # the latest step at which an attempt died
-    saving: int | None = None  # the step of the last checkpoint
-    excuses: tuple[int, ...] = ()  # the lines that announced harmless tracebacks which have not yet ended
-    sightings: set[int] = field(default_factory=set)  # the job's steps, as seen live since the last clue
-
-    def feed(self, batch: Batch) -> None:
-        if batch.segment != self.segment:
-            self._relaunch(self.reports)
-        loss, self.segment = batch.series.get("loss"), batch.segment
-        for event in batch.events:
-            reports = self.reports
-            if loss:
-                reports += count_until(loss, Location(event.line, event.step)) if event.step is not None else 0
-            self._add(Clue(event, reports))
-        self.reports += len(loss) if loss else 0
-        self.step = batch.facts.step
-
-    def _relaunch(self, reports: int) -> None:
-        if death := self.death(*self.sift(reports, None)):
-            self.deaths = (*self.deaths[1 - DEATHS_KEPT :], death)
-            self.furthest = max(self.furthest, death.root.step or 0)
-        self.clues, self.closing, self.last_closing = (), None, None
-
-    def _add(self, clue: Clue) -> None:
-        event = clue.event
-        if event.kind in ("launch", "resume", "restart"):
-            self._relaunch(clue.reports)
-        elif event.kind in ("finished", "early_stop"):
-            self._close(clue)
-        elif event.kind == "checkpoint":
-            self.saving = event.step
-        elif is_failure(event) and not self._excuse(event) and not any(map(clue.repeats, self.clues)):
-            self.clues, self.sightings = (*self.clues[1 - CLUES_KEPT :], clue), set()
-
-    def _close(self, clue: Clue) -> None:
-        """A bare "Done!" before any report ends a download, and what follows every report ends only an epoch."""
-        last, self.last_closing = self.last_closing, clue
-        if last and last.wording == clue.wording and 0 < clue.reports - last.reports <= STRAGGLERS:
-            self.closing = None
-        elif clue.reports or clue.wording not in ("done", "alldone"):
-            self.closing = clue
-
-    def _excuse(self, event: Event) -> bool:
-        """Whether this is part of a traceback that harms nothing."""
-        self.excuses = tuple(line for line in self.excuses if event.line - line <= LONGEST_TRACEBACK)
-        if event.kind == "traceback" and EXCUSE.search(event.text):
-            self.excuses += (event.line,)
-            return True
-        if event.kind == "error" and UNTIDY.search(event.text):
-            self.clues = self.clues[:-1] if self.clues and self.clues[-1].event.kind == "traceback" else self.clues
-            return True
-        if not self.excuses or is_final(event):
-            return False
-        self.excuses = self.excuses if event.kind == "traceback" else self.excuses[1:]
-        return True
-
-    def since(self, clue: Clue, reports: int, step: int | None) -> int:
-        """How many reports, or else steps of a progress bar, have followed a clue."""
-        if reports or step is None:
-            return reports - clue.reports
-        return max(0, step - (clue.event.step or 0))
-
-    def sift(self, reports: int, step: int | None) -> tuple[list[Event], list[Event]]:
-        """The clues that nothing has followed, and those followed by no more than a buffer could hold."""
-        ages = [(clue, self.since(clue, reports, step)) for clue in self.clues]
-        fresh = [clue for clue, age in ages if not age]
-        outlived = [clue.event for clue, age in ages if 0 < age <= BUFFERED and clue.event.kind != "exit"]
-        # Some jobs print the errors that they catch. One more of a sort that was survived is not news.
-        survived = {clue.sort for clue, age in ages if age and not is_final(clue.event)}
-        if any(clue.event.kind != "traceback" for clue in fresh) and all(clue.sort in survived for clue in fresh):
-            return [], outlived
-        return [clue.event for clue in fresh], outlived
-
-    def death(self, fresh: list[Event], outlived: list[Event]) -> Death | None:
-        if not fresh and not any(map(is_final, outlived)):
-            return None
-        root = root_cause(fresh, outlived)
-        number, futile = 0, 0
-        if self.deaths:
-            number = self.deaths[-1].number + 1
-            futile = self.deaths[-1].futile + 1 if (root.step or 0) <= self.furthest else 0
-        return Death(root, (fresh or outlived)[0], self.segment, number, futile)
 
 
 class Endings:
-    """Weighs what a job's logs and its scheduler say."""
+    """Follows one run's files, and judges how the run stands."""
 
     def __init__(self) -> None:
-        self._logs: dict[str, LogEvidence] = {}
-        self._events = Events()
+        self._files, self._events, self._progress = RunFiles(), Events(), ProgressClock()
+        self._was_running = False
 
     def feed(self, batch: Batch) -> None:
+        self._files.feed(batch)
         self._events.feed(batch)
-        self._logs.setdefault(batch.path, LogEvidence()).feed(batch)
 
     def judge(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch], pace: Rhythm) -> Ending:
-        return self._judge(liveness, facts, provisional, pace)._replace(events=self._events.folded(provisional))
-
-    def _judge(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch], pace: Rhythm) -> Ending:
-        for log in self._logs.values():
-            if log.clues and liveness.seen_growing and facts.step is not None:
-                log.sightings.add(facts.step)
-                if len(log.sightings) > SIGHTINGS:
-                    log.clues = ()
-        forks = {path: copy.copy(log) for path, log in self._logs.items()}
-        for batch in provisional:
-            forks.setdefault(batch.path, LogEvidence()).feed(batch)
-        logs = [forks[path] for path in sorted(forks)]
+        """The run's state now. `provisional` batches count at once, but are not remembered."""
         word = (liveness.scheduler or "").partition(" ")[0]
-        alive = word in ALIVE or (liveness.seen_growing and word not in SCHEDULER_CAUSES and word != "COMPLETED")
-        closed = any(log.closing and log.since(log.closing, log.reports, log.step) <= STRAGGLERS for log in logs)
-        finished = closed or facts.progress == 1
-        death = _death(logs, word, facts, finished, lively=alive and liveness.silence < _grace(liveness, pace))
-        earlier = tuple(death for log in logs for death in _counted(log, facts))
-        if death and not (word in HELD and depth(death.root) >= STOPPED):
-            return Ending("cancelled" if death.root.kind == "cancelled" else "failed", death, earlier)
-        if word == "COMPLETED" or (finished and word not in HELD):
-            return Ending("finished", None, earlier)
-        # The scheduler's word is up to a minute old, so a log that grows overrules it.
-        if not liveness.exists or (word in HELD and (death or not liveness.seen_growing or liveness.silence > 60)):
-            return Ending("waiting", None, (*earlier, death) if death else earlier)
-        due = bool(facts.step and facts.save_every and facts.step % facts.save_every == 0)
-        pausing = due or any(log.saving is not None and log.saving == log.step for log in logs)
-        patience = pace.patience(liveness, facts.step is not None, pausing)
-        state = "running" if liveness.silence < patience else "stalled" if alive else "idle"
-        return Ending(state, None, earlier, patience)
+        conclusions = self._files.conclusions(
+            liveness, provisional, facts.progress, _end_from_outside(word, liveness, facts)
+        )
+        last = conclusions[-1]
+        stillness = self._stillness(liveness, facts, last, len(conclusions) + self._files.forgotten, pace)
+        situation = Situation(
+            liveness,
+            is_alive=word in ALIVE,
+            is_gone=liveness.closed or word == "COMPLETED" or word in SCHEDULER_CAUSES,
+            report_time=(pace.step_time() or 0.0) * last.main.stride,
+        )
+        ending = self._ended(last, word, situation, stillness, facts) or self._going_on(word, liveness, stillness)
+        self._was_running |= liveness.following and ending.state == "running"
+        return self._with_history(ending._replace(stillness=stillness), conclusions, provisional)
 
-
-def _grace(liveness: Liveness, pace: Rhythm) -> float:
-    return max(GRACE, 2 * min(liveness.longest_gap, max(pace.report_time(), 60)), 2 * pace.report_time())
-
-
-def _counted(log: LogEvidence, facts: Facts) -> Sequence[Death]:
-    """A log with no steps of its own cannot tell whether the attempts got anywhere."""
-    blind = log.step is None and facts.step is not None
-    return [replace(death, futile=0) for death in log.deaths] if blind else log.deaths
-
-
-def _death(logs: list[LogEvidence], word: str, facts: Facts, finished: bool, lively: bool) -> Death | None:
-    fresh: list[Event] = []
-    outlived: list[Event] = []
-    teller = LogEvidence(segment=max((log.segment for log in logs), default=0))
-    for log in logs:
-        new, old = log.sift(log.reports, log.step)
-        if log.step is None and finished:
-            # Nothing orders an error log with the steps. If they ran to the end, the job outlived what it could.
-            new = [event for event in new if depth(event) != STOPPED]
-            new = new if any(map(is_final, new)) else []
-        elif finished or lively:
-            old = old if new else []
-        if new or old:
-            fresh, outlived, teller = fresh + new, outlived + old, log
-    if kind := SCHEDULER_CAUSES.get(word):
-        fresh.append(Event(kind, 0, facts.step, f"Slurm says {word}", fatal=True))
-    caught = all(event.kind in ("traceback", "error") and not event.fatal for event in fresh)
-    if (caught and lively) or not (death := teller.death(fresh, outlived)):
+    def _ended(
+        self, last: Conclusion, word: str, situation: Situation, stillness: Stillness, facts: Facts
+    ) -> Ending | None:
+        """The run's end, if the evidence for one has stood long enough."""
+        if last.root and word in HELD and last.root.is_stop:
+            return Ending("waiting")  # requeued
+        if last.root and last.state:
+            waited = min(stillness.seconds, self._files.seconds_since_error(situation.liveness))
+            if waited >= wait_after_error(last, situation):
+                return Ending(last.state, last.is_surely_over, root=last.root.event, cause=public_cause(last.root))
+            return None
+        if word == "COMPLETED":
+            return Ending("finished")
+        if last.is_complete and word not in HELD:
+            certain = situation.is_gone or (last.closing is not None and not is_bare(last.closing))
+            return Ending("finished", certain, settled=stillness.seconds >= wait_after_finish(last, situation, facts))
         return None
-    if death.root.step is None:
-        return replace(death, root=replace(death.root, step=facts.step), futile=death.futile * (facts.step is None))
-    return death
+
+    def _going_on(self, word: str, liveness: Liveness, stillness: Stillness) -> Ending:
+        # The scheduler's word may be old, so a log that grows overrules it.
+        is_growing = liveness.seen_growing and liveness.silence <= _SCHEDULER_LAG
+        if not liveness.exists or (word in HELD and not is_growing):
+            return Ending("waiting")
+        if liveness.closed:
+            return Ending("idle")
+        if stillness.seconds < stillness.allowed:
+            return Ending("running")
+        return Ending("stalled" if word in ALIVE or liveness.seen_growing or self._was_running else "idle")
+
+    def _stillness(self, liveness: Liveness, facts: Facts, last: Conclusion, number: int, pace: Rhythm) -> Stillness:
+        has_text = not liveness.ages or not liveness.metric_files.issuperset(liveness.ages)
+        stepping = [launch for launch in last.launches if launch.step is not None]
+        if not stepping:
+            return Stillness(liveness.silence, STARTING, has_text=has_text)  # until then, any output is progress
+        position = (
+            facts.step,
+            sum(launch.values for launch in stepping),
+            sum(launch.milestones for launch in last.launches),
+        )
+        age = min(liveness.ages.get(launch.path, liveness.silence) for launch in stepping)
+        seconds = self._progress.seconds_stuck(liveness, number, position, age)
+        is_printing = seconds - liveness.silence > _STILL_PRINTING
+        is_due = bool(facts.step and facts.save_every and facts.step % facts.save_every == 0)
+        # A metric file's writer flushes only every few minutes.
+        is_busy = is_printing or is_due or last.is_saving or not has_text
+        report_time = (pace.step_time() or 0.0) * last.main.stride
+        allowed = patience(liveness, report_time, self._progress.longest_pause, is_busy)
+        if last.main.next_launch:
+            return Stillness(liveness.silence, max(allowed, STARTING), has_text=has_text)
+        return Stillness(seconds, allowed, is_printing, has_text)
+
+    def _with_history(self, ending: Ending, conclusions: Sequence[Conclusion], provisional: Sequence[Batch]) -> Ending:
+        *earlier, last = conclusions
+        has_failed = ending.state == "failed" or (ending.state == "waiting" and last.root)
+        crashes = tuple(
+            Crash(number, ended.root, ended.step, ended.main.segment, ended.found.culprit)
+            for number, ended in enumerate(conclusions if has_failed else earlier, self._files.forgotten)
+            if ended.root and ended.state == "failed"
+        )
+        # A hang leaves no error, so the present attempt may have a culprit with no failure.
+        is_current = has_failed or not crashes or (last.found.culprit and not last.root)
+        latest = last if is_current else conclusions[crashes[-1].number - self._files.forgotten]
+        is_pending = latest.root and not has_failed and latest is last
+        return ending._replace(
+            crashes=crashes,
+            attempts=list_attempts(conclusions, ending.state),
+            culprit=None if is_pending else latest.found.culprit,
+            ranks=() if is_pending else latest.found.ranks,
+            events=self._events.folded(provisional, restart_events(conclusions, self._files.forgotten)),
+        )
+
+
+def _end_from_outside(word: str, liveness: Liveness, facts: Facts) -> Failure | None:
+    """The scheduler's word that the job has failed, or a pipe that closed short of the total."""
+    if kind := SCHEDULER_CAUSES.get(word):
+        return Failure(Event(kind, 0, None, f"Slurm says {word}", fatal=True), Evidence.FATAL)
+    # A finished file that is piped to `report` has no writer to speak of.
+    if liveness.closed and liveness.following and facts.progress is not None and facts.progress < 1:
+        return Failure(Event("exit", 0, None, "its output was cut short"), Evidence.DOUBTFUL)
+    return None

@@ -60,6 +60,7 @@ class Attempt:
     start: datetime | None = None
     end: datetime | None = None
     slurm_id: str | None = None
+    path: str = ""  # of the log that counts its steps
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,119 @@
+"""The words for a run that has died, stands still, or will run out of time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ....series import EventKind
+from ....series.formatting import duration
+from ...finding import Finding, When
+from .phrases import counted
+
+if TYPE_CHECKING:
+    from ...alert import Alert
+
+_QUOTED = 200  # characters of an error
+# What the job did, and a title for it.
+_CAUSES: dict[EventKind, tuple[str, str]] = {
+    "hardware": ("hit a hardware fault", "hardware fault"),
+    "oom": ("ran out of memory", "out of memory"),
+    "disk_full": ("ran out of disk space", "disk full"),
+    "cuda_error": ("hit a GPU error", "GPU error"),
+    "overflow": ("ran out of loss scale", "out of loss scale"),
+    "nan": ("stopped on a NaN", "stopped on NaN"),
+    "diverged": ("stopped on too high a loss", "diverged"),
+    "nccl": ("lost contact between its ranks", "lost contact"),
+    "time_limit": ("reached its time limit", "time limit"),
+    "preempted": ("was preempted or requeued", "preempted"),
+    "node_failure": ("lost a node", "node failure"),
+    "signal": ("was killed", "killed"),
+    "exit": ("exited with an error", "crash"),
+}
+_CRASHED = ("crashed", "crash")
+
+
+@dataclass(frozen=True, slots=True)
+class Crashed(Finding):
+    """An attempt failed. The alert's rank and host are the culprit's."""
+
+    cause: EventKind
+    error: str  # untrusted; empty if the log gives none
+    certain: bool = True
+    blame: str = ""  # the evidence against a culprit that printed no error of its own
+    loop: int = 0  # attempts in a row that died of this and got no further, if there were several
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        culprit = _name(alert)
+        who = "the job" if self.blame or alert.rank is None else culprit
+        verb = ("" if self.certain else "probably ") + _CAUSES.get(self.cause, _CRASHED)[0]
+        where = f" on {alert.host}" if alert.host and alert.rank is None and not self.blame else ""
+        quote = self.error if len(self.error) <= _QUOTED else self.error[:_QUOTED] + "..."
+        loop = f"crash loop: {self.loop} attempts in a row got no further; " if self.loop else ""
+        blame = f", first {culprit} ({self.blame})" if self.blame else ""
+        return f"{loop}{who} {verb}{where}{when.start()}{blame}" + (f": {quote}" if quote else "")
+
+    def title(self, alert: Alert) -> str:
+        return "crash loop" if self.loop else _CAUSES.get(self.cause, _CRASHED)[1]
+
+
+@dataclass(frozen=True, slots=True)
+class Stalled(Finding):
+    """A job that should be alive has made no progress."""
+
+    minutes: int
+    is_printing: bool
+    scheduler: str | None
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        where = when.start() if alert.start_step else " before its first step"
+        what = "the job has made no progress" if self.is_printing else "the log went silent"
+        reasons = ["it keeps printing"] * self.is_printing + [f"Slurm says {self.scheduler}"] * bool(self.scheduler)
+        though = f", though {' and '.join(reasons)}" if reasons else ""
+        return f"{what}{where} for {_minutes(self.minutes)}{though}"
+
+
+@dataclass(frozen=True, slots=True)
+class HoldsNodes(Finding):
+    """A job has crashed, and Slurm still runs it."""
+
+    minutes: int
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        return f"the job still holds its nodes, {_minutes(self.minutes)} after it failed{when.start()}"
+
+
+@dataclass(frozen=True, slots=True)
+class NeverStarts(Finding):
+    """Slurm will keep a job pending for ever."""
+
+    reason: str
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        return f"the job can never start: Slurm says {self.reason}"
+
+
+@dataclass(frozen=True, slots=True)
+class OutOfTime(Finding):
+    """The time limit will come before the last step."""
+
+    reach: int
+    total: int
+    saved: int | None  # the step of the last checkpoint by then
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        forecast = f"the time limit will come near {when.step(self.reach)} of {self.total:,}"
+        if self.saved is None:
+            return f"{forecast}, and the log shows no checkpoint"
+        lost = counted(self.reach - self.saved, when.axis)
+        return f"{forecast}, losing the {lost} since the checkpoint at {self.saved:,}"
+
+
+def _name(alert: Alert) -> str:
+    if alert.rank is None:
+        return alert.host or "the job"
+    return f"rank {alert.rank}" + (f" on {alert.host}" if alert.host else "")
+
+
+def _minutes(minutes: int) -> str:
+    return duration(60 * minutes).removesuffix(" 0s")

@@ -1,0 +1,172 @@
+"""How one attempt ended, by the text of its files, and the run's list of attempts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from ...series import Event
+from .causes import public_cause
+from .failures import GRAVE, Evidence, Failure
+from .investigation import Investigation, investigate
+from .launches import Launch, is_bare
+from .merging import Part
+from .outcome import Attempt, State
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What the text of one attempt's files adds up to."""
+
+    main: Launch  # in the file that counts the steps
+    launches: Sequence[Launch]
+    closing: Event | None
+    is_complete: bool  # it closed, or reached its total, and nothing has started since
+    failures: Sequence[Failure]
+    found: Investigation
+
+    @property
+    def root(self) -> Failure | None:
+        return self.found.root
+
+    @property
+    def is_surely_over(self) -> bool:
+        """Whether its errors leave no real doubt that the process is dead."""
+        return any(
+            failure.evidence == Evidence.FATAL
+            or (failure.evidence == Evidence.UNCAUGHT and not failure.survivals and not self.trained_after(failure))
+            for failure in self.failures
+        )
+
+    @property
+    def is_saving(self) -> bool:
+        """Whether the last thing that it did was to begin a save."""
+        return any(launch.save and not launch.steps_since(launch.save) for launch in self.launches)
+
+    def trained_after(self, failure: Failure) -> bool:
+        """Whether steps follow an error in its own file."""
+        return any(launch.path == failure.event.path and launch.steps_since(failure.event) for launch in self.launches)
+
+    @property
+    def state(self) -> State | None:
+        """None if the text shows no end."""
+        if self.root is None:
+            return "finished" if self.is_complete else None
+        return "cancelled" if self.root.event.kind == "cancelled" or self.root.event.polite else "failed"
+
+    @property
+    def step(self) -> int | None:
+        return self.main.step
+
+
+def conclude(parts: Sequence[Part], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
+    """`progress` is the share of its total that the run has done, and `outside` the scheduler's word of its end."""
+    launches = [part.launch for part in parts]
+    stepped = any(launch.step is not None for launch in launches)
+    progress = progress if stepped else None  # or it is that of the attempt before
+    closing = _closing(parts, progress)
+    is_complete = (closing is not None or progress == 1) and not any(launch.next_launch for launch in launches)
+    by_file = [[f for f in part.failures if _counts(f, part.launch, is_complete, progress)] for part in parts]
+    by_file += [[outside]] if outside else []
+    failures = [failure for file in by_file for failure in file]
+    summary = next((launch.summary for launch in launches if launch.summary and launch.summary.root), None)
+    found = summary or investigate(by_file, [launch.processes for launch in launches], stepped)
+    return Conclusion(launches[0], launches, closing, is_complete, failures, _with_steps(found, launches))
+
+
+def _closing(parts: Sequence[Part], progress: float | None) -> Event | None:
+    """The surest closing message. A bare "Done" short of the total is that of something else."""
+    closings = [closing for part in parts if not part.is_stale and (closing := part.launch.last_words)]
+    believed = [closing for closing in closings if not is_bare(closing) or progress is None or progress > 0.99]
+    return max(believed, key=lambda closing: (closing.fatal, not is_bare(closing)), default=None)
+
+
+def _counts(failure: Failure, launch: Launch, is_complete: bool, progress: float | None) -> bool:
+    """Whether an error still matters, given how the run went on."""
+    event = failure.event
+    if event.polite:
+        return progress != 1
+    if not is_complete or failure.evidence == Evidence.FATAL:
+        return True
+    if failure.evidence == Evidence.UNCAUGHT:
+        return not launch.steps_since(event)
+    closed_after = launch.closing is not None and launch.closing.line > event.line
+    return event.kind in GRAVE and not closed_after
+
+
+def _with_steps(found: Investigation, launches: Sequence[Launch]) -> Investigation:
+    """A rank that has a file of its own got as far as that file did."""
+    steps = {launch.path: launch.step for launch in launches}
+    if len(steps) < 2:
+        return found
+    ranks = [row if row.last_step is not None else replace(row, last_step=steps.get(row.path)) for row in found.ranks]
+    return found._replace(ranks=tuple(ranks))
+
+
+def list_attempts(conclusions: Sequence[Conclusion], state: State) -> tuple[Attempt, ...]:
+    """The attempts as reports show them. The last has the run's state."""
+    attempts = [
+        _attempt(ended, ended.state or "idle", _steps_redone(ended, conclusions[number + 1 :]))
+        for number, ended in enumerate(conclusions[:-1])
+    ]
+    return (*attempts, *(_attempt(last, state, None) for last in conclusions[-1:]))
+
+
+def _attempt(conclusion: Conclusion, state: State, steps_redone: int | None) -> Attempt:
+    root, launches = conclusion.root, conclusion.launches
+    has_root = root is not None and state in ("failed", "cancelled", "waiting")
+    is_over = state not in ("running", "stalled")
+    return Attempt(
+        conclusion.main.first_step,
+        conclusion.step,
+        steps_redone,
+        state,
+        cause=public_cause(root) if root and has_root else None,
+        culprit=conclusion.found.culprit if has_root or not root else None,
+        start=min(filter(None, (launch.start for launch in launches)), key=datetime.timestamp, default=None),
+        end=max(filter(None, (launch.end for launch in launches)), key=datetime.timestamp, default=None)
+        if is_over
+        else None,
+        path=conclusion.main.path,
+    )
+
+
+def _steps_redone(ended: Conclusion, later: Sequence[Conclusion]) -> int | None:
+    """Its last step less the one that training next went on from. A stage that finished has nothing to redo."""
+    following = next((conclusion for conclusion in later if conclusion.main.first_step is not None), None)
+    if following is None or ended.step is None or ended.state == "finished":
+        return None
+    first, stride = following.main.first_step or 0, max(ended.main.stride, following.main.stride)
+    resume = _resume(following)
+    is_named = resume is not None and resume.step is not None and first - stride <= resume.step <= first
+    resumed_from = resume.step if resume and resume.step is not None and is_named else max(0, first - stride)
+    return max(0, ended.step - resumed_from)
+
+
+def _resume(conclusion: Conclusion) -> Event | None:
+    return next((launch.resume for launch in conclusion.launches if launch.resume), None)
+
+
+def restart_events(conclusions: Sequence[Conclusion], forgotten: int) -> list[Event]:
+    """One for each attempt that loaded a checkpoint, or that trained after an earlier one had.
+
+    The first also counts those of the `forgotten` attempts.
+    """
+    events: list[Event] = []
+    trained = forgotten > 0
+    for conclusion in conclusions:
+        main, resume = conclusion.main, _resume(conclusion)
+        if resume:
+            is_named = resume.step is not None and resume.step != main.stale_step
+            events.append(
+                replace(
+                    resume, kind="restart", step=resume.step if is_named or main.first_step is None else main.first_step
+                )
+            )
+        elif trained and main.step is not None:
+            events.append(
+                main.opening or Event("restart", main.last_line, main.first_step, "launched again", path=main.path)
+            )
+        trained |= main.step is not None
+    return [replace(event, count=max(1, forgotten)) for event in events[:1]] + events[1:]

@@ -1,0 +1,173 @@
+"""Which rank or node failed first. A wrong name gets a healthy node drained, so any doubt names nobody."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from ...series import Event
+from .causes import Depth, Ranked
+from .outcome import Culprit
+from .processes import Directory
+
+_VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
+_QUOTED = 120  # characters of an error
+_SIGNAL_NAMES = {
+    1: "SIGHUP",
+    4: "SIGILL",
+    6: "SIGABRT",
+    7: "SIGBUS",
+    8: "SIGFPE",
+    9: "SIGKILL",
+    11: "SIGSEGV",
+    15: "SIGTERM",
+}
+
+
+def describe_status(status: int) -> str:
+    if status >= 0:
+        return f"exited with code {status}"
+    return f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """All that one attempt's files say of its ranks."""
+
+    errors: Sequence[Ranked]  # with their ranks and hosts filled in
+    statements: Sequence[Event]  # the lines about processes that are no errors
+    directory: Directory
+    stepped: bool  # the attempt got as far as its first step
+
+    def culprit(self, root: Ranked | None) -> Culprit | None:
+        """By the order of evidence: a dead node, a rank's own fault, the word of its peers, and then its silence."""
+        if root is None:
+            return self._behind()
+        if root.depth == Depth.STOP:
+            return self._named_host([root.event], "Slurm reports that the node failed")
+        if root.event.kind == "disk_full":
+            return None  # the file system is shared, so whichever rank writes next meets it
+        own = [entry for entry in self.errors if entry.depth <= Depth.OWN_SIGNAL and _is_identified(entry.event)]
+        if own:
+            return self._failed_alone(own)
+        if root.depth in _VICTIMS:
+            return self._named_by_peers() or self._behind() or self._silent()
+        return self._first_to_exit(root)
+
+    @property
+    def _victims(self) -> list[Event]:
+        return [entry.event for entry in self.errors if entry.depth in _VICTIMS]
+
+    def _failed_alone(self, own: list[Ranked]) -> Culprit | None:
+        """The one rank, or else the one node, that had the deepest errors. Shallower ones may tell its rank."""
+        own.sort(key=lambda entry: entry.depth)
+        deepest = own[0]
+        if deepest.depth == Depth.OWN_ERROR and not (self.stepped or self._victims):
+            return None  # every rank meets a mistake in the code or the settings, but the first to exit ends the rest
+        ranks: set[int] = set()
+        hosts: set[str | None] = set()
+        for _, level in groupby(own, key=lambda entry: entry.depth):
+            events = [entry.event for entry in level if not hosts or entry.event.host in hosts]
+            ranks, hosts = {e.rank for e in events if e.rank is not None}, hosts or {e.host for e in events}
+            if ranks:
+                break
+        host = next(iter(hosts)) if len(hosts) == 1 else None
+        if len(ranks) == 1 and not self._others_failed_unseen(*ranks):
+            return _culprit(*ranks, host, _own_words(deepest.event), deepest.event)
+        # On one node that is all ranks alike, unless the hardware says otherwise.
+        if host and (not ranks or deepest.depth == Depth.HARDWARE or self._victims_elsewhere(host)):
+            return _culprit(None, host, _own_words(deepest.event), deepest.event)
+        return None
+
+    def _others_failed_unseen(self, rank: int) -> bool:
+        """Whether other ranks exited with an error of which the log shows nothing, as when it shows only rank 0."""
+        exits = (entry.event.rank for entry in self.errors if entry.depth == Depth.EXIT)
+        return not self._victims and any(other not in (None, rank) for other in exits)
+
+    def _victims_elsewhere(self, host: str) -> bool:
+        after = (entry.event for entry in self.errors if entry.depth in _VICTIMS or entry.depth == Depth.CLEAN_UP)
+        return any(event.host not in (None, host) for event in after)
+
+    def _first_to_exit(self, root: Ranked) -> Culprit | None:
+        """The error has no label, or there is none. It is that of the only rank whose exit nothing else explains."""
+        if root.failure.copies > 1 or root.event.kind == "nan" or not self.stepped:
+            return None
+        victims = {event.rank for event in self._victims}
+        exits = [entry.event for entry in self.errors if entry.depth in (Depth.ABORT, Depth.EXIT)]
+        exits = [event for event in exits if event.rank is not None and event.rank not in victims]
+        if None in victims or len({event.rank for event in exits}) != 1:
+            return None
+        # With its output sent elsewhere, a victim's time-out looks like any other exit. Bare srun hides no output.
+        if root.depth >= Depth.ABORT and not (self.directory.tasks_are_ranks and exits[0].process.tasks):
+            return None
+        told = exits[0] if root.depth >= Depth.ABORT else root.event
+        return _culprit(exits[0].rank, exits[0].host, _own_words(told), told)
+
+    def _named_by_peers(self) -> Culprit | None:
+        events = [*self._victims, *self.statements]
+        naming = [event for event in events if event.process.missing_ranks]
+        ranks = {rank for event in naming for rank in event.process.missing_ranks}
+        if len(ranks) == 1:
+            (rank,) = ranks
+            return _culprit(rank, self.directory.host_of(rank), "its peers waited for it in vain", naming[0])
+        # Ray reports whichever worker died first, and after a time-out that is a victim.
+        if any(entry.depth == Depth.TIMEOUT for entry in self.errors):
+            return None
+        return self._named_host(events, "its worker died")
+
+    def _named_host(self, events: Iterable[Event], evidence: str) -> Culprit | None:
+        naming = [event for event in events if event.process.missing_host]
+        hosts = {event.process.missing_host for event in naming}
+        return _culprit(None, *hosts, evidence, naming[0]) if len(hosts) == 1 else None
+
+    def _behind(self) -> Culprit | None:
+        """The only rank that is waiting in no collective, and has entered fewer than the others of its group."""
+        groups: dict[str, list[Event]] = defaultdict(list)
+        for event in (*(entry.event for entry in self.errors), *self.statements):
+            if event.process.enqueued is not None and event.rank is not None:
+                groups[event.process.group].append(event)
+        counted = [event for events in groups.values() for event in events]
+        waiting = {event.rank for event in counted if event.process.enqueued != event.process.completed}
+        behind = {
+            event.rank: (event, furthest)
+            for events in groups.values()
+            for furthest in [max(event.process.enqueued or 0 for event in events)]
+            for event in events
+            if event.rank not in waiting and event.process.enqueued != furthest
+        }
+        if len(behind) != 1:
+            return None
+        ((rank, (event, furthest)),) = behind.items()
+        evidence = f"it stopped after collective {event.process.enqueued:,}, and its peers reached {furthest:,}"
+        return _culprit(rank, self.directory.host_of(rank), evidence, event)
+
+    def _silent(self) -> Culprit | None:
+        """The only rank that neither complained nor exited by itself."""
+        complaints = [entry.event for entry in self.errors if entry.depth < Depth.CLEAN_UP]
+        spoke = {event.rank for event in complaints}
+        size = self.directory.world_size or 0
+        silent = [rank for rank in range(min(size, len(spoke) + 2)) if rank not in spoke]
+        # A complaint with no label may be the seemingly silent rank's, unless all the others are seen to exit.
+        unlabelled = any(
+            event.rank is None and not event.process.tasks for event in self._victims if event.kind == "nccl"
+        )
+        if len(silent) != 1 or size > len(spoke) + 1 or unlabelled:
+            return None
+        witness = self._victims[0]
+        return _culprit(silent[0], self.directory.host_of(silent[0]), "the only rank that reported no error", witness)
+
+
+def _is_identified(event: Event) -> bool:
+    return event.rank is not None or event.host is not None
+
+
+def _own_words(event: Event) -> str:
+    if event.kind in ("signal", "exit") and event.process.status is not None and " worker " not in event.text:
+        return describe_status(event.process.status)
+    return event.text if len(event.text) <= _QUOTED else event.text[:_QUOTED] + "..."
+
+
+def _culprit(rank: int | None, host: str | None, evidence: str, line: Event) -> Culprit:
+    return Culprit(rank, host, evidence, line.path, line.line)

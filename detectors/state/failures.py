@@ -1,0 +1,176 @@
+"""The errors of one launch in one file, and how surely each ended its process."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from ...series import Event, EventKind
+
+# The run was ended from outside, or ended itself early.
+STOPS: frozenset[EventKind] = frozenset({"time_limit", "preempted", "node_failure", "cancelled", "out_of_data"})
+# Training seldom goes on after these, and they explain the errors that follow them.
+GRAVE: frozenset[EventKind] = frozenset({"hardware", "oom", "disk_full", "cuda_error", "overflow", "nan", "diverged"})
+_KINDS = STOPS | GRAVE | {"traceback", "error", "nccl", "signal", "exit"}
+
+KEPT = 40_000  # an error, an exit and a summary for each of 8,192 ranks, with room to spare
+_LONGEST_TRACEBACK = 200  # lines, for each process that is printing one
+
+
+class Evidence(IntEnum):
+    """How surely an error ended its process."""
+
+    CAUGHT = 0  # a library or a thread printed it, and the program goes on
+    DOUBTFUL = 1  # a handler printed it, and may have gone on or exited
+    UNCAUGHT = 2  # its traceback starts at the program's entry, where few programs have a handler
+    FATAL = 3  # a launcher, the scheduler or the wording itself says that the process is dead
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An error, with what the lines around it add."""
+
+    event: Event
+    evidence: Evidence
+    traced: bool = False  # it ends a Python traceback
+    copies: int = 1  # at this step, as from processes that have no label
+    survivals: int = 0  # of the same type of error, at earlier steps
+    familiar: bool = False  # the latest of those had the same words
+    retried: bool = False  # the next line says that the program tries again
+
+    @property
+    def name(self) -> str:
+        """The exception's type, if it is only known by that."""
+        return self.event.text.partition(":")[0][:80] if self.event.kind == "error" else ""
+
+    @property
+    def is_stop(self) -> bool:
+        return self.event.kind in STOPS or self.event.polite
+
+
+@dataclass(frozen=True, slots=True)
+class _OpenTraceback:
+    """The tracebacks of one label that have begun and not yet reached their exception."""
+
+    header: Event  # the latest
+    evidence: Evidence
+    count: int
+
+
+def is_failure(event: Event) -> bool:
+    """Overflows and NaNs are failures only where the program stops for them."""
+    return event.kind in _KINDS and (event.fatal or event.kind not in ("overflow", "nan"))
+
+
+def wording(event: Event) -> str:
+    """An event's letters, which stay the same when its numbers change."""
+    return "".join(filter(str.isalpha, event.text.lower()))
+
+
+class Failures:
+    """Keeps the latest error of each type from each process, so its size does not grow with the steps."""
+
+    def __init__(self) -> None:
+        self.last_line = 0  # of any error
+        self._latest: dict[Hashable, Failure] = {}
+        self._open: dict[int | None, _OpenTraceback] = {}
+        self._last_key: Hashable = None
+
+    def __iter__(self) -> Iterator[Failure]:
+        """In the order of the file. A traceback that reached no known exception counts as one."""
+        headers = (Failure(begun.header, begun.evidence, traced=True) for begun in self._open.values())
+        return iter(sorted([*self._latest.values(), *headers], key=lambda failure: failure.event.line))
+
+    def __len__(self) -> int:
+        return len(self._latest) + len(self._open)
+
+    def fork(self) -> Failures:
+        twin = copy.copy(self)
+        twin._latest, twin._open = dict(self._latest), dict(self._open)
+        return twin
+
+    def add(self, event: Event) -> None:
+        """Take an error, or a line that qualifies one: a traceback's first frame, or a retry."""
+        if event.kind == "frame":
+            self._read_frame(event)
+        elif event.kind == "retry":
+            self._read_retry(event)
+        elif event.kind == "traceback":
+            self._begin_traceback(event)
+        else:
+            self._keep(self._as_failure(event))
+
+    def _begin_traceback(self, header: Event) -> None:
+        evidence, count = _own_evidence(header), 1
+        if before := self._open_traceback(header):
+            # "Exception ignored in" announces the traceback that follows it, and is none itself.
+            announced = before.header.caught and "traceback" not in wording(before.header)
+            evidence = Evidence.CAUGHT if announced and not header.fatal else evidence
+            count = before.count + (not announced)
+        if len(self._open) < KEPT:
+            self._open[header.label] = _OpenTraceback(header, evidence, count)
+        self.last_line = header.line
+
+    def _read_frame(self, frame: Event) -> None:
+        begun = self._open_traceback(frame)
+        # An import deep in the stack has a <module> frame too, so only the first frame counts. Where processes
+        # print at once, their lines mix and the first cannot be told.
+        if begun and begun.evidence == Evidence.DOUBTFUL:
+            mixed = begun.count > 1 or len(self._open) > 1
+            if mixed or frame.line == begun.header.line + 1:
+                evidence = Evidence.CAUGHT if frame.caught else Evidence.FATAL if frame.fatal else Evidence.UNCAUGHT
+                self._open[frame.label] = replace(begun, evidence=evidence)
+
+    def _read_retry(self, retry: Event) -> None:
+        failure = self._latest.get(self._last_key)
+        if failure and retry.line == self.last_line + 1:
+            self._latest[self._last_key] = replace(failure, retried=True)
+
+    def _open_traceback(self, event: Event) -> _OpenTraceback | None:
+        begun = self._open.get(event.label)
+        if begun and event.line - begun.header.line <= _LONGEST_TRACEBACK * max(begun.count, len(self._open)):
+            return begun
+        return None
+
+    def _as_failure(self, event: Event) -> Failure:
+        """An exception ends the open traceback of its process, and takes over what that showed."""
+        begun = self._open_traceback(event) if _is_exception(event) else None
+        if not begun:
+            return Failure(event, _own_evidence(event))
+        if begun.count > 1:
+            self._open[event.label] = replace(begun, count=begun.count - 1)
+        else:
+            del self._open[event.label]
+        evidence = _own_evidence(event)
+        return Failure(event, begun.evidence if evidence == Evidence.DOUBTFUL else evidence, traced=True)
+
+    def _keep(self, failure: Failure) -> None:
+        event, process = failure.event, failure.event.process
+        key = (event.kind, failure.name, event.victim, event.polite, event.rank, event.host, process)
+        if before := self._latest.pop(key, None):
+            failure = _after(before, failure)
+        elif len(self._latest) >= KEPT:
+            del self._latest[next(iter(self._latest))]
+        self._latest[key], self._last_key, self.last_line = failure, key, event.line
+
+
+def _after(before: Failure, again: Failure) -> Failure:
+    """One entry for an error and its repeat."""
+    if again.event.step != before.event.step:
+        return replace(again, survivals=before.survivals + 1, familiar=wording(before.event) == wording(again.event))
+    surer = again if again.evidence > before.evidence else before
+    # A chain of exceptions repeats a type with weaker evidence, and that is no second process.
+    copies = before.copies + (again.evidence == before.evidence)
+    return replace(surer, copies=copies, survivals=before.survivals, retried=False)
+
+
+def _own_evidence(event: Event) -> Evidence:
+    return Evidence.FATAL if event.fatal else Evidence.CAUGHT if event.caught else Evidence.DOUBTFUL
+
+
+def _is_exception(event: Event) -> bool:
+    """Whether the line has the form of a traceback's last, and is not a launcher's or a library's own message."""
+    name = event.text.removeprefix("^C").partition(":")[0].strip()
+    return " " not in name and any(word in name for word in ("Error", "Exception", "Interrupt"))

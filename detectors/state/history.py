@@ -1,0 +1,202 @@
+"""Cuts one file into launches."""
+
+from __future__ import annotations
+
+import copy
+from bisect import bisect_left, bisect_right
+from collections import deque
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+
+from ...series import Batch, Event, Points
+from .failures import Evidence, Failures, is_failure, wording
+from .investigation import investigate
+from .launches import Launch, has_exited
+from .processes import Processes
+
+LAUNCHES_KEPT = 100
+_SMALL = 64  # errors and processes that an old launch may keep; more are summarised
+_STARTS_REMEMBERED = 256
+_NO_BATCH = Batch()
+
+
+class FileHistory:
+    """The launches in one file, oldest first. It does not depend on where the file's batches are cut."""
+
+    def __init__(self, path: str, segment: int) -> None:
+        self.first_segment = segment  # the files of one submission share it
+        self.launches = deque([Launch(path, segment)], LAUNCHES_KEPT)
+        self.forgotten = 0  # launches older than those kept
+        self._starts: frozenset[tuple[str, int | None]] = frozenset()  # the start-up lines of the present launch
+        self._surely_new = True  # nothing of the launch before can follow in the file
+        self._event_step: int | None = None  # at the present launch's latest event
+        self._batch = _NO_BATCH  # the one that is being fed
+        self._unread: list[Points] = []  # its points after the latest event
+
+    @property
+    def launch(self) -> Launch:
+        return self.launches[-1]
+
+    def fork(self) -> FileHistory:
+        """A copy that can be fed. Only the last two launches ever change."""
+        twin = copy.copy(self)
+        kept = list(self.launches)
+        twin.launches = deque([*kept[:-2], *(launch.fork() for launch in kept[-2:])], LAUNCHES_KEPT)
+        return twin
+
+    def feed(self, batch: Batch) -> None:
+        # A batch's facts may be those of a later launch. So the step of a progress bar is taken from the events,
+        # and from the facts only until the next batch comes.
+        self.launch.bar_step = self._event_step
+        if batch.segment != self.launch.segment:
+            self._restart(batch.segment)
+        self._batch, self._unread = batch, list(batch.series.values())
+        for event in batch.events:
+            self._read(event)
+        self._count_points(None)
+        self._batch = _NO_BATCH
+        self.launch.bar_step = self.launch.own_step(batch.facts.step)
+
+    def _read(self, event: Event) -> None:
+        if event.kind == "restart":
+            self._count_points(event.line - 1)
+            self._restart(self.launch.segment)
+            self.launch.opening = self.launch.opening or event
+        elif event.kind in ("launch", "startup", "resume"):
+            self._count_points(event.line)
+            self._read_start(event)
+        elif event.kind in ("finished", "early_stop"):
+            self.launch.close(self._placed(event))
+        elif event.kind == "checkpoint":
+            self.launch.save = None if event.stage == "done" else event
+            self.launch.milestones += 1
+        elif event.kind == "process":
+            if exit := self.launch.processes.add(event):
+                self._read_failure(exit)
+        elif event.kind in ("frame", "retry"):
+            self.launch.failures.add(event)
+        elif is_failure(event):
+            self._read_failure(event)
+
+    def _placed(self, event: Event) -> Event:
+        """The event, at the step that its launch had reached; with none if it had not yet taken one."""
+        self._count_points(event.line)
+        step = self.launch.bar_step = self._event_step = self.launch.own_step(event.step)
+        self.launch.note_time(event.time)
+        return event if step == event.step else replace(event, step=step)
+
+    def _read_failure(self, event: Event) -> None:
+        launch = self.launch
+        if event.kind == "exit" and not self._surely_new and not launch.failures and self._placed(event).step is None:
+            # Start-up lines that other ranks flushed as they died looked like a launch, but this exit has no cause.
+            self.launches.pop()
+            self._surely_new = True
+        self.launch.failures.add(self._placed(event))
+
+    def _read_start(self, event: Event) -> None:
+        if event.kind != "resume":  # which may name the step of its checkpoint
+            self.launch.bar_step = self._event_step = self.launch.own_step(event.step)
+        if event.kind == "launch" and event.fatal:
+            self._begin(surely=True)
+            return
+        start = (wording(event), event.rank)
+        is_resume_after_steps = event.kind == "resume" and self.launch.resume is None and self.launch.step is not None
+        if self._has_died(repeated=start in self._starts or is_resume_after_steps):
+            self._begin(surely=False)
+        if len(self._starts) < _STARTS_REMEMBERED:
+            self._starts |= {start}
+        launch = self.launch
+        launch.processes.add(event)
+        if launch.step is None:
+            launch.note_time(event.time)
+        if launch.last_step is None and event.kind == "resume":
+            launch.resume = launch.resume or event
+        elif event.kind == "resume":
+            launch.next_resume = event
+        elif event.kind == "launch" and (launch.last_step is not None or launch.closing):
+            launch.next_launch = launch.next_launch or event
+
+    def _has_died(self, repeated: bool) -> bool:
+        """Whether a start-up line belongs to a new launch. It may be the dead one's own, flushed as it exits."""
+        if not self.launch.failures:
+            return False
+        standing = self.launch.standing()
+        if repeated:
+            return any(failure.evidence >= Evidence.UNCAUGHT for failure in standing)
+        return has_exited(standing)
+
+    def _restart(self, segment: int) -> None:
+        """The step went back. If the launch has taken none yet, that is its own beginning."""
+        if self.launch.step is not None or has_exited(self.launch.standing()):
+            self._begin(surely=True)
+        self.launch.segment = segment
+
+    def _begin(self, surely: bool) -> None:
+        ended = self.launch
+        if ended.step is None and not (ended.failures or ended.closing):
+            self._surely_new |= surely  # it showed nothing but its start, and this is that start again
+            return
+        launch = Launch(ended.path, ended.segment, ended.stale_step if ended.step is None else ended.step)
+        launch.resume = ended.next_resume
+        for sign in filter(None, (ended.next_launch, ended.next_resume)):
+            launch.note_time(sign.time)
+        self.forgotten += len(self.launches) == LAUNCHES_KEPT
+        self.launches.append(launch)
+        self._starts, self._surely_new, self._event_step = frozenset(), surely, None
+        if len(self.launches) > 2:
+            self.launches[-3] = _summarised(self.launches[-3])
+
+    def _count_points(self, line: int | None) -> None:
+        """Pass the batch's points up to a line, or all of them, to the launch."""
+        if line is None:
+            taken, self._unread = self._unread, []
+        elif any(points.lines[0] <= line for points in self._unread):
+            points = _in_file_order(self._unread)
+            cut = int(points.lines.searchsorted(line, "right"))
+            taken, self._unread = [points[:cut]], [points[cut:]] if cut < len(points) else []
+        else:
+            return
+        if taken:
+            if self._resumed_in_place(taken):
+                self._begin(surely=True)
+            self.launch.count(taken)
+            self._note_times(min(int(points.lines[0]) for points in taken))
+
+    def _resumed_in_place(self, series: list[Points]) -> bool:
+        """Whether these points are the first of a launch that went on from the very step where the last stopped."""
+        launch, resume = self.launch, self.launch.next_resume
+        if not resume or launch.last_step is None or (resume.step or 0) < launch.last_step:
+            return False
+        # Programs also load their best weights in mid-run, and each rank repeats the line, some of them late.
+        is_news = "resum" in wording(resume) and not (launch.resume and launch.resume.text == resume.text)
+        return bool(is_news or launch.next_launch) and any(points.steps[-1] > launch.last_step for points in series)
+
+    def _note_times(self, first_line: int) -> None:
+        """Give the launch the times of the first and the last of the points that it has just taken."""
+        stamps, last = self._batch.times, self._batch.last_time
+        start = bisect_left(stamps, first_line, key=attrgetter("line"))
+        stop = bisect_right(stamps, self.launch.last_line, key=attrgetter("line"))
+        if start < stop:
+            self.launch.note_time(stamps[start].time)
+            self.launch.note_time(stamps[stop - 1].time)
+        if last and last.line <= self.launch.last_line:
+            self.launch.note_time(last.time)
+
+
+def _in_file_order(series: list[Points]) -> Points:
+    """Several series as one, so that each later cut of the batch costs one search."""
+    if len(series) == 1:
+        return series[0]
+    joined = Points.join(series)
+    ordered = joined[joined.lines.argsort(kind="stable")]
+    return Points(np.maximum.accumulate(ordered.steps), ordered.values, ordered.lines)
+
+
+def _summarised(launch: Launch) -> Launch:
+    """An old launch with only its cause and its culprit, if it has many ranks."""
+    if len(launch.failures) + len(launch.processes) <= _SMALL:
+        return launch
+    found = investigate([launch.standing()], [launch.processes], stepped=launch.step is not None)
+    return replace(launch, failures=Failures(), processes=Processes(), summary=found._replace(ranks=()))

@@ -1,0 +1,76 @@
+"""From the errors of one attempt to its cause, its culprit and its table of ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from .causes import Depth, Ranked, rank_failures, root_cause
+from .culprit import Suspects
+from .failures import Evidence, Failure
+from .outcome import Culprit, RankStatus
+from .processes import Directory, Processes
+
+RANKS_KEPT = 16_384
+_OWN_FAULTS = (Depth.HARDWARE, Depth.RESOURCE, Depth.OWN_ERROR, Depth.OWN_SIGNAL)
+_VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER, Depth.CLEAN_UP)
+
+
+class Investigation(NamedTuple):
+    """Why an attempt failed, and who was first."""
+
+    root: Failure | None = None  # with the rank and the host that other lines give it
+    culprit: Culprit | None = None
+    ranks: tuple[RankStatus, ...] = ()
+
+
+def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Processes], stepped: bool) -> Investigation:
+    """`failures` are those that training has not gone past, file by file. One that was caught only explains others."""
+    statements = [event for table in processes for event in table.events]
+    if all(failure.evidence == Evidence.CAUGHT for file in failures for failure in file):
+        failures = []
+    if not (statements or failures):
+        return Investigation()
+    directory = Directory([*statements, *(failure.event for file in failures for failure in file)])
+    signalled = {event.process.pid for event in statements if event.victim} - {None}
+    errors = [entry for file in failures for entry in rank_failures(_identified(file, directory), signalled)]
+    root = root_cause(errors)
+    culprit = Suspects(errors, statements, directory, stepped).culprit(root)
+    return Investigation(root and root.failure, culprit, _table(errors, directory, culprit))
+
+
+def _identified(failures: Sequence[Failure], directory: Directory) -> list[Failure]:
+    return [
+        failure if event is failure.event else replace(failure, event=event)
+        for failure in failures
+        if failure.evidence > Evidence.CAUGHT or failure.event.kind not in ("traceback", "error")
+        for event in directory.identify(failure.event)
+    ]
+
+
+def _table(errors: Sequence[Ranked], directory: Directory, culprit: Culprit | None) -> tuple[RankStatus, ...]:
+    by_rank: dict[int, list[Ranked]] = {rank: [] for rank in directory.lines if rank is not None}
+    for entry in errors:
+        if entry.event.rank is not None:
+            by_rank.setdefault(entry.event.rank, []).append(entry)
+    guilty = culprit.rank if culprit else None
+    if guilty is not None:
+        by_rank.setdefault(guilty, [])
+    order = sorted(by_rank, key=lambda rank: (rank != guilty, rank))[:RANKS_KEPT]
+    return tuple(_row(rank, by_rank[rank], directory, culprit) for rank in order)
+
+
+def _row(rank: int, entries: list[Ranked], directory: Directory, culprit: Culprit | None) -> RankStatus:
+    events = [entry.event for entry in entries]
+    error = next((event for event in events if event.process.status is None), None)
+    status = next((event.process.status for event in reversed(events) if event.process.status is not None), None)
+    depth = min((entry.depth for entry in entries), default=None)
+    role = "failed" if depth in _OWN_FAULTS else "victim" if depth in _VICTIMS else None
+    if culprit and culprit.rank == rank:
+        role = "culprit"
+    line = error or next(iter(events), None) or directory.lines.get(rank) or culprit
+    assert line
+    step = max((event.step for event in events if event.step is not None), default=None)
+    host = directory.host_of(rank) or next((event.host for event in events if event.host), None)
+    return RankStatus(rank, host, step, error and error.text, status, role, line.path, line.line)

@@ -1,0 +1,166 @@
+"""What one file says of one launch of a run: how far it got, and what was printed as it ended."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ...series import Event, Points
+from .failures import Evidence, Failure, Failures, wording
+from .investigation import Investigation
+from .processes import Processes
+
+# Python holds back 8 KB of standard output and writes it at exit, after the traceback on standard error. The size
+# of a report is not kept, so it is estimated from its values, on the low side.
+BUFFER_BYTES, _BYTES_A_REPORT, _BYTES_A_VALUE = 8192, 14, 12
+_AFTER_CLOSING = 2  # reports that may follow a closing message: the last epoch's summary, and a bar's last redraw
+_ROUTINE = 2  # survivals of a type of error, after which one more is no news
+_BARE_CLOSINGS = ("done", "alldone", "finished", "finishingtraining")
+
+
+@dataclass(eq=False)
+class Launch:
+    """One process, or one group of ranks, from its start to its end, as one file shows it."""
+
+    path: str
+    segment: int
+    stale_step: int | None = None  # where the launch before stopped; lines carry it until this one's first step
+    first_step: int | None = None
+    last_step: int | None = None  # of its points
+    bar_step: int | None = None  # a progress bar moves between points, or without any
+    stride: int = 1  # steps between its last two reports
+    last_line: int = 0  # of its points
+    values: int = 0  # how many points it logged
+    start: datetime | None = None
+    end: datetime | None = None
+    opening: Event | None = None  # the first line to show that it was a restart or a resume
+    resume: Event | None = None
+    closing: Event | None = None
+    save: Event | None = None  # the latest, unless the log has said that it is done
+    milestones: int = 0  # saves and closing messages, which are progress though they bring no step
+    next_launch: Event | None = None  # a sign, since its last step, that another may be starting
+    next_resume: Event | None = None
+    failures: Failures = field(default_factory=Failures)
+    processes: Processes = field(default_factory=Processes)
+    summary: Investigation | None = None  # all that is left of its ranks' errors, once it is old
+    _outlived_closing: str | None = None  # the wording of one that training went past
+
+    def fork(self) -> Launch:
+        twin = copy.copy(self)
+        twin.failures, twin.processes = self.failures.fork(), self.processes.fork()
+        return twin
+
+    @property
+    def step(self) -> int | None:
+        """The furthest that it got."""
+        return max((step for step in (self.last_step, self.bar_step) if step is not None), default=None)
+
+    def own_step(self, step: int | None) -> int | None:
+        """Where the launch is at a line, which carries this step. That may be only where the one before stopped."""
+        if self.last_step is not None:
+            return max(self.last_step, step or 0)
+        return None if step == self.stale_step else step
+
+    def count(self, series: Sequence[Points]) -> None:
+        """Take the next points of any series."""
+        last_two = {step for points in series for step in _last_two_steps(points)}
+        if self.last_step is None:
+            self.first_step = min(int(points.steps[0]) for points in series)
+        else:
+            last_two |= {self.last_step, max(self.last_step - self.stride, self.first_step or 0)}
+        *earlier, last = sorted(last_two)
+        if last != self.last_step:
+            self.next_launch = self.next_resume = None
+        self.last_step, self.stride = last, last - earlier[-1] if earlier else 1
+        self.last_line = max(self.last_line, *(int(points.lines[-1]) for points in series))
+        self.values += sum(map(len, series))
+
+    def note_time(self, time: datetime | None) -> None:
+        if time:
+            self.start, self.end = self.start or time, time
+
+    def close(self, closing: Event) -> None:
+        """Take a closing message. One that training has gone past before ends only an epoch."""
+        before, self.save = self.closing, None
+        self.milestones += 1
+        if before and before.step not in (None, closing.step):
+            self._outlived_closing = wording(before)
+        if wording(closing) == self._outlived_closing and closing.kind == "finished" and not closing.fatal:
+            self.closing = None
+        elif closing.step is not None or not is_bare(closing):  # a bare "Done" before any step ends a download
+            is_surer = not before or before.step != closing.step or _sureness(closing) >= _sureness(before)
+            self.closing = closing if is_surer else before
+
+    @property
+    def last_words(self) -> Event | None:
+        """Its closing message, unless training went on after it."""
+        if self.closing and self.steps_since(self.closing) <= _AFTER_CLOSING * self.stride:
+            return self.closing
+        return None
+
+    def steps_since(self, event: Event) -> int:
+        if self.step is None:
+            return 0
+        before_any = (self.first_step or 0) - self.stride
+        return max(0, self.step - (before_any if event.step is None else event.step))
+
+    def standing(self) -> list[Failure]:
+        """The errors that training has not gone past."""
+        failures = list(self.failures)
+        standing = [failure for failure in failures if self._stands(failure)]
+        if standing and all(failure.event.kind == "exit" for failure in standing):
+            # Some file systems get a far larger buffer, so an exit with no cause is explained by any traceback.
+            return [*filter(_is_uncaught_traceback, (old for old in failures if not self._stands(old))), *standing]
+        return standing
+
+    def _stands(self, failure: Failure) -> bool:
+        event = failure.event
+        if not self.steps_since(event):
+            routine = failure.familiar or failure.survivals >= _ROUTINE
+            return failure.evidence >= Evidence.UNCAUGHT or not routine
+        if failure.traced:
+            return _is_uncaught_traceback(failure) and self._fits_a_buffer(event)
+        # A process that a signal kills flushes nothing, so if steps follow a shell's word of it, it was another.
+        by_a_shell = event.kind == "signal" and not (event.polite or event.process.tasks or event.process.pid)
+        if failure.evidence < Evidence.FATAL or event.step is None or by_a_shell:
+            return False
+        return self.steps_since(event) <= _AFTER_CLOSING or self._fits_a_buffer(event)
+
+    def _fits_a_buffer(self, event: Event) -> bool:
+        """Whether the reports since an event could have been written before it."""
+        if self.first_step is None or self.last_step is None:
+            return False
+        reports = self.steps_since(event) / self.stride
+        if self.last_line - event.line < reports - 1:
+            return False  # they are the frames of a progress bar, which is never held back
+        values_a_report = self.values / ((self.last_step - self.first_step) / self.stride + 1)
+        return reports * (_BYTES_A_REPORT + _BYTES_A_VALUE * values_a_report) <= BUFFER_BYTES
+
+
+def _last_two_steps(points: Points) -> tuple[int, int]:
+    """The last step, and the one before it if there is one."""
+    last = points.steps[-1]
+    return int(points.steps[max(0, points.steps.searchsorted(last) - 1)]), int(last)
+
+
+def is_bare(closing: Event) -> bool:
+    """Whether a closing message does not say that training is done. Detectron2 gives its time after a crash too."""
+    return wording(closing) in _BARE_CLOSINGS or wording(closing).startswith("totaltrainingtime")
+
+
+def _sureness(closing: Event) -> tuple[bool, bool, bool]:
+    return closing.fatal, closing.kind == "early_stop", not is_bare(closing)
+
+
+def _is_uncaught_traceback(failure: Failure) -> bool:
+    return failure.traced and failure.evidence >= Evidence.UNCAUGHT and not failure.survivals
+
+
+def has_exited(failures: Iterable[Failure]) -> bool:
+    """Whether something outside the program has reported its end, so that all its output has been written."""
+    return any(
+        failure.evidence == Evidence.FATAL and (failure.event.kind in ("exit", "signal") or failure.is_stop)
+        for failure in failures
+    )
