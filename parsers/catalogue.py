@@ -17,6 +17,7 @@ from .plan import NO_COUNTER, Candidate, Counter, Metric, Reading, Slot, StepCou
 # Composer's optimizer monitor on a 70B model gives about 5,000 series, a line for each.
 MOST_SERIES = 20_000
 MOST_READINGS = 50_000
+_MOST_WITH_UNREAD = 2_000  # free text can suggest rules without end, and must not use up the room
 
 Flags = NDArray[np.bool_]
 _Key = TypeVar("_Key")
@@ -56,6 +57,8 @@ class Catalogue:
             reading = reading._replace(counter=StepCounter(reading.clock))
         if (known := self._reading_ids.get(reading)) is not None:
             return known
+        if reading.unread and len(self.readings) >= _MOST_WITH_UNREAD:
+            return self.add(reading._replace(unread="")) if reading.counters else None
         new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
         if len(self.names) + len(new) > MOST_SERIES or len(self.readings) >= MOST_READINGS:
             self.full, reading = True, essentials(reading)

@@ -1,4 +1,7 @@
-"""What the names of fields mean."""
+"""What parsing needs to know of a field's name: is it a counter, a canonical series, a timer or a setting?
+
+What a series says about a run's health is decided later, by `series.roles`.
+"""
 
 from __future__ import annotations
 
@@ -6,70 +9,77 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..series.roles import is_loss
+from ..series.roles import Role, is_loss, is_measure
+from ..series.roles.names import sense
+from ..series.roles.words import TRAIN, VALIDATION, words
 
-TRAIN = frozenset({"train", "training", "trn", "tr"})
-VALIDATION = frozenset({"val", "valid", "vali", "validation", "validate", "validating", "dev"})
-VALIDATION |= {"eval", "evaluation", "evaluate", "evaluating", "test", "testing", "sanity", "inference", "cv", "va"}
 PHASES = TRAIN | VALIDATION
 
-# How strongly a key claims a canonical name.
+# How well a key fits a canonical name: "loss", "total loss", "running loss", "mlm loss".
 PLAIN, QUALIFIED, AVERAGED, COMPONENT = 50, 40, 30, 10
-SHARED = 1000  # joins the canonical series whoever owns it
+SHARED = 1000  # joins the canonical series, whichever key feeds it
 
-GLOBAL, BATCH = 0, 3  # the first and last orders of step counter
+# Where a line has several step counters, the one of the lowest order is its step.
+GLOBAL, STEP, ITERATION, BATCH, INDEX = range(5)
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
-_SPELLINGS = {
-    "损失": "loss",
-    "训练": "train",
-    "验证": "val",
-    "测试": "test",
-    "平均": "mean",
-    "学习率": "lr",
-    "轮次": "epoch",
+_NUMBERED = r"(?: (?:num|number|no|nr|id|idx|index|count|cnt))?"
+_STEP_KEYS = {
+    GLOBAL: r"(?:(?:trainer )?global|glob|total|tot|optimizer|optim|opt) ?(?:step|iter|iteration|it|batch)"
+    r"|global (?:steps|iters)|(?:num|number) (?:of )?updates|current steps?|gstep"
+    r"|(?:time |misc )?total (?:num |env )?timesteps|(?:num |n )?timesteps(?: total)?|(?:total )?env steps",
+    STEP: rf"(?:n |update |grad |gradient )?step{_NUMBERED}",
+    ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|it){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
+    BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|episode{_NUMBERED}",
 }
-_SPELLINGS |= {"步数": "step", "'s": "", "loss": "loss", "xent": "ce loss", "nll": "nll loss"}
-_SPELLINGS |= dict.fromkeys(("binary_logloss", "multi_logloss", "mlogloss", "logloss"), "ce loss")
-_SPELLING = re.compile(
-    "|".join(word for word in _SPELLINGS if word not in ("loss", "nll", "xent"))
-    + r"|(?<=[a-z])loss$|(?<![a-z])(?i:nll|xent)$"  # "valloss", "train_NLL"
+_COUNTER = re.compile(
+    r"(?:^| )(?:"
+    + "|".join(f"(?P<step{order}>{pattern})" for order, pattern in _STEP_KEYS.items())
+    + rf"|(?P<epoch>(?:i )?epoch{_NUMBERED}|epochs|ep)|(?P<rank>(?:local |global )?rank))$"
 )
-_FILLER = frozenset({"value", "current", "cur", "curr", "step", "batch", "iter", "the", "metrics", "metric", "set"})
-_FILLER |= {"is", "minibatch", "mini", "main"}
-_WHOLE_LOSS = frozenset({"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum"})
-_AVERAGE = frozenset(
-    {"avg", "average", "averaged", "ave", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
-)
-_AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m"}
-# Terms that hover round zero or only steer the real objective: as "the loss" they would raise false alarms.
-_SIDE_TERMS = frozenset({"pg", "policy", "value", "vf", "actor", "critic", "kl", "aux", "moe", "z", "entropy", "d"})
-_SIDE_TERMS |= {"g", "disc", "gen", "discriminator", "generator", "reg", "balancing", "final", "initial", "min", "max"}
-_GROUPING = frozenset({"optim", "optimizer", "opt", "actor", "perf", "throughput", "trainer", "stats", "charts"})
-_UNITS = {"s": 0, "sec": 0, "secs": 0, "second": 0, "seconds": 0, "ms": -3, "msec": -3, "us": -6, "µs": -6}
+_INDEX = re.compile(r"i|idx|index|timestep")
+_TOTAL = re.compile(r"(?:total|max|num) (?:steps|iters|iterations)")
+_DEVICE = re.compile(r"(?:gpu|cuda|process|proc|worker)(?: id| index)?")
+_PLURAL = ("steps", "iters", "iterations", "epochs", "batches")
+# Before a counter's word, these make it a setting or a rate: "warmup step", "time per step".
+_NOT_A_COUNTER = {"per", "micro", "every", "accumulation", "warmup", "max", "min", "num", "n", "start", "save", "log"}
+_NOT_A_COUNTER |= {"logging", "best", "last", "total", "time", "skipped", "decay", "loss", "local", "lora"}
+_BEFORE_A_COUNTER = ([], ["current"], ["cur"], ["curr"])
 
-_STEP = r"(step|iter|iteration|batch|it|update)"
-_ROLES = [
-    ("lr", PLAIN, r"(current |curr? )?(lr|learning ?rate)( now)?"),
+# Words that leave "loss" the whole loss of one step.
+_FILLER = {"value", "current", "cur", "curr", "step", "batch", "iter", "iteration", "the", "metrics", "metric", "set"}
+_FILLER |= {"is", "minibatch", "mini", "main", "on", "for", "of", "in", "this", "dataset", "now", "instant", "raw"}
+_WHOLE_LOSS = {"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum", "combined"}
+_AVERAGE = {"avg", "average", "averaged", "ave", "aver", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
+_AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m", "so", "far", "cumulative", "cum", "recent"}
+# Terms that hover round zero or only steer the real objective: as "the loss" they would raise false alarms.
+_SIDE_TERMS = {"pg", "policy", "value", "vf", "actor", "critic", "kl", "aux", "moe", "z", "entropy", "d", "g", "disc"}
+_SIDE_TERMS |= {"gen", "discriminator", "generator", "reg", "balancing", "final", "initial", "min", "max"}
+_LOSS_SETTING = re.compile(r"\b(?:type|fn|name|mode|interval|every|factor|eps|temperature|smoothing|start)\b|\bw$")
+# Names for the loss that also have other meanings, such as a time.
+_OTHER_NAME_FOR_LOSS = re.compile(r"(?:(?:avg|average|mean|total|batch|current) )?(?P<word>cost|objective)|total|l")
+
+_STEP = r"(?:step|iter|iteration|batch|it|update)"
+_CANONICAL_KEYS = [
+    ("lr", PLAIN, r"(?:current |curr? )?(?:lr|learning ?rate)(?: now)?"),
+    ("lr", QUALIFIED, r"(?:lr|learning rate) (?:group ?0|0)|(?:last|base) lr|optim0 lr0"),
+    ("lr", QUALIFIED, r"lr (?:\w+ )?(?:adam|sgd|lion|lamb|ada|rms|muon)[\w ]*"),
+    ("grad_norm", PLAIN, r"(?:total |global )?(?:grad(?:ient)?s? ?(?:l2 |2 )?norm|g ?norm)(?: total| global| l2)?"),
+    ("grad_norm", PLAIN, r"l2 norm grad global|grdn"),
+    ("grad_norm", QUALIFIED, r"(?:total )?norm|gn|grad(?: l2)?"),
+    ("grad_norm", QUALIFIED, r"(?:avg |mean )?grad norm(?: (?:before|pre) ?clip\w*| unclipped| raw)?"),
+    ("loss_scale", PLAIN, r"(?:amp |grad |current )?loss ?scaler?|(?:amp|grad|scaler) scale"),
+    ("step_time", PLAIN, rf"(?:elapsed )?(?:time|timing) (?:per )?{_STEP}|{_STEP} (?:time|timing|duration|dt)|dt"),
     (
-        "lr",
+        "step_time",
         QUALIFIED,
-        r"(lr|learning rate) (group ?0|0)|lr (\w+ )?(adam|sgd|lion|lamb|ada|rms|muon)[\w ]*|(last|base) lr"
-        r"|optim0 lr0",
+        rf"(?:(?:avg|average|mean|current|per) )?(?:{_STEP} (?:time|cost|t)|time (?:per )?{_STEP})",
     ),
-    ("grad_norm", PLAIN, r"(total |global )?(grad(ient)?s? ?(l2 |2 )?norm|g ?norm)( total| global| l2)?"),
-    ("grad_norm", PLAIN, r"l2 norm grad global"),
-    (
-        "grad_norm",
-        QUALIFIED,
-        r"(total )?norm|gn|grad( l2)?|(avg |mean )?grad norm( (before|pre) ?clip\w*| unclipped| raw)?",
-    ),
-    ("loss_scale", PLAIN, r"(amp |grad |current )?(loss ?scal(e|er))|(amp|grad|scaler) scale"),
-    ("step_time", PLAIN, rf"(elapsed )?(time|timing) (per )?{_STEP}|{_STEP} (time|timing|duration|dt)|dt"),
-    ("step_time", QUALIFIED, rf"(avg |average |mean |current |per )?({_STEP} (time|cost|t)|time (per )?{_STEP})"),
-    ("step_time", PLAIN, rf"(s|sec|secs|seconds|ms) (per )?{_STEP}"),
-    ("step_time", QUALIFIED, r"time"),
+    ("step_time", PLAIN, rf"(?:s|sec|secs|seconds|ms) (?:per )?{_STEP}"),
+    ("step_time", QUALIFIED, r"time|total step time"),
 ]
+_CANONICAL = re.compile("|".join(f"({pattern})" for _, _, pattern in _CANONICAL_KEYS))
+_GROUPING = {"optim", "optimizer", "opt", "actor", "perf", "throughput", "trainer", "stats", "charts", "in"}
+_UNITS = {"s": 0, "sec": 0, "secs": 0, "second": 0, "seconds": 0, "ms": -3, "msec": -3, "us": -6, "µs": -6}
 _TIMERS = {
     "data": r"data( ?load(ing|er)?)?|load(ing)?|(avg )?(data|reader) cost|data t",
     "forward": r"forward|fwd",
@@ -77,31 +87,15 @@ _TIMERS = {
     "optimizer": r"(optimizer|optim|opt)( step)?",
     "comms": r"comms?|communication|all ?reduce",
 }
-_ROLE = re.compile("|".join(f"(?P<r{index}>{pattern})" for index, (_, _, pattern) in enumerate(_ROLES)))
 _TIMER = re.compile("|".join(f"(?P<{phase}>(time )?({pattern})( time)?)" for phase, pattern in _TIMERS.items()))
 _RATE = re.compile(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 
-# Where a line has several counters, the first of these is its step.
-_STEP_KEYS = (
-    r"(global|total|optimizer) ?(step|iter|iteration|batch)|num updates|current steps?|gstep",
-    r"step|step num(ber)?",
-    r"iter|iteration|itr|it|steps|iters|iterations|updates?|total timesteps",
-    r"(mini ?)?batch( idx| id| index| num)?|batches|episode",
-)
-_COUNTER = re.compile(
-    r"(?:^| )(?:"
-    + "|".join(f"(?P<step{order}>{pattern})" for order, pattern in enumerate(_STEP_KEYS))
-    + r"|(?P<epoch>epochs?|ep)|(?P<rank>rank))$"
-)
-_TOTALS = re.compile(r"(total|max|num) (steps|iters|iterations)")
-_NOT_A_COUNTER = frozenset({"per", "micro", "of", "every", "accumulation", "warmup", "max", "min", "num", "n", "start"})
-_NOT_A_COUNTER |= {"save", "log", "logging", "best", "last", "total", "time", "skipped", "decay", "loss", "local"}
-_NOT_A_COUNTER |= {"for"}
 _SETTING = re.compile(
     r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|beta\d?|eps|epsilon"
-    r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|coef|lineno|id|device)( |$)"
-    r"|^eta$"
+    r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|coef|lineno|id|device"
+    r"|shape)( |$)|^eta$"
 )
+# The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
 _MEASURE = re.compile(
     r"(^| )(loss|acc\d?|accuracy|ppl|perplexity|bpb|bpc|f1|auc|m ?ap|bleu|wer|cer|reward|psnr|ssim|m?iou|dice|mse|mae"
     r"|rmse|box|obj|cls|lr|rate|norm|gnorm|scale|time|top ?[15]|recall|mfu)( \d+)?$"
@@ -109,24 +103,34 @@ _MEASURE = re.compile(
 
 
 class Meaning(NamedTuple):
+    """What a key says about its number."""
+
     validation: bool | None = None  # None where the key does not say
-    counter: str | None = None  # "step", "total", "epoch", "rank" or "rate"
-    order: int = 0  # among step counters; 0 is one that calls itself global
-    role: str | None = None
-    strength: int = 0
-    power: int | None = None  # to seconds, where the key holds a unit of time
+    counter: str | None = None  # "step", "total", "epoch", "rank", "device" or "rate"
+    order: int = 0  # among step counters
+    series: str | None = None  # the canonical series that it could feed
+    strength: int = 0  # how well it fits that series
+    power: int | None = None  # of ten, to seconds, where the key holds a unit of time
     phase: str | None = None  # of the step-time split
     setting: bool = False  # the sort of name found in a dump of the configuration
     measure: bool = False  # surely a metric
-
-
-def words(key: str) -> list[str]:
-    spelt = _SPELLING.sub(lambda match: f" {_SPELLINGS[match[0].lower()]} ", key)
-    return [word.lower() for word in _WORD.findall(spelt)]
+    loss: bool = False  # a loss, or a term of one
+    may_be_loss: bool = False  # such as "cost", which is the loss of a line that has no other
 
 
 def unit_power(unit: str) -> int | None:
+    """The power of ten that turns a unit of time into seconds."""
     return _UNITS.get(unit)
+
+
+def is_reward(key: str) -> bool:
+    return sense(key).role is Role.REWARD
+
+
+def is_familiar(key: str) -> bool:
+    """Whether training loops are known to report a quantity of this name."""
+    found = sense(key)
+    return is_measure(key) or found.role in (Role.SPEED, Role.LAYER) or bool(found.in_rl or found.shows_rl)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -134,70 +138,85 @@ def meaning(key: str) -> Meaning:
     every = words(key.rpartition(" - ")[2])  # W&B's exports put the run's name first
     validation = True if not VALIDATION.isdisjoint(every) else False if not TRAIN.isdisjoint(every) else None
     named = [word for word in every if word not in PHASES]
-    text = " ".join(named)
-    if counter := _counter(key, named):
+    if counter := _counter(key, named, validation):
         return Meaning(validation, *counter)
-    if is_loss(key) or ("loss" in named and is_loss(text)):
-        strength = _loss_strength(named, bool(validation), key.endswith(")"))
-        return Meaning(validation, role="loss" if strength > 0 else None, strength=strength, measure=True)
-
+    if is_loss(key) or ("loss" in named and is_loss(" ".join(named))):
+        return _loss(key, named, validation)
     return _quantity(key, named, validation)
+
+
+def _counter(key: str, named: list[str], validation: bool | None) -> tuple[str, int] | None:
+    """The kind and the order of a counter."""
+    text = " ".join(named)
+    if text == "global step max steps":  # ms-swift's "5/10"
+        return "step", GLOBAL
+    if _TOTAL.fullmatch(text):
+        return "total", 0
+    if _DEVICE.fullmatch(text):
+        return "device", 0
+    if _INDEX.fullmatch(text):
+        return "step", INDEX
+    if not (match := _COUNTER.search(text)) or not match.lastgroup:
+        return None
+    before = text[: match.start()].split()
+    # "resumed at step" is a counter; "micro_step" and "ms/step" are not.
+    in_sentence = " " in key and "/" not in key and _NOT_A_COUNTER.isdisjoint(before[-1:])
+    if before not in _BEFORE_A_COUNTER and not in_sentence:
+        return None
+    if text.endswith(_PLURAL) and (validation or before not in _BEFORE_A_COUNTER):
+        return None  # "eval_iters" and "number of epochs" are settings
+    kind = match.lastgroup
+    return ("step", int(kind.removeprefix("step"))) if kind.startswith("step") else (kind, 0)
+
+
+def _loss(key: str, named: list[str], validation: bool | None) -> Meaning:
+    if _LOSS_SETTING.search(" ".join(named)):
+        return Meaning(validation, setting=True)
+    is_one_batch = validation and "step" in named  # Lightning's val_loss_step
+    strength = 0 if is_one_batch else _loss_strength(named, glossed=key.endswith((")", "]")))
+    return Meaning(validation, series="loss" if strength else None, strength=strength, measure=True, loss=True)
+
+
+def _loss_strength(named: list[str], glossed: bool) -> int:
+    """`glossed` is for "loss (mse)", which unlike "loss_mse" is not the name of one term among others."""
+    rest = {word for word in named if word not in ("loss", "losses") and not word.isdigit()}
+    is_numbered_term = not rest and any(map(str.isdigit, named))
+    if named[0] == "value" or is_numbered_term:
+        return 0
+    rest -= _FILLER
+    if not rest:
+        return PLAIN
+    if rest <= _WHOLE_LOSS | _AVERAGE and rest != {"entropy"}:
+        return QUALIFIED + ("total" in rest) if rest <= _WHOLE_LOSS else AVERAGED
+    rest -= _AVERAGE
+    return COMPONENT if len(rest) == 1 and rest.isdisjoint(_SIDE_TERMS) and (glossed or named[-1] == "loss") else 0
 
 
 def _quantity(key: str, named: list[str], validation: bool | None) -> Meaning:
     """The meaning of a key that is neither a counter nor a loss."""
     text = " ".join(named)
-    powers = [_UNITS[word] for word in named if word in _UNITS]
-    core = [word for word in named if word not in _GROUPING and word != "in"]
-    bare = [word for word in core if word not in _UNITS]
-    known = Meaning(validation, power=powers[0] if powers else None, measure=bool(_MEASURE.search(text)))
+    power = next((_UNITS[word] for word in named if word in _UNITS), None)
+    known = Meaning(validation, power=power, measure=bool(_MEASURE.search(text)) or is_reward(key))
     if _RATE.fullmatch(text):
         return known._replace(counter="rate")
     timer = _TIMER.fullmatch(" ".join(word for word in named if word not in _UNITS))
-    if timer and (powers or "time" in named or text.endswith(("data", "cost", " t"))):
+    if timer and (power is not None or "time" in named or text.endswith(("data", "cost", " t"))):
         return known._replace(phase=timer.lastgroup)
-    # "steps/s" and "time/step" hold the words of a step time, but are a rate and a counter.
-    role = _ROLE.fullmatch(" ".join(core)) or (core[:1] == bare[:1] and _ROLE.fullmatch(" ".join(bare)))
-    is_total = core == ["time"] and validation is not None  # "train_time"
+    if canonical := _canonical(key, named, validation):
+        return known._replace(series=canonical[0], strength=canonical[1])
+    if other_name := _OTHER_NAME_FOR_LOSS.fullmatch(text):
+        return known._replace(may_be_loss=True, measure=bool(other_name["word"]))
+    return known._replace(setting=bool(_SETTING.search(text)) and "/" not in key and not known.measure)
+
+
+def _canonical(key: str, named: list[str], validation: bool | None) -> tuple[str, int] | None:
+    """The canonical series that a key could feed, and how well it fits."""
+    core = [word for word in named if word not in _GROUPING]
+    is_whole_pass = core == ["time"] and validation is not None  # "train_time"
     is_count = key.startswith(("time/batch", "time/it", "time/train", "time/val"))
-    if role and role.lastgroup and not (is_total or is_count):
-        name, strength, _ = _ROLES[int(role.lastgroup[1:])]
-        return known._replace(role=name, strength=strength)
-    return known._replace(setting=bool(_SETTING.search(text)) and "/" not in key)
-
-
-def _counter(key: str, named: list[str]) -> tuple[str, int] | None:
-    text = " ".join(named)
-    if text == "global step max steps":  # ms-swift's "5/10"
-        return "step", GLOBAL
-    if _TOTALS.fullmatch(text):
-        return "total", 0
-    if not (match := _COUNTER.search(text)) or not match.lastgroup:
+    if is_whole_pass or is_count:
         return None
-    before = text[: match.start()].split()
-    # "resumed at step" is a counter, "micro_step" and "ms/step" are not.
-    in_sentence = " " in key and "/" not in key and not _NOT_A_COUNTER.intersection(before[-1:])
-    if before and not in_sentence and before not in (["current"], ["cur"]) and text != "trainer global step":
-        return None
-    is_plural = match[0].endswith(("steps", "iters", "iterations", "epochs", "batches"))
-    if is_plural and (len(words(key)) > len(named) or before):
-        return None  # "train_steps" and "eval_iters" are settings
-    return ("step", int(match.lastgroup[4:])) if match.lastgroup.startswith("step") else (match.lastgroup, 0)
-
-
-def _loss_strength(named: list[str], validation: bool, glossed: bool) -> int:
-    """`glossed` is for "loss (mse)", which unlike "loss_mse" is not the name of one term among others."""
-    if validation and "step" in named:
-        return 0  # one batch of the validation set
-    rest = {word for word in named if word not in ("loss", "losses") and not word.isdigit()}
-    if "value" in named[:1] or (any(word.isdigit() for word in named) and not rest):
-        return 0
-    rest -= _FILLER
-    if not rest:
-        return PLAIN
-    if rest <= _WHOLE_LOSS and rest != {"entropy"}:
-        return QUALIFIED + ("total" in rest)
-    if rest <= _WHOLE_LOSS | _AVERAGE and rest != {"entropy"}:
-        return AVERAGED
-    rest -= _AVERAGE
-    return COMPONENT if len(rest) == 1 and rest.isdisjoint(_SIDE_TERMS) and (glossed or named[-1] == "loss") else 0
+    match = _CANONICAL.fullmatch(" ".join(core))
+    if not match and core and core[0] not in _UNITS:
+        match = _CANONICAL.fullmatch(" ".join(word for word in core if word not in _UNITS))
+    return _CANONICAL_KEYS[match.lastindex - 1][:2] if match and match.lastindex else None

@@ -13,6 +13,11 @@ from .signatures import Signature
 TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)*(?:[eE][-+]?[0-9]+(?:\.[0-9]+)*)*")
 
 
+FOLD = "\x1e"  # a line end within a record whose lines have been joined
+
+TRAINING, VALIDATION, TEST = "train", "val", "test"  # the phases
+
+
 class Slot(NamedTuple):
     """Where a number stands among the tokens of its line."""
 
@@ -22,6 +27,10 @@ class Slot(NamedTuple):
     signed: bool = True  # a hyphen before it is a minus
     decimal_comma: bool = False
     word: str = ""  # "nan", "inf" or "-inf", which are no tokens
+    grouped: bool = False  # an integer, so that a dot or a space in it parts thousands
+
+
+BLANK = Slot(-1, -1, word="nan")  # an empty cell, or a null
 
 
 class Counter(IntEnum):
@@ -132,9 +141,15 @@ class Reading(NamedTuple):
     lacks_loss: bool = False  # a report that would print its loss if that were finite
     blanks: tuple[Metric, ...] = ()  # losses and rewards whose cell is empty or null; they have no slots
     step_rounding: int = 0  # 1000 for a step that is printed "12K"; 0 for an exact one
+    banner: bool = False  # the log's opening line, or a title such as "Fold 2": another run may begin here
+    unread: str = ""  # for a line that seems to hold a loss but gave none, a rule that would read it
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
     clock: str = ""  # `counter` as text, for callers that have not moved to it
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.metrics or self.counters or self.signatures or self.banner or self.unread)
 
     @property
     def slots(self) -> list[Slot]:
@@ -143,17 +158,33 @@ class Reading(NamedTuple):
 
 
 class Header(NamedTuple):
-    """A line that changes how those below it are read: a table's names, or with none, a title such as "Validation:"."""
+    """What a line says about those below it: it names a table's columns, or a phase, or opens quoted text."""
 
     columns: tuple[str, ...] = ()
     delimiter: str = ""
     logged: bool = False  # its lines come after a logger's prefix
+    phase: str = TRAINING  # that a title such as "Validation:" announces
+    quoted: bool = False
+
+
+QUOTED = Header(quoted=True)  # below the label of a prompt or a completion
+
+
+class Joining(IntEnum):
+    """Whether a line is one row of a report that takes several."""
+
+    ALONE = 0
+    ENDS = 1  # it joins the rows above it
+    CONTINUES = 2  # and those below it
 
 
 class Plan(NamedTuple):
+    """All that is known of one kind of line."""
+
     header: Header | None  # in force after this line
     readings: tuple[Reading, ...] = ()
     name_tokens: tuple[int, ...] = ()  # digits within names: lines that differ in them need plans of their own
+    joining: Joining = Joining.ALONE
 
 
 class Notice(NamedTuple):

@@ -4,120 +4,109 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 from .. import keys
-from ..formats.loader import Format, LineRule, built_in
-from ..plan import TOKEN, Header, Plan, Reading
+from ..formats.loader import Format, built_in
+from ..plan import FOLD, QUOTED, TOKEN, TRAINING, Header, Joining, Plan, Reading
 from ..signatures import find_signatures, signature_words
+from . import free_text, records
 from .classify import Message, interpret
-from .fields import Field, field_at, find_fields
-from .phrases import rephrase
+from .fields import Field
+from .headers import is_banner, next_header
 from .prefixes import Line
 from .progress_bars import Bar, find_bar, may_be_training
-from .tables import find_header, is_validation_title, row_fields
+from .rules import TELLING, Rules
+from .tables import row_fields
+from .unread import suggested_rule
 
-_HAS_NUMBER = re.compile(r"\d|nan|inf")
-_TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
-_HEADINGS = (*_TELLING, "val", "test")
-_SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
-_PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
-_NOT_PROSE = re.compile(rf"[:=~](?<!\d:) *[-\d'\"ni]|{_SHORT_COUNTER.pattern}|\[\d\d:|%")
+_NOT_PROSE = re.compile(r"[:=~](?<!\d:) *[-\d'\"ni]|\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d|\[\d\d:|%|\d\.\d{3}")
 _SENTENCE = re.compile(r"(?: [^ ]{1,40}){8}")  # more words than prefixes and a short "accuracy 0.9" have
+# A warning from Python, printed in the middle of a report's line.
+_INTRUDER = re.compile(r"(?<=[\d|] )/\S+\.py:\d+: \w*Warning: |(?<=\d)/[a-z]\S+\.py:\d+: \w*Warning: ")
 _OPENING = re.compile(r" *((?i:step|iter|iteration|epoch)[ :=]) *\d")
-_NO_RULE = LineRule("generic", "")
-_TITLE = Header()
+
+
+class _Part(NamedTuple):
+    """The bar or the message of a line, read."""
+
+    reading: Reading
+    fields: Sequence[Field] = ()
+    quoted: bool = False  # it is a prompt or a completion
 
 
 class Analyser:
+    """Makes the plan for a kind of line. It remembers nothing of the lines that it has seen."""
+
     def __init__(self, formats: Sequence[Format] = ()) -> None:
-        self._rules = [rule for format in (*formats, *built_in()) for rule in format.rules]
-        self._keywords = {*_HEADINGS, *signature_words(), *(rule.has.lower() for rule in self._rules)}
+        rules = [rule for format in (*formats, *built_in()) for rule in format.rules]
+        self._rules = Rules(rules)
+        self._keywords = {*TELLING, "val", "test", *signature_words(), *(rule.has.lower() for rule in rules)}
+
+    def analyse(self, raw: str, header: Header | None) -> Plan:
+        """The plan for a line, under the header that is in force."""
+        if (header is None or header == QUOTED) and self._is_prose(raw) and not free_text.has_label(raw):
+            return Plan(header)
+        line = Line(raw)
+        if free_text.is_panel_row(line.text):
+            return Plan(header)
+        bar = find_bar(line)
+        parts = [self._bar(line, bar, header)] if bar else []
+        start = bar.end if bar else line.start
+        if line.text[start:].strip():
+            parts.append(self._message(line, start, header, glued=bool(bar)))
+        readings = tuple(part.reading for part in parts if part.reading.has_content)
+        named = [field for part in parts if part.reading.metrics for field in part.fields]
+        name_tokens = tuple(token for field in named for token in field.name_tokens)
+        following = next_header(line, bar, readings, header, quoted=any(part.quoted for part in parts))
+        may_join = following == header and FOLD not in raw and not any(reading.signatures for reading in readings)
+        return Plan(following, readings, name_tokens, records.joining(line) if may_join else Joining.ALONE)
 
     def _is_prose(self, raw: str) -> bool:
         """Free text never repeats its shape, so a sentence with nothing of interest must be turned away cheaply."""
         lower = raw.lower()
-        return not (any(map(lower.__contains__, self._keywords)) or _NOT_PROSE.search(lower)) and bool(
-            _SENTENCE.search(lower)
-        )
+        if _NOT_PROSE.search(lower) or not _SENTENCE.search(lower):
+            return False
+        return not any(map(lower.__contains__, self._keywords))
 
-    def analyse(self, raw: str, header: Header | None) -> Plan:
-        """The plan for a line, under the header that is in force."""
-        if not header and self._is_prose(raw):
-            return Plan(None)
-        line = Line(raw)
-        bar = find_bar(line)
-        table = header if header and header.columns else None
-        start = bar.end if bar else line.start
-        parts = [self._bar(line, bar, table)] if bar else []
-        if line.text[start:].strip():
-            reading, fields = self._message(line, start, table, under_title=header == _TITLE)
-            parts.append((reading._replace(glued=bool(bar)), fields))
-        readings = tuple(reading for reading, _ in parts if reading.metrics or reading.counters or reading.signatures)
-        named = (field.name_tokens for reading, fields in parts if reading.metrics for field in fields)
-        name_tokens = tuple(token for tokens in named for token in tokens)
-        return Plan(_next_header(line, bar, readings, header), readings, name_tokens)
-
-    def _rule(self, text: str) -> tuple[LineRule, re.Match[str] | None]:
-        for rule in self._rules:
-            if rule.has in text and (match := rule.pattern.search(text)):
-                return rule, match
-        return _NO_RULE, None
-
-    def _fields(self, line: Line, spans: Sequence[tuple[int, int]]) -> tuple[list[Field], str, LineRule]:
-        """The fields within these spans, what follows the last, and the rule that applies."""
-        text = ""
-        for start, end in spans:
-            text += ("|" if text else "").rjust(start - len(text))[: start - len(text)] + line.text[start:end]
-        rule, match = self._rule(text)
-        given: list[Field] = []
-        groups = {name: value for name, value in (match.groupdict() if match else {}).items() if value}
-        for name in groups if match else ():
-            assert match
-            start, end = match.span(name)
-            key = groups.get("key", name) if name == "value" else name
-            if name != "key" and (field := field_at(line, key, start, end)):
-                given.append(field._replace(name_tokens=line.tokens(*match.span("key"))) if key != name else field)
-            text = text[:start] + "|".ljust(end - start) + text[end:]
-        worth_reading = not rule.only if match else _may_hold_metrics(text)
-        found, rest = find_fields(line, text, spans[0][0]) if worth_reading else ([], "")
-        return given + rephrase(found, rest), rest, rule
-
-    def _message(self, line: Line, start: int, header: Header | None, under_title: bool) -> tuple[Reading, list[Field]]:
-        end = len(line.text.rstrip())
-        body, counters = line.message(start, end)
-        if header and (fields := row_fields(line, body if header.logged else start, end, header)):
-            return interpret(Message(fields, self._rule(line.text)[0], table=True)), fields
-        body = _after_tear(line.text, body)
-        fields, rest, rule = self._fields(line, [(body, end)])
-        message = Message(fields, rule, line.text[body:end], rest, counters)
-        reading = interpret(message) if fields else Reading()
-        if under_title and reading.metrics and not reading.counter:
-            reading = interpret(message._replace(rule=replace(rule, validation=True)))
-        if rule.event:
-            return reading._replace(signatures=(rule.signature,)), fields
-        settings = not reading.metrics or reading.loose
-        signatures = find_signatures(line.text[body:end], settings)
-        if "WARNING" in line.text[start:body]:  # an exception that is logged as a warning was caught
-            signatures = tuple(signature for signature in signatures if signature.event != "error")
-        if signatures and settings and (reading.loose or any(signature.setting for signature in signatures)):
-            reading = Reading()
-        return reading._replace(signatures=signatures), fields
-
-    def _bar(self, line: Line, bar: Bar, header: Header | None) -> tuple[Reading, list[Field]]:
+    def _bar(self, line: Line, bar: Bar, header: Header | None) -> _Part:
         start, counters = line.message(line.start, bar.start)
         description = line.text[start : bar.start]
         counters.update(bar.counters)
-        if header and (fields := row_fields(line, start, bar.start, header)):
-            return interpret(
-                Message(fields, self._rule(description)[0], counters=counters, bar=True, table=True)
-            ), fields
-        fields, rest, rule = self._fields(line, [(start, bar.start), bar.values])
+        if header and header.columns and (fields := row_fields(line, start, bar.start, header)):
+            rule = self._rules.first(description)[0]
+            return _Part(interpret(Message(fields, rule, counters=counters, bar=True, table=True)), fields)
+        message = self._rules.message(line, [(start, bar.start), bar.values])
         signatures = find_signatures(line.text[bar.message :], False) if bar.message < bar.end else ()
-        if not may_be_training(description) and not any(keys.meaning(field.key).role == "loss" for field in fields):
-            return Reading(signatures=signatures), []
-        reading = interpret(Message(fields, rule, description, rest, counters, bar=True))
-        return reading._replace(nested=line.nested, signatures=signatures), fields
+        has_loss = any(keys.meaning(field.key).loss for field in message.fields)
+        if not has_loss and not may_be_training(bar, description):
+            return _Part(Reading(signatures=signatures or find_signatures(description, False)))
+        reading = interpret(message._replace(text=description, counters=counters, bar=True))
+        return _Part(reading._replace(nested=line.nested, signatures=signatures), message.fields)
+
+    def _message(self, line: Line, start: int, header: Header | None, glued: bool) -> _Part:
+        end = len(line.text.rstrip())
+        body, counters = line.message(start, end)
+        if header and header.columns and (fields := row_fields(line, body if header.logged else start, end, header)):
+            return _Part(interpret(Message(fields, self._rules.first(line.text)[0], table=True)), fields)
+        if FOLD in line.raw and (fields := records.box_fields(line)) is not None:
+            rule = self._rules.first(line.text)[0]
+            return _Part(interpret(Message(fields, rule, record=True)) if fields else Reading(), fields)
+
+        intruder = _INTRUDER.search(line.text, body + 1, end) if ".py:" in line.text else None
+        message = self._rules.message(line, [(_after_tear(line.text, body), intruder.start() if intruder else end)])
+        message = message._replace(
+            counters=counters, record=FOLD in line.raw, bare_label=line.has_bare_label and body == line.start
+        )
+        reading = _under_title(message, header) if message.fields else Reading()
+        labelled = free_text.has_label(message.text)
+        if (labelled or header == QUOTED) and not free_text.is_the_programs_own(reading, message.fields, message.text):
+            return _Part(Reading(signatures=() if labelled else find_signatures(message.text, False)), quoted=True)
+        text = message.text + (line.text[intruder.start() : end] if intruder else "")
+        reading = _with_signatures(reading, message._replace(text=text), is_warning="WARNING" in line.text[start:body])
+        if not (reading.metrics or reading.signatures):
+            reading = reading._replace(unread=suggested_rule(message.text), banner=is_banner(message.text))
+        return _Part(reading._replace(glued=glued), message.fields)
 
 
 def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
@@ -132,6 +121,27 @@ def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
     return [reading._replace(metrics=(metric._replace(name=name),))]
 
 
+def _under_title(message: Message, header: Header | None) -> Reading:
+    """A title such as "Validation:" gives its phase to the values below it, but not to a line that has a step."""
+    reading = interpret(message)
+    if header and header.phase != TRAINING and reading.metrics and not reading.counter:
+        return interpret(message._replace(title=header.phase))
+    return reading
+
+
+def _with_signatures(reading: Reading, message: Message, is_warning: bool) -> Reading:
+    """Add the event and the settings that the message may announce. Their numbers are no metrics."""
+    if message.rule.event:
+        return reading._replace(signatures=(message.rule.signature,))
+    may_be_settings = (not reading.metrics or reading.loose) and not (message.trusted and reading.counter)
+    signatures = find_signatures(message.text, may_be_settings)
+    if is_warning:  # an exception that is logged as a warning was caught
+        signatures = tuple(signature for signature in signatures if signature.event != "error")
+    if (signatures and reading.loose) or any(signature.setting for signature in signatures):
+        return Reading(signatures=signatures)
+    return reading._replace(signatures=signatures)
+
+
 def _after_tear(text: str, start: int) -> int:
     """Where one rank's line breaks into another's, the first may be cut short, and only the last is whole."""
     if opening := _OPENING.match(text, start):
@@ -139,31 +149,3 @@ def _after_tear(text: str, start: int) -> int:
         if again > 0 and (text[again - 1].isalnum() or text[again - 1] == ".") and _OPENING.match(text, again):
             return again
     return start
-
-
-def _next_header(line: Line, bar: Bar | None, readings: Sequence[Reading], header: Header | None) -> Header | None:
-    """A table's header holds until the next. A title holds over plain values, up to the first loss."""
-    text = line.text[: bar.start].rstrip(": ") if bar else line.text.rstrip()
-    lower = "" if "...." in text else text.lower()
-    if any(map(lower.__contains__, _HEADINGS)) and not any(
-        reading.metrics or reading.signatures for reading in readings
-    ):
-        start = line.body(line.start, len(text))
-        if "..." not in text and (found := find_header(text, start, logged=start > line.start)):
-            return found
-        if not bar and not (header and header.columns) and is_validation_title(text[start:]):
-            return _TITLE
-    if header == _TITLE and any(map(str.isalnum, line.text)) and not (readings and readings[-1].loose):
-        return None
-    return header
-
-
-def _may_hold_metrics(text: str) -> bool:
-    """A quick look, which spares most lines of a preamble the slow one."""
-    text = text.lower()
-    is_dump = "......" in text or text.count("=none") + text.count("=false") > 3
-    if is_dump or not _HAS_NUMBER.search(text):
-        return False
-    if any(map(text.__contains__, _TELLING)) or _SHORT_COUNTER.search(text):
-        return True
-    return len(text.split()) <= 4 + 5 * len(_PAIR.findall(text))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,11 +11,12 @@ from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_C
 from .fields import Field
 from .message import Message, Named
 
-UNNAMED = "number"  # the clock of a line that opens with a bare integer, which may as well be a rank
+UNNAMED = "number"
 
 _BY_KEY = {"skipped steps": Counter.SKIPPED, "nan steps": Counter.NAN_STEPS}
-_BY_KIND = {"total": Counter.TOTAL, "rank": Counter.RANK}
 _RATE_UNITS = frozenset({"it/s", "iter/s", "iters/s", "step/s", "steps/s", "steps/sec", "batch/s"})
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
+_NUMBERING_WORDS = {"num", "number", "no", "nr", "id", "idx", "index", "count", "cnt"}
 
 
 class LineCounters(NamedTuple):
@@ -29,11 +31,14 @@ class LineCounters(NamedTuple):
 
 
 @dataclass
-class _Candidates:
+class _Sorted:
+    """A message's fields, by what they may count."""
+
     counters: dict[Counter, Slot]
     steps: list[Named] = field(default_factory=list)
     fractions: list[Field] = field(default_factory=list)  # with no name, as in "[3/66]"
     epoch: Field | None = None
+    total: Field | None = None
     rest: list[Named] = field(default_factory=list)
 
 
@@ -42,75 +47,138 @@ def find_counters(message: Message, named: list[Named]) -> LineCounters:
     counters, fractions, epoch = found.counters, found.fractions, found.epoch
     if not epoch and fractions and (len(fractions) > 1 or message.bar):
         epoch = fractions.pop(0)
-    best = min(found.steps, key=lambda item: item.meaning.order, default=None)
-    if best and best.meaning.order and (message.bar or (fractions and best.field.key.lower().endswith("s"))):
-        best = None  # the bar counts; "Steps: 66" beside "[3/66]" is the length of the epoch
-
+    best = _best_step(message, found)
     if best:
-        step, clock = best.field, StepCounter(keys.words(best.field.key)[-1], best.field.fraction, bool(fractions))
+        step, counter = best.field, StepCounter(_counter_name(best.field.key), best.field.fraction, bool(fractions))
     elif message.bar:
-        step, clock = None, BAR_COUNTER if Counter.STEP in counters else NO_COUNTER
+        step, counter = None, BAR_COUNTER if Counter.STEP in counters else NO_COUNTER
     elif fractions:
-        step, clock = fractions[0], BATCH_COUNTER
-    elif not epoch and _opens_with_a_count(named):
-        step, clock = named[0].field, BARE_COUNTER
+        step, counter = fractions[0], BATCH_COUNTER
+    elif epoch:
+        step, counter = None, NO_COUNTER
     else:
-        step, clock = None, NO_COUNTER
+        step = _possible_count(message, named, found.total)
+        counter = BARE_COUNTER if step else NO_COUNTER
 
+    if found.total and found.total is not step:
+        counters.setdefault(Counter.TOTAL, found.total.slot)
     if step and message.bar:
         counters.pop(Counter.TOTAL, None)
-    for counted, counter, total in ((step, Counter.STEP, Counter.TOTAL), (epoch, Counter.EPOCH, Counter.EPOCHS)):
-        if counted:
-            counters[counter] = counted.slot._replace(signed=False)
-            counters |= {total: counted.total} if counted.total else {}
+    counters |= _slots(step, Counter.STEP, Counter.TOTAL, dots_group=bool(step and _dots_group(step)))
+    counters |= _slots(epoch, Counter.EPOCH, Counter.EPOCHS, dots_group=False)
     counts_batches = best and best.meaning.order == keys.BATCH and best.field.fraction
     return LineCounters(
         counters,
-        clock or (EPOCH_COUNTER if epoch else NO_COUNTER),
+        counter or (EPOCH_COUNTER if epoch else NO_COUNTER),
         is_global=bool(best and best.meaning.order == keys.GLOBAL),
         whole_epochs=bool(epoch and epoch.integer),
         batch_of_pass=bool(fractions or message.bar or counts_batches),
-        rest=found.rest + [item for item in found.steps if item is not best],
+        rest=[item for item in found.rest if item.field is not step] + _other_counts(found.steps, best),
     )
 
 
-def _sort(message: Message, named: list[Named]) -> _Candidates:
-    found = _Candidates(dict(message.counters))
+def _best_step(message: Message, found: _Sorted) -> Named | None:
+    """The named counter that is the line's step."""
+    best = min(found.steps, key=lambda item: item.meaning.order, default=None)
+    if not best or best.meaning.order == keys.GLOBAL:
+        return best
+    is_epoch_length = found.fractions and best.field.key.lower().endswith("s")  # "Steps: 66" beside "[3/66]"
+    is_any_index = best.meaning.order == keys.INDEX and not any(item.is_loss for item in found.rest)
+    return None if message.bar or is_epoch_length or is_any_index else best
+
+
+def _other_counts(steps: list[Named], best: Named | None) -> list[Named]:
+    """Counters of something else than the step, such as micro-batches. They are series."""
+    others = [item for item in steps if not best or item.meaning.order != best.meaning.order]
+    return [item for item in others if not item.name.lower().endswith("s")]
+
+
+def _counter_name(key: str) -> str:
+    """The word that says what is counted, so that "step" and "at step no" count the same thing."""
+    words = keys.words(key)
+    return words[-2] if len(words) > 1 and words[-1] in _NUMBERING_WORDS else words[-1]
+
+
+def _dots_group(step: Field) -> bool:
+    """Whether a dot in this step parts thousands. A step that is printed as a float has its dot from the first line."""
+    return (step.integer or bool(_THOUSANDS.fullmatch(step.written))) and not step.slot.power
+
+
+def _slots(counted: Field | None, counter: Counter, total: Counter, dots_group: bool) -> dict[Counter, Slot]:
+    if not counted:
+        return {}
+    slots = {counter: counted.slot._replace(signed=False, grouped=dots_group)}
+    return {**slots, total: counted.total._replace(grouped=dots_group)} if counted.total else slots
+
+
+def _sort(message: Message, named: list[Named]) -> _Sorted:
+    found = _Sorted(dict(message.counters))
     for index, item in enumerate(named):
         value, kind = item.field, item.meaning.counter
-        nameless = keys.PHASES.issuperset(keys.words(value.key))
         if value.key in _BY_KEY:
             found.counters[_BY_KEY[value.key]] = value.slot
-        elif value.slot.word and kind:
             continue
-        elif kind == "step" and not value.unit and (value.whole or item.meaning.order == keys.GLOBAL or message.table):
-            found.steps.append(item)
-        elif kind == "epoch" and not value.unit:
-            found.epoch = found.epoch or value
-        elif kind in _BY_KIND:
-            found.counters.setdefault(_BY_KIND[kind], value.slot)
-        elif nameless and value.fraction and value.integer and not value.unit:
-            is_tally = index and named[index - 1].meaning.measure and value.before.strip() == "("  # "90% (9/10)"
-            found.fractions += [] if is_tally and named[index - 1].field.unit == "%" else [value]
-        elif nameless and index == 0 and len(named) > 1 and _are_epoch_and_batch(value, named[1].field):
-            found.epoch = value
-            found.fractions += [] if named[1].field.fraction else [named[1].field]
-        else:
+        if kind and value.slot.word:
+            continue
+        is_taken = kind and not value.unit and _take_counter(found, item, message, is_first=index == 0)
+        if not (is_taken or _take_unnamed(found, named, index)):
             if kind == "rate" or (value.key.lower() in ("", "speed") and value.unit in _RATE_UNITS):
                 found.counters.setdefault(Counter.RATE, value.slot)
             found.rest.append(item)
     return found
 
 
-def _are_epoch_and_batch(first: Field, second: Field) -> bool:
-    """As in "Train: 3 [ 50/1251]" and "[3, 2000]"."""
-    plain = first.integer and second.integer and not (first.unit or second.unit or second.key)
-    return plain and (second.fraction or (first.before.strip() == "[" and second.before.strip() == ","))
-
-
-def _opens_with_a_count(named: list[Named]) -> bool:
-    """As in "100 | loss 2.5" and "[100] loss=2.5"."""
-    if not any(item.meaning.role == "loss" for item in named):
+def _take_counter(found: _Sorted, item: Named, message: Message, is_first: bool) -> bool:
+    """Enter a field whose key is a counter's. False if its value shows it to be something else."""
+    value, kind = item.field, item.meaning.counter
+    is_count = value.whole or _dots_group(value) or bool(value.slot.power)
+    if kind == "step" and (is_count or item.meaning.order == keys.GLOBAL or message.table):
+        found.steps.append(item)
+    elif kind == "epoch":
+        found.epoch = found.epoch or value
+    elif kind == "total":
+        found.total = found.total or value
+    elif kind == "rank" or (kind == "device" and is_first and value.integer):  # later, "GPU 95" is its load
+        found.counters.setdefault(Counter.RANK, value.slot)
+    else:
         return False
-    first = named[0].field
-    return first.integer and not (first.key or first.unit) and first.before.strip(" [(.").lower() in ("", "step")
+    return True
+
+
+def _take_unnamed(found: _Sorted, named: list[Named], index: int) -> bool:
+    """Enter a counter that has no name, as in "[3/66]", "Train: 3 [ 50/1251]" and "[3, 2000]"."""
+    value = named[index].field
+    if not keys.PHASES.issuperset(keys.words(value.key)) or not value.integer or value.unit:
+        return False
+    if value.fraction:
+        is_tally = index and named[index - 1].field.unit == "%" and value.before.strip() == "("  # "Acc 90% (9/10)"
+        found.fractions += [] if is_tally and named[index - 1].meaning.measure else [value]
+        return True
+    second = named[1].field if index == 0 and len(named) > 1 else None
+    if not second or second.key or second.unit or not second.integer:
+        return False
+    if not second.fraction and (value.before.strip(), second.before.strip()) != ("[", ","):
+        return False
+    found.epoch = value
+    found.fractions += [] if second.fraction else [second]
+    return True
+
+
+def _possible_count(message: Message, named: list[Named], total: Field | None) -> Field | None:
+    """What may be the step of a loss that names none: "100 | loss 2.5", "Round 3, loss 2.5", "total_steps: 100".
+
+    It counts only if it is then seen to rise.
+    """
+    losses = [item for item in named if item.meaning.series == "loss"]
+    if not losses:
+        return None
+    first, is_training = named[0], not all(item.validation for item in losses)
+    if message.bare_label and is_training and "{" not in message.text:
+        return Field("", message.counters[Counter.RANK], integer=True)
+    if not first.field.integer or first.field.unit:
+        return None
+    if not first.field.key:
+        return first.field if first.field.before.strip(" [(.").lower() in ("", "step") else None
+    is_unknown = not (first.is_measured or first.meaning.setting or first.meaning.counter)
+    may_count = is_unknown or first.field is total
+    return first.field if may_count and is_training else None

@@ -1,4 +1,4 @@
-"""One message's fields, each with its meaning and its phase: training or validation."""
+"""One message's fields, each with its meaning and its phase: training, validation or test."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...series.roles import is_loss
+from ...series.secrets import is_secret
 from .. import keys
 from ..formats.loader import LineRule
-from ..plan import Counter, Slot
+from ..plan import TEST, TRAINING, VALIDATION, Counter, Slot
 from .fields import Field
 
 _PHASE_WORD = re.compile(r"(?<![\w./-])[A-Za-z]+(?![\w./=-])")
@@ -19,10 +19,19 @@ _DECLARED_PHASE = re.compile(
 )
 _PROSE_WORD = re.compile(r"[^\W\d_]{2,}")
 _COMPOSER_PREFIX = re.compile(r"^(?:Train|Eval) (?=\S*/)")
-_BEST = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
+# The part of a sentence that has run into the name of a loss: "finished with loss", "100 batches loss".
+_LEAD_IN = re.compile(
+    r".*\b(?:with|an?|the|and|gets?|got|ha[sd]|finished|completed?|done|ended|results?|summary"
+    r"|batches|steps|iters|iterations|samples|epochs|m?s|secs?|seconds) (?=.*loss)",
+    re.IGNORECASE,
+)
+_EARLIER_VALUE = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
+_PART_OF_OTHER_TOTAL = re.compile(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
 
 
 class Message(NamedTuple):
+    """The fields of one message, and what is known of the text round them."""
+
     fields: list[Field]
     rule: LineRule
     text: str = ""
@@ -30,70 +39,112 @@ class Message(NamedTuple):
     counters: Mapping[Counter, Slot] = {}  # from prefixes and bars
     bar: bool = False
     table: bool = False
+    record: bool = False  # it was printed over several lines, as a box or a dict
+    bare_label: bool = False  # its rank is only an integer and a colon, which may as well be its step
+    title: str = TRAINING  # the phase that a title above has announced
+    data_set: str = ""  # the validation set that it names
 
     @property
     def trusted(self) -> bool:
         """Whether its form alone shows that it is a report, and no sentence or setting."""
         return self.rule.format != "generic" or self.table or self.bar
 
+    @property
+    def opening_phase(self) -> str:
+        """The phase of its first field, unless the text says otherwise."""
+        return VALIDATION if self.rule.validation else self.title
+
 
 class Named(NamedTuple):
+    """A field, and what its name and its place in the line say of it."""
+
     field: Field  # under the key that its rule gives it
     name: str  # as printed
     meaning: keys.Meaning
-    validation: bool
+    phase: str
+
+    @property
+    def validation(self) -> bool:
+        return self.phase != TRAINING
 
     @property
     def is_loss(self) -> bool:
-        return self.meaning.role == "loss" or is_loss(self.field.key)
+        return self.meaning.loss
 
     @property
     def is_measured(self) -> bool:
         """Whether its name is surely that of a metric."""
-        return bool(self.meaning.measure or self.meaning.role or self.meaning.phase)
+        return bool(self.meaning.measure or self.meaning.series or self.meaning.phase)
 
 
-def is_validation(text: str, otherwise: bool) -> bool:
-    """Whether the last word in `text` that names a phase names validation."""
-    validation = otherwise
+def phase_named(text: str, otherwise: str) -> str:
+    """The last phase that a word of `text` names."""
+    phase = otherwise
     for word in map(str.lower, _PHASE_WORD.findall(text)):
-        validation = word in keys.VALIDATION or (validation and word not in keys.TRAIN)
-    return validation
+        if word in keys.PHASES:
+            phase = TRAINING if word in keys.TRAIN else TEST if word.startswith("test") else VALIDATION
+    return phase
 
 
 def name_fields(message: Message) -> tuple[list[Named], int]:
     """The fields that are worth keeping, and the number of words that belong to none."""
     rule = message.rule
     declared = _DECLARED_PHASE.search(message.text)
-    validation = is_validation(declared[1] if declared else message.text if message.bar else "", rule.validation)
+    phase = phase_named(declared[1] if declared else message.text if message.bar else "", message.opening_phase)
     named: list[Named] = []
-    prose = len(_PROSE_WORD.findall(message.rest))
+    prose = _count_words(message.rest)
     for field in message.fields:
         if not declared:
-            validation = is_validation(f"{field.before} {field.key}", validation)
-        prose += len(_PROSE_WORD.findall(field.before))
-        name = _COMPOSER_PREFIX.sub("", field.key)
+            phase = phase_named(f"{field.before} {field.key}", phase)
+        lead_in = _LEAD_IN.match(field.key) if " " in field.key and not message.table else None
+        name = _COMPOSER_PREFIX.sub("", field.key[lead_in.end() :] if lead_in else field.key)
+        prose += _count_words(field.before) + (_count_words(lead_in[0]) if lead_in else 0)
         alias = rule.names.get(name, name)
         meaning = keys.Meaning() if name in rule.timers or rule.unit != "s" else keys.meaning(alias)
         is_known = meaning.counter or name in rule.names or rule.timers
         if field.separator == " " and not is_known and _is_a_phrase(name, meaning):
             prose += len(name.split())
-        elif not ((name and not alias) or (meaning.role and _is_a_record(field))):
-            phase = validation if meaning.validation is None else meaning.validation
-            named.append(Named(field._replace(key=alias), name, meaning, phase))
-    return named, prose
+        elif not _is_unwanted(field, name, alias, meaning):
+            named.append(Named(field._replace(key=alias), name, meaning, _own_phase(meaning, phase)))
+    return _with_other_name_for_loss(named), prose
+
+
+def _count_words(text: str) -> int:
+    return len(_PROSE_WORD.findall(text))
+
+
+def _own_phase(meaning: keys.Meaning, phase: str) -> str:
+    """A key that names a phase overrules the words before it."""
+    if meaning.validation is None:
+        return phase
+    return VALIDATION if meaning.validation else TRAINING
 
 
 def _is_a_phrase(name: str, meaning: keys.Meaning) -> bool:
-    """ "train loss 0.5" names its number; "the loss fell by 0.5" does not."""
+    """Whether words that only a space parts from a number fail to name it, as "the loss fell by" does."""
     words = name.split()
-    if not words or meaning.role in ("lr", "step_time", "grad_norm") or keys.meaning(words[-1]).measure:
+    if not words or meaning.series in ("lr", "step_time", "grad_norm") or keys.meaning(words[-1]).measure:
         return False
-    if meaning.role == "loss" and words[-1].lower() in keys.PHASES:
-        return False
-    return len(words) > 1 or is_loss(name)
+    if meaning.series == "loss" and meaning.strength > keys.COMPONENT:  # "loss train", "avg loss so far"
+        return words[-1].lower() in ("on", "for", "in", "over", "last", "per") or words[0].lower() == "the"
+    return len(words) > 1 or meaning.loss
 
 
-def _is_a_record(field: Field) -> bool:
-    """As in "best: loss 0.5"."""
-    return not _BEST.isdisjoint(keys.words(field.before[-24:])[-1:])
+def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> bool:
+    """Whether a rule drops it, it is a secret, or it recalls an earlier value, as in "best: loss 0.5"."""
+    is_recalled = meaning.series and not _EARLIER_VALUE.isdisjoint(keys.words(field.before[-24:])[-1:])
+    return bool((name and not alias) or is_recalled or is_secret(name, 0))
+
+
+def _with_other_name_for_loss(named: list[Named]) -> list[Named]:
+    """On a line with no loss, take a "cost" or a "total" for it, unless it has a unit or sums something else."""
+    if any(item.is_loss for item in named):
+        return named
+    sums_others = any(_PART_OF_OTHER_TOTAL.search(item.name) for item in named)
+
+    def is_the_loss(item: Named) -> bool:
+        is_plain = not (item.field.unit or item.field.integer or item.field.slot.power)
+        return item.meaning.may_be_loss and is_plain and (item.meaning.measure or not sums_others)
+
+    as_loss = {"series": "loss", "strength": keys.COMPONENT, "measure": True, "loss": True}
+    return [item._replace(meaning=item.meaning._replace(**as_loss)) if is_the_loss(item) else item for item in named]

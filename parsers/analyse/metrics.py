@@ -1,14 +1,17 @@
-"""Turn a message's fields into metrics, each with its bid for a canonical name."""
+"""Turn a message's fields into metrics: name each, and say which canonical series it could feed."""
 
 from __future__ import annotations
 
+import re
+
 from ...series.roles import CANONICAL
 from .. import keys
-from ..plan import EPOCH_COUNTER, NO_COUNTER, Candidate, Counter, Metric, Slot, Timer
+from ..plan import EPOCH_COUNTER, NO_COUNTER, TEST, Candidate, Counter, Metric, Slot, Timer
 from .counters import LineCounters
 from .message import Message, Named
 
 _TIERS = {"strong": 2, "normal": 0, "weak": -2}
+_VAL = re.compile(r"(?<![a-z])val(?!ue)", re.IGNORECASE)  # as in "valacc"
 _NEW_SCALE, _FIRST_SCALE = "new loss scale", "attempted loss scale"  # as rules name those of an overflow message
 
 
@@ -43,6 +46,7 @@ def _scaled(slot: Slot, power: int | None) -> Slot:
 
 
 def _timer(item: Named, message: Message) -> Metric | None:
+    """The metric of a field that is a part of the step-time split."""
     rule, phase = message.rule, None if item.validation else item.meaning.phase
     if not (timer := rule.timer(item.name) or (phase and Timer(phase))):
         return None
@@ -51,48 +55,43 @@ def _timer(item: Named, message: Message) -> Metric | None:
 
 
 def _metric(item: Named, message: Message, place: LineCounters, is_sole: bool, on_training_line: bool) -> Metric | None:
-    if message.rule.unit != "s" or not (item := _by_unit(item, place, on_training_line)).name:
+    """`is_sole`: the line has just one loss of the item's phase. `on_training_line`: it has a training loss."""
+    item = _named_by_unit(item, place, on_training_line)
+    if message.rule.unit != "s" or not item.name:
         return None
-    role, slot = item.meaning.role, item.field.slot
-    if role == "loss":
-        role, slot = _loss(item, place, is_sole)
-    elif role == "step_time":
-        role, slot = (
-            (role, _scaled(slot, _power(item))) if _times_a_step(item, place, on_training_line) else (None, slot)
-        )
-    elif item.meaning.validation:
-        role = None
-
-    name = item.name
-    inherits = item.validation and not item.meaning.validation and (item.meaning.measure or not on_training_line)
-    if inherits and role in (None, "val_loss") and "val" not in name.lower():
-        name = f"val_{name}"
-    if name.lower() in CANONICAL:
-        name = f"{name} ({place.counter or 'no step'})"
+    series, slot = _canonical_series(item, place, is_sole, on_training_line)
+    name = _own_name(item, series, message, place, on_training_line)
     if item.field.key in (_NEW_SCALE, _FIRST_SCALE):
-        return Metric(
-            name, slot, Candidate("loss_scale", 0, keys.SHARED, "", NO_COUNTER), opening=item.field.key == _FIRST_SCALE
-        )
-    claim = _claim(role, item, message, place, on_training_line) if role else None
-    return Metric(name, slot, claim, sticky=_is_sticky(item, role, message, place))
+        shared = Candidate("loss_scale", 0, keys.SHARED, "", NO_COUNTER)
+        return Metric(name, slot, shared, opening=item.field.key == _FIRST_SCALE)
+    candidate = _candidate(series, item, message, place, on_training_line) if series else None
+    return Metric(name, slot, candidate, sticky=_is_sticky(item, series, message, place))
 
 
-def _by_unit(item: Named, place: LineCounters, on_training_line: bool) -> Named:
+def _named_by_unit(item: Named, place: LineCounters, on_training_line: bool) -> Named:
     """Name a number that has only its unit to say what it is: "900 tok/s", "0.5 s/it", or a report's bare "250 ms"."""
     unit = item.field.unit
     if item.name.lower() not in ("", "speed", "took") or not unit:
         return item
     if "/" in unit and not unit.startswith("/"):
-        role = keys.meaning(unit).role
-        return item._replace(name=item.name or unit, meaning=item.meaning._replace(role=role, strength=keys.QUALIFIED))
+        meaning = item.meaning._replace(series=keys.meaning(unit).series, strength=keys.QUALIFIED)
+        return item._replace(name=item.name or unit, meaning=meaning)
     if unit == "ms" and on_training_line and Counter.STEP in place.counters:
         field = item.field._replace(key="time")
         return item._replace(field=field, name="time", meaning=keys.meaning("time")._replace(strength=keys.AVERAGED))
     return item
 
 
-def _loss(item: Named, place: LineCounters, is_sole: bool) -> tuple[str | None, Slot]:
-    field = item.field
+def _canonical_series(
+    item: Named, place: LineCounters, is_sole: bool, on_training_line: bool
+) -> tuple[str | None, Slot]:
+    """The canonical series that an item could feed, and the number that it would give."""
+    series, field = item.meaning.series, item.field
+    if series == "step_time":
+        is_of_a_step = _times_a_step(item, place, on_training_line)
+        return (series, _scaled(field.slot, _power(item))) if is_of_a_step else (None, field.slot)
+    if series != "loss":
+        return None if item.meaning.validation else series, field.slot
     if item.meaning.strength == keys.COMPONENT and not (is_sole and place.counter):
         return None, field.slot
     if not item.validation:
@@ -108,19 +107,34 @@ def _times_a_step(item: Named, place: LineCounters, on_training_line: bool) -> b
     return not (of_validation or of_an_epoch or (item.field.unit and _power(item) is None))
 
 
-def _claim(role: str, item: Named, message: Message, place: LineCounters, on_training_line: bool) -> Candidate:
+def _own_name(item: Named, series: str | None, message: Message, place: LineCounters, on_training_line: bool) -> str:
+    """What a metric is called where it feeds no canonical series. Each phase and validation set has its own names."""
+    name = item.name
+    # On a line with both phases, what follows the validation loss may be of neither, as the learning rate is.
+    is_of_the_phase = item.validation and (item.meaning.measure or not on_training_line)
+    if is_of_the_phase and series in (None, "val_loss"):
+        if not item.meaning.validation and not _VAL.search(name):
+            name = f"{'test' if item.phase == TEST else 'val'}_{name}"
+        if message.data_set:
+            name = f"{name} [{message.data_set}]"
+    return f"{name} ({place.counter or 'no step'})" if name.lower() in CANONICAL else name
+
+
+def _candidate(series: str, item: Named, message: Message, place: LineCounters, on_training_line: bool) -> Candidate:
     key, strength = item.field.key.lower(), item.meaning.strength
+    if series == "val_loss":
+        key = " ".join(filter(None, (item.phase == TEST and TEST, key, message.data_set)))
     # A bare key on a validation line that counts within an epoch may be that of one batch.
-    aside = item.validation and not (on_training_line or item.meaning.validation or place.is_global)
-    aside = aside and place.whole_epochs and Counter.STEP in place.counters
-    stands_in = strength <= keys.COMPONENT or "test" in key or aside
-    doubtful = role == "step_time" and key == "time"
-    return Candidate(role, _TIERS[message.rule.weight] - stands_in, strength, key, place.counter, doubtful, message.bar)
+    is_bare = item.validation and not (on_training_line or item.meaning.validation)
+    may_be_one_batch = is_bare and place.whole_epochs and Counter.STEP in place.counters and not place.is_global
+    is_second_choice = strength <= keys.COMPONENT or "test" in key or may_be_one_batch
+    tier = _TIERS[message.rule.weight] - is_second_choice
+    return Candidate(series, tier, strength, key, place.counter, series == "step_time" and key == "time", message.bar)
 
 
-def _is_sticky(item: Named, role: str | None, message: Message, place: LineCounters) -> bool:
+def _is_sticky(item: Named, series: str | None, message: Message, place: LineCounters) -> bool:
     """Whether the value is printed again and again until there is a new one."""
     on_a_running_bar = Counter.PACE in place.counters or (message.bar and Counter.RATE in place.counters)
     if item.validation:
         return message.rule.sticky or on_a_running_bar
-    return message.rule.sticky and message.bar and role != "lr"
+    return message.rule.sticky and message.bar and series != "lr"

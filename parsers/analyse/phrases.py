@@ -1,4 +1,4 @@
-"""Sentences in which a value is not next to its name: "loss at step 10: 0.5", "loss train 0.5 valid 0.7"."""
+"""Wordings in which a value does not simply follow its name: "Epoch3", "0.5 loss", "loss at step 10: 0.5"."""
 
 from __future__ import annotations
 
@@ -7,20 +7,60 @@ import re
 from .. import keys
 from .fields import Field
 
-_UNIT_AFTER = re.compile(r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s)?\b[\s,:]*")
-_AT = re.compile(r"(.*\S) (?:at|after|on|for|in|@) (?:the )?(\w+)", re.IGNORECASE)
+_COUNT = r"\d+(?:/\d+)?"
+_ALONE = r"(?<![\w/.=:-])"
+_ENDS = r"(?=[\s,:;|\])]|$)"
+# Counters that are glued to their names or to one another. Their groups are read like those of a format's rule.
+_GLUED_COUNTERS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
+        rf"{_ALONE}e(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}[bsi](?P<batch>{_COUNT}){_ENDS}",  # E3 B100
+        rf"{_ALONE}(?P<key>batch|step|iter)[ :\[]{{1,3}}\d+-(?P<value>\d+){_ENDS}",  # Batch [80-100]
+        rf"(?<![\w/.=-])(?:epoch|ep)[_-]?(?P<epoch>{_COUNT}){_ENDS}",  # Epoch3
+        rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100
+        r"(?<![\w.])(?P<epoch>\d+)(?:(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
+        rf"^\W*e +(?P<epoch>\d+/\d+){_ENDS}",  # E 3/500
+        r"^\W*(?P<key>gpu|rank)(?P<value>\d+)[\]:]",  # [GPU0]
+    )
+]
+_REPORTS = re.compile(r"loss|acc|reward|损失|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
+
+_COUNTED_THING = re.compile(r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s)?\b[\s,:]*")
+_BEFORE_A_COUNT = ("after", "trained for", "completed", "finished")
+_NAME_AFTER = re.compile(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
+_AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
 _BOTH_PHASES = re.compile(r"\b(train\w*) ?/ ?(val\w*|test|dev|eval)\b", re.IGNORECASE)
-_HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?:[\s{('\"]*$", re.IGNORECASE)  # "loss: train=0.5 val=0.7"
+_HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
 _PARTS = keys.PHASES | {"total"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
+_INITIALS = re.compile(r"([tv])[_ -]?(?:loss|acc)", re.IGNORECASE)
 
 
-def _split(field: Field) -> list[Field]:
-    """ "train/val loss: 0.5/0.7" is two fields, and {"name": "loss", "value": 0.5} is a loss."""
-    if field.total and _BOTH_PHASES.search(field.key):
-        single = field._replace(total=None, fraction=False)
-        first, second = (_BOTH_PHASES.sub(phase, field.key) for phase in (r"\1", r"\2"))
-        return [single._replace(key=first), single._replace(key=second, slot=field.total, before="")]
+def glued_counters(text: str) -> list[re.Pattern[str]]:
+    """The patterns worth trying on this text. Elsewhere "step_100" is more often the name of a file."""
+    return _GLUED_COUNTERS if _REPORTS.search(text) else []
+
+
+def rephrase(fields: list[Field], rest: str) -> list[Field]:
+    """The same fields, each under the name that the sentence means. `rest` is the text after the last."""
+    fields = [part for field in fields for part in _split(field, rest)]
+    for index in range(len(fields)):
+        after = fields[index + 1].before + fields[index + 1].key if index + 1 < len(fields) else rest
+        _name_by_what_follows(fields, index, after)
+        if index:
+            fields[index] = _name_by_what_precedes(fields[index], fields[index - 1])
+    return _spell_out_initials(fields)
+
+
+def _split(field: Field, rest: str) -> list[Field]:
+    """Read "train/val loss: 0.5/0.7" as two fields; also {"name": "loss", "value": 0.5} and "loss: train=0.5"."""
+    if field.total and not field.integer and (phases := _BOTH_PHASES.search(f"{field.key} {rest[:20]}")):
+        single, name = field._replace(total=None, fraction=False), _BOTH_PHASES.sub("", field.key).strip(" ()")
+        return [
+            single._replace(key=f"{phases[1]} {name}"),
+            single._replace(key=f"{phases[2]} {name}", slot=field.total, before=""),
+        ]
     if field.key == "value" and (name := _NAMED_BEFORE.search(field.before)):
         return [field._replace(key=name[1], before="")]
     if field.key.lower() in _PARTS and (heading := _HEADING.search(field.before[-40:])):
@@ -28,23 +68,41 @@ def _split(field: Field) -> list[Field]:
     return [field]
 
 
-def rephrase(fields: list[Field], rest: str) -> list[Field]:
-    """The same fields, each under the name that the sentence means."""
-    fields = [part for field in fields for part in _split(field)]
-    for index, field in enumerate(fields):
-        following = fields[index + 1] if index + 1 < len(fields) else None
-        counts = field.integer and field.key.lower().endswith("after")  # "after 10 steps"
-        if counts and (unit := _UNIT_AFTER.match(following.before + following.key if following else rest)):
-            field = fields[index] = field._replace(key=f"{field.key} {unit[1]}")
-            if following and not following.before.strip() and _UNIT_AFTER.fullmatch(following.key):
-                following = fields[index + 1] = following._replace(key="")
-        if not following:
-            break
-        if not following.key and following.separator != " " and keys.meaning(field.key).counter:
-            if (subject := _AT.fullmatch(field.key)) and keys.meaning(subject[1].partition(" (")[0]).measure:
-                fields[index + 1] = following._replace(key=subject[1].partition(" (")[0])
-        elif following.key.lower() in keys.VALIDATION and not following.integer:
-            words = field.key.split()
-            if len(words) > 1 and words[-1].lower() in keys.TRAIN:
-                fields[index + 1] = following._replace(key=" ".join([*words[:-1], following.key]))
-    return fields
+def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
+    """As in "after 10 steps" and "0.52 loss,". The words that are used up are taken from the next field's key."""
+    field = fields[index]
+    following = fields[index + 1] if index + 1 < len(fields) else None
+    if field.integer and field.key.lower().endswith(_BEFORE_A_COUNT) and (thing := _COUNTED_THING.match(after)):
+        fields[index] = field._replace(
+            key=f"{field.key} at {thing[1]}" if " for" in field.key else f"{field.key} {thing[1]}"
+        )
+        if following and not following.before.strip() and _COUNTED_THING.fullmatch(following.key):
+            fields[index + 1] = following._replace(key="")
+    elif not (field.key or field.integer or field.unit) and (name := _NAME_AFTER.match(after)):
+        is_a_key = following and name.end(1) > len(following.before)
+        if keys.meaning(name[1]).measure and not is_a_key:
+            fields[index] = field._replace(key=name[1], separator=":")
+
+
+def _name_by_what_precedes(field: Field, previous: Field) -> Field:
+    """As in "loss at step 10: 0.5" and "loss train 0.5 valid 0.7"."""
+    if not field.key and field.separator != " " and keys.meaning(previous.key).counter:
+        phrase = _AT.fullmatch(previous.key)
+        subject = phrase[1].partition(" (")[0] if phrase else ""
+        return field._replace(key=subject) if keys.meaning(subject).measure else field
+    *subject, phase = previous.key.split() or [""]
+    if field.key.lower() in keys.VALIDATION and not field.integer and subject and phase.lower() in keys.PHASES:
+        return field._replace(key=" ".join([*subject, field.key]))
+    return field
+
+
+def _spell_out_initials(fields: list[Field]) -> list[Field]:
+    """Together, t_loss and v_loss are of training and validation. Apart, they may be a total and a critic's loss."""
+    initials = [_INITIALS.fullmatch(field.key) for field in fields]
+    if {match[1].lower() for match in initials if match} != {"t", "v"}:
+        return fields
+    phases = {"t": "train_", "v": "val_"}
+    return [
+        field._replace(key=phases[match[1].lower()] + field.key[1:].lstrip("_ -")) if match else field
+        for field, match in zip(fields, initials, strict=True)
+    ]

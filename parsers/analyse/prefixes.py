@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from functools import cached_property
 
-from ..plan import TOKEN, Counter, Slot
+from ..plan import FOLD, TOKEN, Counter, Slot
 
 _INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
 _CURSOR_UP = "\x1b[A"
@@ -18,7 +18,7 @@ _DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|
 _TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
 _HOURS = re.compile(r":\d\d:")
 _LAUNCHER = re.compile(
-    r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)"  # srun --label
+    r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)(?! -?(?:\d+\.\d+|nan),)"  # srun --label, but not Darknet's step
     r"|\[(?:rank|default|trainer)(?P<rank>\d+)\]:"
     r"|\[\d+,(?P<mpi>\d+)\]<std(?:out|err)>:"
     r"|\[(?P<host>[A-Za-z][\w.-]{0,80}):(?P<local>\d+)\]:"
@@ -37,6 +37,8 @@ _CALLER = re.compile(
     r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
 _METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
+# Paddle pads NaN with x, Lightning adds ".0", and Microsoft's C library writes "1.#QNAN", "1.#IND" or "-nan(ind)".
+_ODD_NAN = re.compile(r"\bnan(?:x+\b|\.0+\b|\((?:ind|snan)\))|-?1\.#(?:[QS]NAN?|IND|(?P<infinite>INF))0*(?:e\+0+)?")
 _STAMP_WIDTH = 32
 _PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
 
@@ -45,24 +47,36 @@ class Line:
     """`text` is as long as the raw line, with colours and prefixes blanked, so that positions carry over."""
 
     def __init__(self, raw: str) -> None:
-        self._raw = raw
+        self.raw = raw
         self.nested = _CURSOR_UP in raw[-12:]
         self.plain = raw if raw.isprintable() else _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
         if not self.plain.isascii():
             self.plain = self.plain.translate(_WIDE_PUNCTUATION)
         self.rank: tuple[int, int] | None = None
         self.host: str | None = None
+        self.has_bare_label = False  # "12: " is srun's label, or else a step
         self.start = 0
         while match := _LAUNCHER.match(self.plain, self.start):
+            self.has_bare_label = self.start == 0 and bool(match["task"])
             self.start = match.end()
             self.host = match["host"] or match["node"] or match["address"] or self.host
             for group in ("task", "mpi", "local", "rank"):
                 self.rank = match.span(group) if match[group] else self.rank
         self.text = " " * self.start + self.plain[self.start :]
+        if FOLD in raw:
+            self._blank_later_prefixes()
+        if "nan" in self.text or "#" in self.text:
+            self.text = _ODD_NAN.sub(_plain_nan, self.text)
+
+    def _blank_later_prefixes(self) -> None:
+        """Each of the lines that were joined has the launcher's prefix."""
+        for fold in re.finditer(FOLD, self.raw):
+            if prefix := _LAUNCHER.match(self.text, fold.end()):
+                self.text = self.text[: prefix.start()] + " " * len(prefix[0]) + self.text[prefix.end() :]
 
     @cached_property
     def _token_starts(self) -> list[int]:
-        return [match.start() for match in TOKEN.finditer(self._raw)]
+        return [match.start() for match in TOKEN.finditer(self.raw)]
 
     def tokens(self, start: int, end: int) -> range:
         return range(bisect_left(self._token_starts, start), bisect_left(self._token_starts, end))
@@ -72,7 +86,7 @@ class Line:
         if tokens := self.tokens(start, end):
             before = self.plain[self._token_starts[tokens[0]] - 2 : self._token_starts[tokens[0]]]
             return Slot(tokens[0], tokens[-1], power, signed=not (before[:1].isalnum() and before[1:] == "-"))
-        word = self.plain[start:end].lower()
+        word = self.text[start:end].lower()
         return Slot(0, 0, word="nan" if "nan" in word else "-inf" if "-" in word else "inf")
 
     def message(self, start: int, end: int) -> tuple[int, dict[Counter, Slot]]:
@@ -107,6 +121,15 @@ class Line:
         if skip and depth and _HOURS.search(self.text, start + skip, start + skip + _STAMP_WIDTH):
             return self._prefix(start + skip, end, depth - 1)[0], stamp  # a wrapper stamps every line again
         return start + skip, stamp
+
+
+def _plain_nan(match: re.Match[str]) -> str:
+    """The usual spelling, padded to the same length and clear of the digits that were there."""
+    word = "inf" if match["infinite"] else "nan"
+    if "#" not in match[0]:
+        return word.ljust(len(match[0]))
+    word = "-" + word if match[0].startswith("-") else word
+    return (" " * (match[0].index("#") - 1) + word).ljust(len(match[0]))
 
 
 def _is_label(text: str) -> bool:

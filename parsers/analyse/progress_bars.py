@@ -33,7 +33,15 @@ _STYLES = [
     # tqdm-loggable, which stands in for tqdm where the output is a file
     (
         re.compile("it rate:"),
-        re.compile(rf"(?<![\w./]){_COUNT}it rate:(?:{_SPEED}|-) remaining:\S+ elapsed:\S+(?: postfix:)?(?P<values>.*)"),
+        re.compile(
+            rf"(?<![\w./]){_COUNT}it rate:(?:{_SPEED}|-) remaining:\S+(?: days?, \S+)? elapsed:\S+(?: postfix:)?"
+            r"(?P<values>.*?)(?= \(\d+:tqdm_logging|$)"
+        ),
+    ),
+    # The bar of the pytorch-cifar examples: the count comes last
+    (
+        re.compile(r"\| Tot: "),
+        re.compile(rf"\[[=>.]{{5,100}}\] +Step: \S+ \| Tot: \S+ (?P<values>.*\S) +{_COUNT} *$"),
     ),
     # Keras: the count comes first
     (
@@ -42,15 +50,19 @@ _STYLES = [
     ),
 ]
 _TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}
-_TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall"}
+_TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall", "on", "i"}
+_DATA_UNIT = re.compile(r"(?:[kMG]?i?B|ba|ex|examples|files?|rows|lines|obj)/s")
 _POWERS = {"k": 3, "M": 6}
 
 
 class Bar(NamedTuple):
+    """A progress bar within its line."""
+
     start: int  # its description comes before this
     values: tuple[int, int]
     end: int  # a message may be glued on from here
     counters: dict[Counter, Slot]
+    unit: str  # of its speed
 
     @property
     def message(self) -> int:
@@ -70,10 +82,12 @@ def find_bar(line: Line) -> Bar | None:
             if groups.get("speed"):
                 speed = Counter.PACE if groups["unit"].startswith("s/") else Counter.RATE
                 counters[speed] = line.slot(*match.span("speed"))
-            return Bar(match.start(), match.span("values"), match.end(), counters)
+            return Bar(match.start(), match.span("values"), match.end(), counters, groups.get("unit") or "")
     return None
 
 
-def may_be_training(description: str) -> bool:
+def may_be_training(bar: Bar, description: str) -> bool:
     """Most bars load shards or map data sets, and say so. The training loop's has no name, or a telling one."""
+    if _DATA_UNIT.fullmatch(bar.unit):
+        return False
     return all(word in _TRAINING_WORDS or word.isdigit() for word in keys.words(description))

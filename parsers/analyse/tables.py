@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from collections.abc import Iterator
 
 from .. import keys
-from ..plan import Header
-from .fields import Field, field_at
+from ..plan import BLANK, Header
+from .fields import Field, field_at, may_be_blank
 from .prefixes import Line
 
 _DELIMITERS = ";\t,| "
@@ -18,7 +19,7 @@ _COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +-]{0,200}")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _ADJECTIVES = keys.PHASES | {"learning", "grad"}
-_TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|ing epoch \d+)$")
+_EMPTY = ("", "null", "None", "NA", "N/A", "n/a", "-")
 _NAMES = ("name", "tag", "key", "metric")
 _HINT = re.compile(r"loss|step|epoch|iter|损失", re.IGNORECASE)
 
@@ -39,6 +40,7 @@ def _cells(text: str, start: int, delimiter: str) -> Iterator[tuple[int, int]]:
 def find_header(text: str, start: int, logged: bool) -> Header | None:
     if "=" in text or not _HINT.search(text, start):
         return None
+    start += 2 * text.startswith("# ", start)  # numpy.savetxt makes its header a comment
     delimiter = next((d for d in _DELIMITERS if d in text[start:].strip()), ",")
     columns = [text[first:last] for first, last in _cells(text, start, delimiter)]
     if delimiter == " ":
@@ -52,16 +54,14 @@ def find_header(text: str, start: int, logged: bool) -> Header | None:
     meanings = [keys.meaning(name) for name in names]
     measures = sum(meaning.measure for meaning in meanings)
     counters = sum(meaning.counter in ("step", "epoch") for meaning in meanings)
+    if delimiter == " " and keyword.iskeyword(names[0]):  # "return loss", in echoed source code
+        return None
     if delimiter == " ":  # any sentence has spaces, so ask for more
+        measures += any(meaning.may_be_loss for meaning in meanings)
         telling = measures and (counters or measures > 1) and (measures + counters) * 3 >= len(names)
     else:
-        telling = any(meaning.role == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures)
+        telling = any(meaning.series == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures)
     return Header(tuple(columns), delimiter, logged) if telling else None
-
-
-def is_validation_title(text: str) -> bool:
-    words = keys.words(text[:80]) if _TITLE_END.search(text[-16:]) else []
-    return len(words) <= 5 and not keys.VALIDATION.isdisjoint(words) and keys.TRAIN.isdisjoint(words)
 
 
 def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
@@ -76,21 +76,26 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
     fields: list[Field] = []
     words: list[str] = []
     for column, (first, last) in zip(header.columns, cells, strict=False):
-        if not column or first == last:
+        if not column:
             continue
-        if _DECIMAL_COMMA.fullmatch(text, first, last):
+        if text[first:last] in _EMPTY:
+            fields += [Field(column, BLANK)] if may_be_blank(column) else []
+        elif _DECIMAL_COMMA.fullmatch(text, first, last):
             # "1,234" is a thousand tokens, but a loss of about one.
             grouped = _GROUPED.fullmatch(text, first, last) and not keys.meaning(column).measure
-            decimal = header.delimiter == ";" or not grouped
-            slot = line.slot(first, last)._replace(decimal_comma=decimal)
-            fields.append(Field(column, slot))
+            is_count = grouped and (header.delimiter != ";" or keys.meaning(column).counter == "step")
+            fields.append(Field(column, line.slot(first, last)._replace(decimal_comma=not is_count), written="0.1"))
         elif field := field_at(line, column, first, last):
             fields.append(field)
         elif header.delimiter == " " and keys.meaning(column).counter:
             return []
         else:
             words.append(text[first:last])
-    if not fields or (len(words) > len(fields) and header.delimiter in " |") or any(map(_HINT.search, _phrases(words))):
+    if (
+        all(field.slot == BLANK for field in fields)
+        or (len(words) > len(fields) and header.delimiter in " |")
+        or any(map(_HINT.search, _phrases(words)))
+    ):
         return []
     # A table in long form has one metric to a row, named in a cell.
     name = next((text[a:b] for column, (a, b) in zip(header.columns, cells, strict=False) if column in _NAMES), "")

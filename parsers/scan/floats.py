@@ -16,7 +16,9 @@ _POWERS = np.array([10**power for power in range(_EXACT_POWER + 1)], np.float64)
 _EXACT_DIGITS = 15  # so many digit characters, weighted and summed, stay below 2**53
 _LARGEST_HEAD = 9000  # of the digits before those, for the whole to fit an int64
 
-_FORM = re.compile(rb"(-?)(0*(?:,0+)*)(\.0*)?(?:[eE]([-+]?)(0+))?")
+_FORM = re.compile(rb"(-?)(0*(?:,+0+)*)(\.0*)?(?:[eE]([-+]?)(0+))?")
+_GROUPED = re.compile(rb"0{1,3}(?:[^0eE]{1,3}000)+")  # a narrow space is three bytes
+_GROUP_SEPARATOR = re.compile(rb"[^0]")
 _NOT_THOUSANDS = re.compile(rb",(?!000(?!0))")
 
 
@@ -65,7 +67,9 @@ def form_of(written: bytes, slot: Slot) -> Form | None:
     """None for what is no number, as when two writers' digits run together."""
     if slot.word:
         return Form(np.zeros(0), np.zeros(0), constant=float(slot.word))
-    if b"," in written and (slot.decimal_comma or _NOT_THOUSANDS.search(written)):
+    if slot.grouped and _GROUPED.fullmatch(written):
+        written = _GROUP_SEPARATOR.sub(b",", written)
+    elif b"," in written and (slot.decimal_comma or _NOT_THOUSANDS.search(written)):
         written = written.translate(bytes.maketrans(b",.", b".,"))
     if not (match := _FORM.fullmatch(written)):
         return None

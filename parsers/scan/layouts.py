@@ -39,16 +39,25 @@ class Layouts:
         self.size = 0  # roughly, in bytes
         self.length, self.line_ends, self.rows, self.first_row = Column(), Column(), Column(), Column()
         self.name_digits, self._first_name_digit, self._name_digit_offset = Column(), Column(), Column()
+        self.joining = Column()
         self.reading, self._first_cell = Column(), Column()
         self._offset, self._form = Column(), Column()
         self._forms: list[Form] = []
         self._form_ids: dict[Slot, dict[bytes, int]] = {}  # by how a slot is read, then by how it is written
         self._recipes: dict[int, _Recipe] = {}
 
-    def add(self, layout: bytes, parts: list[bytes], rows: Sequence[Cells], name_tokens: Sequence[int] = ()) -> int:
+    def add(
+        self,
+        layout: bytes,
+        parts: list[bytes],
+        rows: Sequence[Cells],
+        name_tokens: Sequence[int] = (),
+        joining: int = 0,
+    ) -> int:
         """Compile a layout, and return its id. With `name_tokens`, it only says which digits choose the real one."""
         starts = [0, *accumulate(map(len, parts))]
         self.length.items.append(len(layout))
+        self.joining.items.append(joining)
         self.line_ends.items.append(shapes.line_ends(layout))
         self.first_row.items.append(len(self.reading.items))
         whole = 0

@@ -11,10 +11,12 @@ import numpy as np
 from ...series import Ints
 from ..analyse.analyser import Analyser, for_layer
 from ..analyse.events import read_notice
+from ..analyse.headers import is_a_sentence
 from ..catalogue import Catalogue, Cells, essentials
-from ..plan import TOKEN, Header, Plan
+from ..plan import TOKEN, Header, Plan, Reading
 from ..rows import Rows, spread
 from . import shapes
+from .joining import join_lines
 from .layouts import Layouts
 
 # Real logs have up to 1,300 shapes and a few thousand layouts. Free text has no end of either, so each cache is
@@ -35,6 +37,15 @@ class _CachedPlan(NamedTuple):
     rows: Sequence[Cells]
 
 
+class Scan(NamedTuple):
+    """What was read from a run of lines."""
+
+    rows: Rows
+    length: int  # in bytes; the lines after that may be the first of a longer record, and must be offered again
+    next_line: int
+    header: Header | None  # then in force
+
+
 class Scanner:
     """Shared by the forks of a parser: nothing in it depends on the position in the log."""
 
@@ -43,6 +54,7 @@ class Scanner:
         self._catalogue = catalogue
         self._plans: dict[tuple[object, ...], _CachedPlan] = {}  # by header, shape and the digits in names
         self._plan_bytes = 0
+        self._opening: bytes | None = None  # the shape of the log's first line
         self._forget_layouts()
         # Every rank prints the same settings, and often the same error.
         self._notice = lru_cache(_NOTICES)(lambda reading, text: read_notice(catalogue.readings[reading], text))
@@ -56,16 +68,22 @@ class Scanner:
 
     def throwaway(self) -> Scanner:
         """For half-written lines, which must not decide how whole ones of their shape are read."""
-        return Scanner(self._analyser, self._catalogue)
+        twin = Scanner(self._analyser, self._catalogue)
+        twin._opening = self._opening
+        return twin
 
-    def read(self, written: bytes, first_line: int, header: Header | None) -> tuple[Rows, int, Header | None]:
-        """The rows of these whole records, the number of the next line, and the header then in force."""
+    def read(self, written: bytes, first_line: int, header: Header | None, final: bool = False) -> Scan:
+        """Read these whole lines. With `final`, no more follow."""
         if self._plan_bytes > _PLAN_BYTES:
             self._plans, self._plan_bytes = {}, 0
         if self._layouts.size > _LAYOUT_BYTES:
             self._forget_layouts()
         data, layouts = shapes.without_addresses(written), self._layouts
-        ids, header = self._look_up(data, header)
+        ids, last_header = self._look_up(data, header)
+        if (joining := layouts.joining[ids]).any():
+            written = join_lines(written, layouts.length[ids], joining, final)
+            data = shapes.without_addresses(written)
+            ids, last_header = self._look_up(data, header)
         lengths, line_ends = layouts.length[ids], layouts.line_ends[ids]
         starts, lines = lengths.cumsum() - lengths, line_ends.cumsum() + (first_line - line_ends)
         if self._families and len(varying := layouts.name_digits[ids].nonzero()[0]):
@@ -81,8 +99,8 @@ class Scanner:
             start, record = starts[records[row]], records[row]
             text = shapes.text_of(written[start : start + lengths[record]])
             notices[row] = self._notice(int(readings[row]), text)
-        next_line = int(lines[-1] + line_ends[-1])
-        return Rows(self._catalogue, readings, lines.take(records), notices, values), next_line, header
+        found = Rows(self._catalogue, readings, lines.take(records), notices, values)
+        return Scan(found, len(written), first_line + int(line_ends.sum()), last_header)
 
     def _look_up(self, data: bytes, header: Header | None) -> tuple[Ints, Header | None]:
         """The id of each record's layout."""
@@ -110,7 +128,7 @@ class Scanner:
     def _learn(self, layout: bytes, record: bytes, header: Header | None) -> None:
         parts = shapes.pieces(layout)
         plan, rows = self._plan((header, shapes.shape(parts)), record, header)
-        number = self._layouts.add(layout, parts, () if plan.name_tokens else rows, plan.name_tokens)
+        number = self._layouts.add(layout, parts, () if plan.name_tokens else rows, plan.name_tokens, plan.joining)
         if plan.name_tokens:
             self._families[number] = layout, header
         if plan.header == header:
@@ -121,6 +139,9 @@ class Scanner:
     def _plan(self, key: tuple[Any, ...], record: bytes, header: Header | None) -> _CachedPlan:
         if key not in self._plans:
             plan = self._analyser.analyse(shapes.text_of(record), header)
+            self._opening = self._opening or key[1]
+            if key[1] == self._opening and not plan.readings and is_a_sentence(shapes.text_of(record)):
+                plan = plan._replace(readings=(Reading(banner=True),))
             self._plans[key] = _CachedPlan(plan, self._catalogue.cells(plan.readings))
             self._plan_bytes += len(key[1]) + _PLAN_OVERHEAD
         return self._plans[key]

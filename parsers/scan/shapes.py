@@ -12,8 +12,10 @@ import re
 
 import numpy as np
 
+from .. import plan
+
 MARKER = b"\x01"  # stands for a token in a shape
-FOLD = b"\x1e"  # a line end inside one record
+FOLD = plan.FOLD.encode()
 
 # TOKEN in a layout, with any minus and dot before it. Starting with a set of characters makes the search faster.
 _SIGNED_TOKEN = re.compile(rb"([-.0](?:(?<=0)|0|(?<=-)\.0)0*(?:\.0+)*(?:[eE][-+]?0+(?:\.0+)*)*)")

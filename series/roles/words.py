@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import re
 
-TRAIN = frozenset({"train", "training", "trn", "tr"})
+TRAIN = frozenset({"train", "training", "trained", "trn", "tr"})
 VALIDATION = frozenset({"val", "valid", "vali", "validation", "validate", "validating", "dev"})
-VALIDATION |= {"eval", "evaluation", "evaluate", "evaluating", "test", "testing", "sanity", "inference", "cv", "va"}
+VALIDATION |= {"eval", "evaluation", "evaluate", "evaluating", "evaluated", "validated"}
+VALIDATION |= {"test", "testing", "tested", "sanity", "inference", "cv", "va"}
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
+# Other ways of writing the words that matter most. Chinese has no spaces, so its words are found anywhere.
 _SPELLINGS = {
-    "损失": "loss",
-    "训练": "train",
-    "验证": "val",
-    "测试": "test",
-    "平均": "mean",
-    "学习率": "lr",
-    "轮次": "epoch",
+    "loss": r"(?<=[a-z])loss$|损失(?:函数)?值?|損失|손실|(?i:p[ée]rdida|\bperda\b|\bperte\b|verlust|потер[ия])",
+    "ce loss": r"(?:binary_|multi_|m)?logloss|(?<![a-z])(?i:xent)$",
+    "nll loss": r"(?<![a-z])(?i:nll)$",
+    "epoch": r"轮次|轮数?|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch)\b",
+    "step": r"步数|训练次数|迭代次数",
+    "train": r"训练集?上?的?|(?i:entrenamiento|treino|treinamento)",
+    "val": r"验证集?上?的?|(?i:validaci[óo]n|valida[çc][ãa]o)",
+    "test": r"测试集?上?的?",
+    "mean": r"平均",
+    "total": r"总|整体",
+    "lr": r"学习率",
+    "accuracy": r"[准正]确率",
+    "": r"'s|的|当前",
 }
-_SPELLINGS |= {"步数": "step", "'s": "", "loss": "loss", "xent": "ce loss", "nll": "nll loss"}
-_SPELLINGS |= dict.fromkeys(("binary_logloss", "multi_logloss", "mlogloss", "logloss"), "ce loss")
-_SPELLING = re.compile(
-    "|".join(word for word in _SPELLINGS if word not in ("loss", "nll", "xent"))
-    + r"|(?<=[a-z])loss$|(?<![a-z])(?i:nll|xent)$"  # "valloss", "train_NLL"
-)
+_SPELLING = re.compile("|".join(f"({pattern})" for pattern in _SPELLINGS.values()))
+_PLAIN_SPELLINGS = ["", *_SPELLINGS]  # by the number of the group
 
 
 def words(key: str) -> list[str]:
-    spelt = _SPELLING.sub(lambda match: f" {_SPELLINGS[match[0].lower()]} ", key)
+    """The words of a name, in lower case."""
+    spelt = _SPELLING.sub(lambda match: f" {_PLAIN_SPELLINGS[match.lastindex or 0]} ", key)
     return [word.lower() for word in _WORD.findall(spelt)]

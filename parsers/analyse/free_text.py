@@ -1,0 +1,58 @@
+"""Prompts, completions and other quoted text. They may say anything, "loss: nan" and "out of memory" included."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..plan import Counter, Reading
+from .fields import Field
+
+# A row of a table within a panel, as TRL prints its completions. `Line` has made the borders plain bars.
+_PANEL_ROW = re.compile(r"\s*\| \|.*\| \|\s*$")
+_LABELS = r"prompt|completion|response|question|answer|generated(?: text)?|generation|sample|prediction|user|assistant"
+_LABEL = re.compile(rf"[\W_]{{0,40}}(?:{_LABELS}|ground_truth)(?: #?\d+)?(?:\]|:| ?[-=]{{3}})", re.IGNORECASE)
+_STRING_VALUE = re.compile(r"""(["'])(?P<key>[^"']{1,80})\1: *(?P<value>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
+# Structured loggers put the line itself under such a key.
+_MESSAGE_KEY = re.compile(r"message|msg|log|event|err|exc|traceback|reason|status|dir|path", re.IGNORECASE)
+_NUMERIC_LOSS = re.compile(r"""loss["']: *["']?[-\dN]""")
+_ITEM_OF_A_LIST = re.compile(r"^\s*[#*]|:\W*$")
+
+
+def is_panel_row(text: str) -> bool:
+    return bool(_PANEL_ROW.match(text))
+
+
+def has_label(text: str) -> bool:
+    """Whether a message opens as "[prompt]" or "Completion:" do."""
+    return bool(_LABEL.match(text))
+
+
+def without_strings(text: str) -> str:
+    """The text of a JSON or Python dict with its sentences blanked, and of the same length."""
+    if '":' not in text and "':" not in text:
+        return text
+    is_a_report = bool(_NUMERIC_LOSS.search(text))
+
+    def blanked(match: re.Match[str]) -> str:
+        value = match["value"]
+        is_the_message = _MESSAGE_KEY.search(match["key"]) and not is_a_report
+        is_one_word = " " not in value and ":" not in value and "=" not in value
+        return match[0] if is_one_word or is_the_message else match[0][: -len(value)] + "|".ljust(len(value))
+
+    return _STRING_VALUE.sub(blanked, text)
+
+
+def is_the_programs_own(reading: Reading, fields: Sequence[Field], text: str) -> bool:
+    """Whether a line below a prompt is surely the trainer's again, unlike "Step 1: x = 3" or "loss = 40"."""
+    counters = dict(reading.counters)
+    if reading.bar or reading.closed or Counter.TOTAL in counters or Counter.EPOCH in counters:
+        return True
+    if not reading.metrics:
+        return len(fields) == 1 and bool(reading.counter) and not _ITEM_OF_A_LIST.search(text)
+    return any(field.is_precise for field in fields) or any(
+        metric.candidate and not field.integer
+        for metric in reading.metrics
+        for field in fields
+        if field.slot.first == metric.slot.first
+    )

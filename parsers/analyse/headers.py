@@ -1,0 +1,72 @@
+"""Lines that say how those below them are to be read: a table's names, a title, or the label of a prompt."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .. import keys
+from ..plan import QUOTED, TEST, VALIDATION, Header, Reading
+from .prefixes import Line
+from .progress_bars import Bar
+from .tables import find_header
+
+_HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|val|test|损失")
+_TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
+_LONGEST_TITLE = 5  # words
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_BANNER = re.compile(
+    r"\W*(?:(?:starting|start|running|training|begin) )?(?:fold|run|trial|seed|stage|phase|task|round|experiment)"
+    r"[ :#\[]{1,3}\d+(?:(?: ?/ ?| of )\d+)?\W*$",
+    re.IGNORECASE,
+)
+
+
+def is_banner(text: str) -> bool:
+    """Whether a line such as "=== Fold 2/5 ===" may open another training run."""
+    return bool(_BANNER.match(text))
+
+
+def is_a_sentence(raw: str) -> bool:
+    """Whether a line has words enough, after its prefixes, to be known again when a second launch prints it."""
+    line = Line(raw)
+    return len(_WORD.findall(line.text, line.body(line.start, len(raw)))) > 1
+
+
+def next_header(
+    line: Line, bar: Bar | None, readings: Sequence[Reading], header: Header | None, quoted: bool
+) -> Header | None:
+    """The header in force after this line.
+
+    A table's holds until the next. A title holds over plain values, up to the first loss. Quoted text goes on until
+    the trainer's next report.
+    """
+    in_table = bool(header and header.columns)
+    is_empty = not any(reading.metrics or reading.signatures for reading in readings)
+    if is_empty and (found := _header_in(line, bar, may_be_title=not in_table)):
+        return found
+    if in_table:
+        return header
+    if quoted:
+        return QUOTED
+    if header == QUOTED:
+        return None if any(reading.metrics or reading.counters for reading in readings) else header
+    holds_on = not any(map(str.isalnum, line.text)) or (readings and readings[-1].loose)
+    return header if holds_on else None
+
+
+def _header_in(line: Line, bar: Bar | None, may_be_title: bool) -> Header | None:
+    text = line.text[: bar.start].rstrip(": ") if bar else line.text.rstrip()
+    if "...." in text or not _HEADING_WORD.search(text.lower()):
+        return None
+    start = line.body(line.start, len(text))
+    if "..." not in text and (table := find_header(text, start, logged=start > line.start)):
+        return table
+    return _title(text[start:]) if may_be_title and not bar else None
+
+
+def _title(text: str) -> Header | None:
+    words = keys.words(text[:80]) if _TITLE_END.search(text[-24:]) else []
+    if len(words) > _LONGEST_TITLE or keys.VALIDATION.isdisjoint(words) or not keys.TRAIN.isdisjoint(words):
+        return None
+    return Header(phase=TEST if "test" in words or "testing" in words else VALIDATION)

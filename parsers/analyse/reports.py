@@ -1,0 +1,99 @@
+"""Tell a report of metrics from what only looks like one: source code, settings, sentences and a model's own text."""
+
+from __future__ import annotations
+
+import re
+
+from .. import keys
+from .counters import LineCounters
+from .message import Message, Named
+
+_CODE = re.compile(
+    r"^\s*[#+](?![#+]+ ?(?i:epoch|step|iter))|\b(?:self|torch|args|np|F|nn)\.(?!float)\w"
+    r"|\b(?:def|print|return|Namespace|dict|Adam\w?|SGD)\b ?\("
+)
+_SPEECH = re.compile(r"\b(?:[Mm]y|[Yy]our?|[Hh]ow|[Ww]hy|[Ww]hat)\b|\w\?")
+# A line that opens so tells of a saved model. Its loss was reported before, or is a placeholder.
+_ABOUT_A_MODEL = re.compile(
+    r"\b(?:best|sav(?:ed?|ing)|checkpoint|load(?:ed|ing)|resum(?:ed?|ing)|restor(?:ed|ing)|early stop\w*)\b",
+    re.IGNORECASE,
+)
+_CONSTANT_NAME = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+")
+
+# How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
+_PROSE_WITH_COUNTER, _PROSE_WITHOUT, _PROSE_WITH_NO_MEASURE = 12, 4, 3
+_MOST_SETTINGS = 2  # a report may well print its batch size or its momentum
+
+
+def reported(message: Message, place: LineCounters, items: list[Named], prose: int) -> list[Named] | None:
+    """Those of a line's items that are metrics. None if the line is no report, so that its counters are void too."""
+    if _is_code_or_settings(message, place, items) or _is_a_sentence(message, place, items, prose):
+        return None
+    if _recalls_a_value(message, items):
+        return None if any(item.is_loss for item in items) else []
+    if not place.counter and not any(item.is_loss for item in items):
+        return _without_counter_or_loss(items, prose)
+    if any(item.is_measured for item in items):
+        return items
+    if all(item.field.integer and not keys.is_familiar(item.name) for item in items):  # "Batch: 4 | Layers: 12"
+        return []
+    # With no known name, "sent 3 bytes" is prose, but "tick 3  kimg 50.1  sec/tick 329" is a report.
+    punctuated = [item for item in items if item.field.separator != " "]
+    return items if not prose and len(items) - len(punctuated) > 1 else punctuated
+
+
+def _is_code_or_settings(message: Message, place: LineCounters, items: list[Named]) -> bool:
+    if _CODE.search(message.text[:400]):
+        return True
+    has_loss = any(item.is_loss for item in items)
+    settings = sum(item.meaning.setting for item in place.rest)
+    if has_loss and (place.counter or message.record):
+        return settings > 2 * _MOST_SETTINGS + len(items) // 2
+    if all(item.meaning.series == "lr" for item in items) and settings:  # "Epochs: 9, Batch size: 32, LR: 0.1"
+        return True
+    is_capitals = bool(items) and all(_is_in_capitals(item) for item in items)
+    return settings > _MOST_SETTINGS + (len(items) // 2 if message.record else 0) or is_capitals
+
+
+def _is_in_capitals(item: Named) -> bool:
+    """As job scripts and YACS write their settings: "NGPU=8", "LOSS_MASK: 0.5". But "PSNR: 30.5" is a metric."""
+    if item.is_measured:
+        return bool(_CONSTANT_NAME.fullmatch(item.name)) and not item.field.is_precise
+    return item.name.isupper() and not keys.is_familiar(item.name)
+
+
+def _is_a_sentence(message: Message, place: LineCounters, items: list[Named], prose: int) -> bool:
+    if not place.counter and _SPEECH.search(message.text):
+        return True
+    if not any(item.is_measured for item in items):
+        return prose > (_PROSE_WITH_NO_MEASURE if place.counter else 0)
+    allowed = _PROSE_WITH_COUNTER if place.counter else _PROSE_WITHOUT
+    return prose > allowed + (len(items) if any(item.is_loss for item in items) else 0)
+
+
+def _recalls_a_value(message: Message, items: list[Named]) -> bool:
+    """As in "Saved the best model at epoch 3 with val loss 0.05". With a training loss too, it is a marked report."""
+    losses = [item for item in items if item.is_loss]
+    if len({item.validation for item in losses}) > 1:
+        return False
+    first = message.fields[0]
+    return bool(_ABOUT_A_MODEL.search(f"{first.before} {first.key}"))
+
+
+def _without_counter_or_loss(items: list[Named], prose: int) -> list[Named]:
+    """Such a line may belong to the step above it. But start-up messages look the same, so ask for more."""
+    measured = [item for item in items if _is_surely_a_metric(item)]
+    if not any(item.is_measured for item in items):
+        return [item for item in measured if item.field.separator != " "]
+    return items if measured else []
+
+
+def _is_surely_a_metric(item: Named) -> bool:
+    meaning, name = item.meaning, item.name
+    words = keys.words(name)
+    if "best" in words or "elapsed" in words:
+        return False
+    if meaning.series or meaning.phase or keys.is_familiar(name) or (meaning.measure and words[-1] != "time"):
+        return True
+    is_grouped = "/" in name and (" " not in name.partition("/")[0]) and name[0].islower()  # "throughput/total tokens"
+    return is_grouped or (item.field.is_precise and not item.field.unit and "time" not in words)

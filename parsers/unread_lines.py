@@ -1,0 +1,72 @@
+"""Notice when a log gives no loss though many of its lines seem to hold one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..series.facts import UnreadLines
+from ..series.secrets import mask_text
+from . import keys
+from .plan import Reading
+from .rows import Rows
+
+_ENOUGH_LINES = 5  # fewer may be settings, or a few printed values
+_MOST_KINDS = 100
+_LONGEST_EXAMPLE = 200
+
+
+def _is_unread(reading: Reading) -> bool:
+    return bool(reading.unread)
+
+
+def _is_only_unread(reading: Reading) -> bool:
+    return bool(reading.unread) and not (reading.counters or reading.banner)
+
+
+def _has_objective(reading: Reading) -> bool:
+    """Whether it gives a training loss or a reward."""
+    names = (metric.candidate.series if metric.candidate else metric.name for metric in reading.metrics)
+    return any(
+        (keys.meaning(name).loss and not keys.meaning(name).validation) or keys.is_reward(name) for name in names
+    )
+
+
+@dataclass(frozen=True)
+class UnreadCount:
+    """Counts the lines that each suggested rule would read, until a loss is read."""
+
+    found: UnreadLines | None = None
+    has_loss: bool = False
+    kinds: Mapping[str, tuple[UnreadLines, int]] = field(default_factory=dict)  # by rule: the first line, and how many
+
+    def after(self, rows: Rows, text: bytes, first_line: int) -> UnreadCount:
+        """The count once these rows, read from this text, are included."""
+        if self.has_loss or rows.that(_has_objective).any():
+            return UnreadCount(has_loss=True)
+        at = rows.that(_is_unread).nonzero()[0]
+        if self.found or not len(at):
+            return self
+        kinds, lines = dict(self.kinds), text.split(b"\n")
+        for number, line in zip(rows.readings[at].tolist(), rows.lines[at].tolist(), strict=True):
+            rule = rows.catalogue.readings[number].unread
+            if rule not in kinds and len(kinds) < _MOST_KINDS:
+                kinds[rule] = UnreadLines(line, _example(lines[line - first_line :][:1]), rule), 0
+            if rule in kinds:
+                first, count = kinds[rule]
+                if count + 1 == _ENOUGH_LINES:
+                    return UnreadCount(first)
+                kinds[rule] = first, count + 1
+        return replace(self, kinds=kinds)
+
+
+def _example(lines: list[bytes]) -> str:
+    last_frame = b"".join(lines).rstrip().rpartition(b"\r")[2]
+    return mask_text(last_frame.decode(errors="replace").strip())[:_LONGEST_EXAMPLE]
+
+
+def without_unread(rows: Rows) -> Rows:
+    """The rows less those that say nothing else."""
+    return rows.where(np.logical_not(rows.that(_is_only_unread)))
