@@ -103,7 +103,7 @@ class Analyser:
         if (labelled or header == QUOTED) and not free_text.is_the_programs_own(reading, message.fields, message.text):
             return _Part(Reading(signatures=() if labelled else find_signatures(message.text, False)), quoted=True)
         text = message.text + (line.text[intruder.start() : end] if intruder else "")
-        reading = _with_signatures(reading, message._replace(text=text), is_warning="WARNING" in line.text[start:body])
+        reading = _with_signatures(reading, message._replace(text=text))
         if not (reading.metrics or reading.signatures):
             reading = reading._replace(unread=suggested_rule(message.text), banner=is_banner(message.text))
         return _Part(reading._replace(glued=glued), message.fields)
@@ -129,14 +129,12 @@ def _under_title(message: Message, header: Header | None) -> Reading:
     return reading
 
 
-def _with_signatures(reading: Reading, message: Message, is_warning: bool) -> Reading:
+def _with_signatures(reading: Reading, message: Message) -> Reading:
     """Add the event and the settings that the message may announce. Their numbers are no metrics."""
     if message.rule.event:
         return reading._replace(signatures=(message.rule.signature,))
     may_be_settings = (not reading.metrics or reading.loose) and not (message.trusted and reading.counter)
     signatures = find_signatures(message.text, may_be_settings)
-    if is_warning:  # an exception that is logged as a warning was caught
-        signatures = tuple(signature for signature in signatures if signature.event != "error")
     if (signatures and reading.loose) or any(signature.setting for signature in signatures):
         return Reading(signatures=signatures)
     return reading._replace(signatures=signatures)
