@@ -20,12 +20,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--exec": {"metavar": "CMD", "help": "run CMD with /bin/sh for each new critical alert"},
     "--metric": {"action": "append", "metavar": "GLOB", "help": "only the metrics that match; may be repeated"},
     "--format": {"choices": ("csv", "jsonl"), "default": "csv", "help": "default: csv"},
+    "--sort": {"metavar": "METRIC", "help": "order several runs by a metric or a setting, best first"},
+    "--markdown": {"action": "store_true", "help": "print Markdown"},
+    "--baseline": {"metavar": "TARGET", "help": "a run to draw behind each, and to warn of falling behind"},
+    "--output": {"metavar": "FILE", "required": True, "help": "the picture: .png, .svg or .pdf"},
     "--ascii": {"action": "store_true", "help": "draw with ASCII characters only"},
     "--theme": {"metavar": "NAME", "help": "dark, light or ansi"},
     "--config": {"metavar": "FILE", "help": "settings (default: ~/.config/spiketail/config.toml)"},
     "--version": {"action": "store_true", "help": "print the version"},
     "shell": {"choices": SHELLS},
 }
+_SHORT = {"--output": ["-o"]}
 
 
 class Command(NamedTuple):
@@ -38,7 +43,7 @@ class Command(NamedTuple):
 LIVE = Command(
     "live",
     "Follow training logs live, and see when and why a run went wrong.",
-    "targets --me --demo --join --separate --headline --ascii --theme --config --version",
+    "targets --me --demo --join --separate --headline --baseline --ascii --theme --config --version",
     {
         "job.out": "follow one log",
         "'sweep/*.out'": "a tab for each, new ones too",
@@ -52,19 +57,25 @@ COMMANDS = {
     "report": Command(
         "report",
         "Diagnose jobs once. Exits 1 if one failed or has a critical alert open.",
-        "targets --me --join --separate --headline --json --ascii --config",
+        "targets --me --join --separate --headline --baseline --sort --json --markdown --ascii --config",
         {"report job.out": "a summary to paste into a chat", "report --json runs/": "every job in a folder, as JSON"},
     ),
     "export": Command(
         "export",
-        "Print every point of a job as segment,step,metric,value.",
+        "Print every point of each run as segment,step,metric,value.",
         "targets --join --separate --metric --format --config",
         {"export job.out > all.csv": "", "export job.out --metric '*loss' --format jsonl": ""},
+    ),
+    "plot": Command(
+        "plot",
+        "Draw runs for a slide, with their incidents marked.",
+        "targets --join --separate --headline --baseline --metric --output --config",
+        {"plot job.out -o loss.png": "", "plot runs/ --metric 'val_*' -o sweep.pdf": "the runs on one chart"},
     ),
     "watch": Command(
         "watch",
         "Follow jobs with no screen, and print a line for each change of an alert.",
-        "targets --me --join --separate --headline --json --exec --config",
+        "targets --me --join --separate --headline --baseline --json --exec --config",
         {"watch --me": "under tmux or nohup", "watch job.out --exec 'cat >> alerts.jsonl'": "keep critical alerts"},
     ),
     "explain": Command(
@@ -94,7 +105,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def add_options(parser: argparse.ArgumentParser, names: Sequence[str]) -> dict[str, argparse.Action]:
-    return {name: parser.add_argument(name, **_OPTIONS[name]) for name in names}
+    return {name: parser.add_argument(*_SHORT.get(name, ()), name, **_OPTIONS[name]) for name in names}
 
 
 def _parser(name: str | None) -> argparse.ArgumentParser:
@@ -126,6 +137,7 @@ def _parser(name: str | None) -> argparse.ArgumentParser:
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The first word that is no option may name a command. `targets` includes --me, if it was given."""
     valued = [name for name, option in _OPTIONS.items() if "action" not in option or "metavar" in option]
+    valued += [short for name in valued for short in _SHORT.get(name, ())]
     before = [None, *argv]
     first = next((at for at, word in enumerate(argv) if not word.startswith("-") and before[at] not in valued), None)
     name = argv[first] if first is not None and argv[first] in COMMANDS and "--" not in argv[:first] else None
