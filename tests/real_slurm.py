@@ -1,4 +1,7 @@
-"""A real one-node Slurm, in a network namespace that holds nothing but loopback. Starting it needs root."""
+"""A real Slurm with four nodes on one machine. Starting it needs root.
+
+The head and each node have a network namespace and a host name of their own, joined by a bridge with no route out.
+"""
 
 import os
 import shutil
@@ -9,16 +12,18 @@ from pathlib import Path
 
 from spiketail.sources.slurm.client import run_command
 
+NODES = ("gpu01", "gpu02", "gpu03", "gpu04")
+ADDRESSES = {name: f"10.88.0.{number}" for number, name in enumerate(("head", *NODES), 10)}
+PACKAGES = "slurmctld slurmd slurmdbd slurm-client munge mariadb-server iproute2"
 CONFIG = """\
 ClusterName=local
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=head
 SlurmUser=root
 AuthInfo=socket={home}/munge.sock
-CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 StateSaveLocation={home}/state
-SlurmdSpoolDir={home}/spool
+SlurmdSpoolDir={home}/spool-%n
 SlurmctldPidFile={home}/slurmctld.pid
-SlurmdPidFile={home}/slurmd.pid
+SlurmdPidFile={home}/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -29,44 +34,51 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=2
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=5
+MessageTimeout=60
 AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=head
 AccountingStoragePass={home}/munge.sock
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=1000
-PartitionName=main Nodes=localhost Default=YES MaxTime=INFINITE State=UP
+NodeName={nodes} CPUs=16 RealMemory=8000
+PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 """
 ACCOUNTING = """\
 AuthInfo=socket={home}/munge.sock
-DbdHost=localhost
+DbdHost=head
 SlurmUser=root
 PidFile={home}/slurmdbd.pid
 StorageType=accounting_storage/mysql
 StorageHost=127.0.0.1
 """
-PACKAGES = "slurmctld slurmd slurmdbd slurm-client munge mariadb-server iproute2"
-# With 127.0.0.1 as its only address, a machine fails Slurm's getaddrinfo calls.
-NETWORK = "hostname localhost && ip link set lo up && ip addr add 127.0.0.2/8 dev lo && echo up && exec cat"
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.3)
+        time.sleep(0.5)
     return result
 
 
 class Cluster:
-    def __init__(self, home: Path, holder: int):
-        self.home = home
-        self.work = home / "work"
-        self._enter = ["nsenter", f"--target={holder}", "--net", "--uts", "env", f"SLURM_CONF={home}/slurm.conf"]
+    """Runs commands on the head node, in the folder `work`."""
+
+    def __init__(self, home: Path, head: int, work: Path | None = None):
+        self.home, self._head = home, head
+        self.work = work or home / "work"
+        self.work.mkdir(parents=True, exist_ok=True)
+        self._enter = ["nsenter", f"--target={head}", "--net", "--uts", "--mount", f"--wd={self.work}"]
+        # With PYTHONUNBUFFERED, which sbatch passes on, the order of a log's lines would not be the usual one.
+        self._enter += ["env", "-u", "PYTHONUNBUFFERED", f"SLURM_CONF={home}/slurm.conf"]
+
+    def in_folder(self, work):
+        return Cluster(self.home, self._head, work)
 
     def popen(self, *command, **options):
-        return subprocess.Popen([*self._enter, *map(str, command)], cwd=self.work, text=True, **options)
+        return subprocess.Popen([*self._enter, *map(str, command)], text=True, **options)
 
     def run(self, *command, check=True):
         command = [*self._enter, *map(str, command)]
-        return subprocess.run(command, cwd=self.work, text=True, capture_output=True, check=check, timeout=60)
+        return subprocess.run(command, text=True, capture_output=True, check=check, timeout=300)
 
     def submit(self, script, *options):
         return self.run("sbatch", "--parsable", *options, "--wrap", script).stdout.strip()
@@ -74,60 +86,102 @@ class Cluster:
     def state(self, job):
         return self.run("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}").stdout.strip()
 
+    def nodes(self, job):
+        listed = self.run("squeue", "--noheader", "--states=all", "--format=%N", f"--jobs={job}").stdout.strip()
+        return self.run("scontrol", "show", "hostnames", listed).stdout.split()
+
+    def fail(self, node):
+        self.run("scontrol", "update", f"nodename={node}", "state=down", "reason=test")
+
+    def mend(self, node):
+        self.run("scontrol", "update", f"nodename={node}", "state=resume", check=False)  # it may be back already
+
     def runner(self, command):
-        """What spiketail runs squeue and sacct with."""
+        """What spiketail runs Slurm's commands with."""
         return run_command([*self._enter, *command])
 
     def forget(self, job):
         """Have the controller drop its ended jobs, as it does after five minutes."""
         config = self.home / "slurm.conf"
-        config.write_text(config.read_text() + "MinJobAge=2\n")
+        usual = config.read_text()
+        config.write_text(usual + "MinJobAge=2\n")
         self.run("scontrol", "reconfigure")
-        until(lambda: self.run("squeue", f"--jobs={job}", check=False).returncode, 120)
+        until(lambda: self.run("squeue", f"--jobs={job}", check=False).returncode, 180)
+        config.write_text(usual)
+        self.run("scontrol", "reconfigure")
 
 
 @contextmanager
 def start(home: Path):
-    missing = [
-        name for name in ("munged", "slurmctld", "slurmd", "slurmdbd", "mariadbd", "ip") if not shutil.which(name)
-    ]
-    assert not missing, f"apt-get install --no-install-recommends {PACKAGES}"
-    assert os.geteuid() == 0, "the namespace and slurmd need root"
-    for folder in ("state", "spool", "work"):
-        (home / folder).mkdir()
-    (home / "slurm.conf").write_text(CONFIG.format(home=home))
-    for secret in ("munge.key", "slurmdbd.conf"):
-        (home / secret).touch(0o600)
-    (home / "slurmdbd.conf").write_text(ACCOUNTING.format(home=home))
-    (home / "munge.key").write_bytes(os.urandom(1024))
+    """Everything is written under `home`, which must be short enough to hold a socket."""
+    programs = ("munged", "slurmctld", "slurmd", "slurmdbd", "mariadbd", "ip")
+    assert all(map(shutil.which, programs)), f"apt-get install --no-install-recommends {PACKAGES}"
+    assert os.geteuid() == 0, "the namespaces and slurmd need root"
+    _write_files(home)
     with ExitStack() as stack:
+        log = stack.enter_context((home / "daemons.log").open("w"))
 
         def keep(process):
             stack.enter_context(process)
             stack.callback(process.terminate)
             return process
 
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        holder = keep(subprocess.Popen(["unshare", "--net", "--uts", "sh", "-c", NETWORK], **pipes))
-        assert holder.stdout.readline() == b"up\n"
-        cluster = Cluster(home, holder.pid)
-        log = stack.enter_context((home / "daemons.log").open("w"))
-        files = {"key-file": "munge.key", "socket": "munge.sock", "pid-file": "munge.pid", "seed-file": "seed"}
-        options = [f"--{option}={home / name}" for option, name in files.items()]
-        keep(cluster.popen("munged", "--foreground", *options, stderr=log))
-        until((home / "munge.sock").exists)
-        database = ["--no-defaults", "--user=root", f"--datadir={home}/db"]
-        cluster.run("mariadb-install-db", *database)
-        serving = ["--skip-grant-tables", "--bind-address=127.0.0.1", f"--socket={home}/db.sock"]
-        keep(cluster.popen("mariadbd", *database, *serving, stderr=log))
-        until((home / "db.sock").exists)
-        keep(cluster.popen("slurmdbd", "-D", stdout=log, stderr=log))
-        until(lambda: cluster.run("sacctmgr", "list", "cluster", check=False).returncode == 0)
-        keep(cluster.popen("slurmctld", "-D", stdout=log, stderr=log))
-        keep(cluster.popen("slurmd", "-D", "-N", "localhost", stdout=log, stderr=log))
+        def daemon(*command):
+            keep(cluster.popen(*command, stdout=log, stderr=log))
+
+        bridge = f"mount --bind {home}/hosts /etc/hosts && ip link add eth0 type bridge"
+        head = keep(_namespaces(subprocess.Popen, "head", "--mount"))
+        cluster = Cluster(home, head.pid)
+        cluster.run("sh", "-c", f"{bridge} && {_bring_up('head')}")
+        _start_controller(cluster, daemon)
+        for name in NODES:
+            node = keep(_namespaces(lambda command, **options: cluster.popen(*command, **options), name))
+            on_node = ("nsenter", f"--target={node.pid}", "--net", "--uts")
+            cluster.run("ip", "link", "add", name, "type", "veth", "peer", "name", "eth0", "netns", node.pid)
+            cluster.run("ip", "link", "set", name, "master", "eth0", "up")
+            cluster.run(*on_node, "sh", "-c", _bring_up(name))
+            daemon(*on_node, "slurmd", "-D", "-N", name)
         until(lambda: cluster.run("sinfo", "--noheader", "--format=%T", check=False).stdout.strip() == "idle")
         try:
             yield cluster
         finally:
             cluster.run("scancel", "--me")
             until(lambda: not cluster.run("squeue", "--noheader").stdout)
+
+
+def _write_files(home):
+    for folder in ("state", *(f"spool-{name}" for name in NODES)):
+        (home / folder).mkdir()
+    hosts = {"localhost": "127.0.0.1", **ADDRESSES}
+    (home / "hosts").write_text("".join(f"{address} {name}\n" for name, address in hosts.items()))
+    (home / "slurm.conf").write_text(CONFIG.format(home=home, nodes=",".join(NODES)))
+    for secret in ("munge.key", "slurmdbd.conf"):
+        (home / secret).touch(0o600)
+    (home / "slurmdbd.conf").write_text(ACCOUNTING.format(home=home))
+    (home / "munge.key").write_bytes(os.urandom(1024))
+
+
+def _namespaces(popen, host, *more):
+    """A process that does nothing but keep one machine's namespaces alive."""
+    command = ["unshare", "--net", "--uts", *more, "sh", "-c", f"hostname {host} && echo up && exec cat"]
+    holder = popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert holder.stdout.readline()
+    return holder
+
+
+def _bring_up(host):
+    return f"ip link set lo up && ip addr add {ADDRESSES[host]}/24 dev eth0 && ip link set eth0 up"
+
+
+def _start_controller(cluster, daemon):
+    home = cluster.home
+    files = {"key-file": "munge.key", "socket": "munge.sock", "pid-file": "munge.pid", "seed-file": "seed"}
+    daemon("munged", "--foreground", *(f"--{option}={home / name}" for option, name in files.items()))
+    until((home / "munge.sock").exists)
+    database = ["--no-defaults", "--user=root", f"--datadir={home}/db"]
+    cluster.run("mariadb-install-db", *database)
+    daemon("mariadbd", *database, "--skip-grant-tables", "--bind-address=127.0.0.1", f"--socket={home}/db.sock")
+    until((home / "db.sock").exists)
+    daemon("slurmdbd", "-D")
+    until(lambda: cluster.run("sacctmgr", "list", "cluster", check=False).returncode == 0)
+    daemon("slurmctld", "-D")
