@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..detectors.alert import Alert, Diagnosis, Explanation
-from ..series import Batch, Facts, Floats, InputError, Ints, Points
+from ..series import Batch, Facts, Floats, InputError, Ints, Points, Setting
 from .once import only_job, read_job
 from .settings import Settings
 
@@ -37,6 +37,7 @@ class Run:
     diagnosis: Diagnosis
     explanations: Mapping[str, Explanation]  # by alert id
     facts: Facts
+    settings: Mapping[str, Setting]  # the run's own, with secrets masked
     timing: Mapping[str, float] | None
     notes: tuple[str, ...]  # limits that the log went past
 
@@ -66,6 +67,7 @@ def read(
         diagnosis=snapshot.diagnosis,
         explanations={alert.id: job.explain(alert.id) for alert in snapshot.diagnosis.alerts},
         facts=snapshot.facts,
+        settings=snapshot.settings,
         timing=snapshot.timing,
         notes=snapshot.notes,
     )

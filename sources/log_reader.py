@@ -63,7 +63,12 @@ class LogReader:
 
     @property
     def is_at_last_part(self) -> bool:
-        return not self._later
+        return not (self._later or self._change)
+
+    @property
+    def is_between_files(self) -> bool:
+        """Whether `source` is already the next one, though its first piece is yet to come."""
+        return self._change is not None
 
     def aim(self, spec: LogSpec) -> None:
         """Take note of a part that has been added, or of a document that has moved. Rotation needs no notice."""
@@ -90,9 +95,11 @@ class LogReader:
             self.damaged[failed] = str(error)
             return Piece(Chunk(more=True))
         self._short_since, self._sought = None, False
-        if not piece.chunk.more and self._next_part():
-            return piece._replace(chunk=replace(piece.chunk, more=True, ended=False))
-        return piece
+        if piece.chunk.more or not any(map(size_of, self._later)):
+            return piece
+        if not (piece.chunk.data or piece.change):  # so that `source` is still this piece's own
+            self._next_part()
+        return piece._replace(chunk=replace(piece.chunk, more=True, ended=False))
 
     def close(self) -> None:
         self.source.close()

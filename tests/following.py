@@ -1,9 +1,12 @@
 """A monitor that a test drives by hand, and simple logs for it."""
 
+import os
 import threading
+import time
 
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.spec import JobSpec
+from spiketail.monitor.targets import Targets
 from spiketail.sources.gather.names import single_log
 
 TIME_LIMIT = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TIME LIMIT ***\n"
@@ -76,3 +79,43 @@ def wait_for(monitor, condition):
         assert changed.wait(20), snapshot
         changed.clear()
     return snapshot
+
+
+class FolderFollower(Follower):
+    """Whatever a target holds, found as it is for a user."""
+
+    def __init__(self, *targets, one=True, join=False):
+        self.clock, self._one, self._written = Clock(), one, {}
+        self.monitor = Monitor(clock=self.clock, file_events=False, targets=_Patient(join=join, clock=self.clock))
+        for target in targets:
+            self.monitor.open(str(target))
+        self.poll()
+
+    def poll(self, after=0.0):
+        self.clock.now += after
+        self._set_file_times()
+        if self._one:
+            return super().poll()
+        self.monitor.settle()
+        return None
+
+    def rest(self):
+        """Poll for long enough that every change has been found and followed."""
+        return [self.poll(after=2.5) for _ in range(4)][-1]
+
+    def write_time(self, path):
+        """Note that a file was written just now, by this clock."""
+        self._written[path] = self.clock.now
+
+    def _set_file_times(self):
+        """Make each file as old by the real clock as it is by this one."""
+        for path, written in self._written.items():
+            if os.path.exists(path):
+                os.utime(path, (time.time() - (self.clock.now - written),) * 2)
+
+
+class _Patient(Targets):
+    """Searches on the calling thread, so that a test never sees a search half done."""
+
+    def poll(self, wait=True):
+        return super().poll(wait=True)

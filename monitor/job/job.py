@@ -206,11 +206,11 @@ class Job:
         if self._historic is None and not self.loading:
             self._historic = frozenset(alert.id for alert in diagnosis.alerts)
         ended = diagnosis.state in ENDED
-        found = list(troubles(self.logs, scheduled=bool(self.spec.scheduler), ended=ended))
+        found = [] if self.loading else list(troubles(self.logs, scheduled=bool(self.spec.scheduler), ended=ended))
         hung = self.hung and "the file system does not answer, so what is shown is stale"
         problems = [str(trouble) for trouble in found if trouble.blinding]
         problems += [f"{self.spec.name}: {text}" for text in (hung, self._failure, self.reading.failure) if text]
-        notes = [*snapshot.facts.notes, *(str(trouble) for trouble in found if not trouble.blinding)]
+        notes = [str(trouble) for trouble in found if not trouble.blinding]
         if self.reading.store.overflowed:
             notes.append(f"only the first {MAX_SERIES:,} series are shown; export has them all")
         if self._offer.text and not snapshot.series:
@@ -227,10 +227,7 @@ class Job:
         )
 
     def _diagnose(self, facts: Facts, *, tentative: bool = True) -> Diagnosis:
-        liveness = self._liveness()
-        diagnosis = in_files(self.reading.diagnose(liveness, facts, tentative=tentative), self.logs)
-        if diagnosis.state == "running" and liveness.closed:
-            diagnosis = replace(diagnosis, state="idle")  # a pipe has no age, and this one's writer is gone
+        diagnosis = in_files(self.reading.diagnose(self._liveness(), facts, tentative=tentative), self.logs)
         if self._follow:
             self.excerpts.note(diagnosis.alerts, self.transcripts())
         return diagnosis

@@ -55,6 +55,7 @@ class LogFile:
         self.facts = Facts()
         self.counts: Counter[str] = Counter()  # of the points of each series
         self.settings: dict[str, Setting] = {}
+        self.notes: dict[str, str] = {}  # the parser's, each with the path of the file that it was reading
         self.run_name: str | None = None
         self.parts = Parts(self.reader.source.path, viewed=self._follow)
         self._begin_parser()
@@ -111,7 +112,7 @@ class LogFile:
         batches = self._follow_change(piece.change) if piece.change else []
         if self.outdated:
             return []
-        if piece.change or self.path != self.parts.text.path:
+        if (piece.change or self.path != self.parts.text.path) and not self.reader.is_between_files:
             self.parts.rename(self.reader.earlier, self.path)
         if chunk.data:
             self.parts.add(chunk, seen=piece.seen)
@@ -149,8 +150,9 @@ class LogFile:
             self.outdated = True
             return []
         if change is Change.NEXT_PART:
+            saved = self._counted(self._parse(b"", more=False))
             self._begin_part()
-            return []
+            return saved
         # An emptied file keeps its parser, as the rows that follow may have no header.
         last_points = [] if was_emptied else self._counted(self._whole(self.provisional()))
         launch = [] if was_emptied else [self.launch("the log was begun afresh")]
@@ -161,6 +163,8 @@ class LogFile:
         return [*last_points, *launch]
 
     def _begin_part(self) -> None:
+        if self._parser.is_text and self.spec.holds == "metrics" and not self.is_text:
+            self.failure = "it is not a file of the same kind as the others in its folder"
         if self.failure:  # the file before was damaged or foreign, which must not cost this one
             self.damaged[self.parts.text.path] = self.failure
             self.open_segment(self.last_segment + bool(self.counts))
@@ -208,6 +212,8 @@ class LogFile:
         for batch in batches:
             self.facts, self.last_segment = batch.facts, max(self.last_segment, batch.segment)
             self.last_line = max(self.last_line, _last_line(batch), *(event.line for event in batch.events))
+            for note in batch.facts.notes:
+                self.notes.setdefault(note, self.parts.text.path)
             self.settings.update(batch.settings)
             self.run_name = batch.run_name or self.run_name
             for name, points in batch.series.items():

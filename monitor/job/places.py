@@ -40,6 +40,11 @@ def in_files(diagnosis: Diagnosis, logs: Sequence[LogFile]) -> Diagnosis:
             for incident in diagnosis.incidents
         ),
         attempts=tuple(
-            replace(attempt, culprit=attempt.culprit and placed(attempt.culprit)) for attempt in diagnosis.attempts
+            replace(
+                attempt,
+                culprit=attempt.culprit and placed(attempt.culprit),
+                path=moved[attempt.path].path if attempt.path in moved else attempt.path,
+            )
+            for attempt in diagnosis.attempts
         ),
     )

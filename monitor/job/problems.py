@@ -14,12 +14,12 @@ _GONE = "the file is gone; it will be read again if it comes back"
 class Trouble(NamedTuple):
     """What is wrong with one file."""
 
-    path: str
+    path: str  # empty where the run has only one
     text: str
     blinding: bool  # the run is not being watched in full; otherwise, the other files make up for it
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.text}"
+        return f"{self.path}: {self.text}" if self.path else self.text
 
 
 def troubles(logs: Sequence[LogFile], *, scheduled: bool, ended: bool) -> Iterator[Trouble]:
@@ -29,6 +29,9 @@ def troubles(logs: Sequence[LogFile], *, scheduled: bool, ended: bool) -> Iterat
     for log in logs:
         for path, text in (log.reader.damaged | log.damaged).items():
             yield Trouble(path, text, blinding=not has_points)
+        pending = {note: log.path for batch in log.provisional() for note in batch.facts.notes}
+        for note, path in (pending | log.notes).items():
+            yield Trouble(path if len(logs) > 1 or log.reader.earlier else "", note, blinding=False)
         if log.failure:
             # A text log that fails after its first points has the run's errors in what is left of it.
             yield Trouble(log.path, log.failure, blinding=not has_points or bool(log.counts))

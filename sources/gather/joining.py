@@ -68,8 +68,6 @@ class _Joiner:
         first = members[0]
         if len(members) > 1 and has_common_name(first.place):  # train.log says less than its folder does
             return RunFiles(_project(first), logs)
-        if len(logs) == 1 and logs[0].holds == "metrics" and _is_table(logs[0].path):
-            return RunFiles(logs[0].key, logs)  # a lone table is known by its own name
         return RunFiles(first.place, logs)
 
     # The rules
@@ -145,10 +143,6 @@ def _by(runs: Iterable[RunFiles], key: Callable[[RunFiles], str]) -> dict[str, l
     for run in runs:
         groups[key(run)].append(run)
     return groups
-
-
-def _is_table(path: str) -> bool:
-    return plain_name(path).endswith((".csv", ".tsv", ".jsonl"))
 
 
 def _stem(path: str) -> str:

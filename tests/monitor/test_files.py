@@ -4,10 +4,12 @@ import errno
 import gzip
 import json
 import os
+import resource
 
 import pytest
-from following import TIME_LIMIT, Follower, append, loss_at, span, steps
+from following import TIME_LIMIT, FolderFollower, Follower, append, loss_at, span, steps
 from spiketail.sources.file import HOLE_SECONDS
+from spiketail.sources.log_reader import REWRITE_SECONDS
 
 
 @pytest.fixture
@@ -235,3 +237,146 @@ def test_a_binary_file_is_a_problem_until_it_is_replaced(log):
     assert "binary" in follower.job.problem
     log.write_text(steps(1, 3))
     assert (follower.segments(), follower.job.problem) == ([span(1, 3)], None)
+
+
+BANNER = "starting the job\n"
+
+
+def rotate(log, how):
+    """As logrotate does, keeping every part."""
+    for older in sorted(log.parent.glob(f"{log.name}.*"), key=lambda path: -int(path.name.split(".")[2])):
+        number = int(older.name.split(".")[2])
+        older.rename(log.with_name(older.name.replace(f".{number}", f".{number + 1}")))
+    if how == "rename":
+        log.rename(f"{log}.1")
+    else:
+        append(f"{log}.1" + ".gz" * (how == "gzip"), (gzip.compress if how == "gzip" else bytes)(log.read_bytes()))
+    log.write_text("")
+
+
+@pytest.mark.parametrize("how", ["rename", "copy", "gzip"])
+@pytest.mark.parametrize("polled", [False, True])
+@pytest.mark.parametrize("target", ["job.out", "job.out*", ""])
+def test_every_line_is_read_through_rotations(log, how, polled, target):
+    follower = FolderFollower(log.parent / target)
+    for first in (21, 31, 41):
+        append(log, steps(first, first + 9))
+        rotate(log, how)
+        if polled:
+            follower.rest()
+    append(log, "step 51 | loss nan\n")
+    follower.rest()
+    assert (follower.segments(), follower.job.problem, follower.events()) == ([span(1, 51)], None, [])
+    assert [(alert.path, alert.line) for alert in follower.job.diagnosis.alerts] == [(str(log), 1)]
+
+
+@pytest.mark.parametrize("name", ["job.out.1", "old.out"])
+def test_a_writer_that_keeps_its_old_descriptor_is_read_on(log, follower, name):
+    moved = log.rename(log.with_name(name))
+    log.write_text("")
+    follower.poll(after=5)
+    follower.poll(after=5)
+    append(moved, steps(21, 25))
+    assert follower.segments() == [span(1, 25)]
+
+
+def test_the_moment_of_a_rotation_opens_no_second_tab(log):
+    follower = FolderFollower(log.parent)
+    log.rename(f"{log}.1")
+    assert follower.rest().name == "job.out"
+
+
+@pytest.mark.parametrize("seen_empty", [False, True])
+def test_a_table_that_loses_its_header(tmp_path, seen_empty):
+    def rows(first, last):
+        return "".join(f"{step},{loss_at(step)}\n" for step in span(first, last))
+
+    (table := tmp_path / "metrics.csv").write_text("step,loss\n" + rows(1, 20))
+    follower = Follower(table)
+    table.write_text("")
+    for _ in range(2 * seen_empty):
+        follower.poll(after=5)
+    append(table, rows(21, 22))
+    follower.poll(after=1)
+    follower.poll(after=REWRITE_SECONDS)
+    assert follower.segments() == [span(1, 22)]
+
+
+def test_a_trimmed_log_goes_on_and_its_lines_are_those_of_the_file(log, follower):
+    log.write_text(steps(11, 22) + "step 23 | loss nan\n")
+    assert (follower.segments(), follower.events()) == ([span(1, 23)], [])
+    assert [alert.line for alert in follower.job.diagnosis.alerts] == [13]
+
+
+@pytest.mark.parametrize("again", ["", BANNER, BANNER + steps(1, 5)], ids=["empty", "loading", "same seed"])
+def test_a_new_launch_in_the_same_file_clears_the_old_verdict(log, again):
+    log.write_text(BANNER + steps(1, 20) + TIME_LIMIT)
+    follower = Follower(log)
+    assert follower.job.diagnosis.state == "failed"
+    log.write_text(again)
+    follower.poll(after=1)
+    job = follower.poll(after=REWRITE_SECONDS)
+    assert (job.diagnosis.state, job.facts.step) == ("running", 5 if "step" in again else None)
+
+
+def test_launches_that_die_before_their_first_step_are_each_a_failure(log):
+    log.write_text("")
+    follower, incidents = Follower(log), set()
+    for error in ("ImportError: no flash_attn", "KeyError: 'lr'", "FileNotFoundError: [Errno 2] data.bin"):
+        log.write_text(f'{BANNER}Traceback (most recent call last):\n  File "train.py", line 1, in <module>\n{error}\n')
+        for _ in range(3):
+            job = follower.poll(after=60)
+        assert (job.diagnosis.state, job.diagnosis.root.text) == ("failed", error)
+        incidents |= {alert.incident for alert in job.diagnosis.alerts if alert.open and error in alert.message}
+    assert len(incidents) == 3
+
+
+def test_a_log_that_is_archived_once_its_job_is_over_is_no_problem(log, follower):
+    append(log, TIME_LIMIT)
+    follower.poll()
+    log.unlink()
+    assert (follower.poll().problem, follower.job.diagnosis.state) == (None, "failed")
+
+
+def test_a_renamed_folder_is_the_same_job(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/x.log").write_text(steps(1, 5) + "step 6 | loss nan\n")
+    before = (follower := FolderFollower(tmp_path)).job
+    (tmp_path / "a").rename(tmp_path / "b")
+    append(tmp_path / "b/x.log", "step 7 | loss nan\n")
+    job = follower.rest()
+    assert (job.id, job.problem, job.series["loss"].count) == (before.id, None, 7)
+    assert [(a.id, a.path) for a in job.diagnosis.alerts] == [
+        (before.diagnosis.alerts[0].id, str(tmp_path / "b/x.log"))
+    ]
+
+
+def test_an_earlier_file_of_a_chain_that_grows_again(tmp_path):
+    (first := tmp_path / "slurm-1.log").write_text(steps(1, 20))
+    (tmp_path / "slurm-2.log").write_text(steps(11, 30))
+    follower = FolderFollower(tmp_path, join=True)
+    append(first, "step 21 | loss nan\n")
+    assert [alert.kind for alert in follower.rest().diagnosis.alerts] == ["nonfinite"]
+
+
+def test_more_logs_than_descriptors(tmp_path):
+    logs = [tmp_path / f"{number}.{stream}" for number in range(140) for stream in ("out", "err")]
+    for log in logs:
+        log.write_text(steps(1, 3) if log.suffix == ".out" else "a warning\n")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        follower = FolderFollower(tmp_path, one=False)
+        for log in logs[::2]:
+            append(log, steps(4, 4))
+        follower.poll(after=5)
+        follower.monitor.stop()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert [(job.problem, job.facts.step) for job in follower.monitor.snapshot.jobs] == [(None, 4)] * 140
+
+
+def test_a_secret_is_masked_in_the_raw_lines(log, follower):
+    append(log, "export HF_TOKEN=\x1b[1mhf_abcdefghijklmnopqrstuvwxyz012345\x1b[0m\n")
+    job = follower.poll()
+    assert follower.monitor.lines(job.id, str(log), 21, 1).result() == ("export HF_TOKEN=***",)
