@@ -29,7 +29,7 @@ RECOVERED_SHARE = 0.3
 # The stake is what the run had gained, but no less than this share of its best: one that began near its best has
 # gained nothing, and still has much to lose. An error has no upper bound, and must about double.
 LEAST_STAKE = {1: 0.5, -1: 1.5}
-SMALLEST_RESULT = 0.03  # an accuracy or mAP that never passed this had nothing to lose
+RARE = 0.07  # a score or a rate of success that never passed this rests on a few lucky cases, and is only yellow
 DEEPER = 2  # times the deepest dip that the run has come back from, for red; some runs swing widely all the time
 PLAIN_SIGMAS = 20  # a sudden fall this far out of the scatter needs no more evidence
 BRIEF_SIGMAS = 6.5  # for a reward's shortest span: a few hard episodes or prompts in a row are common
@@ -86,10 +86,9 @@ class Decline(LevelDetector):
         stake = self._stake(fall.best, fall.gain)
         if fall.depth <= WARNING_SHARE * stake or fall.best - fall.high <= RECOVERED_SHARE * stake:
             return None
-        if self._is_result and 0 < fall.best < SMALLEST_RESULT:
-            return None
+        is_deep = fall.depth > span.share * stake and not (fall.best < RARE and min(self.trend.values) >= 0)
         may_be_chance = span is SPANS[0] and not self._is_result
-        if fall.depth > span.share * stake and not may_be_chance and is_dead(self.trend.values, fall, span.entries):
+        if is_deep and not may_be_chance and is_dead(self.trend.values, fall, span.entries):
             return "critical"
         dip = deepest_dip(self.trend.levels[LEVEL - 1 : fall.first_entry])
         sigma = (
@@ -97,8 +96,8 @@ class Decline(LevelDetector):
         )
         if fall.depth <= max(dip, span.sigmas * sigma):
             return None
-        is_deep = fall.depth > max(span.share * stake, DEEPER * dip)
-        return "critical" if is_deep and self._is_beyond_doubt(fall, span, sigma) else "warning"
+        is_red = is_deep and fall.depth > DEEPER * dip and self._is_beyond_doubt(fall, span, sigma)
+        return "critical" if is_red else "warning"
 
     def _is_beyond_doubt(self, fall: Fall, span: Span, sigma: float) -> bool:
         """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn."""
