@@ -131,6 +131,14 @@ class Incident:
         """Where its first alert of its own severity began. A warning may have come before."""
         return next(alert.start_step for alert in self.alerts if alert.severity == self.severity)
 
+    def leader(self, headline: str | None) -> Alert:
+        """The alert to tell it by: the gravest, unless that is only a symptom of a reward's or a result's decline."""
+        declines = (alert for alert in self.alerts if alert.kind == "decline" and alert.metric == headline)
+        decline = next(
+            (alert for alert in declines if (alert.severity, alert.open) == (self.severity, self.open)), None
+        )
+        return decline if decline and self.rank < RED_RANKS["nonfinite"] else self.gravest
+
 
 @dataclass(frozen=True, slots=True)
 class Best:
@@ -158,7 +166,7 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """One incident in plain sentences, each drawn from evidence in the log."""
+    """An alert and its incident in plain sentences, each drawn from evidence in the log."""
 
     what: str  # size, duration, and whether it recovered
     before: tuple[str, ...] = ()  # what moved first, and by how many steps
@@ -167,7 +175,7 @@ class Explanation:
     rollback: Rollback | None = None
     skip_samples: tuple[int, int] | None = None
     advice: tuple[str, ...] = ()
-    forerunners: tuple[str, ...] = ()  # the ids of the alerts that `before` tells of
+    followed: tuple[str, ...] = ()  # the later alerts of its incident
 
 
 @dataclass(frozen=True, slots=True)

@@ -141,11 +141,15 @@ class Detectors:
 
     def _incidents(self, alerts: list[Alert], headline: str | None) -> tuple[Incident, ...]:
         """A diagnosis is made at every poll, and the alerts seldom change, so the last grouping is kept."""
-        tally = self._per_series.tallies.get(headline or "")
-        arguments = (alerts, tally.stride if tally else 1, headline)
+        arguments = (alerts, self._stride(headline), headline)
         if arguments != self._grouped:
             self._grouped, self._grouping = arguments, group(*arguments)
         return self._grouping
+
+    def _stride(self, headline: str | None) -> int:
+        """The steps between reports."""
+        tally = self._per_series.tallies.get(headline or "")
+        return tally.stride if tally else 1
 
     def _best(self, metric: str | None, facts: Facts) -> Best | None:
         tally = self._per_series.tallies.get(metric or "")
@@ -154,13 +158,11 @@ class Detectors:
         value, step, segment = tally.best
         saved = self._checkpoints.latest(step, facts, segment)
         path = saved.path if saved and saved.step == step else None
-        newest = self._checkpoints.latest(facts.step or step, facts, self._segment)
-        if newest and newest.step != step and newest.path == path:
-            path = None  # it has been overwritten since
         if self._best_checkpoint and self._best_checkpoint.endswith(f"-{step}"):
             path = self._best_checkpoint  # the trainer may choose by another metric, so the steps must agree
         return Best(metric, value, step, path)
 
     def explain(self, alert: Alert, store: Store, facts: Facts) -> Explanation:
         """An alert of the latest diagnosis in plain words."""
-        return explain(alert, self._diagnosis, self._checkpoints, store, facts)
+        roles = self._per_series.roles_with(())
+        return explain(alert, self._diagnosis, roles, self._checkpoints, store, facts, self._stride(roles.headline))

@@ -2,34 +2,54 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from ...detectors.alert import Alert, Explanation
-from ...detectors.state.outcome import ENDED, Rollback
+from ...detectors.alert import Explanation, Incident
+from ...detectors.narrative.findings.phrases import counted
+from ...detectors.state.outcome import Attempt, Culprit, Rollback
+from ...monitor.leaderboard import setting_text
 from ...monitor.snapshot import JobSnapshot
 from ...series import Summary, Trace
 from ...series.formatting import duration, number, printable
-from ...series.roles import CANONICAL, PHASE_SERIES, is_loss
+from ...series.roles import CANONICAL, PHASE_SERIES, Role, ranked
 from ...series.sparkline import NONFINITE, sparkline
 
 FEWEST_ROWS, MOST_ROWS = 4, 10  # of series
 TOLD = 5  # incidents told in full
 LISTED = 5  # further ones given a line each
+ATTEMPTS = 6  # the latest that get a line each
+SETTINGS = 6
 TAIL = 5  # lines shown of a log that has no metrics
 
 _MARKS = {"critical": ("✖", "X"), "warning": ("▲", "!"), "over": ("✔", "-")}
 _STATES = {"waiting": "is waiting", "running": "is running", "stalled": "has stalled", "cancelled": "was cancelled"}
 _COUNTED = {"overflow": "skipped step", "checkpoint": "checkpoint", "restart": "restart", "traceback": "traceback"}
+_MAIN_ROLES = (Role.LOSS, Role.REWARD, Role.VAL_LOSS, Role.RESULT, Role.ENTROPY, Role.KL, Role.LENGTH)
+# The settings that people first ask about, by the last part of their names.
+_MAIN_SETTINGS = [
+    re.compile(rf"(?:^|[./])(?:{pattern})$", re.IGNORECASE)
+    for pattern in (
+        r"model|model.name(?:.or.path)?|arch|env(?:.id)?",
+        r"lr|learning.rate|(?:base|max|peak).lr",
+        r"(?:global.|train.|per.device.train.)?batch.?size|bs",
+        r"optim(?:izer)?",
+        r"weight.decay|wd",
+        r"warmup.(?:steps|ratio|iters)|lr.warmup.iters",
+        r"seq(?:uence)?.len(?:gth)?",
+        r"seed",
+    )
+]
 
 
 def charted(job: JobSnapshot) -> list[str]:
-    """The series that get a row: the canonical ones, those with an alert, then a few others, losses first."""
-    alerted = {alert.metric for alert in job.diagnosis.alerts}
-    names = [name for name in job.series if name not in PHASE_SERIES.values() and name != "epoch"]
-    ranked = sorted(names, key=lambda name: (name not in CANONICAL, name not in alerted, not is_loss(name)))
-    wanted = sum(name in CANONICAL or name in alerted for name in names)
-    return ranked[: min(max(wanted, FEWEST_ROWS), MOST_ROWS)]
+    """The series that get a row, in the app's order: the main ones and those with an alert, or at least a few."""
+    alerted = [alert.metric for alert in job.diagnosis.alerts]
+    red = [alert.metric for alert in job.diagnosis.alerts if alert.open and alert.severity == "critical"]
+    names = [name for name in ranked(job.roles, job.series, red) if name != "epoch"]
+    main = {*CANONICAL, *alerted, *job.roles.watched_as(*_MAIN_ROLES)}
+    return [name for place, name in enumerate(names) if place < FEWEST_ROWS or name in main][:MOST_ROWS]
 
 
 def render(
@@ -43,14 +63,18 @@ def render(
 ) -> str:
     """`explanations` are by alert id, `traces` by series, and `checkpoints` says which rollback paths exist."""
     exists = checkpoints or {}
-    verdict = [_standing(job), _health(job)]
-    if job.diagnosis.rollback:
-        verdict.append(f"Go back to {_checkpoint(job.diagnosis.rollback, exists)}.")
+    diagnosis, opening = job.diagnosis, [_standing(job), job.verdict.sentence]
+    if diagnosis.culprit and diagnosis.state in ("failed", "stalled"):
+        opening.append(f"The first to fail was {_who(diagnosis.culprit)}.")
+    if diagnosis.rollback:
+        opening.append(f"Go back to {_checkpoint(diagnosis.rollback, exists)}.")
     paragraphs = [
-        _wrap(" ".join(filter(None, verdict)), width),
+        _wrap(" ".join(opening), width),
         [*_table(job, traces, width, ascii_only)],
         *_incidents(job, explanations, exists, width, ascii_only),
+        [*_attempts(job)],
         [line for text in _asides(job) for line in _wrap(text, width)],
+        [*_unread(job, width)],
         [] if job.series else [f"  | {line}"[:width] for line in job.tail[-TAIL:]],
     ]
     text = "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
@@ -69,39 +93,34 @@ def _wrap(text: str, width: int, first: str = "") -> list[str]:
     )
 
 
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+# The opening paragraph
 
 
 def _standing(job: JobSnapshot) -> str:
-    facts, state = job.facts, job.diagnosis.state
-    quiet = f"has been quiet for {duration(job.silent_minutes * 60).removesuffix(' 0s')}"
-    quiet = quiet if job.silent_minutes else "has gone quiet"
-    text = f"{job.name} {quiet + ',' if state == 'idle' else _STATES.get(state, state)}"
+    facts, diagnosis = job.facts, job.diagnosis
+    state = _STATES.get(diagnosis.state, diagnosis.state)
+    if diagnosis.state == "idle":
+        silence = duration(job.silent_minutes * 60).removesuffix(" 0s")
+        state = f"has been quiet for {silence}," if job.silent_minutes else "has gone quiet,"
+    elif not diagnosis.certain:
+        state = f"probably {state}"
+    text = f"{job.name} {state}"
     if facts.step is not None:
         text += f" at {facts.axis} {facts.step:,}" + (f" of {facts.total_steps:,}" if facts.total_steps else "")
-    if job.eta and state == "running":
+    if job.eta and diagnosis.state == "running":
         text += f", with about {duration(job.eta)} to go"
+    if diagnosis.state == "cancelled" and diagnosis.cause not in (None, "cancelled"):
+        text += f" ({_spaced(diagnosis.cause)})"
     return text.removesuffix(",") + "."
 
 
-def _health(job: JobSnapshot) -> str:
-    if not job.series:
-        return "" if job.diagnosis.state == "waiting" else "No training metrics were found in its log."
-    alerts, state = job.diagnosis.alerts, job.diagnosis.state
-    if serious := [alert for alert in alerts if alert.open and alert.severity == "critical" and alert.kind != "crash"]:
-        first = serious[0]
-        lead = "But it" if state == "finished" else "It"
-        return f"{lead} {'was' if state in ENDED else 'has been'} in trouble from step {first.start_step or 0:,} on."
-    warnings = sum(alert.open and alert.kind != "crash" for alert in alerts)
-    over = sum(not alert.open for alert in alerts)
-    if state == "failed":
-        return "" if warnings or over else "Its metrics showed no trouble before that."
-    if warnings:
-        return f"Nothing urgent, but {_count(warnings, 'warning')} {'is' if warnings == 1 else 'are'} open."
-    if over:
-        return f"Nothing is wrong now, after {_count(over, 'earlier incident')}."
-    return "Nothing looks wrong."
+def _spaced(cause: str | None) -> str:
+    return (cause or "").replace("_", " ")
+
+
+def _who(culprit: Culprit) -> str:
+    rank = "" if culprit.rank is None else f"rank {culprit.rank}"
+    return " on ".join(filter(None, [rank, culprit.host]))
 
 
 def _checkpoint(rollback: Rollback, exists: Mapping[str, bool | None]) -> str:
@@ -110,6 +129,9 @@ def _checkpoint(rollback: Rollback, exists: Mapping[str, bool | None]) -> str:
         return text
     found = {True: ", which still exists", False: ", which is no longer there", None: ""}[exists.get(rollback.path)]
     return f"{text} ({rollback.path}{found})"
+
+
+# The series
 
 
 def _table(job: JobSnapshot, traces: Mapping[str, Trace], width: int, ascii_only: bool) -> Iterator[str]:
@@ -135,6 +157,17 @@ def _figures(name: str, summary: Summary) -> str:
     return f"{show(first)} to {show(last)}" + (f" ({', '.join(others)})" if others else "")
 
 
+# The incidents
+
+
+def _by_urgency(job: JobSnapshot) -> list[Incident]:
+    """Of those that are open the first matter most, as the rest tend to follow from them. Of the others, the last."""
+    incidents = job.diagnosis.incidents
+    by_age = [incident for incident in incidents if incident.open]
+    by_age += [incident for incident in reversed(incidents) if not incident.open]
+    return sorted(by_age, key=lambda incident: (not incident.open, incident.severity != "critical"))
+
+
 def _incidents(
     job: JobSnapshot,
     explanations: Mapping[str, Explanation],
@@ -142,59 +175,92 @@ def _incidents(
     width: int,
     ascii_only: bool,
 ) -> Iterator[list[str]]:
-    """The worst in full and in the order of the run, then a line each for a few more."""
-    alerts = job.diagnosis.alerts
-    # Of those that are open the first matter most, as the rest tend to follow from them. Of the others, the last.
-    by_age = [*(alert for alert in alerts if alert.open), *(alert for alert in alerts[::-1] if not alert.open)]
-    ranked = sorted(by_age, key=lambda alert: (not alert.open, alert.severity != "critical", alert.kind != "crash"))
-    # A warning that a red incident names as its forerunner needs no paragraph of its own.
-    graver = [explanations[a.id] for a in ranked[:TOLD] if a.id in explanations and a.severity == "critical"]
-    cited = {alert_id for explanation in graver for alert_id in explanation.forerunners}
-    ranked = [alert for alert in ranked if alert.severity == "critical" or alert.id not in cited]
-    told = {alert.id for alert in ranked[:TOLD] if alert.open or alert.severity == "critical"}
-    listed = {alert.id for alert in [alert for alert in ranked if alert.id not in told][:LISTED]}
-    said: set[str] = set()
+    """A paragraph each for the worst, in the order of the run, then a line each for a few more."""
+    urgent = _by_urgency(job)
+    told = {incident.id for incident in urgent[:TOLD] if incident.open or incident.severity == "critical"}
+    listed = {*[incident.id for incident in urgent if incident.id not in told][:LISTED]}
+    advised: set[str] = set()
     brief: list[str] = []
-    for alert in alerts:
+    for incident in job.diagnosis.incidents:
+        alert = incident.leader(job.diagnosis.headline)
         explanation = explanations.get(alert.id) or Explanation(alert.message)
-        mark = _MARKS[alert.severity if alert.open else "over"][ascii_only] + " "
-        if alert.id in told:
-            story = " ".join([explanation.what, *explanation.before, *explanation.coincided, *_where(job, alert)])
-            # The same advice is given once.
-            tips = [tip for tip in _tips(job, alert, explanation, exists) if tip not in said]
-            said.update(tips)
-            yield [*_wrap(story, width, mark), *(line for tip in tips for line in _wrap(tip, width, "  > "))]
-        elif alert.id in listed:
+        mark = _MARKS[incident.severity if incident.open else "over"][ascii_only] + " "
+        if incident.id in told:
+            sentences = [explanation.what, *explanation.before, *explanation.followed, *explanation.coincided]
+            if alert.line is not None:
+                sentences.append(f"See line {alert.line}" + (f" of {alert.path}." if len(job.paths) > 1 else "."))
+            tips = [tip for tip in _tips(job, incident, explanation, exists) if tip not in advised]
+            advised.update(tips)  # the same advice is given once
+            yield _wrap(" ".join(sentences), width, mark) + [line for tip in tips for line in _wrap(tip, width, "  > ")]
+        elif incident.id in listed:
             brief += _wrap(explanation.what, width, mark)
-    if rest := len(ranked) - len(told) - len(listed):
+    if rest := len(urgent) - len(told) - len(listed):
         brief.append(f"  and {rest:,} more: see --json")
     yield brief
 
 
-def _where(job: JobSnapshot, alert: Alert) -> list[str]:
-    if alert.line is None:
-        return []
-    return [f"See line {alert.line}" + (f" of {alert.path}." if len(job.paths) > 1 else ".")]
+def _tips(job: JobSnapshot, incident: Incident, told: Explanation, exists: Mapping[str, bool | None]) -> Iterator[str]:
+    yield from told.advice
+    if told.rollback and not job.diagnosis.rollback and incident.gravest.kind != "crash":
+        yield f"Before it came {_checkpoint(told.rollback, exists)}."
+    if told.skip_samples:
+        yield "To skip its data, leave out consumed samples {:,} to {:,}.".format(*told.skip_samples)
 
 
-def _tips(job: JobSnapshot, alert: Alert, explanation: Explanation, exists: Mapping[str, bool | None]) -> Sequence[str]:
-    tips = [*explanation.advice]
-    if explanation.rollback and not job.diagnosis.rollback and alert.kind != "crash":
-        tips.append(f"Before it came {_checkpoint(explanation.rollback, exists)}.")
-    if explanation.skip_samples:
-        tips.append("To skip its data, leave out consumed samples {:,} to {:,}.".format(*explanation.skip_samples))
-    return tips
+# The rest
+
+
+def _attempts(job: JobSnapshot) -> Iterator[str]:
+    attempts = job.diagnosis.attempts
+    if len(attempts) > 1:
+        yield f"It was launched {len(attempts):,} times" + (
+            f". The last {ATTEMPTS}:" if len(attempts) > ATTEMPTS else ":"
+        )
+        for place, attempt in list(enumerate(attempts, 1))[-ATTEMPTS:]:
+            yield f"  {place}. {_attempt(attempt, job.facts.axis)}"
+
+
+def _attempt(attempt: Attempt, axis: str) -> str:
+    parts = [f"job {attempt.slurm_id}"] if attempt.slurm_id else []
+    if attempt.start:
+        parts.append(f"began {attempt.start:%Y-%m-%d %H:%M}")
+    has_stepped = attempt.first_step is not None and attempt.last_step is not None
+    parts.append(f"{axis} {attempt.first_step:,} to {attempt.last_step:,}" if has_stepped else "no steps")
+    reasons = [
+        _spaced(attempt.cause) if attempt.cause != attempt.state else "",
+        attempt.culprit and _who(attempt.culprit),
+    ]
+    reason = ", ".join(filter(None, reasons))
+    parts.append(attempt.state + (f" ({reason})" if reason else ""))
+    if attempt.steps_redone:
+        parts.append(f"{counted(attempt.steps_redone, axis)} redone")
+    return ", ".join(parts)
 
 
 def _asides(job: JobSnapshot) -> Iterator[str]:
+    diagnosis = job.diagnosis
+    if (best := diagnosis.best) and best.metric in job.series and job.series[best.metric].count > 1:
+        saved = f", saved as {best.checkpoint}" if best.checkpoint else ""
+        yield f"Best {best.metric}: {number(best.value)} at {job.facts.axis} {best.step:,}{saved}."
+    found = (next(filter(pattern.search, job.settings), None) for pattern in _MAIN_SETTINGS)
+    if names := [name for name in found if name][:SETTINGS]:
+        yield "Settings: " + ", ".join(f"{name}={setting_text(job.settings[name])[:60]}" for name in names) + "."
     if job.timing:
         shares = sorted(job.timing.items(), key=lambda item: -item[1])
         yield "The latest step: " + ", ".join(f"{phase} {share:.{int(share < 1)}f}%" for phase, share in shares) + "."
-    totals = {kind: sum(event.count for event in job.diagnosis.events if event.kind == kind) for kind in _COUNTED}
-    if job.diagnosis.root:  # its tracebacks are the failure, told above
+    totals = {kind: sum(event.count for event in diagnosis.events if event.kind == kind) for kind in _COUNTED}
+    if diagnosis.root:  # its tracebacks are the failure, told above
         totals["traceback"] = 0
-    if counts := [_count(total, _COUNTED[kind]) for kind, total in totals.items() if total]:
+    if counts := [counted(total, _COUNTED[kind]) for kind, total in totals.items() if total]:
         yield f"The log also shows {', '.join(counts)}."
-    if job.diagnosis.state == "finished" and any(event.kind == "early_stop" for event in job.diagnosis.events):
+    if diagnosis.state == "finished" and any(event.kind == "early_stop" for event in diagnosis.events):
         yield "It ended by early stopping."
     yield from (f"Note: {note}." for note in job.notes)
+
+
+def _unread(job: JobSnapshot, width: int) -> Iterator[str]:
+    if unread := job.facts.unread:
+        yield f"Line {unread.line:,} was not read:"
+        yield f"  | {unread.text}"[:width]
+        yield "A rule like this, in your settings file, would read it:"
+        yield from (f"  {line}" for line in unread.rule.splitlines())

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from ...series import Facts
 from ...series.roles import Role, Roles
 from ..alert import Incident, Verdict
+from ..finding import When
 from ..state.outcome import ENDED, State
-from .findings.phrases import as_sentence, counted, listed
+from .findings.phrases import counted, listed
 
 ENOUGH = 9  # points that a series needs before a change in it can be told from its noise
 NAMED = 4  # series in one sentence
@@ -20,7 +21,7 @@ def judge(
     """`counts` are the numbers of points of the watched series."""
     red = [incident for incident in incidents if incident.open and incident.severity == "critical"]
     if red:
-        return Verdict("critical", _trouble(red, roles.headline))
+        return Verdict("critical", _trouble(red, roles.headline, state in ENDED))
     if state == "failed":
         return Verdict("critical", "It failed.")
     doubt = _doubt(state, roles, counts, facts)
@@ -36,14 +37,13 @@ def judge(
     return Verdict("ok", f"Nothing looks wrong in {checked}.")
 
 
-def _trouble(red: Sequence[Incident], headline: str | None) -> str:
-    """The first incident is likeliest the cause of the rest. It is told by the headline, if that shows it."""
-    first = red[0]
-    on_headline = [alert for alert in first.alerts if alert.metric == headline and alert.severity == "critical"]
-    is_told_by_gravest = first.gravest.metric in (headline, None) or not on_headline
-    alert = first.gravest if is_told_by_gravest else on_headline[-1]
-    more = f" {counted(len(red) - 1, 'more incident')} {'is' if len(red) == 2 else 'are'} open." if len(red) > 1 else ""
-    return as_sentence(alert.message, alert.metric) + more
+def _trouble(red: Sequence[Incident], headline: str | None, has_ended: bool) -> str:
+    """The red alerts of the open incidents, those on the headline first."""
+    alerts = [alert for incident in red for alert in incident.alerts if alert.severity == "critical"]
+    first = alerts[0]
+    titles = dict.fromkeys(alert.title for alert in sorted(alerts, key=lambda alert: alert.metric != headline))
+    when = When(first.axis, first.start_step).start("at" if first.kind == "crash" else "from")
+    return f"{'What went wrong' if has_ended else 'In trouble'}: {listed([*titles], NAMED)}{when}."
 
 
 def _warnings(yellow: Sequence[Incident]) -> str:

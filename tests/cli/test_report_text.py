@@ -46,7 +46,7 @@ def test_many_incidents_stay_short():
 
 
 def test_text_from_the_log_stays_text():
-    run = Run().feed(event("error", 1, "KeyError: \x1b[2Jé\x07"), **{"loss": [2, np.nan], "a\x1b[31m\nb": [1, 2]})
+    run = Run().feed(event("error", 1, "KeyError: \x1b[2Jé\x07", fatal=True), **{"loss": [2, np.nan], "a\x1b[31m\nb": [1, 2]})
     text = report(run, name="\x1b]0;title\x07job", ascii_only=True)
     assert text.startswith("job failed at step 1.")
     assert "KeyError: ?." in text
