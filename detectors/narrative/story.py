@@ -42,6 +42,9 @@ def explain(
     related = [*(other.metric for other in (*earlier, *later)), roles.headline, *_usual_suspects(alert, roles)]
     rollback = checkpoints.before(first, facts) if first.kind in HARMS_WEIGHTS | {"crash", "stall", "stuck"} else None
     way_back = WayBack(has_checkpoint=rollback is not None, has_saved=checkpoints.has_any(facts))
+    # To resume from the last checkpoint, as a crash calls for, would be wrong if that is already damaged.
+    damage = [other for other in members if other.open and other.severity == "critical" and other.kind in HARMS_WEIGHTS]
+    advised = damage[-1] if alert.kind == "crash" and damage else alert
     stored = store.summaries()
     return Explanation(
         what=f"{as_sentence(alert.message, alert.metric)} {_outcome(alert, diagnosis, facts)}".rstrip(),
@@ -51,7 +54,7 @@ def explain(
         related=tuple(name for name in dict.fromkeys(related) if name and name in stored and name != alert.metric),
         rollback=rollback,
         skip_samples=around.samples() if first.kind in _ABOUT_DATA else None,
-        advice=advise(alert, diagnosis, roles, way_back, bool(boundaries)),
+        advice=advise(advised, diagnosis, roles, way_back, bool(boundaries)),
     )
 
 

@@ -27,7 +27,10 @@ def test_the_rollback_is_before_the_earliest_open_incident():
     saves = [event("checkpoint", step, checkpoint=f"ckpt/{step}") for step in (200, 450, 600)]
     run = jumped(saves[0], event("checkpoint", 200), *saves[1:], event("oom", 1000), at=45)
     assert run.diagnose().rollback == Rollback(200, "ckpt/200")
-    assert (run.explain(0).coincided, run.explain(1).rollback) == ((), Rollback(600, "ckpt/600"))
+    assert (run.explain(0).coincided, run.explain(1).rollback) == ((), Rollback(200, "ckpt/200"))
+    assert run.explain(1).advice == run.explain(0).advice
+    only_crashed = Run().feed(*saves, event("oom", 1000, fatal=True), loss=curve(100), first=10, every=10).explain()
+    assert (only_crashed.rollback, only_crashed.advice[0][:10]) == (Rollback(600, "ckpt/600"), "On the GPU")
 
 
 def test_what_moved_first_what_coincided_and_the_samples_to_skip():
