@@ -15,8 +15,8 @@ from ..series.roles.words import TRAIN, VALIDATION, words
 
 PHASES = TRAIN | VALIDATION
 
-# How well a key fits a canonical name: "loss", "total loss", "running loss", "mlm loss".
-PLAIN, QUALIFIED, AVERAGED, COMPONENT = 50, 40, 30, 10
+# How well a key fits a canonical name: "loss", "total loss", "running loss", "mlm loss", "loss_mlm".
+PLAIN, QUALIFIED, AVERAGED, COMPONENT, TERM = 50, 40, 30, 10, 5
 SHARED = 1000  # joins the canonical series, whichever key feeds it
 
 # Where a line has several step counters, the one of the lowest order is its step.
@@ -54,9 +54,12 @@ _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m", "so", "fa
 # Terms that hover round zero or only steer the real objective: as "the loss" they would raise false alarms.
 _SIDE_TERMS = {"pg", "policy", "value", "vf", "actor", "critic", "kl", "aux", "moe", "z", "entropy", "d", "g", "disc"}
 _SIDE_TERMS |= {"gen", "discriminator", "generator", "reg", "balancing", "final", "initial", "min", "max"}
+_MOST_WORDS_IN_A_TERM = 3
 _LOSS_SETTING = re.compile(r"\b(?:type|fn|name|mode|interval|every|factor|eps|temperature|smoothing|start)\b|\bw$")
 # Names for the loss that also have other meanings, such as a time.
-_OTHER_NAME_FOR_LOSS = re.compile(r"(?:(?:avg|average|mean|total|batch|current) )?(?P<word>cost|objective)|total|l")
+_OTHER_NAME_FOR_LOSS = re.compile(
+    r"(?:(?:avg|average|mean|total|batch|current) )?(?P<word>cost|objective)(?: value)?|(?:l )?total|l"
+)
 
 _STEP = r"(?:step|iter|iteration|batch|it|update)"
 _CANONICAL_KEYS = [
@@ -145,6 +148,14 @@ def meaning(key: str) -> Meaning:
     return _quantity(key, named, validation)
 
 
+def meaning_of_decimal(key: str) -> Meaning:
+    """A key's meaning where its value is no integer: "loss of this batch" is then a loss, and no counter."""
+    found, every = meaning(key), words(key)
+    if not found.counter or "loss" not in every:
+        return found
+    return _loss(key, [word for word in every if word not in PHASES and word not in ("at", "data")], found.validation)
+
+
 def _counter(key: str, named: list[str], validation: bool | None) -> tuple[str, int] | None:
     """The kind and the order of a counter."""
     text = " ".join(named)
@@ -189,7 +200,9 @@ def _loss_strength(named: list[str], glossed: bool) -> int:
     if rest <= _WHOLE_LOSS | _AVERAGE and rest != {"entropy"}:
         return QUALIFIED + ("total" in rest) if rest <= _WHOLE_LOSS else AVERAGED
     rest -= _AVERAGE
-    return COMPONENT if len(rest) == 1 and rest.isdisjoint(_SIDE_TERMS) and (glossed or named[-1] == "loss") else 0
+    if not rest.isdisjoint(_SIDE_TERMS) or len(rest) > _MOST_WORDS_IN_A_TERM:
+        return 0
+    return COMPONENT if len(rest) == 1 and (glossed or named[-1] == "loss") else TERM
 
 
 def _quantity(key: str, named: list[str], validation: bool | None) -> Meaning:

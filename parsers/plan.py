@@ -142,6 +142,7 @@ class Reading(NamedTuple):
     blanks: tuple[Metric, ...] = ()  # losses and rewards whose cell is empty or null; they have no slots
     step_rounding: int = 0  # 1000 for a step that is printed "12K"; 0 for an exact one
     banner: bool = False  # the log's opening line, or a title such as "Fold 2": another run may begin here
+    wipe: bool = False  # spaces over a bar, as tqdm writes before it lets a message through
     unread: str = ""  # for a line that seems to hold a loss but gave none, a rule that would read it
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce

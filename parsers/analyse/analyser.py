@@ -15,7 +15,7 @@ from .classify import Message, interpret
 from .fields import Field
 from .headers import is_banner, next_header
 from .prefixes import Line
-from .progress_bars import Bar, find_bar, may_be_training
+from .progress_bars import Bar, counters_of, find_bar, may_be_training
 from .rules import TELLING, Rules
 from .tables import row_fields
 from .unread import suggested_rule
@@ -72,7 +72,7 @@ class Analyser:
     def _bar(self, line: Line, bar: Bar, header: Header | None) -> _Part:
         start, counters = line.message(line.start, bar.start)
         description = line.text[start : bar.start]
-        counters.update(bar.counters)
+        counters.update(counters_of(bar, description))
         if header and header.columns and (fields := row_fields(line, start, bar.start, header)):
             rule = self._rules.first(description)[0]
             return _Part(interpret(Message(fields, rule, counters=counters, bar=True, table=True)), fields)

@@ -28,7 +28,7 @@ _VALUE = re.compile(
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = re.compile(
     r"(?!(?i:loss|lr|acc)\b)[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
-    r"|-[A-Za-z]+\b(?! ?[:=])| ?\*| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]"
+    r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]"
 )
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 # Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
@@ -36,7 +36,14 @@ _NO_FIELD = re.compile(
     r"\d(?<!\w\d)\d*(?:(?: days?, +\d+)?:\d\d:\d\d(?:\.\d+)?|[dhm](?: ?\d+(?:\.\d+)?[hms])+\b)|device='\w+:\d+'"
 )
 # What stands between a key and its value, and says nothing.
-_DECORATION = re.compile(r"\.item\(\)|Tensor\(shape=\[\d*\],[^\[\]]{0,100}stop_gradient=\w+,")
+_DECORATION = re.compile(
+    r"\.item\(\)|Variable containing:"
+    r"|<?(?:tf\.)?Tensor[(:] ?(?:id=\d+, )?shape=[\[(]\d?,?[\])],[^\[\]]{0,100}?(?:stop_gradient=\w+,|value=|numpy=)"
+)
+_CHAIN = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?(?: ?/ ?-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?%?){1,9}(?![\w.])")
+_LINK = re.compile(r"[-\d.eE+]+")
+# A key that only a comma, a bar or a dash parts from its value, as print("loss", x) gave in Python 2.
+_LISTED_KEY = re.compile(r"(?:^|[,|;(\[-])\s*['\"]?(?P<key>[A-Za-z][A-Za-z_ ]{0,30}?)[:=]? ?['\"]?\s*(?:[,|]|- )\s*$")
 # After a value that is a word, as in "entropy nan | ..." but not "number of nan iterations: 0".
 _NEXT_FIELD = re.compile(r"\s*(?:$|[|,;)\]]|[\w/]+ +(?:[-\d]|nan))")
 _MORE_OF_A_LIST = re.compile(rf"(?:,? +|,){NUMBER}")
@@ -47,7 +54,7 @@ _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:(?: \d{3})+|(?:'\d{3})+|(?:_\d{3})+
 _ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:-{1,2}>|=>|→)$")
 _SENTENCE_END = re.compile(r".*(?:[A-Za-z]{6}|\d|done)\. +")  # not "Val. loss"
 _FILE = re.compile(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
-_WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#<]*$")
+_WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#<{]*$")
 _QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
 _PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
 # Matched against reversed text, where a key is a plain prefix: linear, as a search for a suffix would not be.
@@ -74,6 +81,7 @@ class Field(NamedTuple):
     separator: str = ":"  # a space where only that parts key and value
     before: str = ""  # the text since the last field that is no part of the key
     name_tokens: Sequence[int] = ()  # the digits within the key
+    chain: Sequence[Slot] = ()  # the numbers after the first of "0.52/0.61/0.7"
     start: int = 0  # of the number, in its line
 
     @property
@@ -121,10 +129,13 @@ def _named_value(
 ) -> tuple[Field, int] | None:
     """The field whose key comes after `start` and whose value was matched, and where that value ends."""
     is_whole = _is_a_whole_value(text, match)
-    if not (is_whole or _GROUPED_COUNT.match(text, match.start())):
+    chain = _CHAIN.match(text, match.start())
+    if not (is_whole or chain or _GROUPED_COUNT.match(text, match.start())):
         return None
     gap = text[start : match.start()]
     key, separator, key_start = _key(gap)
+    if not key and (listed := _listed_key(gap, follows_a_field)):
+        key, separator, key_start = listed
     field, end = _field(line, match, 0, key), match.end()
     if field.slot == BLANK and (separator == " " or not may_be_blank(key)):
         return None
@@ -134,6 +145,9 @@ def _named_value(
             return None
     if local := _in_local_notation(line, text, match.start(), key):
         field, end = local
+    elif chain:
+        links = [line.slot(*link.span()) for link in _LINK.finditer(text, *chain.span())]
+        field, end = field._replace(chain=links[1:]), max(end, chain.end())
     elif not is_whole:
         return None
     name_tokens = line.tokens(start + key_start, start + key_start + len(key))
@@ -217,9 +231,18 @@ def _key(gap: str) -> tuple[str, str, int]:
     return key, separator, offset + len(text) - len(key) if key else len(gap)
 
 
+def _listed_key(gap: str, follows_a_field: bool) -> tuple[str, str, int] | None:
+    """The key of "step, 100, loss, 0.5". Only a known name counts, and not one after its number: "9 steps,"."""
+    listed = _LISTED_KEY.search(gap, max(0, len(gap) - 50))
+    if not listed or (follows_a_field and listed.start() == 0 and gap[0] not in ",|;([-"):
+        return None
+    meaning = keys.meaning(listed["key"])
+    return (listed["key"], ":", listed.start("key")) if meaning.counter or meaning.series else None
+
+
 def _without_wrapper(text: str) -> str:
     """Take "tensor([" and the like off the end."""
-    if not text.endswith(("(", "[", "'", '"', "#", "<")):
+    if not text.endswith(("(", "[", "'", '"', "#", "<", "{")):
         return text
     tail = text[-24:]
     wrapper = _WRAPPER.search(tail)

@@ -13,6 +13,9 @@ from .tables import find_header
 
 _HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|val|test|损失")
 _TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
+_BARE_TITLE = re.compile(r"\W*(?:(?:start|starting|begin|run|running) )?\w+\W*", re.IGNORECASE)
+_OVER = frozenset({"done", "finished", "end", "ended", "skipping", "skipped", "no"})
+_PLAIN_VALUE = re.compile(r"\s+[A-Za-z][\w ]{0,30}: *[\d,/]+\s*")  # such as "  Samples: 500", which is no series
 _LONGEST_TITLE = 5  # words
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _BANNER = re.compile(
@@ -42,8 +45,8 @@ def next_header(
     the trainer's next report.
     """
     in_table = bool(header and header.columns)
-    is_empty = not any(reading.metrics or reading.signatures for reading in readings)
-    if is_empty and (found := _header_in(line, bar, may_be_title=not in_table)):
+    says_nothing = not any(reading.metrics or reading.signatures for reading in readings)
+    if says_nothing and (found := _header_in(line, bar, may_be_title=not in_table)):
         return found
     if in_table:
         return header
@@ -51,8 +54,9 @@ def next_header(
         return QUOTED
     if header == QUOTED:
         return None if any(reading.metrics or reading.counters for reading in readings) else header
-    holds_on = not any(map(str.isalnum, line.text)) or (readings and readings[-1].loose)
-    return header if holds_on else None
+    is_empty = not any(map(str.isalnum, line.text))
+    is_plain_value = readings[-1].loose if readings else _PLAIN_VALUE.fullmatch(line.text)
+    return header if is_empty or is_plain_value else None
 
 
 def _header_in(line: Line, bar: Bar | None, may_be_title: bool) -> Header | None:
@@ -66,7 +70,9 @@ def _header_in(line: Line, bar: Bar | None, may_be_title: bool) -> Header | None
 
 
 def _title(text: str) -> Header | None:
-    words = keys.words(text[:80]) if _TITLE_END.search(text[-24:]) else []
-    if len(words) > _LONGEST_TITLE or keys.VALIDATION.isdisjoint(words) or not keys.TRAIN.isdisjoint(words):
+    words = keys.words(text[:80]) if _TITLE_END.search(text[-24:]) or _BARE_TITLE.fullmatch(text) else []
+    if len(words) > _LONGEST_TITLE or not _OVER.isdisjoint(words):
+        return None
+    if keys.VALIDATION.isdisjoint(words) or not keys.TRAIN.isdisjoint(words):
         return None
     return Header(phase=TEST if "test" in words or "testing" in words else VALIDATION)

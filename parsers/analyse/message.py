@@ -12,7 +12,9 @@ from ..formats.loader import LineRule
 from ..plan import TEST, TRAINING, VALIDATION, Counter, Slot
 from .fields import Field
 
-_PHASE_WORD = re.compile(r"(?<![\w./-])[A-Za-z]+(?![\w./=-])")
+# A word on its own, or in a name for all that follows: "val_epoch 3", "val_metrics: {...}". Not "val_acc" or a path.
+_PHASE_WORD = re.compile(r"(?<![\w./-])([A-Za-z]+)(?:_(?:epoch|metrics|stats|results?|log))?(?:(?![\w./=-])|(?=-+>))")
+_CLOSING_TAG = re.compile(r"[\s,|(\[]+[A-Za-z]+[\s)\]]*")
 _DECLARED_PHASE = re.compile(
     rf"""(?:mode|phase|split|stage|event|type|kind)["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
     re.IGNORECASE,
@@ -90,7 +92,7 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
     """The fields that are worth keeping, and the number of words that belong to none."""
     rule = message.rule
     declared = _DECLARED_PHASE.search(message.text)
-    phase = phase_named(declared[1] if declared else message.text if message.bar else "", message.opening_phase)
+    phase = phase_named(declared[1] if declared else _label(message), message.opening_phase)
     named: list[Named] = []
     prose = _count_words(message.rest)
     for field in message.fields:
@@ -100,13 +102,24 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
         name = _COMPOSER_PREFIX.sub("", field.key[lead_in.end() :] if lead_in else field.key)
         prose += _count_words(field.before) + (_count_words(lead_in[0]) if lead_in else 0)
         alias = rule.names.get(name, name)
-        meaning = keys.Meaning() if name in rule.timers or rule.unit != "s" else keys.meaning(alias)
+        meaning = keys.Meaning() if name in rule.timers or rule.unit != "s" else _meaning(alias, field)
         is_known = meaning.counter or name in rule.names or rule.timers
         if field.separator == " " and not is_known and _is_a_phrase(name, meaning):
             prose += len(name.split())
         elif not _is_unwanted(field, name, alias, meaning):
             named.append(Named(field._replace(key=alias), name, meaning, _own_phase(meaning, phase)))
     return _with_other_name_for_loss(named), prose
+
+
+def _label(message: Message) -> str:
+    """The text that may name the phase of the whole message: a bar's description, or a last word such as "(val)"."""
+    if message.bar:
+        return message.text
+    return message.rest if _CLOSING_TAG.fullmatch(message.rest) else ""
+
+
+def _meaning(key: str, field: Field) -> keys.Meaning:
+    return keys.meaning(key) if field.whole else keys.meaning_of_decimal(key)
 
 
 def _count_words(text: str) -> int:
@@ -126,7 +139,7 @@ def _is_a_phrase(name: str, meaning: keys.Meaning) -> bool:
     if not words or meaning.series in ("lr", "step_time", "grad_norm") or keys.meaning(words[-1]).measure:
         return False
     if meaning.series == "loss" and meaning.strength > keys.COMPONENT:  # "loss train", "avg loss so far"
-        return words[-1].lower() in ("on", "for", "in", "over", "last", "per") or words[0].lower() == "the"
+        return words[-1].lower() in ("on", "for", "in", "over", "last", "per")
     return len(words) > 1 or meaning.loss
 
 

@@ -21,7 +21,9 @@ def find_metrics(message: Message, place: LineCounters, items: list[Named]) -> t
     metrics: dict[str, Metric] = {}
     for item in items:
         peers = len(losses) - len(training) if item.validation else len(training)
-        metric = _timer(item, message) or _metric(item, message, place, peers == 1, bool(training))
+        # An event file has a record for each tag, so there a term is alone however many the run has.
+        is_sole = peers == 1 and not (message.table and item.meaning.strength == keys.TERM)
+        metric = _timer(item, message) or _metric(item, message, place, is_sole, bool(training))
         if metric:
             metrics.setdefault(metric.name, metric)
     if message.rule.running_mean and message.bar:
@@ -92,7 +94,7 @@ def _canonical_series(
         return (series, _scaled(field.slot, _power(item))) if is_of_a_step else (None, field.slot)
     if series != "loss":
         return None if item.meaning.validation else series, field.slot
-    if item.meaning.strength == keys.COMPONENT and not (is_sole and place.counter):
+    if item.meaning.strength <= keys.COMPONENT and not (is_sole and place.counter):
         return None, field.slot
     if not item.validation:
         return "loss", field.slot
@@ -123,7 +125,7 @@ def _own_name(item: Named, series: str | None, message: Message, place: LineCoun
 def _candidate(series: str, item: Named, message: Message, place: LineCounters, on_training_line: bool) -> Candidate:
     key, strength = item.field.key.lower(), item.meaning.strength
     if series == "val_loss":
-        key = " ".join(filter(None, (item.phase == TEST and TEST, key, message.data_set)))
+        key = " ".join(filter(None, (TEST if item.phase == TEST else "", key, message.data_set)))
     # A bare key on a validation line that counts within an epoch may be that of one batch.
     is_bare = item.validation and not (on_training_line or item.meaning.validation)
     may_be_one_batch = is_bare and place.whole_epochs and Counter.STEP in place.counters and not place.is_global

@@ -17,22 +17,26 @@ _GLUED_COUNTERS = [
         rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
         rf"{_ALONE}e(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}[bsi](?P<batch>{_COUNT}){_ENDS}",  # E3 B100
         rf"{_ALONE}(?P<key>batch|step|iter)[ :\[]{{1,3}}\d+-(?P<value>\d+){_ENDS}",  # Batch [80-100]
-        rf"(?<![\w/.=-])(?:epoch|ep)[_-]?(?P<epoch>{_COUNT}){_ENDS}",  # Epoch3
+        rf"(?<![\w/.=-])(?:epoch|ep)(?:[_-]?| no\.)(?P<epoch>{_COUNT})(?:{_ENDS}|_(?=\w*loss))",  # Epoch3
         rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100
         r"(?<![\w.])(?P<epoch>\d+)(?:(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
+        r"(?<![\w.])(?P<step>\d+) ?(?:st|nd|rd|th) (?:step|iteration|iter|batch)\b(?!\W{0,3}\d)",  # 100th step
         rf"^\W*e +(?P<epoch>\d+/\d+){_ENDS}",  # E 3/500
         r"^\W*(?P<key>gpu|rank)(?P<value>\d+)[\]:]",  # [GPU0]
     )
 ]
 _REPORTS = re.compile(r"loss|acc|reward|损失|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
 
-_COUNTED_THING = re.compile(r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s)?\b[\s,:]*")
-_BEFORE_A_COUNT = ("after", "trained for", "completed", "finished")
+_COUNTED_THING = re.compile(
+    r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s|\(s\))?(?!\w)[\s,:]*"
+)
+_BEFORE_A_COUNT = ("after", "trained for", "completed", "finished", "the")
 _NAME_AFTER = re.compile(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
 _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
-_BOTH_PHASES = re.compile(r"\b(train\w*) ?/ ?(val\w*|test|dev|eval)\b", re.IGNORECASE)
+_SLASHED = re.compile(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
-_PARTS = keys.PHASES | {"total"}
+_OVER_THE_LAST = re.compile(r"(.*loss) (?:(?:per|over|of|for|in|every|the|last|past) ?)+", re.IGNORECASE)
+_PARTS = keys.PHASES | {"total", "cur", "current"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
 _INITIALS = re.compile(r"([tv])[_ -]?(?:loss|acc)", re.IGNORECASE)
 
@@ -55,17 +59,28 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
 
 def _split(field: Field, rest: str) -> list[Field]:
     """Read "train/val loss: 0.5/0.7" as two fields; also {"name": "loss", "value": 0.5} and "loss: train=0.5"."""
-    if field.total and not field.integer and (phases := _BOTH_PHASES.search(f"{field.key} {rest[:20]}")):
-        single, name = field._replace(total=None, fraction=False), _BOTH_PHASES.sub("", field.key).strip(" ()")
+    if field.chain and (names := _chain_names(field, rest)):
+        single = field._replace(total=None, fraction=False, chain=())
+        slots = [field.slot, *field.chain]
         return [
-            single._replace(key=f"{phases[1]} {name}"),
-            single._replace(key=f"{phases[2]} {name}", slot=field.total, before=""),
+            single._replace(key=name, slot=slot, before=field.before if slot is field.slot else "")
+            for name, slot in zip(names, slots, strict=True)
         ]
     if field.key == "value" and (name := _NAMED_BEFORE.search(field.before)):
         return [field._replace(key=name[1], before="")]
     if field.key.lower() in _PARTS and (heading := _HEADING.search(field.before[-40:])):
         return [field._replace(key=f"{heading[1]} {field.key}", before="")]
     return [field]
+
+
+def _chain_names(field: Field, rest: str) -> list[str]:
+    """A name for each number of "loss/acc: 0.5/0.9", "loss (train/val): 0.5/0.7" or "loss: 0.5/0.7 (train/val)"."""
+    for text in (field.key, field.key + rest[:30]):
+        parts = _SLASHED.search(text)
+        if parts and parts[0].count("/") == len(field.chain):
+            shared = field.key.replace(parts[0], "").replace("()", "").split()
+            return [" ".join([*shared, part.strip()]) for part in parts[0].split("/")]
+    return []
 
 
 def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
@@ -85,13 +100,16 @@ def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
 
 
 def _name_by_what_precedes(field: Field, previous: Field) -> Field:
-    """As in "loss at step 10: 0.5" and "loss train 0.5 valid 0.7"."""
+    """As in "loss at step 10: 0.5", "loss over 100 steps: 0.5" and "loss train 0.5 valid 0.7"."""
     if not field.key and field.separator != " " and keys.meaning(previous.key).counter:
         phrase = _AT.fullmatch(previous.key)
         subject = phrase[1].partition(" (")[0] if phrase else ""
         return field._replace(key=subject) if keys.meaning(subject).measure else field
-    *subject, phase = previous.key.split() or [""]
-    if field.key.lower() in keys.VALIDATION and not field.integer and subject and phase.lower() in keys.PHASES:
+    if previous.integer and _COUNTED_THING.fullmatch(field.key) and (window := _OVER_THE_LAST.fullmatch(previous.key)):
+        return field._replace(key=f"{window[1]} (mean)")
+    subject = [word for word in previous.key.split() if word.lower() not in keys.PHASES]
+    names_a_phase = 0 < len(subject) < len(previous.key.split())
+    if names_a_phase and field.key.lower() in keys.VALIDATION and not field.integer and field.unit == previous.unit:
         return field._replace(key=" ".join([*subject, field.key]))
     return field
 

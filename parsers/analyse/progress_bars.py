@@ -52,6 +52,8 @@ _STYLES = [
 _TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}
 _TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall", "on", "i"}
 _DATA_UNIT = re.compile(r"(?:[kMG]?i?B|ba|ex|examples|files?|rows|lines|obj)/s")
+_NUMBERED_EPOCH = re.compile(r"\bepoch[ :\[]{1,3}\d", re.IGNORECASE)
+_EPOCHS = re.compile(r"\W*(?:training )?epochs?\W*", re.IGNORECASE)
 _POWERS = {"k": 3, "M": 6}
 
 
@@ -90,4 +92,13 @@ def may_be_training(bar: Bar, description: str) -> bool:
     """Most bars load shards or map data sets, and say so. The training loop's has no name, or a telling one."""
     if _DATA_UNIT.fullmatch(bar.unit):
         return False
-    return all(word in _TRAINING_WORDS or word.isdigit() for word in keys.words(description))
+    words = keys.words(description)
+    if _NUMBERED_EPOCH.search(description) and keys.VALIDATION.isdisjoint(words):
+        return True
+    return all(word in _TRAINING_WORDS or word.isdigit() for word in words)
+
+
+def counters_of(bar: Bar, description: str) -> dict[Counter, Slot]:
+    """A bar that is called "Epochs", with no number of its own, has the number of epochs as its total."""
+    counts_epochs = Counter.TOTAL in bar.counters and _EPOCHS.fullmatch(description)
+    return {**bar.counters, Counter.EPOCHS: bar.counters[Counter.TOTAL]} if counts_epochs else bar.counters

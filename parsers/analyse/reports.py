@@ -9,9 +9,10 @@ from .counters import LineCounters
 from .message import Message, Named
 
 _CODE = re.compile(
-    r"^\s*[#+](?![#+]+ ?(?i:epoch|step|iter))|\b(?:self|torch|args|np|F|nn)\.(?!float)\w"
+    r"^\s*\+ |\b(?:self|torch|args|np|F|nn)\.(?!float)\w"
     r"|\b(?:def|print|return|Namespace|dict|Adam\w?|SGD)\b ?\("
 )
+_COMMENT = re.compile(r"\s*#(?!#+ ?(?i:epoch|step|iter))")
 _SPEECH = re.compile(r"\b(?:[Mm]y|[Yy]our?|[Hh]ow|[Ww]hy|[Ww]hat)\b|\w\?")
 # A line that opens so tells of a saved model. Its loss was reported before, or is a placeholder.
 _ABOUT_A_MODEL = re.compile(
@@ -44,6 +45,8 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
 
 def _is_code_or_settings(message: Message, place: LineCounters, items: list[Named]) -> bool:
     if _CODE.search(message.text[:400]):
+        return True
+    if _COMMENT.match(message.text) and not (place.counter and any(item.field.is_precise for item in items)):
         return True
     has_loss = any(item.is_loss for item in items)
     settings = sum(item.meaning.setting for item in place.rest)

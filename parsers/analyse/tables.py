@@ -87,7 +87,7 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
             fields.append(Field(column, line.slot(first, last)._replace(decimal_comma=not is_count), written="0.1"))
         elif field := field_at(line, column, first, last):
             fields.append(field)
-        elif header.delimiter == " " and keys.meaning(column).counter:
+        elif header.delimiter == " " and (keys.meaning(column).counter or keys.meaning(column).loss):
             return []
         else:
             words.append(text[first:last])

@@ -11,6 +11,7 @@ _ARRAY = re.compile(rf"\s*\[+ *{_DECIMAL} |(?:\s+{_DECIMAL}){{4}}")  # a row of 
 _NUMBER = re.compile(rf"(?P<decimal>{_DECIMAL})|\d+")
 _BETWEEN_NUMBERS = r"[^\d-]+"
 _LOSS_THEN_NUMBER = re.compile(rf"(?P<words>(?P<loss>(?i:loss))[^\d'\"\\]{{1,40}}?){_DECIMAL}")
+_COUNTER_THEN_NUMBER = re.compile(rf"\W*((?i:epoch|step|iter(?:ation)?))\W*[\d/]+[^\w.-]+{_DECIMAL}(?! ?[a-z%])")
 _LEAST_DECIMALS = re.compile(r"\.\d{3}")  # with fewer it is more likely a setting, or a model's arithmetic
 
 
@@ -20,6 +21,8 @@ def suggested_rule(text: str) -> str:
         return ""
     if _BARE_NUMBERS.fullmatch(text) and not _ARRAY.match(text):
         return _rule("", _bare_pattern(text))
+    if counted := _COUNTER_THEN_NUMBER.match(text):
+        return _rule(counted[1], rf"{counted[1]}\W*[\d/]+[^\w-]+(?P<loss>{_DECIMAL}|nan)", only=False)
     if named := _LOSS_THEN_NUMBER.search(text):
         words = r"\s+".join(map(re.escape, named["words"].split()))
         return _rule(named["loss"], rf"{words}\s*(?P<loss>{_ANY_NUMBER})") if named["words"].isprintable() else ""
@@ -33,5 +36,5 @@ def _bare_pattern(text: str) -> str:
     return r"^\W*?" + _BETWEEN_NUMBERS.join([*leading, rf"(?P<loss>{_DECIMAL}|nan)"])
 
 
-def _rule(has: str, pattern: str) -> str:
-    return f"[[formats.mine.lines]]\nhas = \"{has}\"\nmatch = '{pattern}'\nonly = true"
+def _rule(has: str, pattern: str, only: bool = True) -> str:
+    return f"[[formats.mine.lines]]\nhas = \"{has}\"\nmatch = '{pattern}'" + ("\nonly = true" if only else "")

@@ -67,6 +67,8 @@ def form_of(written: bytes, slot: Slot) -> Form | None:
     """None for what is no number, as when two writers' digits run together."""
     if slot.word:
         return Form(np.zeros(0), np.zeros(0), constant=float(slot.word))
+    if not slot.signed and written.startswith(b"."):  # "No.3"
+        written = b"-" + written[1:]
     if slot.grouped and _GROUPED.fullmatch(written):
         written = _GROUP_SEPARATOR.sub(b",", written)
     elif b"," in written and (slot.decimal_comma or _NOT_THOUSANDS.search(written)):

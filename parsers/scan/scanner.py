@@ -139,7 +139,10 @@ class Scanner:
     def _plan(self, key: tuple[Any, ...], record: bytes, header: Header | None) -> _CachedPlan:
         if key not in self._plans:
             plan = self._analyser.analyse(shapes.text_of(record), header)
-            self._opening = self._opening or key[1]
+            if key[1] == shapes.WIPE:
+                plan = plan._replace(readings=(Reading(wipe=True),))
+            else:
+                self._opening = self._opening or key[1]
             if key[1] == self._opening and not plan.readings and is_a_sentence(shapes.text_of(record)):
                 plan = plan._replace(readings=(Reading(banner=True),))
             self._plans[key] = _CachedPlan(plan, self._catalogue.cells(plan.readings))

@@ -16,6 +16,8 @@ from .. import plan
 
 MARKER = b"\x01"  # stands for a token in a shape
 FOLD = plan.FOLD.encode()
+WIPE = b"\r"  # the shape of a record that only blanks a bar out
+_WIPED = b" " * 10
 
 # TOKEN in a layout, with any minus and dot before it. Starting with a set of characters makes the search faster.
 _SIGNED_TOKEN = re.compile(rb"([-.0](?:(?<=0)|0|(?<=-)\.0)0*(?:\.0+)*(?:[eE][-+]?0+(?:\.0+)*)*)")
@@ -59,6 +61,8 @@ def pieces(layout: bytes) -> list[bytes]:
 
 def shape(parts: list[bytes]) -> bytes:
     text = MARKER.join(parts[::2])
+    if text.startswith(_WIPED) and text.lstrip(b" ") in (b"\r", b"\r\n"):  # a chunk may end between the two
+        return WIPE
     return (
         text.replace(b"-inf", b"~inf")
         .replace(b"-Inf", b"~Inf")

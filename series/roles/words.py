@@ -7,7 +7,7 @@ import re
 TRAIN = frozenset({"train", "training", "trained", "trn", "tr"})
 VALIDATION = frozenset({"val", "valid", "vali", "validation", "validate", "validating", "dev"})
 VALIDATION |= {"eval", "evaluation", "evaluate", "evaluating", "evaluated", "validated"}
-VALIDATION |= {"test", "testing", "tested", "sanity", "inference", "cv", "va"}
+VALIDATION |= {"test", "testing", "tested", "sanity", "inference", "cv", "va", "vld", "tst", "holdout"}
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
 # Other ways of writing the words that matter most. Chinese has no spaces, so its words are found anywhere.
@@ -15,10 +15,11 @@ _SPELLINGS = {
     "loss": r"(?<=[a-z])loss$|损失(?:函数)?值?|損失|손실|(?i:p[ée]rdida|\bperda\b|\bperte\b|verlust|потер[ия])",
     "ce loss": r"(?:binary_|multi_|m)?logloss|(?<![a-z])(?i:xent)$",
     "nll loss": r"(?<![a-z])(?i:nll)$",
-    "epoch": r"轮次|轮数?|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch)\b",
-    "step": r"步数|训练次数|迭代次数",
+    "epoch": r"轮次|轮数?|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch|epc)\b",
+    "step": r"\b(?i:stp)\b|步数|训练次数|迭代次数",
     "train": r"训练集?上?的?|(?i:entrenamiento|treino|treinamento)",
     "val": r"验证集?上?的?|(?i:validaci[óo]n|valida[çc][ãa]o)",
+    "holdout": r"(?i:held|hold)[ _-]?out",
     "test": r"测试集?上?的?",
     "mean": r"平均",
     "total": r"总|整体",
