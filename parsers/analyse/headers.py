@@ -13,7 +13,7 @@ from .tables import find_header
 
 _HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|val|test|损失")
 _TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
-_BARE_TITLE = re.compile(r"\W*(?:(?:start|starting|begin|run|running) )?\w+\W*", re.IGNORECASE)
+_BARE_TITLE = re.compile(r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE)
 _OVER = frozenset({"done", "finished", "end", "ended", "skipping", "skipped", "no"})
 _PLAIN_VALUE = re.compile(r"\s+[A-Za-z][\w ]{0,30}: *[\d,/]+\s*")  # such as "  Samples: 500", which is no series
 _LONGEST_TITLE = 5  # words
