@@ -174,7 +174,6 @@ class Archive:
                 " if it is a real log, pipe it through zcat or the like"
             )
         packed, more = self._packed, bool(self._failure) or not self.wants_input
-        self._packed = replace(packed, rewound=False)
         return replace(
             packed, data=b"".join(parts), more=more or packed.more, ended=packed.ended and not more, offset=None
         )

@@ -28,8 +28,6 @@ class Unwrapper:
         self._unfinished = b""
 
     def unwrap(self, chunk: Chunk) -> Chunk:
-        if chunk.rewound:
-            self._is_wrapped, self._unfinished = None, b""
         if self._is_wrapped is False:
             return chunk
         data, self._unfinished = self._unfinished + chunk.data, b""

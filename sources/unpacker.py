@@ -10,7 +10,7 @@ from .container_logs import Unwrapper, is_wrapped
 
 
 class Unpacker:
-    """Tells by a file's first bytes how it is packed, and again whenever it is rewritten."""
+    """Tells by a file's first bytes how it is packed."""
 
     def __init__(self) -> None:
         self._archive: Archive | None = None
@@ -34,7 +34,7 @@ class Unpacker:
     def _decompress(self, read_packed: Callable[[int], Chunk], size: int) -> Chunk:
         if self._archive is None or self._archive.wants_input:
             chunk = read_packed(size)
-            if chunk.rewound or not self._begun:
+            if not self._begun:
                 self._begun = bool(chunk.data)
                 self._archive = Archive() if is_archive(chunk.data) else None
             if self._archive is None:

@@ -4,19 +4,26 @@ import json
 import queue
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from spiketail.detectors.alert import Alert, Diagnosis
+from spiketail.detectors.incidents import group
 from spiketail.monitor.snapshot import JobSnapshot, Snapshot
 from spiketail.series import Facts
 
 
-def alert(id="a", kind="shift", severity="critical", end_step=None, message="loss rose 11x"):
-    return Alert(id, kind, severity, "loss", "job.out", 257, 0, 410, 410, end_step, message)
+def alert(id="a", kind="shift", severity="critical", end_step=None, message="loss rose 11x", **fields):
+    return replace(Alert(id, kind, severity, "loss", "job.out", 257, 0, 410, 410, end_step, message), **fields)
 
 
-def job(*alerts, state="running", cause=None, **fields):
-    return JobSnapshot(1, "job.out", ("job.out",), Facts(step=1600), Diagnosis(state, cause, alerts=alerts), **fields)
+def job(
+    *alerts, state="running", cause=None, certain=True, settled=True, id=1, paths=("job.out",), step=1600, **fields
+):
+    incidents = group(alerts, 1, "loss")
+    alerts = tuple(alert for incident in incidents for alert in incident.alerts)
+    diagnosis = Diagnosis(state, cause, alerts=alerts, incidents=incidents, certain=certain, settled=settled)
+    return JobSnapshot(id, "job.out", paths, Facts(step=step), diagnosis, **fields)
 
 
 def snapshot(*jobs):
@@ -25,11 +32,12 @@ def snapshot(*jobs):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.server.bodies.put(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.bodies.put(body := self.rfile.read(int(self.headers["Content-Length"])))
         reply = next(self.server.replies, 200)
+        reply = reply(body) if callable(reply) else reply
         if reply == "hang":
             self.server.closed.wait()
-        else:
+        elif reply != "drop":
             self.send_response(reply)
             self.send_header("Content-Length", "0")
             self.end_headers()
@@ -47,9 +55,9 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(*replies):
-    """A webhook that gives these statuses, or "hang"s, and then 200."""
-    with _Server(("127.0.0.1", 0), _Handler) as server:
+def serving(*replies, port=0):
+    """A webhook that gives these replies, and then 200. Each is a status, "hang", "drop", or a function of the body."""
+    with _Server(("127.0.0.1", port), _Handler) as server:
         server.replies, server.bodies, server.closed = iter(replies), queue.Queue(), threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

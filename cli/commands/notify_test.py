@@ -20,7 +20,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         channel.load()
     status = 0
     for channel in channels:
-        if failure := channel.send(f"TEST spiketail on {os.uname().nodename} can reach you here"):
+        if failure := channel.send_test(f"TEST spiketail on {os.uname().nodename} can reach you here"):
             complain(failure)
             status = 1
         else:

@@ -1,149 +1,103 @@
-"""Sends lines to one Apprise URL on a thread of its own, so a service that hangs holds up nothing else."""
+"""Sends news to one Apprise URL on a thread of its own, so a service that hangs holds up nothing else."""
 
 from __future__ import annotations
 
-import re
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from ...series import InputError
-from ...series.formatting import printable
+from ...series.errors import describe_error
+from .outbox import Message, NewsLine, Outbox, SendRate
+from .service import Service
 
-if TYPE_CHECKING:
-    from apprise import NotifyBase
+ShowNotice = Callable[[str, "str | None"], None]  # by a key; None takes the notice away
 
-Notice = Callable[[str, "str | None"], None]
-
-# Together these fit Discord's 2,000 characters, the least of the usual services.
-MAX_LINES = 6
-MAX_LINE = 300
-_MAX_QUEUED = 1_000
-# What Slack, Discord, Teams, Markdown or HTML would act on: mentions, links, emphasis, entities and :emoji:.
-_MARKUP = re.compile(r"[@<>&#*~`|\[\]\\]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[A-Za-z+][\w+-]{0,40}:)")
-
-
-def plain(text: str) -> str:
-    """Text with its markup characters in their full-width forms, since no one way of escaping suits every service."""
-    return _MARKUP.sub(lambda match: chr(ord(match[0]) + 0xFEE0), printable(text))
-
-
-@dataclass(slots=True)
-class SendRate:
-    """When a channel may next send: a few messages at once, then one every two minutes. Failures back off."""
-
-    burst: int = 5
-    interval: float = 120.0
-    first_retry: float = 5.0
-    last_retry: float = 600.0
-
-
-class Outbox:
-    """Lines that wait for their turn. All that waited go in one message."""
-
-    def __init__(self, pace: SendRate) -> None:
-        self.lines: list[str] = []
-        self.ready_at = float("-inf")
-        self._pace = pace
-        self._rested_at = float("-inf")  # when a whole burst will be allowed again
-        self._retry = 0.0
-
-    def message(self) -> str:
-        """The first lines say how it began, and the last how things stand."""
-        lines = [plain(line)[:MAX_LINE] for line in self.lines]
-        if len(lines) > MAX_LINES:
-            half = MAX_LINES // 2
-            lines[half:-half] = [f"({len(lines) - MAX_LINES} more)"]
-        return "\n".join(lines)
-
-    def sent(self, count: int, now: float) -> None:
-        del self.lines[:count]
-        self._retry = 0.0
-        self._rested_at = max(self._rested_at, now) + self._pace.interval
-        self.ready_at = self._rested_at - (self._pace.burst - 1) * self._pace.interval
-
-    def failed(self, now: float) -> None:
-        del self.lines[_MAX_QUEUED // 2 : -_MAX_QUEUED // 2]
-        self._retry = min(max(2 * self._retry, self._pace.first_retry), self._pace.last_retry)
-        self.ready_at = now + self._retry
+_LONGEST_SLEEP = 3600.0
 
 
 class Channel:
-    def __init__(self, number: int, url: str, pace: SendRate) -> None:
-        self.name = f"notification URL {number}"
+    """One URL, and what waits to be sent to it. It goes by its number, as the URL is a secret."""
+
+    def __init__(self, number: int, url: str, rate: SendRate, clock: Callable[[], float] = time.monotonic) -> None:
+        self.name = self._key = f"notification URL {number}"
         self._url = url
-        self._service: NotifyBase | None = None
-        self._outbox = Outbox(pace)
-        self._closing = False
+        self._clock = clock
+        self._service: Service | None = None
+        self._outbox = Outbox(rate)
+        self._is_closing = self._is_sending = False
+        self._given_up = 0  # messages, since the start
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def load(self) -> NotifyBase:
-        """Check the URL. Importing Apprise's services takes half a second."""
+    def load(self) -> Service:
+        """Check the URL."""
         if self._service is None:
-            try:
-                from apprise import Apprise
-            except ImportError:
-                raise InputError("notifications need Apprise: pip install 'spiketail[notify]'") from None
-            if (service := Apprise.instantiate(self._url)) is None:
-                raise InputError(f"{self.name} is not one that Apprise can use; its documentation gives each form")
-            self._service = service
-            self.name += f" ({service.service_name})"
+            self._service = Service(self._url, self.name)
+            self.name += f" ({self._service.name})"
         return self._service
 
-    def send(self, message: str) -> str | None:
-        """Send at once. Returns why that failed, if it did."""
-        from apprise import NotifyFormat, NotifyType
+    def send_test(self, text: str) -> str | None:
+        """Send at once, and only once. Returns why that failed, if it did."""
+        message = Message([NewsLine(text)])
+        if not (failure := self.load().send(message, is_test=True)):
+            return None
+        return f"{self.name} failed{' for some of its targets' if message.delivered else ''}: {failure.value}"
 
-        kind = NotifyType.FAILURE if re.search("^(CRITICAL|FAILED|STOPPED)", message, re.M) else NotifyType.INFO
-        # Apprise.notify would use a pool of threads that can keep the process from exiting.
-        with suppress(Exception):  # whatever a service raises may quote the URL
-            if self.load().notify(body=message, title="spiketail", notify_type=kind, body_format=NotifyFormat.TEXT):
-                return None
-        return f"{self.name} failed; check the URL, and that this machine can reach the service"
-
-    def start(self, notice: Notice) -> None:
+    def start(self, notice: ShowNotice) -> None:
         thread = threading.Thread(target=self._serve, args=(notice,), name="notify", daemon=True)
         try:
             thread.start()
             self._thread = thread
         except RuntimeError:
-            notice(self.name, f"{self.name} is off: too many processes (see ulimit -u)")
+            notice(self._key, f"{self.name} is off: too many processes (see ulimit -u)")
 
-    def post(self, lines: list[str]) -> None:
+    def post(self, lines: list[NewsLine]) -> None:
         with self._changed:
-            self._outbox.lines += lines
+            self._outbox.add(lines)
             self._changed.notify()
+
+    def send_due(self, notice: ShowNotice) -> None:
+        """One round of sending, if one is due. May block."""
+        service = self.load()
+        with self._changed:
+            if not self._outbox or not (self._is_closing or self._outbox.ready_at <= self._clock()):
+                return
+            messages, self._is_sending = self._outbox.take(service.limits, self._clock()), True
+        results = [(message, service.send(message)) for message in messages]
+        with self._changed:
+            given_up = self._outbox.settle(results, self._clock())
+            self._given_up, self._is_sending = self._given_up + given_up, False
+        failures = [failure for _, failure in results if failure]
+        outlook = "It will be tried again" if len(failures) > given_up else "It will not be sent again"
+        notice(self._key, f"{self.name} failed: {failures[-1].value}. {outlook}" if failures else None)
 
     def close(self) -> None:
         """Give what is waiting one last try, out of turn."""
         with self._changed:
-            self._closing = True
+            self._is_closing = True
             self._changed.notify()
 
     def join(self, timeout: float) -> str | None:
         """After close: wait, and say what was lost."""
-        if self._thread and self._outbox.lines:
+        with self._changed:
+            has_work = bool(self._outbox) or self._is_sending
+        if self._thread and has_work:
             self._thread.join(max(timeout, 0))
-        return f"{self.name}: the last message was not sent" if self._outbox.lines else None
+        if self._is_sending:
+            return f"{self.name}: the last message was not seen to arrive"
+        if self._outbox:
+            return f"{self.name}: the last message was not sent"
+        return f"{self.name}: {self._given_up} of its messages were not seen to arrive" if self._given_up else None
 
-    def _serve(self, notice: Notice) -> None:
-        key, outbox = self.name, self._outbox
+    def _serve(self, notice: ShowNotice) -> None:
         try:
             self.load()
-        except InputError as error:
-            return notice(key, str(error))
-        last_try = False
-        while not last_try:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closing or outbox.lines)
-                self._changed.wait_for(lambda: self._closing, max(outbox.ready_at - time.monotonic(), 0))
-                last_try, count, message = self._closing, len(outbox.lines), outbox.message()
-            if count:
-                failure = self.send(message)
+            is_last_round = False
+            while not is_last_round:
                 with self._changed:
-                    outbox.failed(time.monotonic()) if failure else outbox.sent(count, time.monotonic())
-                notice(key, failure and f"{failure}. It will be tried again")
+                    while not self._is_closing and (wait := self._outbox.ready_at - self._clock()) > 0:
+                        self._changed.wait(min(wait, _LONGEST_SLEEP))
+                    is_last_round = self._is_closing
+                self.send_due(notice)
+        except Exception as error:
+            notice(self._key, describe_error(error, f"sending to {self.name}"))

@@ -1,121 +1,155 @@
-"""What has changed from one snapshot to the next, for those who are told and do not look."""
+"""What is news. Hooks, notifications and the app's bell all ask here, so that they agree."""
 
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
-from ...detectors.alert import Alert
-from ...detectors.state.outcome import ENDED
-from ...series.formatting import printable
+from ...detectors.alert import Incident
+from ...detectors.state.outcome import ENDED, State
 from ...sources.slurm.output import FINAL_STATES
 from ..snapshot import JobSnapshot, Snapshot
+from .announced import Announced
+from .change import Change, News
 
-_MAX_TEXT = 1_000
 BLIND_SECONDS = 60.0  # a rotation, or a file server that fails over, is done by then
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """An alert that opened, changed its kind or severity, or recovered; or a job that ended or was lost from view."""
-
-    job: JobSnapshot
-    alert: Alert | None  # None for a change of the job as a whole
-    # Set if it calls for more than a line of output.
-    news: Literal["critical", "recovered", "ended", "lost", "regained"] | None
-
-    def __str__(self) -> str:
-        job, alert = self.job, self.alert
-        if self.news == "lost":
-            text = f"UNWATCHED {job.name}{_at(job.facts.step)}: {job.problem}"
-        elif self.news == "regained":
-            text = f"WATCHED {job.name} again{_at(job.facts.step)}"
-        elif alert is None:
-            cause = job.diagnosis.cause
-            reason = f" ({cause.replace('_', ' ')})" if cause and cause != job.diagnosis.state else ""
-            still = sorted(
-                {alert.kind for alert in job.diagnosis.alerts if alert.open and _is_critical(alert)} - {"crash"}
-            )
-            text = f"{job.diagnosis.state.upper()} {job.name}{reason}{_at(job.facts.step)}"
-            text += f", with {' and '.join(still)} still open" if still else ""
-        else:
-            label = alert.severity if alert.open else "recovered"
-            text = f"{label.upper()} {job.name}: {alert.kind}{_at(alert.start_step)}: {alert.message}"
-        return printable(text)[:_MAX_TEXT]
-
-
-@dataclass(slots=True)
-class _LastSeen:
-    snapshot: JobSnapshot | None = None
-    ended: bool | None = None
-    alerts: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
-    critical: set[str] = field(default_factory=set)  # alerts that have had their one chance to be news
-    alive: bool = False  # when it was last read without a problem
-    problem_since: float | None = None
-    lost: bool = False
-
-
-class ChangeTracker:
-    """Incidents that had recovered before start-up are never news. Those still open are, if `old_news` is set."""
-
-    def __init__(self, *, old_news: bool, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._old_news = old_news
-        self._known: dict[int, _LastSeen] = {}
-
-    def update(self, snapshot: Snapshot) -> list[Change]:
-        self._known = {job.id: self._known.get(job.id) or _LastSeen() for job in snapshot.jobs}
-        # While history loads, an alert that is open may be one that recovered long ago.
-        return [change for job in snapshot.jobs if job.loading is None for change in self._of(job, self._known[job.id])]
-
-    def _of(self, job: JobSnapshot, known: _LastSeen) -> Iterator[Change]:
-        if job is known.snapshot:
-            return
-        known.snapshot = job
-        yield from self._sight(job, known)
-        before, known.alerts = known.alerts, {}
-        for alert in job.diagnosis.alerts:
-            known.alerts[alert.id] = now = (alert.kind, alert.severity, alert.open)
-            was = before.get(alert.id)
-            if now == was:
-                continue
-            news = None
-            if _is_critical(alert) and alert.id not in known.critical:
-                known.critical.add(alert.id)
-                if was is not None or alert.id not in job.historic or (alert.open and self._old_news):
-                    news = "critical"
-            elif _is_critical(alert) and was is not None and was[2] and not alert.open:
-                news = "recovered"
-            yield Change(job, alert, news)
-
-        had_ended, known.ended = known.ended, has_ended(job)
-        if known.ended and not had_ended:
-            yield Change(job, None, None if had_ended is None else "ended")
-
-    def _sight(self, job: JobSnapshot, known: _LastSeen) -> Iterator[Change]:
-        """Silence must not pass for health. A silent job has a new snapshot every minute, so this needs no timer."""
-        if job.problem is None:
-            if known.lost:
-                yield Change(job, None, "regained")
-            known.alive, known.problem_since, known.lost = job.diagnosis.state in ("running", "stalled"), None, False
-        elif known.problem_since is None:
-            known.problem_since = self._clock()
-        elif known.alive and not known.lost and self._clock() - known.problem_since >= BLIND_SECONDS:
-            known.lost = not has_ended(job)
-            if known.lost:
-                yield Change(job, None, "lost")
+_MOST_REMEMBERED = 200  # incidents of one job, and of all the jobs that are gone
 
 
 def has_ended(job: JobSnapshot) -> bool:
     """While Slurm says that a job lives, the end of its log may be a requeue, or the end of one stage."""
-    return job.diagnosis.state in ENDED and job.scheduler in (None, *FINAL_STATES)
+    diagnosis = job.diagnosis
+    return diagnosis.state in ENDED and diagnosis.settled and job.scheduler in (None, *FINAL_STATES)
 
 
-def _is_critical(alert: Alert) -> bool:
-    return alert.severity == "critical"
+@dataclass(slots=True)
+class _LastSeen:
+    """What has been told of one job."""
+
+    job: JobSnapshot | None = None
+    alerts: dict[str, tuple[str, str, bool]] = field(default_factory=dict)  # kind, severity and whether open, by id
+    announced: deque[Announced] = field(default_factory=lambda: deque(maxlen=_MOST_REMEMBERED))
+    end: State | None = None
+    was_alive: bool = False  # when it was last read without a problem
+    problem_since: float | None = None
+    is_lost: bool = False
 
 
-def _at(step: int | None) -> str:
-    return "" if step is None else f" at step {step:,}"
+class ChangeTracker:
+    """A red incident is news while it is open: once, and again whenever its gravest kind rises.
+
+    With `old_news`, so is what was already wrong at start-up. The app shows that anyway, but `watch` must act on it.
+    """
+
+    def __init__(self, *, old_news: bool, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._old_news = old_news
+        self._seen: dict[int, _LastSeen] = {}
+        self._of_removed_jobs: deque[Announced] = deque(maxlen=_MOST_REMEMBERED)
+        self._jobs: dict[int, JobSnapshot] = {}
+
+    def update(self, snapshot: Snapshot) -> list[Change]:
+        self._jobs = {job.id: job for job in snapshot.jobs}
+        for job_id in self._seen.keys() - self._jobs.keys():
+            self._of_removed_jobs += self._seen.pop(job_id).announced
+        changes: list[Change] = []
+        # While history loads, an alert that is open may be one that recovered long ago.
+        for job in (job for job in snapshot.jobs if job.loading is None):
+            seen = self._seen.get(job.id) or self._seen.setdefault(job.id, _LastSeen())
+            changes += self._of_sight(job, seen)
+            if job is not seen.job:
+                changes += [*self._of_alerts(job, seen), *self._of_state(job, seen)]
+                seen.job = job
+        return changes
+
+    def _of_alerts(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
+        """A change for each alert that differs. An incident's news goes with its gravest."""
+        news = {change.alert.id: change for change in self._of_incidents(job, seen) if change.alert}
+        before = seen.alerts
+        seen.alerts = {alert.id: (alert.kind, alert.severity, alert.open) for alert in job.diagnosis.alerts}
+        yield from (change for alert_id, change in news.items() if alert_id not in seen.alerts)
+        for alert in job.diagnosis.alerts:
+            if alert.id in news:
+                yield news[alert.id]
+            elif seen.alerts[alert.id] != before.get(alert.id):
+                yield Change(job, alert, None)
+
+    def _of_incidents(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
+        red = [incident for incident in job.diagnosis.incidents if incident.severity == "critical"]
+        still_open = {i.id: next((old for old in seen.announced if old.is_same(i)), None) for i in red if i.open}
+        for incident in (incident for incident in red if incident.open):
+            old = still_open[incident.id] or self._known_by_other_ids(incident, job, seen, still_open)
+            if what := self._judge(incident, job, old):
+                yield Change(job, incident.gravest, what)
+            if old is None:
+                old = Announced(incident, job, incident.rank)
+            if old not in seen.announced:
+                seen.announced.append(old)
+            old.note_open(incident, job, self._clock())
+            still_open[incident.id] = old
+        for old in seen.announced:
+            if old.closed_at is None and old not in still_open.values():
+                old.closed_at = self._clock()
+                yield _closing(old, red, job)
+
+    def _judge(self, incident: Incident, job: JobSnapshot, old: Announced | None) -> News | None:
+        if old is None:
+            # An alert that was yellow at start-up and has turned red since is new, although its id is not.
+            was_there = self._seen[job.id].job is None and incident.gravest.id in job.historic
+            return "critical" if self._old_news or not was_there else None
+        if incident.rank > old.rank:
+            return "critical"
+        return None if old.closed_at is None else "reopened"
+
+    def _known_by_other_ids(
+        self, incident: Incident, job: JobSnapshot, seen: _LastSeen, still_open: dict[str, Announced | None]
+    ) -> Announced | None:
+        for old in seen.announced:
+            if old not in still_open.values() and old.is_rewritten_as(incident, job, self._clock()):
+                return old
+        # A new run is met when its log is all but empty. One that comes with another's trouble already in it is a copy.
+        is_newly_met = seen.job is None and incident.gravest.id not in job.historic
+        of_others = (old for other in self._seen.values() if other is not seen for old in other.announced)
+        for old in (*self._of_removed_jobs, *of_others):
+            old_job = self._jobs.get(old.job.id)
+            is_gone = old_job is None or old_job.problem is not None
+            if (is_newly_met or old_job is None) and old.is_met_again_as(incident, job, is_gone=is_gone):
+                return replace(old)
+        return None
+
+    def _of_state(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
+        state, state_before = job.diagnosis.state, seen.job and seen.job.diagnosis.state
+        end_before = seen.end
+        if has_ended(job):
+            seen.end = state
+        elif state not in ENDED:
+            seen.end = None
+        if seen.end != end_before:
+            yield Change(job, None, "ended" if seen.end else "resumed", is_news=seen.job is not None)
+        if state == "idle" and state_before != "idle" and not (job.exhausted or job.problem):
+            yield Change(job, None, "idle", is_news=state_before in ("running", "stalled"))
+
+    def _of_sight(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
+        """Silence must not pass for health. A silent job has a new snapshot every minute, so this needs no timer."""
+        if job.problem is None:
+            if seen.is_lost:
+                yield Change(job, None, "regained")
+            seen.was_alive = job.diagnosis.state in ("running", "stalled")
+            seen.problem_since, seen.is_lost = None, False
+        elif seen.problem_since is None:
+            seen.problem_since = self._clock()
+            seen.was_alive |= seen.job is None and self._old_news
+        elif seen.was_alive and not seen.is_lost and self._clock() - seen.problem_since >= BLIND_SECONDS:
+            seen.is_lost = not has_ended(job)
+            if seen.is_lost:
+                yield Change(job, None, "lost")
+
+
+def _closing(old: Announced, red: list[Incident], job: JobSnapshot) -> Change:
+    """The news of an announced incident that is open no longer: it has recovered, or it never was one."""
+    if incident := next(filter(old.is_same, red), None):
+        return Change(job, incident.gravest, "recovered")
+    alert = old.incident.gravest
+    return Change(job, replace(alert, end_step=alert.start_step or 0), "withdrawn")

@@ -7,16 +7,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
 from news import serving
-from slurm_recording import Replay
-from spiketail.cli.commands.watch import LINGER, Watch
+from spiketail.cli.commands.watch import LINGER
 from spiketail.cli.main import main
-from spiketail.monitor.engine.monitor import Monitor
-from spiketail.monitor.notify.hooks import Hooks
-from spiketail.monitor.targets import Targets
+from watching import Session
 
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
 
@@ -38,33 +36,6 @@ def work(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     monkeypatch.delenv("SPIKETAIL_NOTIFY", raising=False)
     return tmp_path
-
-
-class PatientTargets(Targets):
-    def poll(self, wait=True):
-        return super().poll(wait)
-
-
-class Session:
-    def __init__(self, *typed, scene=None, command=None, as_json=False):
-        self.now = 0.0
-        self.slurm = Replay(scene or FileNotFoundError(), os.getcwd())
-        self.targets = PatientTargets(clock=lambda: self.now, run=self.slurm)
-        self.monitor = Monitor(clock=lambda: self.now, file_events=False, targets=self.targets)
-        self.hooks = command and Hooks(command)
-        self.watch = Watch(self.monitor, self.hooks, as_json=as_json, clock=lambda: self.now)
-        for target in typed:
-            self.targets.add(target)
-            self.monitor.open(target)
-        self.targets.prime()
-
-    def step(self, after=1):
-        self.now += after
-        self.monitor.settle()
-        status = self.watch.step(0)
-        while self.hooks and self.hooks.busy:
-            status = self.watch.step(0.005)
-        return status
 
 
 def test_each_new_critical_alert_runs_the_hook_once_and_old_ones_never(work, capsys):
@@ -94,16 +65,32 @@ def test_json_is_one_alert_a_line(capsys):
         51,
         None,
     )
-    assert session.step(LINGER) == 1
+    assert session.run(200) == 1
 
 
 def test_it_lingers_after_the_end_and_longer_if_the_log_grows(capsys):
-    append("a.log", steps(1, 300))
+    append("a.log", steps(1, 300) + OOM + "srun: error: gpu01: task 0: Exited with exit code 1\n")
     session = Session("a.log")
     assert [session.step(), session.step(9)] == [None, None]
-    append("a.log", "uploading the model\n")
-    assert [session.step(), session.step(9), session.step()] == [None, None, 0]
-    assert capsys.readouterr().out.endswith(" FINISHED a.log at step 300\n")
+    append("a.log", "cleaning up\n")
+    assert [session.step(), session.step(9), session.step()] == [None, None, 1]
+    assert capsys.readouterr().out.endswith(" FAILED a.log (oom) at step 300\n")
+
+
+def test_a_total_that_is_reached_is_only_probably_the_end(capsys):
+    append("a.log", steps(1, 300))
+    session = Session("a.log")
+    assert (session.run(60), capsys.readouterr().out) == (None, "")
+    assert session.run(200) == 0
+    assert capsys.readouterr().out.endswith(" FINISHED a.log at step 300, probably\n")
+
+
+def test_a_log_that_was_already_quiet_is_said_to_be_once(capsys):
+    append("a.log", steps(1, 100))
+    os.utime("a.log", (0, time.time() - 7230))
+    assert Session("a.log").run(200) is None
+    (line,) = capsys.readouterr().out.splitlines()
+    assert line.endswith(" IDLE a.log at step 100: nothing has been written for 120 min, and no end is logged")
 
 
 def test_a_log_with_no_end_keeps_it_waiting():

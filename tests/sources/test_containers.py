@@ -150,6 +150,5 @@ class TestContainerLogs:
 
 
 def test_only_a_plain_log_can_be_read_again_by_offset():
-    unwrapper = Unwrapper()
-    assert unwrapper.unwrap(Chunk(docker("a\n"), offset=70)).offset is None
-    assert unwrapper.unwrap(Chunk(b"plain", rewound=True, offset=5)) == Chunk(b"plain", rewound=True, offset=5)
+    assert Unwrapper().unwrap(Chunk(docker("a\n"), offset=70)).offset is None
+    assert Unwrapper().unwrap(Chunk(b"plain", offset=5)) == Chunk(b"plain", offset=5)
