@@ -12,6 +12,8 @@ from spiketail.detectors.incidents import group
 from spiketail.monitor.snapshot import JobSnapshot, Snapshot
 from spiketail.series import Facts
 
+_ANSWER = b'{"requestId": "1"}'  # which Opsgenie needs, and the others ignore
+
 
 def alert(id="a", kind="shift", severity="critical", end_step=None, message="loss rose 11x", **fields):
     return replace(Alert(id, kind, severity, "loss", "job.out", 257, 0, 410, 410, end_step, message), **fields)
@@ -39,8 +41,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closed.wait()
         elif reply != "drop":
             self.send_response(reply)
-            self.send_header("Content-Length", "0")
+            self.send_header("Content-Length", str(len(_ANSWER)))
             self.end_headers()
+            self.wfile.write(_ANSWER)
 
     def log_message(self, *args):
         pass

@@ -199,7 +199,7 @@ def test_a_crash_that_proves_wrong_is_withdrawn_aloud(ran, capsys):
         append("t.log", steps(step, step))
         session.step()
     assert session.run(30) is None
-    labels = [line.split()[2] for line in capsys.readouterr().out.splitlines()]
+    labels = [line.split()[2] for line in capsys.readouterr().out.splitlines() if "WARNING" not in line]
     assert (labels, ran()) == (["CRITICAL", "FAILED", "WITHDRAWN", "RUNNING"], ["crash 20"])
 
 
