@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from ..sources.gather.runs import LogSpec, paths_of
+from ..sources.slurm.jobs import Allocation
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,9 +18,12 @@ class JobSpec:
     logs: tuple[LogSpec, ...]  # none if Slurm has not chosen their names yet
     scheduler: str | None = None  # Slurm's state
     time_left: float | None = None  # seconds until the time limit, to the minute
-    chain: tuple[tuple[LogSpec, ...], ...] = ()  # the logs of the earlier jobs of a --join, oldest first
-    slurm_id: str | None = None  # as scancel takes it: "123", or "123_4" for an array task
+    chain: tuple[tuple[LogSpec, ...], ...] = ()  # the logs of the earlier jobs of a chain, oldest first
+    slurm_id: str | None = None  # as scancel takes it: "123", or "123_4" for an array task; a chain's current job
     closed_bytes: int = 0  # the size of the files that others have followed, and that should grow no more
+    reason: str | None = None  # why Slurm keeps it pending, in Slurm's words, such as "Priority"
+    expected_start: datetime | None = None  # of a pending job, in local time
+    allocations: tuple[Allocation, ...] = ()  # of all the jobs of a chain, oldest first
 
     @property
     def paths(self) -> tuple[str, ...]:
