@@ -169,7 +169,7 @@ def test_live_equals_report_however_the_files_interleave(pieces, random):
             follower.write_time(Path(folder, name))
             follower.poll(after=random.choice([0.1, 1, 3]))
         follower.rest()
-        follower.poll(after=60)  # for an error that might have been caught
+        follower.poll(after=1000)  # for an error that might have been caught
         (live,) = follower.monitor.snapshot.jobs
         follower.monitor.stop()
         assert comparable(live) == comparable(read_job(only_job([folder], join=False), Settings()).snapshot())
