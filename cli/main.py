@@ -47,6 +47,10 @@ def _run(argv: Sequence[str]) -> int:
         settings = load_settings(getattr(args, "config", None))
         if headline := getattr(args, "headline", None):
             settings = settings.with_headline(headline)
+        if baseline := getattr(args, "baseline", None):
+            from ..monitor.once import read_baseline
+
+            settings = settings.with_baseline(read_baseline(baseline, settings))
         status = command.run(args, settings)
         sys.stdout.flush()
         return status

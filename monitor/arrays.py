@@ -1,4 +1,4 @@
-"""`spiketail.monitor.read`: a job at full resolution, for notebooks."""
+"""`spiketail.monitor.read` and `read_all`: runs at full resolution, for notebooks."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from ..detectors.alert import Alert, Diagnosis, Explanation
 from ..series import Batch, Facts, Floats, InputError, Ints, Points, Setting
-from .once import only_job, read_job
+from .once import all_jobs, only_job, read_job
 from .settings import Settings
+from .spec import JobSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +51,22 @@ def read(
     target: str | os.PathLike[str], *, join: bool = False, separate: bool = False, settings: Settings | None = None
 ) -> Run:
     """Read one job at full resolution. Raises InputError if the target is unreadable, or is not one job."""
+    return _read(only_job([os.fspath(target)], join=join, separate=separate), settings)
+
+
+def read_all(target: str | os.PathLike[str], *, separate: bool = False, settings: Settings | None = None) -> list[Run]:
+    """Read every run of a folder, glob or Slurm array. Raises InputError if there is none, or one is unreadable."""
+    return [_read(spec, settings) for spec in all_jobs([os.fspath(target)], join=False, separate=separate)]
+
+
+def _read(spec: JobSpec, settings: Settings | None) -> Run:
     parts: dict[str, list[tuple[Points, int]]] = {}
 
     def keep(batch: Batch) -> None:
         for name, points in batch.series.items():
             parts.setdefault(name, []).append((points, batch.segment))
 
-    job = read_job(only_job([os.fspath(target)], join=join, separate=separate), settings or Settings(), keep)
+    job = read_job(spec, settings or Settings(), keep)
     snapshot = job.snapshot()
     if snapshot.problem:
         raise InputError(snapshot.problem)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..series import Batch, InputError
 from ..sources.file import size_of
 from ..sources.gather.runs import LogSpec
+from .job.baseline import BASELINE_ID, Baseline
 from .job.job import Job
 from .job.merge import Origins
 from .settings import Settings
@@ -25,10 +26,16 @@ def find_jobs(names: Sequence[str], *, join: bool, separate: bool = False) -> tu
     return targets.poll(wait=True), targets
 
 
-def only_job(names: Sequence[str], *, join: bool, separate: bool = False) -> JobSpec:
+def all_jobs(names: Sequence[str], *, join: bool, separate: bool = False) -> list[JobSpec]:
+    """At least one job, and none left out. Otherwise it raises InputError."""
     specs, targets = find_jobs(names, join=join, separate=separate)
     if targets.problems or not specs:
         raise InputError("; ".join((targets.problems or targets.notes).values()) or "no job was found")
+    return specs
+
+
+def only_job(names: Sequence[str], *, join: bool, separate: bool = False) -> JobSpec:
+    specs = all_jobs(names, join=join, separate=separate)
     if len(specs) > 1:
         some = ", ".join(spec.name for spec in specs[:3]) + ", ..." * (len(specs) > 3)
         raise InputError(f"that is {len(specs)} jobs ({some}); name one, or join them if they are one run")
@@ -49,6 +56,14 @@ def read_job(
     finally:
         job.close()
     return job
+
+
+def read_baseline(target: str, settings: Settings) -> Baseline:
+    job = read_job(only_job([target], join=False), settings, detect=False)
+    snapshot = job.snapshot()
+    if snapshot.problem or not snapshot.series:
+        raise InputError(f"the baseline cannot be used: {snapshot.problem or f'{target} holds no metrics'}")
+    return Baseline(replace(snapshot, id=BASELINE_ID), job.reading.store)
 
 
 def _origins(spec: JobSpec, settings: Settings) -> list[Origins]:

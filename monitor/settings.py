@@ -14,6 +14,7 @@ from ..series.roles import NO_OVERRIDES, Overrides, load_overrides
 
 if TYPE_CHECKING:
     from ..parsers import Format
+    from .job.baseline import Baseline
 
 _TABLES = ("alerts", "formats", "metrics", "notify")
 _MAX_BYTES = 1 << 20
@@ -27,6 +28,10 @@ class Settings:
     formats: tuple[Format, ...] = ()
     notify: Mapping[str, Any] = field(default_factory=dict, repr=False)  # holds secrets
     metrics: Overrides = NO_OVERRIDES
+    baseline: Baseline | None = None  # from the command line only
+
+    def with_baseline(self, baseline: Baseline) -> Settings:
+        return replace(self, baseline=baseline)
 
     def with_headline(self, pattern: str) -> Settings:
         return replace(self, metrics=replace(self.metrics, headline=pattern))

@@ -49,3 +49,4 @@ class Snapshot:
 
     jobs: tuple[JobSnapshot, ...] = ()
     notices: tuple[str, ...] = ()  # troubles of no one job: Slurm not answering, a notification that failed
+    baseline: JobSnapshot | None = None  # no job, but the monitor gives traces for its id

@@ -39,9 +39,9 @@ class Clock:
 class Follower:
     """One job in a monitor that has no threads."""
 
-    def __init__(self, *paths, **spec):
+    def __init__(self, *paths, settings=None, **spec):
         self.clock = Clock()
-        self.monitor = Monitor(clock=self.clock, file_events=False)
+        self.monitor = Monitor(settings, clock=self.clock, file_events=False)
         self.aim(*paths, **spec)
 
     def aim(self, *paths, chain=(), **spec):

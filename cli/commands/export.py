@@ -1,9 +1,8 @@
-"""`spiketail export`: every point of a job, written as it is read."""
+"""`spiketail export`: every point of each run, written as it is read."""
 
 from __future__ import annotations
 
 import argparse
-import fnmatch
 import json
 import sys
 from collections.abc import Sequence
@@ -11,56 +10,71 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...monitor.once import only_job, read_job
+from ...monitor.once import all_jobs, read_job
 from ...monitor.settings import Settings
 from ...series import Batch, InputError, Points
 from ...series.formatting import printable
 from ...series.store import MAX_SERIES
+from ..metric_patterns import matches, no_such_metric
 from ..output import complain
 
 _ROWS_AT_ONCE = 1 << 14
-_CSV_ROW = "{},%d,{},%s\n"
-_JSON_ROW = '{{"segment":{},"step":%d,"metric":{},"value":%s}}\n'
+_CSV_ROW = "{}{},%d,{},%s\n"
+_JSON_ROW = '{{{}"segment":{},"step":%d,"metric":{},"value":%s}}\n'
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
     if not args.targets:
         raise InputError("name the log to export, as in: spiketail export job.out")
-    writer = _Writer(args.metric or ["*"], args.format)
-    spec = only_job(args.targets, join=args.join, separate=args.separate)
-    snapshot = read_job(spec, settings, writer.write, detect=False).snapshot()
-    for note in snapshot.notes:
-        complain(note)
-    if snapshot.problem:
-        raise InputError(snapshot.problem)
+    specs = all_jobs(args.targets, join=args.join, separate=args.separate)
+    writer = _Writer(args.metric or ["*"], args.format, names_runs=len(specs) > 1)
+    status, names = 0, {}
+    for spec in specs:
+        # W&B and MLflow keep a run's name inside its files, so it must be read before the first row is written.
+        has_own_name = len(specs) > 1 and any(log.metric or log.path.endswith(".wandb") for log in spec.logs)
+        writer.begin_run(read_job(spec, settings, detect=False).snapshot().name if has_own_name else spec.name)
+        snapshot = read_job(spec, settings, writer.write, detect=False).snapshot()
+        names.update(snapshot.series)
+        # Each of these says that something was left out.
+        for trouble in filter(None, (*snapshot.notes, snapshot.problem)):
+            complain(trouble)
+            status = 2
     for pattern in args.metric or ():
-        if pattern not in writer.matched:
-            names = ", ".join(list(snapshot.series)[:12]) + ", ..." * (len(snapshot.series) > 12)
-            raise InputError(f"no metric matches {pattern!r}; {snapshot.name} has {names or 'none'}")
-    writer.begin()
-    return 0
+        if pattern not in writer.matched and not status:
+            raise no_such_metric(pattern, list(names))
+    if not status:
+        writer.write_header()
+    return status
 
 
 class _Writer:
-    def __init__(self, patterns: Sequence[str], form: str) -> None:
+    """Turns batches into rows with one formatting operation for thousands of them."""
+
+    def __init__(self, patterns: Sequence[str], form: str, *, names_runs: bool) -> None:
         self.matched: set[str] = set()
         self._patterns = patterns
         self._csv = self._header_due = form == "csv"
+        self._names_runs = names_runs
+        self._run = ""  # the start of each row
         self._label = lru_cache(maxsize=2 * MAX_SERIES)(self._label_of)
 
-    def begin(self) -> None:
+    def begin_run(self, name: str) -> None:
+        if self._names_runs:
+            self._run = f"{self._quoted(name)}," if self._csv else f'"run":{self._quoted(name)},'
+
+    def write_header(self) -> None:
         if self._header_due:
             self._header_due = False
-            sys.stdout.write("segment,step,metric,value\n")
+            sys.stdout.write("run," * self._names_runs + "segment,step,metric,value\n")
 
     def write(self, batch: Batch) -> None:
         names = sorted(name for name in batch.series if self._label(name))
         if not names:
             return
-        self.begin()
+        self.write_header()
         parts = [batch.series[name] for name in names]
         row = _CSV_ROW if self._csv else _JSON_ROW
-        templates = np.array([row.format(batch.segment, self._label(name)) for name in names], object)
+        templates = np.array([row.format(self._run, batch.segment, self._label(name)) for name in names], object)
         templates, points = templates.repeat([len(part) for part in parts]), Points.join(parts)
         # In the order of the file, and by name within a line, wherever the batches were cut.
         order = np.lexsort((points.steps, points.lines))
@@ -79,11 +93,11 @@ class _Writer:
 
     def _label_of(self, name: str) -> str | None:
         """The name as it goes into the template of a row, or None if it is not wanted."""
-        # A name such as acc[top1] would not match itself as a glob.
-        patterns = {pattern for pattern in self._patterns if name == pattern or fnmatch.fnmatchcase(name, pattern)}
+        patterns = {pattern for pattern in self._patterns if matches(name, pattern)}
         self.matched |= patterns
-        if not patterns:
-            return None
+        return self._quoted(name) if patterns else None
+
+    def _quoted(self, name: str) -> str:
         return (_field(name) if self._csv else json.dumps(name)).replace("%", "%%")
 
 

@@ -43,5 +43,5 @@ def _report(args: argparse.Namespace, settings: Settings) -> int:
         from ... import sample_logs
 
         args.targets.append(os.path.join(os.path.dirname(sample_logs.__file__), "*.log"))
-    args.json = False
+    args.json, args.markdown, args.sort = False, False, None
     return report.run(args, settings)

@@ -6,39 +6,32 @@ import argparse
 import json
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ...monitor.job.excerpts import checkpoint_exists
 from ...monitor.job.job import Job
+from ...monitor.leaderboard import Standing, find_column, sorted_by, standing, worst_first
 from ...monitor.once import find_jobs, read_job
 from ...monitor.settings import Settings
 from ...monitor.snapshot import JobSnapshot
+from ...monitor.spec import JobSpec
 from ...monitor.targets import default_targets
+from ...series import InputError
 from ..output import complain
 from .report_json import VERSION, job_json
 
 _BUCKETS = 200
+_FEW = 3  # up to this many runs each get a report below the table. Of more, only the worst does, if it is red
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
+    if args.json and args.markdown:
+        raise InputError("--json and --markdown are two forms of output: give one")
     specs, targets = find_jobs(args.targets or default_targets(), join=args.join, separate=args.separate)
     for message in (*targets.problems.values(), *targets.notes.values()):
         complain(message)
-    status, documents, gap = 2 if targets.problems else 0, [], ""
-    for spec in specs:
-        job = read_job(spec, settings)
-        snapshot = job.snapshot()
-        status = max(status, exit_status([snapshot]))
-        if snapshot.problem:
-            complain(snapshot.problem)
-        if args.json:
-            documents.append(job_json(snapshot))
-        elif snapshot.series or snapshot.diagnosis.events or not snapshot.problem:
-            print(gap + _text(job, snapshot, args.ascii), flush=True)
-            gap = "\n"
-    if args.json:
-        print(json.dumps({"version": VERSION, "jobs": documents}, allow_nan=False))
-    return status
+    jobs = _print_json(specs, settings, args.sort) if args.json else _print_text(specs, settings, args)
+    return 2 if targets.problems else exit_status(jobs)
 
 
 def exit_status(jobs: Iterable[JobSnapshot]) -> int:
@@ -50,7 +43,50 @@ def exit_status(jobs: Iterable[JobSnapshot]) -> int:
     return status
 
 
-def _text(job: Job, snapshot: JobSnapshot, ascii_only: bool) -> str:
+def _read(spec: JobSpec, settings: Settings) -> tuple[Job, JobSnapshot]:
+    job = read_job(spec, settings)
+    snapshot = job.snapshot()
+    if snapshot.problem:
+        complain(snapshot.problem)
+    return job, snapshot
+
+
+def _print_json(specs: Sequence[JobSpec], settings: Settings, sort: str | None) -> list[JobSnapshot]:
+    jobs = [_read(spec, settings)[1] for spec in specs]
+    jobs = sorted_by(jobs, find_column(jobs, sort)) if sort and jobs else jobs
+    print(json.dumps({"version": VERSION, "jobs": list(map(job_json, jobs))}, allow_nan=False))
+    return jobs
+
+
+def _print_text(specs: Sequence[JobSpec], settings: Settings, args: argparse.Namespace) -> list[JobSnapshot]:
+    from . import markdown, report_table
+
+    columns = shutil.get_terminal_size((100, 24)).columns
+    ascii_only = args.ascii or not (sys.stdout.encoding or "").lower().startswith("utf")
+    jobs, trends, reports = [], {}, {}
+    for spec in specs:  # one at a time, so that only one run's series are in memory
+        job, snapshot = _read(spec, settings)
+        jobs.append(snapshot)
+        trends[id(snapshot)] = job.trace(snapshot.roles.headline or "", None, None, report_table.TREND_BUCKETS)
+        has_story = snapshot.series or snapshot.diagnosis.events or not snapshot.problem
+        if has_story and (len(specs) <= _FEW or standing(snapshot) is Standing.CRITICAL):
+            reports[id(snapshot)] = _text(job, snapshot, min(max(columns, 60), 120), ascii_only)
+    column = find_column(jobs, args.sort) if args.sort and jobs else None
+    told = [reports[id(job)] for job in worst_first(jobs) if id(job) in reports]
+    shown = told if len(jobs) <= _FEW else told[:1]
+    parts = [markdown.block(text) if args.markdown else text for text in shown]
+    if len(jobs) > 1:
+        ordered = sorted_by(jobs, column) if column else worst_first(jobs)
+        table = report_table.Table(ordered, [trends[id(job)] for job in ordered], column, ascii_only)
+        parts.insert(0, table.markdown() if args.markdown else table.text(max(columns, 60)))
+    if len(jobs) > _FEW:
+        parts.append(f"Name {'another' if shown else 'a'} run to get its report.")
+    if parts:
+        print("\n\n".join(parts))
+    return jobs
+
+
+def _text(job: Job, snapshot: JobSnapshot, width: int, ascii_only: bool) -> str:
     from . import report_text
 
     explanations = {alert.id: job.explain(alert.id) for alert in snapshot.diagnosis.alerts}
@@ -60,7 +96,7 @@ def _text(job: Job, snapshot: JobSnapshot, ascii_only: bool) -> str:
         snapshot,
         explanations,
         {name: job.trace(name, None, None, _BUCKETS) for name in report_text.charted(snapshot)},
-        width=min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120),
-        ascii_only=ascii_only or not (sys.stdout.encoding or "").lower().startswith("utf"),
+        width=width,
+        ascii_only=ascii_only,
         checkpoints={path: checkpoint_exists(path, snapshot.paths) for path in paths},
     )

@@ -53,9 +53,10 @@ class Monitor:
         file_events: bool = True,
         targets: Targets | None = None,
     ) -> None:
-        self.snapshot = Snapshot()
         self.targets = targets or Targets(clock=clock)
         self._settings = settings or Settings()
+        baseline = self._settings.baseline
+        self.snapshot = Snapshot(baseline=baseline.snapshot if baseline else None)
         self._clock = clock
         self._loop = EventLoop(
             clock, self._publish, lambda error: self._notice("fault", describe_error(error, "running"))
@@ -127,7 +128,9 @@ class Monitor:
     ) -> Trace:
         """With `refine`, if it is coarse and the log can be read again, a snapshot follows after which it is not."""
         if (entry := self._jobs.get(job_id)) is None:
-            return Store().trace(name, start, stop, buckets)
+            baseline = self._settings.baseline
+            store = baseline.store if baseline and job_id == baseline.snapshot.id else Store()
+            return store.trace(name, start, stop, buckets)
         job, task = entry
         trace = job.trace(name, start, stop, buckets, refine=refine)
         if refine and trace.coarse and job.has_work:
@@ -303,7 +306,7 @@ class Monitor:
                 task.wake()
         notices = (*self._notices.values(), *self.targets.problems.values(), *self.targets.notes.values())
         if due or notices != self.snapshot.notices or len(self._snapshots) != len(self.snapshot.jobs):
-            snapshot = Snapshot(tuple(self._snapshots.values()), notices)
+            snapshot = Snapshot(tuple(self._snapshots.values()), notices, self.snapshot.baseline)
             if snapshot != self.snapshot:
                 self.snapshot, self._published = snapshot, now
                 self._tell(snapshot)

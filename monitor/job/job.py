@@ -211,7 +211,7 @@ class Job:
         problems = [str(trouble) for trouble in found if trouble.blinding]
         problems += [f"{self.spec.name}: {text}" for text in (hung, self._failure, self.reading.failure) if text]
         notes = [str(trouble) for trouble in found if not trouble.blinding]
-        if self.reading.store.overflowed:
+        if self.reading.store.overflowed and not self._tap:
             notes.append(f"only the first {MAX_SERIES:,} series are shown; export has them all")
         if self._offer.text and not snapshot.series:
             notes.append(self._offer.text)

@@ -12,10 +12,11 @@ from itertools import islice
 import numpy as np
 
 from ... import detectors
-from ...detectors.alert import Diagnosis, Explanation
+from ...detectors.alert import Alert, Diagnosis, Explanation
 from ...detectors.state.outcome import Liveness
 from ...series import Batch, Facts, Floats, Ints, Setting, Store
 from ...series.errors import describe_error
+from ...series.roles import classify
 from ...series.timestamps import Timeline
 from ...sources.gather.runs import LogSpec
 from ..settings import Settings
@@ -110,8 +111,16 @@ class Reading:
         diagnosis = replace(self._diagnosis, state="idle")
         with self._detection():
             others = self._copies.alerts(lambda: self.store.summaries(provisional), facts.axis, copies)
+            others += self._behind_baseline(facts)
             diagnosis = self._diagnosis = self._detectors.diagnose(liveness, facts, provisional, others)
         return diagnosis
+
+    def _behind_baseline(self, facts: Facts) -> list[Alert]:
+        baseline = self._settings.baseline
+        if baseline is None or not self.log_set.logs:
+            return []
+        roles = classify(list(self.store.summaries()), self._settings.metrics)
+        return list(baseline.alerts(self.store, roles, facts.axis, self.leading_logs()[0].key))
 
     def explain(self, alert_id: str, facts: Facts) -> Explanation:
         alert = next((alert for alert in self._diagnosis.alerts if alert.id == alert_id), None)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
-from .evidence import Glance, are_one_curve, output_folders
+from .evidence import FirstLosses, Glance, are_one_curve, output_folders
 from .launches import launches, rotated_logs
 from .names import has_common_name, plain_name, single_log
 from .runs import File, LogSpec, RunFiles
@@ -19,6 +19,7 @@ from .versions import join_resumed_versions
 # while its model loads; or if they had ended this long before it, as when a job hangs until a time-out.
 _START_SECONDS, _END_SECONDS = 1800.0, 3600.0
 _NEAR = 3  # folders below a log, as in tb_logs/name/version_0
+_MOST_COMPARED = 16  # logs of one folder; a glance at each takes some 20 ms
 _LOG_FOLDER = re.compile(r"(?:slurm[-_]?)?logs?|slurm", re.IGNORECASE)
 
 Pairs = Iterator[tuple[RunFiles, RunFiles]]  # a launch, and a tool's run that belongs with it
@@ -80,10 +81,7 @@ class _Joiner:
                 stem = _stem(tool.place)
                 yield from ((text, tool) for text in texts_in[folder_of(tool.place)] if _stem(text.place) == stem)
             else:
-                texts = texts_in[tool.place]
-                # Two logs with common names, such as nohup.out and train.log, are two copies of the output.
-                texts = texts if len(texts) == 1 else [text for text in texts if has_common_name(text.place)]
-                yield from ((text, tool) for text in texts)
+                yield from ((text, tool) for text in self._logs_of_folder(texts_in[tool.place], tool))
 
     def named_in_the_log(self) -> Pairs:
         """A folder that one log, and no other, says it writes to."""
@@ -112,6 +110,14 @@ class _Joiner:
 
     # What the rules go by
 
+    def _logs_of_folder(self, texts: list[RunFiles], tool: RunFiles) -> list[RunFiles]:
+        # Two logs with common names, such as nohup.out and train.log, are two copies of the output.
+        common = [text for text in texts if has_common_name(text.place)]
+        if len(texts) == 1 or common:
+            return common or texts
+        agreeing = [text for text in texts[:_MOST_COMPARED] if self._printed(text) and self._agree(text, tool)]
+        return agreeing if len(agreeing) == 1 and len(texts) <= _MOST_COMPARED else []
+
     def _loose_tools(self) -> list[RunFiles]:
         return [tool for tool in self._tools if len(self._groups[tool]) == 1]
 
@@ -127,9 +133,12 @@ class _Joiner:
 
     def _agree(self, text: RunFiles, tool: RunFiles) -> bool:
         """A log with no loss of its own, such as Lightning's, can show no second experiment."""
-        printed = next(filter(None, (self._glance(log.parts[0]) for log in text.logs[:2])), ())
+        printed = self._printed(text)
         logged = (self._glance(log.parts[0]) for log in tool.logs if log.holds == "metrics")
         return not printed or any(are_one_curve(printed, losses) for losses in logged if losses)
+
+    def _printed(self, text: RunFiles) -> FirstLosses:
+        return next(filter(None, (self._glance(log.parts[0]) for log in text.logs[:2])), ())
 
     def _overlap(self, text: RunFiles, tool: RunFiles) -> bool:
         last_line = max(self._files[path].modified for path in text.paths)

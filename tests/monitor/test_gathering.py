@@ -171,6 +171,11 @@ def test_the_files_of_one_folder_are_one_run_named_after_it():
     assert runs("a/train.log") == {"train.log": ["a/train.log"]}
 
 
+def test_of_several_logs_the_one_with_the_same_losses_joins_a_folders_metrics():
+    write({"wide.log": steps(1, 20), "deep.log": steps(1, 20, shift=1), "empty.log": "", "metrics.csv": table()})
+    assert runs()["wide.log"] == ["metrics.csv", "wide.log"]
+
+
 def test_tables_with_names_of_their_own_go_with_the_log_of_that_name():
     write({"exp1.log": "", "exp1_metrics.csv": table(), "exp2.log": "", "exp3_metrics.csv": table()})
     assert runs() == {

@@ -151,8 +151,10 @@ def runs(draw):
 
 def comparable(snapshot):
     document = job_json(snapshot)
-    # Only a live view can tell a job that is quiet from one that has stalled, and doubt an end that report must call.
-    document["state"] = {"stalled": "running", "idle": "running"}.get(document["state"], document["state"])
+    # Only a live view can tell a job that is slow from one that has stalled.
+    for part in (document, *document["attempts"]):
+        part["state"] = "idle" if part["state"] in ("stalled", "running") else part["state"]
+    document["attempts"][-1]["end"] = None
     document["alerts"] = [alert for alert in document["alerts"] if alert["kind"] != "stall"]
     return {key: value for key, value in document.items() if key not in ("verdict", "certain")}
 
