@@ -147,9 +147,10 @@ _INCIDENTAL = re.compile(
 
 
 def differing_settings(jobs: Sequence[JobSnapshot]) -> list[str]:
-    """The settings that a sweep varies: those that most runs give first, and then those with the shortest values.
+    """The settings that a sweep varies: those that all runs give first, and then those with short values.
 
-    Output folders, ports and the like are left out, and so is a second name for the same values.
+    Left out are output folders, ports and the like, a second name for the same values, and whatever fewer than half
+    of the runs give.
     """
     names = dict.fromkeys(name for job in jobs for name in job.settings)
     columns: dict[tuple[str | None, ...], str] = {}
@@ -157,7 +158,8 @@ def differing_settings(jobs: Sequence[JobSnapshot]) -> list[str]:
         values = {job.settings[name] for job in jobs if name in job.settings}
         if len(values) > 1 and not _INCIDENTAL.search(name):
             texts = tuple(setting_text(job.settings[name]) if name in job.settings else None for job in jobs)
-            if len(set(texts) - {None}) > 1:  # a NaN differs even from itself
+            # The texts are compared too, as a NaN differs even from itself.
+            if len(set(texts) - {None}) > 1 and 2 * texts.count(None) <= len(jobs):
                 columns.setdefault(texts, name)
     order = sorted(columns, key=lambda texts: (texts.count(None), max(len(text or "") for text in texts) > 12))
     return [columns[texts] for texts in order]
@@ -237,9 +239,7 @@ def filtered(jobs: Sequence[JobSnapshot], query: str) -> list[JobSnapshot]:
     """The runs that pass every term. A term is a condition, such as `lr<0.01`, or a part of the name or the state."""
     passing = list(jobs)
     for term in re.sub(rf"\s*({_SIGN})\s*", r"\1", query.lower()).split():
-        named = [
-            job for job in passing if term in f"{job.name} {job.diagnosis.state} {job.diagnosis.cause or ''}".lower()
-        ]
+        named = [job for job in passing if term in _description(job)]
         condition = re.fullmatch(rf"(.+?)({_SIGN})(.*)", term)
         if not condition:
             passing = named
@@ -249,6 +249,10 @@ def filtered(jobs: Sequence[JobSnapshot], query: str) -> list[JobSnapshot]:
             column = find_column(jobs, condition[1])
             passing = [job for job in passing if _passes(column.value(job), condition[2], condition[3])]
     return passing
+
+
+def _description(job: JobSnapshot) -> str:
+    return f"{job.name} {job.diagnosis.state} {job.diagnosis.cause or ''}".lower()
 
 
 def _passes(value: Setting, sign: str, operand: str) -> bool:

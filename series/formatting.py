@@ -42,3 +42,8 @@ def duration(seconds: float) -> str:
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
     return f"{days}d {hours}h" if days else f"{hours}h {minutes}m" if hours else f"{minutes}m {rest}s"
+
+
+def rough_duration(seconds: float) -> str:
+    """As `duration`, without a second unit that is zero: 5m, 2h."""
+    return re.sub(r" 0[smh]$", "", duration(seconds))

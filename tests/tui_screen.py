@@ -20,6 +20,14 @@ def jump_at(step):
     return lambda n: healthy_loss(n) + 9 * (n >= step)
 
 
+def read_number(text):
+    """The value of a number as the screen writes it: 1,200, 40k, 2^15, 3e-4, NaN."""
+    if text.startswith("2^"):
+        return 2.0 ** int(text[2:])
+    factor = {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}.get(text[-1])
+    return float(text[:-1]) * factor if factor else float(text.replace(",", ""))
+
+
 class Screen:
     """Also stands in for the app, as the session's host."""
 
@@ -49,7 +57,7 @@ class Screen:
 
     def draw(self):
         """Until there is nothing more to wait for."""
-        for _ in range(6):
+        for _ in range(60):
             self._stale = False
             self.monitor.settle()
             self.paint(self.monitor.snapshot)

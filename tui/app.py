@@ -15,6 +15,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.message import Message
 
+from ..monitor.notify.news import ChangeTracker
 from ..monitor.snapshot import JobSnapshot
 from ..series.errors import describe_error, record_internal_error
 from ..series.formatting import printable
@@ -22,8 +23,8 @@ from .grid.area import Grid, to_ascii
 from .grid.canvas import Canvas
 from .grid.palette import Palette
 from .grid.toasts import MOST_TOASTS, Toast
-from .model.alarm import Alarm, window_title
-from .model.status import CRITICAL, headline
+from .model.session import Session
+from .model.status import CRITICAL, onset
 from .terminal.driver import QuietDriver
 from .terminal.frame_rate import FrameRate
 from .terminal.streams import ENDING_SIGNALS
@@ -37,7 +38,15 @@ _TOAST_SECONDS = 8
 
 def _troubles(job: JobSnapshot) -> object:
     alerts = [(alert.id, alert.severity, alert.open) for alert in job.diagnosis.alerts]
-    return job.diagnosis.state, job.problem, job.loading is None, alerts
+    return job.diagnosis.state, job.verdict.level, job.problem, job.loading is None, alerts
+
+
+def _window_title(session: Session) -> str:
+    """Names the jobs with a critical incident that nobody has acknowledged."""
+    jobs = [job for job in session.snapshot.jobs if any(i.severity == "critical" for i in session.unacknowledged(job))]
+    if not jobs:
+        return "spiketail"
+    return f"{CRITICAL.glyph} {jobs[0].name}{f' and {len(jobs) - 1} more' if jobs[1:] else ''} - spiketail"
 
 
 class Published(Message):
@@ -61,7 +70,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self._ascii_only = ascii_only
         self._plotting_asked = self.session.can_plot
         self._pause = ExitStack()
-        self._alarm = Alarm()
+        self._changes = ChangeTracker(old_news=False)
+        self._rung: set[tuple[int, str | None]] = set()  # by job and incident
         self._frame_rate = FrameRate()
         self._next_frame: asyncio.TimerHandle | None = None
         self._unread = False
@@ -194,7 +204,7 @@ class SpiketailApp(App[None], inherit_bindings=False):
             self.workspace.update(snapshot)
             self._ring()
         session.monitor.focus(self.workspace.view.job_id)
-        self._set_title(window_title(session))
+        self._set_title(_window_title(session))
         grid = Grid(*self.size, self._ascii_only)
         self.workspace.render_safely(grid)
         self._place_input(grid)
@@ -221,12 +231,18 @@ class SpiketailApp(App[None], inherit_bindings=False):
         self.redraw()
 
     def _ring(self) -> None:
-        news = self._alarm.news(self.session.snapshot)
-        if news:
+        """A toast for each red incident that opens or gets graver, but a bell only when it opens."""
+        changes = self._changes.update(self.session.snapshot)
+        news = [(change.job, change.alert) for change in changes if change.news == "critical" and change.alert]
+        incidents = [(job.id, alert.incident) for job, alert in news]
+        if not self._rung.issuperset(incidents):
+            self._rung.update(incidents)
             self.bell()
+        self.session.unseen = list(dict.fromkeys([*self.session.unseen, *incidents]))
         for job, alert in news[-MOST_TOASTS:]:
+            self.session.toasts = [toast for toast in self.session.toasts if toast.job_id != job.id]
             tab = self.session.tab_of(job)
-            self._toast(Toast(f"{CRITICAL.glyph} {job.name} (tab {tab}): {headline(job, alert)}", job.id))
+            self._toast(Toast(f"{CRITICAL.glyph} {job.name} (tab {tab}): {alert.title}{onset(alert)}", job.id))
 
     def _toast(self, toast: Toast) -> None:
         def expire() -> None:

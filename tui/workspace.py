@@ -8,10 +8,12 @@ from functools import partial
 
 from ..monitor.snapshot import Snapshot
 from ..series.errors import describe_error
+from ..series.formatting import printable
 from .grid.area import Area, Grid, wrap
 from .grid.keys import Key, KeyGroup, pair
 from .grid.prompt import Prompt
 from .grid.toasts import draw_toasts
+from .model.alert_order import next_incident
 from .model.session import Session
 from .parts.footer import draw_footer
 from .parts.tabs import draw_tabs
@@ -28,17 +30,19 @@ _OPENED_BY = {view.opener.label: view for view in VIEWS if view.opener}
 
 _BACK = Key("esc", "back", "Go back", "back", {"escape": None, "backspace": None})
 _SHOW_TAB = Key("0-9", "show_tab", "Show a job, or with 0 the table of jobs", "job", {str(n): n for n in range(10)})
-_NEXT_ALERT = Key("n N", "next_alert", "Next and previous alert", "alert", pair("N", "n"))
+_NEXT_ALERT = Key("n N", "next_alert", "Next and previous alert, in any job", "alert", pair("N", "n"))
 _HELP = Key("?", "show_help", "This help", "help")
 _QUIT = Key("q", "quit", "Quit", "quit")
 EVERYWHERE = KeyGroup(
     "Everywhere",
     _BACK,
     _SHOW_TAB,
-    Key("[ ]", "next_job", "Previous and next job", presses=pair("[", "]")),
+    Key("[ ]", "next_job", "The same view of the previous or next job", presses=pair("[", "]")),
+    Key("J", "go_to_job", "Go to a job by its number or name"),
     _NEXT_ALERT,
     Key("a", "acknowledge", "Acknowledge the alert, or undo that"),
     *(view.opener for view in VIEWS if view.opener),
+    Key("C", "copy_checkpoint", "Copy the path to roll back to, or the best"),
     Key("O", "open_job", "Open a file, folder, glob or Slurm job"),
     Key("X", "close_job", "Close this tab; the job runs on"),
     Key("S", "save_screen", "Save the screen as SVG"),
@@ -226,25 +230,47 @@ class Workspace:
             self._show_job(jobs[max(number - 1, 0)].id)
 
     def next_job(self, direction: int) -> None:
-        tabs = [None, *self.session.jobs]
-        self.show_tab((tabs.index(self.view.job_id) + direction) % len(tabs))
+        if self.view.job_id is None or len(self.views) == 1:
+            tabs = [None, *self.session.jobs]
+            return self.show_tab((tabs.index(self.view.job_id) + direction) % len(tabs))
+        jobs, view = list(self.session.jobs), self.view
+        self._show_job(jobs[(jobs.index(view.job.id) + direction) % len(jobs)])
+        self._open(view.for_job(self.view))
+
+    def go_to_job(self) -> None:
+        def answered(text: str) -> None:
+            wanted = text.strip().lower()
+            jobs = self.session.snapshot.jobs
+            found = [job for tab, job in enumerate(jobs, 1) if wanted in (str(tab), job.name.lower())]
+            found += [job for job in jobs if wanted in job.name.lower()]
+            if not found:
+                self.session.host.tell(f"No job has the number or name {text!r}.")
+            elif wanted:
+                self._show_job(found[0].id)
+
+        self.session.prompt = Prompt("go to job", answered, example="its number, or a part of its name")
 
     def next_alert(self, direction: int) -> View | None:
-        if not (job := self.view.chosen_job()):
-            return None
-        if not (alerts := job.diagnosis.alerts):
-            return self.session.host.tell(f"{job.name} has no alerts.")
-        current = self.view.chosen_alert() if isinstance(self.view, AlertView) else None
-        if current in alerts:
-            alert = alerts[(alerts.index(current) + direction) % len(alerts)]
-        else:
-            alert = next(iter(self.session.demands(job)), alerts[0]) if direction > 0 else alerts[-1]
-        return AlertView(self.session, job.id, alert)
+        current = self.view.chosen_incident() if isinstance(self.view, AlertView) else None
+        found = next_incident(self.session, self.view.chosen_job(), current, direction)
+        if not found:
+            return self.session.host.tell("There are no alerts.")
+        job, incident = found
+        if self.view.job_id not in (None, job.id):
+            self._show_job(job.id)
+        return AlertView(self.session, job.id, incident)
 
     def acknowledge(self) -> None:
         job = self.view.chosen_job()
-        if job and (alert := self.view.chosen_alert() or next(iter(self.session.demands(job)), None)):
-            self.session.toggle_acknowledged(job, alert)
+        if job and (incident := self.view.chosen_incident() or next(iter(self.session.unacknowledged(job)), None)):
+            self.session.toggle_acknowledged(job, incident)
+
+    def copy_checkpoint(self) -> None:
+        if path := self.view.chosen_checkpoint():
+            self.session.host.copy_to_clipboard(printable(path))
+            self.session.host.tell(f"Copied {path}")  # the terminal may ignore the clipboard, so it is shown too
+        else:
+            self.session.host.tell("The log names no checkpoint to go back to.")
 
     def open_job(self) -> None:
         def answered(target: str) -> None:

@@ -50,9 +50,16 @@ def test_a_new_alert_elsewhere_rings_once_and_history_does_not(logs):
             logs.append("[b]new", log_text(steps, jump_at(210)))
             await pilot.pause()
         await pilot.pause()
-        assert bells == [1]
         assert "[b]new.log (tab 2): loss" in shown(app)
         assert app._window_title == "✖ [b]new.log - spiketail"
+
+        logs.append("[b]new", log_text(range(300, 320), lambda _: float("nan")))
+        await pilot.pause()
+        await pilot.pause()
+        assert "[b]new.log (tab 2): non-finite loss" in shown(app)
+        assert bells == [1]
+        await pilot.press("n")
+        assert "Non-finite loss at step 300" in shown(app)
 
     drive(logs.monitor, script)
 

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from tui_screen import Screen, healthy_loss, log_text
+from tui_screen import Screen, healthy_loss, log_text, read_number
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_one_spike_and_one_nan_stay_marked_at_every_zoom(screen):
     go_to(screen, 7002)
     for _ in range(13):
         marks, top = screen.text.splitlines()[3:5]
-        assert "↑ 1e15" in marks or "1e15┤" in top
+        assert "↑ 1e15" in marks or read_number(y_labels(screen)[0]) >= 8e14
         assert "×" in top
         screen.press("+")
 
@@ -82,7 +82,7 @@ def test_the_start_of_a_loss_that_falls_far_is_in_view(screen):
 def test_the_log_axis_survives_zero_and_marks_it(screen):
     chart(screen, log_text(range(40), lambda n: 0 if n == 20 else 10 ** (-n / 10)))
     assert "log y" in screen.press("y")
-    assert y_labels(screen) == ["1", "0.1", "0.01", "0.001"]
+    assert y_labels(screen) == ["1", "0.1", "0.01", "0.001", "1e-4"]
     assert "↓" in screen.text.partition("└")[0]
 
 
@@ -99,10 +99,10 @@ def test_smoothing_is_drawn_over_the_raw_curve(screen):
     assert rows_of("faint") >= raw - 2
 
 
-def test_x_as_time_adds_up_step_times_and_as_tokens_uses_the_count(screen):
+def test_x_as_training_time_adds_up_step_times_and_as_tokens_uses_the_count(screen):
     chart(screen, log_text(range(1, 101), extra=lambda n: f" | step_time {2 if n <= 50 else 4}s | tokens {n * 5000}"))
-    assert "step 100 · time 5m" in screen.press("x")
-    assert "step 50 · time 1m 40s" in go_to(screen, 50)
+    assert "step 100 · training time 5m" in screen.press("x")
+    assert "step 50 · training time 1m 40s" in go_to(screen, 50)
     assert "step 50 · tokens 250k" in screen.press("x")
     assert "x: " not in screen.press("x")
 
@@ -110,7 +110,7 @@ def test_x_as_time_adds_up_step_times_and_as_tokens_uses_the_count(screen):
 def test_x_says_when_the_log_has_neither(screen):
     chart(screen, log_text(range(1, 20)))
     screen.press("x")
-    assert "need a step time" in screen.told[-1]
+    assert "needs timestamps, step times" in screen.told[-1]
 
 
 def test_steps_that_were_run_again_are_dimmed(screen):
@@ -136,7 +136,7 @@ def test_a_click_places_the_cursor(screen):
 def test_a_step_that_is_no_number_is_refused(screen):
     chart(screen, log_text(range(1, 20)))
     assert "step 19" in go_to(screen, "nan")
-    assert "is not a step" in screen.told[-1]
+    assert "is not a place" in screen.told[-1]
 
 
 def test_the_first_frame_of_a_chart_tells_only_of_the_cursors_column(screen):

@@ -16,13 +16,13 @@ def sweep(screen, count):
 
 
 def listed(screen):
-    return re.findall(r"^│.{1,8}[○●✖▲] (\S+)\.log", screen.text, re.MULTILINE)
+    return re.findall(r"^│.{1,8}[○●✖▲✔?] +(\S+)\.log", screen.text, re.MULTILINE)
 
 
 def test_the_table_puts_the_worst_first_and_enter_opens_it(screen):
     screen.open(good=log_text(range(1, 300)), bad=log_text(range(1, 300), jump_at(220)))
     assert listed(screen) == ["bad", "good"]
-    assert "at 220" in screen.line("2 ✖ bad.log  running")
+    assert "at 220" in screen.line("bad.log   running")
     assert "2 jobs" not in screen.press("enter")
     assert "tab" in screen.style("bad.log")
     assert "2 jobs" in screen.press("escape")
@@ -84,8 +84,8 @@ def test_compare_shows_the_marked_jobs_at_the_cursor(screen):
     sweep(screen, 3)
     text = screen.press("space", "down", "space", "c")
     assert "loss across 2 jobs" in text
-    assert re.findall(r"━ (\S+)\.log +(\S+)", text) == [("run002", "96.5"), ("run000", "97")]
-    assert re.findall(r"━ (\S+)\.log +(\S+)", screen.press("home")) == [("run002", "99.4"), ("run000", "99.9")]
+    assert re.findall(r"━ +(\S+)\.log +(\S+)", text) == [("run002", "96.5"), ("run000", "97")]
+    assert re.findall(r"━ +(\S+)\.log +(\S+)", screen.press("home")) == [("run002", "99.4"), ("run000", "99.9")]
     assert "grad_norm across" in screen.press("tab")
 
 
@@ -93,14 +93,18 @@ def test_compare_holds_a_sweep_of_27(tmp_path):
     screen = Screen(tmp_path, size=(80, 24))
     sweep(screen, 27)
     assert "across 27 jobs" in screen.press("c")
-    screen.press(*["up"] * 26)
-    assert "90.5" in screen.line("▸━ run026")
-    assert "27 ● run026.log" in screen.press("enter")
+    assert re.search(r"▸ 1 +━ +run026.log +90.5 ", screen.text)
+    screen.press(*["down"] * 26)
+    assert re.search(r"▸27 +━ +run000.log +97 ", screen.text)
+    assert "run026" in screen.text, "the leader stays in view"
+    screen.press("enter")
+    assert "tab" in screen.style("run000")
 
 
 def test_long_names_are_cut_down_to_what_tells_them_apart(screen):
+    screen.size = (70, 24)
     screen.open(**{f"pretrain-llama-lr{rate}-cosine-warmup2000": log_text(range(9)) for rate in ("1e-4", "3e-4")})
-    assert re.findall(r"● (\S+) +running", screen.text) == ["lr1e-4", "lr3e-4"]
+    assert re.findall(r"[●?] +(\S+) +running", screen.text) == ["lr1e-4", "lr3e-4"]
 
 
 def test_compare_by_tokens_matches_jobs_with_different_batches(screen):
@@ -108,15 +112,15 @@ def test_compare_by_tokens_matches_jobs_with_different_batches(screen):
         small=log_text(range(1, 41), extra=lambda n: f" | tokens {n * 1000}"),
         large=log_text(range(1, 41), extra=lambda n: f" | tokens {n * 4000}"),
     )
-    assert "tokens 20k" in screen.press("c", "x", "g", "5", "enter")
-    assert f"{healthy_loss(20):.4g}" in screen.line("━ small")
-    assert f"{healthy_loss(5):.4g}" in screen.line("━ large")
+    assert "tokens 20k" in screen.press("c", "x", "g", *"20k", "enter")
+    assert f"{healthy_loss(20):.4g}" in screen.line("━  small")
+    assert f"{healthy_loss(5):.4g}" in screen.line("━  large")
 
 
 def test_a_long_value_is_not_cut_in_the_table(tmp_path):
     screen = Screen(tmp_path, size=(80, 24))
     screen.open(a=log_text(range(1, 9)), b=log_text(range(1, 9), lambda _: -3.51e-10))
-    assert "-3.51e-10" in screen.line("b.log running")
+    assert "-3.51e-10" in screen.line("b.log  running")
 
 
 def test_the_notice_of_a_mistyped_target_can_be_hidden(tmp_path):

@@ -53,14 +53,17 @@ def test_the_log_follows_until_it_is_scrolled(screen):
     assert "500▸step 500 |" in screen.press(":", *"500", "enter")
 
 
-def test_search_goes_both_ways_and_says_when_it_finds_nothing(screen):
+def test_search_goes_both_ways_and_round_the_ends(screen):
     screen.open(run="".join("a Needle [b]\n" if n in (100, 2000) else "hay\n" for n in range(1, 3001)))
     assert "2000▸a Needle [b]" in screen.press("L", "/", *"needle [", "enter")
     assert "match" in screen.style("Needle")
     assert "100▸a Needle" in screen.press("N")
-    assert "100▸a Needle" in screen.press("N")
-    assert "is not above" in screen.told[-1]
-    assert "2000▸" in screen.press("n")
+    assert "/needle [: 1 of 2" in screen.text
+    assert "2000▸a Needle" in screen.press("N")
+    assert screen.told == ["Went on from the bottom."]
+    assert "100▸" in screen.press("n")
+    assert "100▸" in screen.answer("/", "thread")
+    assert screen.told[-1] == "'thread' is not in this file."
 
 
 def test_long_lines_wrap_or_scroll_and_redraws_collapse(screen):

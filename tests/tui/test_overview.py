@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from importlib.resources import files
 
@@ -18,7 +19,8 @@ def test_a_healthy_job_shows_its_step_loss_and_metrics_and_no_banner(screen):
     text = screen.open(run=log_text(range(1, 201)))
     assert "step 200" in text
     assert f"loss {healthy_loss(200):.4g}" in text
-    assert "1.04" in screen.line("grad_norm")
+    assert "1.04" in screen.line("│ grad_norm")
+    assert "● Nothing looks wrong in loss and grad_norm." in text
     assert "✖" not in text
     assert "alerts" not in text
 
@@ -58,11 +60,20 @@ def test_an_alert_is_written_as_text(screen):
     assert "220  step 220 | loss" in screen.clipboard
 
 
-def test_n_walks_through_the_alerts(screen):
-    screen.open(run=log_text(range(1, 500), lambda n: float("nan") if n >= 450 else jump_at(220)(n)))
+def test_one_blow_up_is_one_banner_line_and_one_alert_to_walk_through(screen):
+    text = screen.open(run=log_text(range(1, 500), lambda n: float("nan") if n >= 450 else jump_at(220)(n)))
+    assert text.splitlines()[1].startswith(" ✖ NON-FINITE LOSS at step 450")
+    assert re.match(r" +Began with loss \w+ at step 220", text.splitlines()[2])
+    assert "alerts 1 open" in text
+    assert re.search(r"at step 450.*1 of 1", screen.press("n").splitlines()[1])
+    assert "at step 220" in screen.press("left").splitlines()[1]
+
+
+def test_n_walks_through_the_incidents(screen):
+    screen.open(run=log_text(range(1, 900), lambda n: healthy_loss(n) + 9 * (220 <= n < 230 or n >= 700)))
+    assert "at step 700" in screen.press("n").splitlines()[1]
     assert "at step 220" in screen.press("n").splitlines()[1]
-    assert "at step 450" in screen.press("n").splitlines()[1]
-    assert "at step 220" in screen.press("N").splitlines()[1]
+    assert "at step 700" in screen.press("N").splitlines()[1]
 
 
 def test_the_alert_names_the_checkpoint_to_return_to(screen):

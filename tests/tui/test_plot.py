@@ -3,8 +3,11 @@ import sys
 
 import numpy as np
 import pytest
-from spiketail.tui.model.axes import XScale, YScale, compact
+from spiketail.tui.model.axes import XScale, compact
+from spiketail.tui.model.curves import cut_at_edges
+from spiketail.tui.model.y_axis import YScale
 from spiketail.tui.parts.plot import trace_curves
+from tui_screen import read_number
 
 
 def picture(x, y, width, height):
@@ -67,7 +70,30 @@ def test_axis_labels_are_short(value, label):
 @pytest.mark.parametrize(
     "values", [[], [0], [5], [1e15], [-1.7e308, 1.7e308], [5e-324, 1e-323], [1, 1 + 1e-15], [-3, -1], [np.nan, np.inf]]
 )
-def test_any_values_give_an_axis_with_ticks_on_it(values, base):
-    ticks = YScale.fit(np.array(values, float), base).ticks(4)
-    assert all(-1e-6 <= position <= 1 + 1e-6 and label for position, label in ticks)
-    assert ticks
+@pytest.mark.parametrize("rows", [1, 2, 5, 30])
+def test_any_values_give_an_axis_with_labels_on_it(values, base, rows):
+    scale, labels = YScale.fit(np.array(values, float), base).labelled(rows)
+    assert labels
+    assert all(0 <= row < rows and label for row, label in labels.items())
+    assert np.isfinite([scale.value_at(0), scale.value_at(1)]).all()
+
+
+@pytest.mark.parametrize("base", [None, 2, 10])
+def test_a_labels_value_is_drawn_in_the_middle_of_its_row_and_all_values_fit(base):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        rows, size = int(rng.integers(1, 40)), 10 ** rng.uniform(-6, 6)
+        values = size * (
+            10 ** rng.uniform(0, rng.choice([0.01, 1, 6]), 2) if base else rng.normal(rng.integers(9), 1, 2)
+        )
+        scale, labels = YScale.fit(values, base).labelled(rows)
+        assert (np.abs(scale.position(values) - 0.5) < 0.5 + 1e-6).all()
+        for row, label in labels.items():
+            dot = scale.position(np.array([read_number(label)]))[0] * (4 * rows - 1)
+            assert abs(dot - (4 * (rows - 1 - row) + 1.5)) <= 1 + 1e-4
+
+
+def test_a_curve_ends_where_it_leaves_the_chart():
+    x, y = cut_at_edges(np.array([0, 0.2, 0.6, 1]), np.array([0, 2, 2, -2]))
+    np.testing.assert_allclose(x, [0, 0.1, 0.2, 0.6, 0.7, 0.8, 1])
+    np.testing.assert_allclose(y, [0, 1, np.nan, np.nan, 1, 0, np.nan])

@@ -60,7 +60,7 @@ def check_that_drawing_only_draws(screen):
 
     trace, before, grid = screen.monitor.trace, state_of(vars(screen.workspace)), Grid(*screen.size, screen.ascii_only)
     # The monitor is swapped for one that has no way to start a read.
-    with patch.object(screen.session, "monitor", SimpleNamespace(trace=from_memory)):
+    with patch.object(screen.session, "monitor", SimpleNamespace(trace=from_memory, clock=screen.monitor.clock)):
         screen.workspace.draw(grid.area)
     assert state_of(vars(screen.workspace)) == before
     assert grid.text() == screen.text

@@ -45,8 +45,22 @@ def to_ascii(text: str) -> str:
     return text.translate(_ASCII).encode("ascii", "replace").decode()
 
 
-def wrap(text: str, width: int, indent: str = "") -> list[str]:
-    return textwrap.wrap(printable(text), max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
+def wrap(text: str, width: int, indent: str = "", most: int | None = None) -> list[str]:
+    """The text as lines. If it needs more than `most`, the last ends in an ellipsis."""
+    width = max(width, len(indent) + 2)
+    return textwrap.wrap(
+        printable(text), width, subsequent_indent=indent, break_on_hyphens=False, max_lines=most, placeholder="…"
+    )
+
+
+def wrap_path(path: str, width: int) -> list[str]:
+    """A path as lines, broken after a slash wherever that is possible."""
+    lines = [""]
+    for part in re.findall(rf"[^/]{{0,{max(width - 1, 1)}}}/?", printable(path)):
+        if len(lines[-1]) + len(part) > width:
+            lines.append("")
+        lines[-1] += part
+    return lines
 
 
 def dotted(*phrases: object) -> str:

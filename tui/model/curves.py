@@ -7,9 +7,12 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...series import Floats, Trace
+from ...series import Floats, Ints, Trace
 
 Curve = tuple[Floats, Floats]  # steps and values; a NaN value is a gap
+
+_SMOOTHING_CELLS = 24  # across the width of a moving average
+_MOST_CELLS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +49,7 @@ def split_superseded(trace: Trace) -> tuple[Trace, Trace]:
 
 
 def outline(trace: Trace) -> Curve:
-    """A line through the ends and extremes of every bucket, broken at a NaN and where the step goes back."""
+    """A line through the ends and extremes of every bucket, broken at a NaN and at a restart."""
     start, stop = trace.first_steps.astype(float), trace.last_steps.astype(float)
     middle = (start + stop) / 2
     falls = trace.first > trace.last
@@ -55,23 +58,54 @@ def outline(trace: Trace) -> Curve:
     steps = np.column_stack([start, middle, middle, stop]).ravel()
     extremes = np.where(falls, [trace.high, trace.low], [trace.low, trace.high])
     values = np.column_stack([first, *extremes, last]).ravel()
-    breaks = 4 * (np.flatnonzero(start[1:] < start[:-1]) + 1)
+    breaks = 4 * _restarts(trace)
     return np.insert(steps, breaks, np.nan), np.insert(values, breaks, np.nan)
 
 
-def smoothed(trace: Trace, share: float, limits: tuple[float, float]) -> Curve:
-    """A centred moving average over this share of the trace. Values are first held within the limits."""
-    values = trace.mean
-    known = np.isfinite(values)
+def scatter(trace: Trace) -> Curve:
+    """The last point of each bucket, with no line between them."""
+    gaps = np.full(len(trace), np.nan)
+    return np.column_stack([trace.last_steps, gaps]).ravel(), np.column_stack([trace.last, gaps]).ravel()
+
+
+def _restarts(trace: Trace) -> Ints:
+    """The indices of the buckets that no line may lead to, as nothing was logged between them and the one before."""
+    return np.flatnonzero((np.diff(trace.segments) != 0) | (trace.first_steps[1:] < trace.first_steps[:-1])) + 1
+
+
+def middles(trace: Trace) -> Floats:
+    return trace.first_steps / 2 + trace.last_steps / 2
+
+
+def smoothed(trace: Trace, width: float, limits: tuple[float, float] = (-1e300, 1e300)) -> Curve:
+    """A centred moving average, so many steps wide, at each bucket. Values are first held within the limits."""
+    steps, known = middles(trace), np.isfinite(trace.mean)
     if not known.any():
         return np.empty(0), np.empty(0)
-    reach = max(round(share * len(trace) / 2), 1)
-    weights = np.hanning(2 * reach + 3)[1:-1]
+    # The points are gathered into cells of equal width, so that unevenly logged runs are smoothed alike.
+    cell = max(width / _SMOOTHING_CELLS, np.ptp(steps) / _MOST_CELLS) or 1
+    cells = np.rint((steps - steps.min()) / cell).astype(int)
+    weights = (trace.counts - trace.nonfinite) / trace.counts.sum()
+    window, reach = np.hanning(_SMOOTHING_CELLS + 3)[1:-1], _SMOOTHING_CELLS // 2
     total, weight = (
-        np.convolve(column, weights / weights.sum())[reach:-reach]
-        for column in (np.where(known, np.clip(values, *limits), 0), known.astype(float))
+        np.convolve(np.bincount(cells, column), window)[reach:-reach][cells]
+        for column in (np.where(known, np.clip(trace.mean, *limits), 0) * weights, weights)
     )
-    return trace.first_steps / 2 + trace.last_steps / 2, np.where(known, total / np.maximum(weight, 1e-9), np.nan)
+    values = np.divide(total, weight, out=np.full(len(trace), np.nan), where=known)
+    return np.insert(steps, _restarts(trace), np.nan), np.insert(values, _restarts(trace), np.nan)
+
+
+def cut_at_edges(x: Floats, y: Floats) -> Curve:
+    """A curve whose y is shown from 0 to 1, ended wherever it leaves that range. It would else run along the edge."""
+    if not ((y < 0) | (y > 1)).any():
+        return x, y
+    y = y.clip(-1e9, 1e9)  # the logarithm of 0 is infinite
+    for edge in (0.0, 1.0):
+        before = np.flatnonzero((y[:-1] - edge) * (y[1:] - edge) < 0)
+        share = (edge - y[before]) / (y[before + 1] - y[before])
+        x = np.insert(x, before + 1, x[before] + share * (x[before + 1] - x[before]))
+        y = np.insert(y, before + 1, edge)
+    return x, np.where((y < -1e-9) | (y > 1 + 1e-9), np.nan, y)
 
 
 def sample_at(trace: Trace, step: int) -> Sample | None:

@@ -9,13 +9,15 @@ from statistics import median
 
 from ...series import Summary
 from ...series.formatting import number
-from .shorten import LAYER
+from ...series.roles import LAYER
 
 _FEWEST_LAYERS = 3  # with fewer there is no typical layer to compare with
 
 
 @dataclass
 class Group:
+    """The series under one heading."""
+
     prefix: str  # empty for the series that have none
     names: list[str] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)  # for a family of layers: how far each has, in words

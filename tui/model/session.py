@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from ...detectors.alert import Alert
+from ...detectors.alert import Incident
+from ...monitor.leaderboard import differing_settings
 from ...monitor.snapshot import JobSnapshot, Snapshot
 from ...series import Trace
+from ...series.roles import ranked
 from ..grid.area import Grid
 from ..grid.prompt import Prompt
 from ..grid.toasts import Toast
 from .axes import XScale
 from .curves import Sample, sample_at
-from .ranking import ranked_names
 from .shorten import distinct_parts, shorten
-from .status import pressing_first
+from .status import worst_first
 
 if TYPE_CHECKING:
     from ...monitor.engine.monitor import Monitor
@@ -51,25 +52,41 @@ class Session:
         self.prompt: Prompt | None = None
         self.toasts: list[Toast] = []
         self.marked: set[int] = set()
-        self.listed: list[int] | None = None  # the jobs that pass the table's filter, if it has one
+        self.listed: list[int] | None = None  # the jobs in the table as it is filtered and sorted, once it is shown
         self.pinned: list[str] = []
         self.can_plot = can_plot  # false until plotext has been imported
-        self._acknowledged: set[tuple[int, str, str]] = set()
+        self.unseen: list[tuple[int, str | None]] = []  # by job and id, the incidents that rang and are yet to be seen
+        self._acknowledged: set[tuple[object, ...]] = set()
+        self._differing: list[str] | None = None
+        self._names: dict[int, str] = {}
+        self._longest_name = 0
         self._short_names: dict[int, str] = {}
-        self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []
+        self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []  # for which job and pins
         self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}
 
     def update(self, snapshot: Snapshot) -> None:
+        before, self.jobs = self.jobs, {job.id: job for job in snapshot.jobs}
         self.snapshot = snapshot
-        self.jobs = {job.id: job for job in snapshot.jobs}
+        changed = (job for job in snapshot.jobs if job is not before[job.id])
+        if before.keys() != self.jobs.keys() or any(job.settings != before[job.id].settings for job in changed):
+            self._differing = None
         self.marked &= self.jobs.keys()
-        self._short_names = dict(zip(self.jobs, distinct_parts([job.name for job in snapshot.jobs]), strict=True))
+        if (names := {job.id: job.name for job in snapshot.jobs}) != self._names:
+            self._names, self._longest_name = names, max(map(len, names.values()), default=0)
+            self._short_names = dict(zip(names, distinct_parts(list(names.values())), strict=True))
+
+    def differing_settings(self) -> list[str]:
+        """Among all the jobs. Remembered, as 200 jobs may have a thousand settings each."""
+        if self._differing is None:
+            self._differing = differing_settings(self.snapshot.jobs)
+        return self._differing
 
     def tab_of(self, job: JobSnapshot) -> int:
         return list(self.jobs).index(job.id) + 1
 
     def job_name(self, job: JobSnapshot, width: int) -> str:
-        return job.name if len(job.name) <= width else shorten(self._short_names[job.id], width)
+        """All names are whole, or all are cut down to what tells them apart, so that a list of them reads evenly."""
+        return job.name if self._longest_name <= width else shorten(self._short_names[job.id], width)
 
     def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:
         """A series over the whole run, or the steps of `x`, from memory."""
@@ -106,25 +123,36 @@ class Session:
 
     def line_of(self, job: JobSnapshot, name: str, sample: Sample | None) -> tuple[str, int] | None:
         """The log and line of a point, unless that text is gone or has not been counted yet."""
-        path = self.monitor.path_of(job.id, name, sample.segment) if sample and sample.line else None
-        return (path, sample.line) if path and sample else None
+        return self.monitor.locate(job.id, name, sample.segment, sample.line) if sample and sample.line else None
 
-    def acknowledged(self, job: JobSnapshot, alert: Alert) -> bool:
-        return (job.id, alert.id, alert.severity) in self._acknowledged  # so an alert that escalates comes back
+    def acknowledged(self, job: JobSnapshot, incident: Incident) -> bool:
+        return _gravity(job, incident) in self._acknowledged
 
-    def toggle_acknowledged(self, job: JobSnapshot, alert: Alert) -> None:
-        self._acknowledged ^= {(job.id, alert.id, alert.severity)}
+    def toggle_acknowledged(self, job: JobSnapshot, incident: Incident) -> None:
+        self._acknowledged ^= {_gravity(job, incident)}
 
-    def demands(self, job: JobSnapshot) -> list[Alert]:
-        """The open alerts that nobody has acknowledged, most pressing first."""
-        alerts = pressing_first(job.diagnosis.alerts)
-        return [alert for alert in alerts if alert.open and not self.acknowledged(job, alert)]
+    def unacknowledged(self, job: JobSnapshot) -> list[Incident]:
+        """The open incidents that nobody has acknowledged, worst first."""
+        incidents = worst_first(job.diagnosis.incidents)
+        return [incident for incident in incidents if incident.open and not self.acknowledged(job, incident)]
 
     def ranked_names(self, job: JobSnapshot) -> list[str]:
-        """Remembered for one job, as there may be thousands of names to sort."""
+        """A job's series, most telling first. Remembered for one job, as there may be thousands of names to sort."""
         if self._ranked[0] is not job or self._ranked[1] != self.pinned:
-            self._ranked = job, list(self.pinned), ranked_names(job, self.pinned)
+            first = [*self.pinned, *(alert.metric for alert in job.diagnosis.alerts if alert.open)]
+            series = {name: job.series.get(name) for name in (*job.series, *job.provisional)}
+            self._ranked = job, list(self.pinned), ranked(job.roles, series, first)
         return self._ranked[2]
+
+
+def lead_name(job: JobSnapshot) -> str | None:
+    """The series that stands for a job: its headline, or failing that its most telling one."""
+    return job.roles.headline or next(iter(ranked(job.roles, job.series)), None)
+
+
+def _gravity(job: JobSnapshot, incident: Incident) -> tuple[object, ...]:
+    """What is acknowledged. An incident that becomes graver no longer matches, so it returns to the banner."""
+    return job.id, incident.id, incident.severity, incident.rank
 
 
 def _hidden_steps(trace: Trace, step: int) -> XScale | None:

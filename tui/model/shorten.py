@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-LAYER = re.compile(r"(?:layers?|blocks?|\bh)[._/]?\d+|\.\d+(?=\.)", re.IGNORECASE)
+from ...series.roles import LAYER
+
 _WORD_END = re.compile(r"(?<=[-_./ ])(?<!\de-)(?!(?<=\d\.)\d)")  # not within 3e-4 or 0.1
-_FILLER = re.compile(r"\bmodel\.|\btransformer\.|\.weight$|\.(?:log|out|txt)$")
+_FILLER = re.compile(r"\bmodel\.|\btransformer\.|\.weight$")
+_EXTENSION = re.compile(r"\.(?:log|out|txt)$")
 _PER_SECOND = re.compile(r"[ _]per[ _]sec(?:ond)?(?![a-z])")
 _LONG_WORD = re.compile(r"([A-Za-z][a-z]{3})[a-z]{2,}")
 # A remark in brackets, or a leading folder other than the one that tells evaluation from training.
@@ -21,7 +23,7 @@ def _shared(words: list[list[str]]) -> int:
 
 def distinct_parts(names: Sequence[str]) -> list[str]:
     """Each name without the whole words that all of them begin and end with, as the runs of a sweep do."""
-    words = [_WORD_END.split(name) for name in names]
+    words = [_WORD_END.split(_EXTENSION.sub("", name)) for name in names]
     head, tail = _shared(words), _shared([split[::-1] for split in words])
     parts = ("".join(split[head : len(split) - tail]).rstrip("-_. ") for split in words)
     return [part or name for part, name in zip(parts, names, strict=True)]
@@ -43,8 +45,15 @@ def shorten(name: str, width: int) -> str:
     return f"{name[:head]}…{name[head + 1 - width :]}"
 
 
-def file_name(path: str) -> str:
-    return "stdin" if path == "-" else path.rpartition("/")[2]
+def file_names(paths: Sequence[str]) -> dict[str, str]:
+    """Each path without the folders that all of them share."""
+    shared = _shared([path.split("/")[:-1] for path in paths])
+    return {path: "stdin" if path == "-" else path.split("/", shared)[-1] for path in paths}
+
+
+def tail_of(path: str, width: int) -> str:
+    """The end of a path, which says most."""
+    return path if len(path) <= width else "…" + path[len(path) + 1 - max(width, 1) :]
 
 
 def labels(names: Sequence[str], width: int) -> list[str]:

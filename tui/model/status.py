@@ -1,108 +1,93 @@
-"""How a job or an alert is summed up. Each colour comes with a glyph, so that colour is never the only signal."""
+"""How a job or an incident is summed up. Each colour comes with a glyph, so that colour is never the only signal."""
 
 from __future__ import annotations
 
-import re
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...detectors.alert import Alert
+from ...detectors.alert import Alert, Incident
+from ...monitor.leaderboard import Standing, standing
 from ...monitor.snapshot import JobSnapshot
 from ...series.formatting import duration, number
 
 
-class Health(NamedTuple):
-    """Sorts worst first."""
+class Mark(NamedTuple):
+    """A glyph and its style, which can be written as a span."""
 
-    rank: int
     glyph: str
     style: str
 
-    @property
-    def span(self) -> tuple[str, str]:
-        return self.glyph, self.style
+
+MARKS = {
+    Standing.CRITICAL: Mark("✖", "critical"),
+    Standing.WARNING: Mark("▲", "warning"),
+    Standing.LOADING: Mark("◌", "dim"),
+    Standing.UNCHECKED: Mark("?", "dim"),
+    Standing.RUNNING: Mark("●", "good"),
+    Standing.QUIET: Mark("○", "dim"),
+    Standing.CANCELLED: Mark("■", "dim"),
+    Standing.FINISHED: Mark("✔", "good"),
+}
+CRITICAL, WARNING, FINE = MARKS[Standing.CRITICAL], MARKS[Standing.WARNING], MARKS[Standing.FINISHED]
 
 
-CRITICAL = Health(0, "✖", "critical")
-WARNING = Health(1, "▲", "warning")
-CHECKING = Health(2, "◌", "dim")
-RUNNING = Health(3, "●", "good")
-QUIET = Health(4, "○", "dim")
-CANCELLED = Health(5, "■", "dim")
-FINE = Health(6, "✔", "good")
+def job_mark(job: JobSnapshot) -> Mark:
+    return MARKS[standing(job)]
 
 
-def severity_of(alert: Alert) -> Health:
-    return CRITICAL if alert.severity == "critical" else WARNING
+def severity_mark(trouble: Alert | Incident) -> Mark:
+    return CRITICAL if trouble.severity == "critical" else WARNING
 
 
-def alert_health(alert: Alert) -> Health:
-    return severity_of(alert) if alert.open else FINE
-
-
-def health(job: JobSnapshot) -> Health:
-    state = job.diagnosis.state
-    troubles = [severity_of(alert) for alert in job.diagnosis.alerts if alert.open]
-    if state == "failed" or CRITICAL in troubles:
-        return CRITICAL
-    if troubles or job.problem or state == "stalled":
-        return WARNING
-    if job.loading is not None:
-        return CHECKING
-    return {"running": RUNNING, "finished": FINE, "cancelled": CANCELLED}.get(state, QUIET)
+def incident_mark(incident: Incident) -> Mark:
+    return severity_mark(incident) if incident.open else FINE
 
 
 def state_words(job: JobSnapshot) -> str:
     if job.loading is not None:
         return "checking history"
-    diagnosis = job.diagnosis
-    if diagnosis.state == "failed" and diagnosis.cause:
-        return f"failed: {diagnosis.cause.replace('_', ' ')}"
-    return diagnosis.state
+    return job.diagnosis.state if job.diagnosis.certain else f"probably {job.diagnosis.state}"
 
 
-def pressing_first(alerts: tuple[Alert, ...]) -> list[Alert]:
-    """Open alerts, worst and then oldest first, as the first is likeliest the cause; then the rest, newest first."""
-    recovered = [alert for alert in reversed(alerts) if not alert.open]
-    return sorted((alert for alert in alerts if alert.open), key=severity_of) + recovered
+def cause_words(cause: str | None) -> str:
+    """Why a job or an attempt ended."""
+    known = {"oom": "out of memory", "nccl": "NCCL error", "cuda_error": "CUDA error", "traceback": "exception"}
+    return known.get(cause or "") or (cause or "").replace("_", " ")
 
 
-_TITLES = {
-    "nonfinite": "non-finite {}",
-    "grad_spike": "gradient spike",
-    "scale_collapse": "loss scale collapse",
-    "overfit": "overfitting",
-    "rule": "rule on {}",
-} | {kind: f"{{}} {kind}" for kind in ("spike", "shift", "divergence", "collapse")}
+def worst_first(incidents: Sequence[Incident]) -> list[Incident]:
+    """Open incidents, red and then oldest first, as the first is likeliest the cause; then the rest, newest first."""
+    still_open = [incident for incident in incidents if incident.open]
+    recovered = [incident for incident in reversed(incidents) if not incident.open]
+    return sorted(still_open, key=lambda incident: incident.severity != "critical") + recovered
 
 
-def alert_title(alert: Alert) -> str:
-    return _TITLES.get(alert.kind, alert.kind).format(alert.metric or "value")
+def first_sign(incident: Incident) -> Alert:
+    """The alert with which an incident began, at the severity that it has now."""
+    return next(alert for alert in incident.alerts if alert.severity == incident.severity)
 
 
-def axis_of(job: JobSnapshot) -> str:
-    """What the x axis counts. A log that never gives a step is plotted one report after another."""
-    return "report" if job.facts.step is None else job.facts.axis
+def onset(alert: Alert) -> str:
+    return "" if alert.start_step is None else f" at {alert.axis} {alert.start_step:,}"
 
 
-def onset(job: JobSnapshot, alert: Alert) -> str:
-    return "" if alert.start_step is None else f" at {job.facts.axis} {alert.start_step:,}"
-
-
-def gist(alert: Alert) -> str:
-    """The message without its step, for where that is already shown."""
-    step = rf" (?:at|since|from) \w+ {alert.start_step:,}(?!,?\d)" if alert.start_step is not None else "$"
-    return re.sub(step, "", alert.message, count=1)
-
-
-def headline(job: JobSnapshot, alert: Alert) -> str:
-    return alert_title(alert) + onset(job, alert)
-
-
-def latest(job: JobSnapshot, name: str) -> tuple[int, float] | None:
-    """The newest step and value of a series, provisional or not."""
-    return job.provisional.get(name) or (job.series[name].last if name in job.series else None)
+def progress_words(job: JobSnapshot) -> str:
+    facts = job.facts
+    if facts.step is None:
+        return ""
+    return f"{facts.step:,}/{facts.total_steps:,}" if facts.total_steps else f"{facts.step:,}"
 
 
 def value_span(name: str, value: float, style: str = "") -> tuple[str, str]:
     text = duration(value) if name == "step_time" else number(value)
-    return text, style if abs(value) < float("inf") else "critical bold"
+    return text, style if math.isfinite(value) else "critical bold"
+
+
+def latest_span(job: JobSnapshot, name: str, style: str = "") -> tuple[str, str]:
+    """A series' newest value. If the log ends in the middle of that number, it is followed by an ellipsis."""
+    whole, newest = job.series.get(name), job.provisional.get(name)
+    if newest and math.isfinite(newest[1]) and (whole is None or newest != whole.last):
+        return value_span(name, newest[1])[0] + "…", "dim"
+    point = newest or (whole and whole.last)
+    return value_span(name, point[1], style) if point else ("", "")

@@ -13,7 +13,7 @@ _ALWAYS_WIDTH = 17  # of "? help  q quit"
 def draw_footer(row: Area, keys: Sequence[Key], always: Sequence[Key], press: Callable[[str], object]) -> None:
     """As many of the keys as fit, in order, and on the right those that are always shown."""
     left, right = row.cut_right(_ALWAYS_WIDTH)
-    _draw_hints(left, keys, press)
+    _draw_hints(left.part(width=left.width - 1), keys, press)
     _draw_hints(right, always, press)
 
 

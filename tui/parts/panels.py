@@ -1,4 +1,4 @@
-"""Pieces that more than one view draws."""
+"""Small pieces that more than one view draws: bars, sparklines and numbered lines."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..grid.area import Area, Span
 from ..model.curves import split_superseded
 from ..model.session import Session
 from ..model.shorten import shorten
-from ..model.status import latest, severity_of, value_span
+from ..model.status import latest_span, severity_mark
 
 # Each phase has a texture as well as a colour. A log has either forward and backward, or compute.
 PHASE_LOOKS = {
@@ -52,13 +52,13 @@ def metric_row(
     value_width: int = VALUE_WIDTH,
 ) -> None:
     """A name, a sparkline, the latest value, and the glyph of any open alert on it."""
-    trouble = min((severity_of(a) for a in job.diagnosis.alerts if a.open and a.metric == name), default=None)
+    alerts = [alert for alert in job.diagnosis.alerts if alert.open and alert.metric == name]
+    trouble = severity_mark(max(alerts, key=lambda alert: alert.severity == "critical")) if alerts else None
     pin = "★ " if name in session.pinned else ""
     row.part(width=name_width).write(0, 0, (pin, "warning"), shorten(label or name, name_width - len(pin)))
     line = row.part(name_width + 1, width=row.width - name_width - value_width - 4)
     spark(session, job, name, line, trouble.style if trouble else "spark")
-    if point := latest(job, name):
-        row.right(0, " ", value_span(name, point[1], "bold"), " ", trouble.span if trouble else " ")
+    row.right(0, " ", latest_span(job, name, "bold"), " ", trouble or " ")
 
 
 def share_out(shares: Floats, cells: int) -> Ints:
@@ -86,14 +86,24 @@ def draw_split(area: Area, timing: Mapping[str, float]) -> Area:
     return area.part(y=len(phases) + 2)
 
 
-def draw_legend(area: Area, timing: Mapping[str, float]) -> None:
+def legend_lines(timing: Mapping[str, float], width: int) -> list[list[Span]]:
     """The phases and their shares, flowing over as many rows as they need."""
-    x = y = 0
+    lines: list[list[Span]] = []
+    room = 0
     for phase in (phase for phase in PHASES if phase in timing):
-        entry = (PHASE_LOOKS[phase], (f" {phase} ", "dim"), (percent(timing[phase]), "bold"))
-        if x and x + area.measure(*entry) > area.width:
-            x, y = 0, y + 1
-        x = area.write(x, y, *entry) + 2
+        share = percent(timing[phase])
+        length = len(f"# {phase} {share}")
+        if length > room:
+            lines.append([])
+            room = width
+        lines[-1] += [PHASE_LOOKS[phase], (f" {phase} ", "dim"), (share, "bold"), "  "[: room - length]]
+        room -= length + 2
+    return lines
+
+
+def draw_legend(area: Area, timing: Mapping[str, float]) -> None:
+    for y, line in enumerate(legend_lines(timing, area.width)):
+        area.write(0, y, *line)
 
 
 def numbered_line(row: Area, number: int | str, digits: int, text: str, marked: bool = False) -> None:

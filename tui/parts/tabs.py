@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...monitor.leaderboard import standing
 from ..grid.area import Area, Span
 from ..model.session import Session
-from ..model.status import health
+from ..model.status import MARKS, job_mark
 
 # As room runs out the other tabs' names shrink, and then go, so that as many states as possible stay in sight.
 _NAME_WIDTHS = (60, 32, 24, 21, 18, 16, 14, 12, 10, 8, 0)
@@ -29,7 +30,7 @@ def draw_tabs(session: Session, row: Area, current: int | None, show_tab: Callab
         job = jobs[index]
         if job.id == current and width < 12:
             width = min(_CURRENT_NAME_WIDTH, row.width // 3)
-        return [(f" {index + 1} ", "dim"), health(job).span, f" {session.job_name(job, width)} " if width else " "]
+        return [(f" {index + 1} ", "dim"), job_mark(job), f" {session.job_name(job, width)} " if width else " "]
 
     def fitting(width: int, room: int) -> range:
         first = stop = centre = next((index for index, job in enumerate(jobs) if job.id == current), 0)
@@ -49,9 +50,9 @@ def draw_tabs(session: Session, row: Area, current: int | None, show_tab: Callab
     shown = fitting(width, room)
 
     if before := jobs[: shown.start]:
-        x = draw(x, [(f" ‹{len(before)} ", "dim"), min(map(health, before)).span, " "], shown.start)
+        x = draw(x, [(f" ‹{len(before)} ", "dim"), MARKS[min(map(standing, before))], " "], shown.start)
     for index in shown:
         x = draw(x, label(index, width), index + 1, jobs[index].id == current)
     if after := jobs[shown.stop :]:
-        count: list[Span] = [" ", min(map(health, after)).span, (f" {len(after)}› ", "dim")]
+        count: list[Span] = [" ", MARKS[min(map(standing, after))], (f" {len(after)}› ", "dim")]
         draw(row.width - row.measure(*count), count, shown.stop + 1)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
-from ...detectors.alert import Alert
+from ...detectors.alert import Incident
 from ...monitor.snapshot import JobSnapshot
 from ..grid.area import Area
 from ..grid.keys import SCROLLING, Key, KeyGroup
@@ -37,6 +37,10 @@ class View(ABC):
         job = over.chosen_job()
         return cls(over.session, job and job.id)
 
+    def for_job(self, overview: View) -> View | None:
+        """The same kind of view of another job, given that job's overview. None if there is none."""
+        return self.open_from(overview) if self.opener and not self.refusal(overview) else None
+
     @property
     def job(self) -> JobSnapshot:
         """Views are closed together with their job, so it is always there."""
@@ -65,14 +69,22 @@ class View(ABC):
     def chosen_job(self) -> JobSnapshot | None:
         return None if self.job_id is None else self.job
 
-    def chosen_alert(self) -> Alert | None:
+    def chosen_incident(self) -> Incident | None:
         return None
 
     def chosen_metric(self) -> str | None:
         return None
 
+    def chosen_checkpoint(self) -> str | None:
+        """The one to roll back to, or else the best."""
+        if not (job := self.chosen_job()):
+            return None
+        rollback, best = job.diagnosis.rollback, job.diagnosis.best
+        return (rollback and rollback.path) or (best and best.checkpoint)
+
     def chosen_line(self) -> tuple[str, int] | None:
-        alert = self.chosen_alert()
+        incident = self.chosen_incident()
+        alert = incident and incident.gravest
         return (alert.path, alert.line) if alert and alert.line else None
 
 
@@ -108,9 +120,9 @@ class ListView(View, Generic[Row]):
         self._selector = Selector()
         self._picked: Hashable | None = None  # the identity of the row that the user last moved to
 
-    @abstractmethod
     def open(self) -> View | None:
         """Act on the selected row."""
+        return None
 
     @abstractmethod
     def identity(self, row: Row) -> Hashable:

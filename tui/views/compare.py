@@ -1,46 +1,52 @@
-"""One metric across several jobs."""
+"""One metric across several jobs, best first."""
 
 from __future__ import annotations
 
-import math
+from collections import Counter
 from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
-
+from ...monitor.leaderboard import commonest, filtered
 from ...monitor.snapshot import JobSnapshot
-from ...series import Trace
-from ..grid.area import Area
+from ...series import InputError, Trace
+from ...series.roles import ranked
+from ..grid.area import Area, dotted
 from ..grid.keys import TAB, Key, KeyGroup
 from ..grid.palette import HUES
-from ..grid.scrolling import Selector, highlight
+from ..grid.prompt import Prompt
 from ..model.axes import Measure, XScale
-from ..model.curves import Curve, Sample, join, outline, split_superseded
-from ..model.ranking import lead_name
-from ..model.session import Session
-from ..model.status import axis_of, health, value_span
-from ..model.x_units import measure
+from ..model.comparison import Comparison, Reading
+from ..model.curves import Curve, join, outline, smoothed
+from ..model.session import Session, lead_name
+from ..model.x_units import STEP, UNITS, measure
+from ..model.y_axis import Look
 from ..parts.chart import Chart
-from ..parts.panels import VALUE_WIDTH
+from ..parts.legend import Legend
 from .base import View
 from .overview import Overview
+from .picker import Choice, PickerView
 from .timeline import CHART_KEYS, Timeline
 
 MOST_JOBS = 64  # more curves than this cannot be told apart, nor drawn within a key press
 _KEYS = KeyGroup(
     "Compare",
-    Key("tab", "next_metric", "Another metric", "metric", TAB),
+    Key("m", "pick_metric", "Choose the metric from a list", "metric"),
+    Key("tab", "next_metric", "The next metric", presses=TAB),
+    Key("space", "toggle_hidden", "Hide the selected job, or show it again", "hide"),
+    Key("i", "isolate", "Show only the selected job, or all again"),
+    Key("/", "filter", "Filter, as in the table of jobs"),
     Key("enter", "open", "Open the selected job"),
 )
 
 
 def _jobs_to_compare(session: Session) -> list[JobSnapshot]:
-    wanted = session.marked or (session.jobs if session.listed is None else session.listed)
-    return [job for job in session.snapshot.jobs if job.id in wanted]
+    """The marked jobs, or else those in the table, in its order."""
+    listed = session.jobs if session.listed is None else session.listed
+    return [session.jobs[job_id] for job_id in sorted(session.marked) or listed if job_id in session.jobs]
 
 
 class CompareView(Timeline):
-    """With time or tokens as x, steps are those of the job that has come furthest; the others are matched to it."""
+    """A chart with a curve for each job, and a legend that ranks them at the cursor."""
 
     keys: ClassVar = (_KEYS, CHART_KEYS)
     opener: ClassVar = Key("c", "open_from", "Compare the marked jobs, or all", "compare")
@@ -48,159 +54,174 @@ class CompareView(Timeline):
     @classmethod
     def refusal(cls, over: View) -> str | None:
         jobs = _jobs_to_compare(over.session)
-        if len(jobs) < 2 or not any(map(lead_name, jobs)):
+        if len(jobs) < 2 or not any(job.series for job in jobs):
             return "Comparing needs two jobs with metrics. O opens another; space marks one."
-        if len(jobs) > MOST_JOBS:
-            return f"At most {MOST_JOBS} jobs can be compared. Mark some with space, or filter with /."
         return None
 
     @classmethod
     def open_from(cls, over: View) -> View:
         jobs = _jobs_to_compare(over.session)
-        leads = [name for job in jobs if (name := lead_name(job))]
-        return cls(over.session, [job.id for job in jobs], over.chosen_metric() or max(leads, key=leads.count))
+        name = over.chosen_metric() or commonest(map(lead_name, jobs)) or "loss"
+        return cls(over.session, [job.id for job in jobs], name)
 
     def __init__(self, session: Session, job_ids: list[int], name: str) -> None:
         super().__init__(session)
         self.name = name
         self._job_ids = job_ids
-        self._selected = job_ids[0]
-        self._legend = Selector()
-        self._order = job_ids
-        self._picking = False
-        self._samples: dict[int, Sample | None] = {}
-
-    @property
-    def jobs(self) -> list[JobSnapshot]:
-        return [self.session.jobs[job_id] for job_id in self._job_ids if job_id in self.session.jobs]
+        self._hidden: set[int] = set()
+        self._query = self._complaint = ""
+        self._jobs: list[JobSnapshot] = []  # those that pass the filter, hidden or not
+        self._comparison = Comparison(session, [], name, STEP, 1)
+        self._legend = Legend(session)
+        self._opening_judged = False
 
     def chosen_job(self) -> JobSnapshot | None:
-        return self.session.jobs.get(self._selected) or next(iter(self.jobs), None)
+        return self.session.jobs.get(self._legend.selected_id or 0)
 
     def chosen_metric(self) -> str:
         return self.name
 
     def chosen_line(self) -> tuple[str, int] | None:
-        job = self.chosen_job()
-        return job and self.session.line_of(job, self.name, self._sample(job, self.x))
+        for contender in self._comparison.contenders:
+            if (job := contender.job).id == self._legend.selected_id:
+                trace = self.session.trace(job, self.name, self.buckets)
+                sample = self.session.sample(job, self.name, trace, contender.step_at(self.cursor))
+                return self.session.line_of(job, self.name, sample)
+        return None
 
-    def _scale_for(self, job: JobSnapshot, x: XScale) -> XScale:
-        own = measure(self.session, job, self.unit) if x.measure else None
-        return x.matched(own) if own else x
-
-    def _trace(self, job: JobSnapshot, x: XScale | None) -> Trace:
-        own = x and self._scale_for(job, x)
-        return self.session.trace(job, self.name, self.buckets, own)
+    # The x axis
 
     def traces(self, x: XScale | None) -> list[Trace]:
-        leader = self._leader(self.unit)
-        return [self._trace(job, x) for job in ([leader[0]] if leader else self.jobs)]
-
-    def _leader(self, unit: str) -> tuple[JobSnapshot, Measure] | None:
-        """The job that has come furthest in this unit, if every job can be measured in it."""
-        found = [(job, own) for job in self.jobs if (own := measure(self.session, job, unit))]
-        return max(found, key=lambda pair: pair[1].amounts[-1]) if found and len(found) == len(self.jobs) else None
+        return [contender.trace(x) for contender in self._comparison.contenders]
 
     def measure(self, unit: str) -> Measure | None:
-        leader = self._leader(unit)
-        return leader and leader[1]
+        return self._comparison.measure
 
-    def _sample(self, job: JobSnapshot, x: XScale, cursor: int | None = None) -> Sample | None:
-        step = self.cursor if cursor is None else cursor
-        own = self._scale_for(job, x).measure
-        if x.measure and own:
-            step = own.step_at(float(x.measure.at(step)))
-        return self.session.sample(job, self.name, self._trace(job, x), step)
+    def resting_cursor(self) -> int:
+        return self._comparison.shared_place()
+
+    def units(self) -> list[str]:
+        """Those that at least two of the jobs have. The others are then left out, and the legend says so."""
+        counts = {unit: sum(bool(measure(self.session, job, unit)) for job in self._jobs) for unit in UNITS[1:]}
+        if counts["time"] >= counts["training time"]:
+            del counts["training time"]
+        if all(job.facts.axis == "epoch" for job in self._jobs):
+            del counts["epoch"]
+        return [STEP, *(unit for unit, count in counts.items() if count >= min(len(self._jobs), 2) > 0)]
+
+    def next_measure(self) -> None:
+        super().next_measure()
+        self.show_all()  # a place means something else on the new axis
+
+    def place_of(self, amount: float) -> tuple[str, int]:
+        return self._comparison.axis, round(amount * self._comparison.per_unit)
+
+    def span_words(self, x: XScale) -> str:
+        return f"{self._comparison.label(x.start)}–{self._comparison.label(x.stop)}"
+
+    # Keys
 
     def move(self, direction: int) -> None:
         self._legend.move(direction)
-        self._picking = True
-        self._selected = self._order[self._legend.index] if self._order else self._selected
+
+    def _metrics(self) -> list[str]:
+        """Those of any job. The selected job's come first, most telling first."""
+        chosen = self.chosen_job()
+        first = ranked(chosen.roles, chosen.series) if chosen else []
+        return list(dict.fromkeys([*first, *(name for job in self._jobs for name in job.series)]))
+
+    def _set_metric(self, name: str) -> None:
+        self.name, self._opening_judged = name, False
+        self.forget_range()
 
     def next_metric(self, direction: int) -> None:
-        if (job := self.chosen_job()) and (names := self.session.ranked_names(job)):
-            self.name = names[(names.index(self.name) + direction if self.name in names else 0) % len(names)]
+        if names := self._metrics():
+            self._set_metric(names[(names.index(self.name) + direction if self.name in names else 0) % len(names)])
+
+    def pick_metric(self) -> View:
+        counts = Counter(name for job in self._jobs for name in job.series)
+        choices = [Choice(name, name, f"{counts[name]} of {len(self._jobs)} jobs") for name in self._metrics()]
+        return PickerView(self, "Compare which metric?", choices, self._set_metric)
+
+    def toggle_hidden(self) -> None:
+        if job := self.chosen_job():
+            self._hidden ^= {job.id}
+
+    def isolate(self) -> None:
+        others = set(self._job_ids) - {self._legend.selected_id}
+        self._hidden = set() if self._hidden == others else others
+
+    def filter(self) -> None:
+        self.session.prompt = Prompt("filter", self._set_query, self._query, live=True, example="a name, or lr<0.01")
+
+    def _set_query(self, query: str) -> None:
+        self._query = query
+
+    def clear(self) -> bool:
+        had_query, self._query = bool(self._query), ""
+        return had_query
 
     def open(self) -> View | None:
         job = self.chosen_job()
         return job and Overview(self.session, job.id)
 
-    def _layout(self, area: Area) -> tuple[Area, Area]:
-        """Below the heading, the chart and the legend."""
-        longest = max(len(job.name) for job in self.jobs)
-        return area.part(y=1).cut_right(min(longest + VALUE_WIDTH + 9, max(area.width // 3, 34), area.width // 2))
+    # Frames
 
     def update(self, area: Area) -> None:
-        jobs, chosen = self.jobs, self.chosen_job()
-        if not chosen:
-            return
-        chart, legend = self._layout(area)
+        jobs = [self.session.jobs[job_id] for job_id in self._job_ids if job_id in self.session.jobs]
+        try:
+            self._jobs, self._complaint = filtered(jobs, self._query)[:MOST_JOBS], ""
+        except InputError as error:
+            self._jobs, self._complaint = [], str(error)
+        shown = [job for job in self._jobs if job.id not in self._hidden]
+        chart, legend = self._legend.layout(area.part(y=1), self._jobs)
         self.fit(chart.inside)
-        if len(jobs) > len(HUES):
+        if len(shown) > len(HUES):
             self.buckets //= 2
-        x, cursor = self.x, self.cursor
-        for job in jobs:
-            self.session.refine(job, self.name, self.buckets, self._scale_for(job, x))
-        self._samples = {job.id: self._sample(job, x, cursor) for job in jobs}
+        self._comparison = Comparison(self.session, shown, self.name, self.unit, self.buckets)
+        x = self.x
+        for contender in self._comparison.contenders if x.zoomed else ():
+            self.session.refine(contender.job, self.name, self.buckets, contender.steps_in(x))
+        if not self._opening_judged and self._comparison.contenders:
+            self._opening_judged = True
+            self.look = replace(self.look, skip_opening=self._opening_dominates())
+        readings = self._comparison.readings(self.cursor, x, self.look.smoothing)
+        hidden = [Reading(job, remark="hidden") for job in self._jobs if job.id in self._hidden]
+        self._legend.update(legend, self._comparison, [*readings, *hidden])
 
-        def rank(job_id: int) -> float:
-            sample = self._samples[job_id]
-            return math.inf if not sample or math.isnan(sample.value) else sample.value
-
-        self._order = sorted(self._samples, key=rank)
-        self._legend.index = self._order.index(chosen.id)
-        self._legend.fit(len(self._order), legend.inside.height)
+    def _opening_dominates(self) -> bool:
+        """Whether the first steep fall takes up most of the height, and so hides how the runs differ."""
+        whole, rest = (Look(skip_opening=skip).scale(self.name, self.traces(None)) for skip in (False, True))
+        return rest.high - rest.low < (whole.high - whole.low) / 2
 
     def draw(self, area: Area) -> None:
-        jobs, chosen = self.jobs, self.chosen_job()
-        if not chosen:
-            return area.centre(("The jobs being compared have been closed.", "dim"))
-        x, heading = self.x, area.row(0)
-        area, legend = self._layout(area)
-        end = heading.write(1, 0, *self.place_words(axis_of(chosen), x))
+        if not self._jobs:
+            reason = f"Nothing matches {self._query!r}." if self._query else "The jobs being compared have been closed."
+            return area.centre((self._complaint or reason, "dim"))
+        x, heading, comparison = self.x, area.row(0), self._comparison
+        end = heading.write(1, 0, (f"{comparison.axis} ", "dim"), (comparison.label(self.cursor), "bold"))
         self.draw_settings(heading.part(end + 2), x)
 
-        hues = {job.id: HUES[index % len(HUES)] for index, job in enumerate(jobs)}
-        self._draw_chart(area.box((self.name, "accent"), f" across {len(jobs)} jobs", focused=True), x, chosen, hues)
-        self._draw_legend(legend.box(("at the cursor", "dim")), chosen, self._samples, hues)
+        chart, legend = self._legend.layout(area.part(y=1), self._jobs)
+        drawn, total = len(comparison.contenders), len(self._job_ids)
+        across = f" across {drawn} jobs" if drawn == total else f" across {drawn} of {total} jobs"
+        note = dotted(self._query and f"/{self._query}", self._legend.differences_note(legend, chart))
+        inside = chart.box((self.name, "accent"), across, note=note, focused=True)
+        if drawn:
+            self._draw_chart(inside, x)
+        else:
+            inside.centre(("Nothing to draw.", "dim"))
+        self._legend.draw(legend)
 
-    def _draw_chart(self, area: Area, x: XScale, chosen: JobSnapshot, hues: dict[int, str]) -> None:
-        traces = {job.id: self._on_leaders_steps(job, x) for job in self.jobs}
+    def _draw_chart(self, area: Area, x: XScale) -> None:
+        traces = {contender.job.id: contender.trace(x) for contender in self._comparison.contenders}
         chart = Chart(area, x, self.look.scale(self.name, list(traces.values())), aligned=True)
 
         def curve(trace: Trace) -> Curve:
-            return chart.smooth(trace, self.look.smoothing) if self.look.smoothing else outline(trace)
+            return smoothed(trace, self.look.smoothing * (x.stop - x.start)) if self.look.smoothing else outline(trace)
 
-        # Once colours repeat, or the user picks among the jobs, the others recede behind the selected one.
-        chart.curves(self.session, [(curve(trace), hues[job_id]) for job_id, trace in traces.items()])
-        if self._picking or len(traces) > len(HUES):
-            chart.plot.restyle(lambda style: style and f"{style}_faint")
-        chart.curves(self.session, [(curve(traces[chosen.id]), f"{hues[chosen.id]} bold")])
+        styles = self._legend.curve_styles()
+        chart.curves(self.session, [(curve(traces[job_id]), style) for job_id, style in styles if job_id in traces])
         chart.cursor(self.cursor)
         chart.mark_unplottable(join(list(traces.values())))
         self.attach(chart)
-
-    def _on_leaders_steps(self, job: JobSnapshot, x: XScale) -> Trace:
-        trace, _ = split_superseded(self._trace(job, x))
-        own = self._scale_for(job, x).measure
-        if not x.measure or not own:
-            return trace
-        first, last = (
-            np.interp(own.at(steps.astype(float)), x.measure.amounts, x.measure.steps)
-            for steps in (trace.first_steps, trace.last_steps)
-        )
-        return replace(trace, first_steps=first, last_steps=last)
-
-    def _draw_legend(
-        self, area: Area, chosen: JobSnapshot, samples: dict[int, Sample | None], hues: dict[int, str]
-    ) -> None:
-        """Lowest value first. A job that has not got as far as the cursor shows its last value, dimmed."""
-        for index, row in self._legend.rows(area):
-            job, sample = self.session.jobs[self._order[index]], samples[self._order[index]]
-            row.write(0, 0, ("━ ", hues[job.id]), self.session.job_name(job, row.width - VALUE_WIDTH - 2))
-            behind = sample and self.unit == "step" and sample.step == job.facts.step and sample.step < self.cursor
-            value = value_span(self.name, sample.value, "dim" if behind else "bold") if sample else ("–", "dim")
-            row.right(0, value, " ", health(job).span)
-            row.on_click(lambda _, by=index - self._legend.index: self.move(by))
-            if job is chosen:
-                highlight(row)

@@ -14,6 +14,7 @@ _MARKS = (
     ("✖", "critical", "Critical alert, or a failed job"),
     ("▲", "warning", "Warning, or a log that cannot be read"),
     ("● ✔", "good", "Running; finished or recovered"),
+    ("?", "dim", "Nothing in it could be checked"),
     ("◌ ○ ■", "dim", "Checking history; silent; cancelled"),
     ("× !", "critical", "NaN or infinity: chart, sparkline"),
     ("↑ ↓", "warning", "A value beyond the y axis"),

@@ -1,42 +1,54 @@
-"""Every job in a table, worst first, with the selected one's overview below if there is room."""
+"""Every job in a table that can be sorted and filtered, with the selected one's overview below if there is room."""
 
 from __future__ import annotations
 
 from collections import Counter
 from typing import ClassVar
 
+from ...monitor import leaderboard
+from ...monitor.leaderboard import Column, Standing, standing
 from ...monitor.snapshot import JobSnapshot
-from ...series.formatting import duration
-from ...series.roles import is_loss
+from ...series import InputError
+from ...series.formatting import number
 from ..grid.area import Area, Span, dotted
-from ..grid.keys import SCROLLING, Key, KeyGroup
-from ..model.ranking import lead_name
-from ..model.session import Session
-from ..model.status import alert_health, alert_title, health, latest, pressing_first, state_words, value_span
-from ..parts.header import progress_words
+from ..grid.keys import HORIZONTAL, SCROLLING, Key, KeyGroup
+from ..grid.prompt import Prompt
+from ..grid.table import Cells, Table
+from ..model.job_columns import JobColumns, progress_of
+from ..model.session import Session, lead_name
+from ..model.shorten import tail_of
+from ..model.status import MARKS
 from ..parts.panels import progress_bar, spark
 from .base import ListView, View
 from .overview import Overview
 
-_RIGHT_ALIGNED = {"step", "done", "loss", "step time", "ETA"}
 _PREVIEW_HEIGHT = 10
-
-
 _KEYS = KeyGroup(
     "Jobs",
     Key("enter", "open", "Open the job", "open"),
+    Key("b", "sort_by_best", "Best run first, or worst trouble first again", "best"),
+    Key("/", "filter", "Filter by name, state or a condition", "filter"),
     Key("space", "mark", "Mark it for comparing", "mark"),
-    Key("/", "filter", "Filter by name or state", "filter"),
+    Key("← → h l", "sort_by_neighbour", "Sort by the column to the left or right", presses=HORIZONTAL),
+    Key("s", "sort_by_name", "Sort by any metric or setting"),
+    Key("r", "reverse", "Reverse the order"),
 )
 
 
 class JobsView(ListView[JobSnapshot]):
-    """A row for each job."""
+    """A row for each job: worst first, or as a leaderboard."""
 
     keys: ClassVar = (_KEYS, SCROLLING)
+    filter_example: ClassVar = "a name, a state, or lr<0.01"
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._sort: Column | None = None  # None is worst first
+        self._reverse = False
+        self._complaint = ""  # about the filter
+        self._columns = JobColumns([], [], None)
+        self._cells: dict[int, tuple[JobSnapshot, Cells]] = {}  # kept until that job or the columns change
+        self._table = Table([], [], 0)
         self._preview: Overview | None = None
 
     def identity(self, row: JobSnapshot) -> int:
@@ -44,6 +56,16 @@ class JobsView(ListView[JobSnapshot]):
 
     def chosen_job(self) -> JobSnapshot | None:
         return self.selected and self.session.jobs.get(self.selected.id)
+
+    def chosen_metric(self) -> str | None:
+        return self._sort.name if self._sort and self._sort.source in ("best", "latest") else None
+
+    def chosen_checkpoint(self) -> str | None:
+        """The one that the line below the table names."""
+        best = self.selected and self.selected.diagnosis.best
+        return (best and best.checkpoint) or super().chosen_checkpoint()
+
+    # Keys
 
     def open(self) -> View | None:
         job = self.chosen_job()
@@ -54,111 +76,125 @@ class JobsView(ListView[JobSnapshot]):
             self.session.marked ^= {job.id}
             self.move(1)
 
-    def _layout(self, area: Area) -> tuple[Area, Area]:
-        """The table and the preview."""
+    def _sort_by(self, column: Column | None) -> None:
+        self._sort, self._reverse = column, False
+        self.select_default()
+
+    def sort_by_best(self) -> None:
+        best = self._columns.best or self._columns.sortable.get("headline")
+        self._sort_by(None if self._sort == best else best)
+
+    def sort_by_neighbour(self, direction: int) -> None:
+        columns = [None, *(self._columns.sortable[key] for key in self._table.keys if key in self._columns.sortable)]
+        index = columns.index(self._sort) if self._sort in columns else 0
+        self._sort_by(columns[(index + direction) % len(columns)])
+
+    def sort_by_name(self) -> None:
+        def answered(text: str) -> None:
+            try:
+                self._sort_by(leaderboard.find_column(self.session.snapshot.jobs, text) if text.strip() else None)
+            except InputError as error:
+                self.session.host.tell(str(error))
+
+        self.session.prompt = Prompt("sort by", answered, example="val_acc, last.loss, lr")
+
+    def reverse(self) -> None:
+        self._reverse = not self._reverse
+        self.select_default()
+
+    def _clicked_heading(self, column: Column) -> None:
+        if column == self._sort:
+            self.reverse()
+        else:
+            self._sort_by(column)
+
+    # Frames
+
+    def _layout(self, area: Area) -> tuple[Area, Area, Area]:
+        """The table, a line on the selected job's best value, and its overview."""
+        bests = [best for job in self.session.snapshot.jobs if (best := job.diagnosis.best)]
         height = len(self.session.jobs) + 3
-        return area.cut_top(height if area.height - height >= _PREVIEW_HEIGHT else area.height)
+        if area.height - height < _PREVIEW_HEIGHT:
+            return (*area.cut_bottom(1 if bests else 0), area.part(height=0))
+        table, rest = area.cut_top(height)
+        return (table, *rest.cut_top(1 if any(best.checkpoint for best in bests) else 0))  # the overview says the rest
+
+    def _listed(self) -> list[JobSnapshot]:
+        try:
+            jobs, self._complaint = leaderboard.filtered(self.session.snapshot.jobs, self.query), ""
+        except InputError as error:
+            jobs, self._complaint = [], str(error)
+        if self._sort:
+            return leaderboard.sorted_by(jobs, self._sort, self._reverse)
+        return leaderboard.worst_first(jobs)[:: -1 if self._reverse else 1]
 
     def update(self, area: Area) -> None:
-        table, preview = self._layout(area)
-        jobs = [job for job in self.session.snapshot.jobs if self.matches(f"{job.name} {state_words(job)}")]
-        self.set_rows(sorted(jobs, key=health), table.inside.height - 1)
-        self.session.listed = [job.id for job in self.rows] if self.query else None
+        table, _, preview = self._layout(area)
+        self.set_rows(self._listed(), table.inside.height - 1)
+        self.session.listed = [job.id for job in self.rows]
+        self._update_table(table.inside.width)
         self._preview = Overview(self.session, self.selected.id, preview=True) if self.selected else None
         if self._preview:
             self._preview.update(preview)
+
+    def _update_table(self, width: int) -> None:
+        jobs = self.session.snapshot.jobs
+        columns = JobColumns(jobs, self.session.differing_settings(), self._sort)
+        known = self._cells if columns.sortable == self._columns.sortable else {}
+        self._columns = columns
+        self._cells = {
+            job.id: known[job.id] if known.get(job.id, (None,))[0] is job else (job, columns.cells(job)) for job in jobs
+        }
+        is_falling = self._sort is not None and (self._sort.good > 0) != self._reverse
+        layout = columns.layout(width, columns.key_of(self._sort), "↓" if is_falling else "↑")
+        widest_tab = {"tab": (f"★{len(jobs)}", "")}
+        self._table = Table(layout, [widest_tab, *(cells for _, cells in self._cells.values())], width)
 
     def draw(self, area: Area) -> None:
         jobs = self.session.snapshot.jobs
         if not jobs:
             return area.centre(("No jobs yet", "bold"), ("Press O to open a log, a folder or a Slurm job.", "dim"))
-        table, preview = self._layout(area)
-        counts = sorted(Counter(map(health, jobs)).items())
-        title: list[Span] = [(f"{len(jobs)} jobs", "accent"), *((f"  {h.glyph} {n}", h.style) for h, n in counts)]
+        table, best_line, preview = self._layout(area)
+        counts = sorted(Counter(map(standing, jobs)).items())
+        title: list[Span] = [(f"{len(jobs)} jobs", "accent")]
+        title += [(f"  {MARKS[level].glyph} {count}", MARKS[level].style) for level, count in counts]
         marked = self.session.marked
-        note = dotted(self.query and f"/{self.query}", marked and f"{len(marked)} marked")
+        note = dotted(self.query and f"/{self.query}: {len(self.rows)}", marked and f"{len(marked)} marked")
         heading, inside = table.box(*title, note=note, focused=True).cut_top(1)
-        widths = self._widths(inside.width)
-        for column, cell in _cells(heading, widths):
-            _put(cell, column, (column, "dim"))
-        for job, row in self.visible_rows(inside):
-            self._draw_row(row, job, widths)
+        self._table.draw_heading(heading, self._columns.key_of(self._sort))
+        for key, column in self._columns.sortable.items():
+            self._table.cell(heading, key).on_click(lambda _, column=column: self._clicked_heading(column))
+        if self._complaint:
+            inside.centre((self._complaint, "warning"))
+        else:
+            for job, row in self.visible_rows(inside):
+                self._draw_row(row, job)
+        if self.selected:
+            _draw_best(best_line, self.selected)
         if preview.height and self._preview:
             self._preview.draw(preview)
 
-    def _widths(self, total: int) -> dict[str, int]:
-        """Columns in order. A narrow window loses the least useful, and the last takes what is left."""
-        jobs = self.session.snapshot.jobs
-        roomy, wide = total >= 110, total >= 140
-        widths = {
-            "": len(str(len(jobs))) + 3,
-            "job": max(min(max(len(job.name) for job in jobs), total // 4), 3),
-            "state": min(max(len(state_words(job)) for job in jobs), 18 if roomy else 9),
-            "step": max(4, *(len(progress_words(job)) for job in jobs)) if roomy else 0,
-            "progress": 15 if wide else 0,
-            "done": 0 if wide else 7 if not roomy else 4,
-            "loss": max([8, *(len(value_span(*loss)[0]) for job in jobs if (loss := _loss(job)))]),
-            "trend": 20 if wide else 12 if roomy else 8,
-            "step time": 9 if roomy and any(job.step_time for job in jobs) else 0,
-            "ETA": 7 if total >= 90 and any(job.eta for job in jobs) else 0,
-            "alert": total,
-        }
-        return {column: width for column, width in widths.items() if width}
-
-    def _draw_row(self, row: Area, job: JobSnapshot, widths: dict[str, int]) -> None:
-        state, progress = health(job), job.facts.progress if job.loading is None else job.loading
-        loss = _loss(job)
-        done = "" if progress is None else f"{int(progress * 100):>3}%"
-        mark = "★" if job.id in self.session.marked else " "
-        words = state_words(job)
-        if len(words) > widths["state"]:
-            words = words.split()[0].rstrip(":")
-        cells: dict[str, list[Span]] = {
-            "": [(mark, "warning"), (f"{self.session.tab_of(job):>{widths[''] - 3}} ", "dim"), state.span],
-            "job": [(self.session.job_name(job, widths["job"]), "bold")],
-            "state": [(words, state.style if job.diagnosis.state in ("failed", "stalled") else "")],
-            "step": [progress_words(job)],
-            "progress": [] if progress is None else [*progress_bar(progress, 10), " ", done],
-            "done": [done or ("" if "step" in widths else progress_words(job))],
-            "loss": [value_span(*loss)] if loss else [],
-            "step time": [duration(job.step_time)] if job.step_time else [],
-            "ETA": [duration(job.eta)] if job.eta and job.diagnosis.state == "running" else [],
-            "alert": self._alert_words(job),
-        }
-        for column, cell in _cells(row, widths):
-            if column != "trend":
-                _put(cell, column, *cells[column])
-            elif loss:
-                style = state.style if state.style in ("critical", "warning") else "spark"
-                spark(self.session, job, loss[0], cell, style)
-
-    def _alert_words(self, job: JobSnapshot) -> list[Span]:
-        if job.problem:
-            return [(job.problem, "warning")]
-        for alert in pressing_first(job.diagnosis.alerts)[:1]:
-            where = "" if alert.start_step is None else f" at {alert.start_step:,}"
-            if alert.open:
-                return [(alert_title(alert) + where, alert_health(alert).style)]
-            return [(f"{alert_title(alert)}{where}, recovered", "dim")]
-        return []
+    def _draw_row(self, row: Area, job: JobSnapshot) -> None:
+        table = self._table
+        name = self.session.job_name(job, table.cell(row, "job").width)
+        tab = str(self.session.tab_of(job))
+        table.draw_row(row, {**self._cells[job.id][1], "job": (name, "bold"), "tab": (tab, "dim")})
+        if job.id in self.session.marked:
+            row.write(0, 0, ("★", "warning"))
+        if (progress := progress_of(job)) is not None:
+            bar = table.cell(row, "bar")
+            bar.write(0, 0, *progress_bar(progress, bar.width))
+        if (lead := lead_name(job)) and (trend := table.cell(row, "trend")).width:
+            level = standing(job)
+            spark(self.session, job, lead, trend, MARKS[level].style if level <= Standing.WARNING else "spark")
 
 
-def _loss(job: JobSnapshot) -> tuple[str, float] | None:
-    name = lead_name(job)
-    return (name, point[1]) if name and is_loss(name) and (point := latest(job, name)) else None
-
-
-def _cells(row: Area, widths: dict[str, int]) -> list[tuple[str, Area]]:
-    cells, x = [], 0
-    gap = 2 if row.width >= 110 else 1
-    for column, width in widths.items():
-        cells.append((column, row.part(x, width=width)))
-        x += width + (gap if column else 1)
-    return cells
-
-
-def _put(cell: Area, column: str, *spans: Span) -> None:
-    if column in _RIGHT_ALIGNED:
-        cell.right(0, *spans)
-    else:
-        cell.write(0, 0, *spans)
+def _draw_best(row: Area, job: JobSnapshot) -> None:
+    """Where the run was at its best, and the checkpoint that holds it."""
+    if not (best := job.diagnosis.best):
+        return
+    place = f" at {job.facts.axis} {best.step:,}"
+    x = row.write(1, 0, (f"best {best.metric} ", "dim"), (number(best.value), "bold"), (place, "dim"))
+    if best.checkpoint:
+        hint = " (C copies)"
+        row.write(x, 0, (" · ", "faint"), tail_of(best.checkpoint, row.width - x - len(hint) - 4), (hint, "dim"))

@@ -1,39 +1,51 @@
-"""The raw text of a log of any size. Only the lines around those in view are ever read."""
+"""The raw text of a job's logs, of any size, with a search and a filter."""
 
 from __future__ import annotations
 
-import re
-from concurrent.futures import Future
-from typing import ClassVar
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from ...monitor.snapshot import JobSnapshot
+from ...series import InputError
 from ..grid.area import Area, dotted
 from ..grid.keys import HORIZONTAL, SCROLLING, TAB, Key, KeyGroup, pair
 from ..grid.prompt import Prompt
+from ..model.log_lines import LogLines
+from ..model.log_search import LogSearch, compile_query
 from ..model.session import Session
-from ..model.shorten import file_name
+from ..model.shorten import file_names, shorten
 from ..parts.panels import numbered_line
 from .base import View
+from .picker import Choice, PickerView
 
-_MARGIN = 150  # lines read on each side of the selected one: more than any window is tall
 _SIDEWAYS = 20
-
+_EXAMPLE = "text, /regex/ or !text"
 _KEYS = KeyGroup(
     "Log",
-    Key("/", "search", "Search", "search"),
+    Key("/", "search", "Search for text or a /regex/", "search"),
+    Key("&", "filter", "Show only the lines that match; ! inverts", "filter"),
     Key("n N", "next_match", "Next and previous match", "match", pair("N", "n")),
     Key("f", "toggle_follow", "Follow the end", "follow"),
     Key("w", "toggle_wrap", "Wrap long lines", "wrap"),
     Key("← → h l", "move_across", "Scroll sideways", presses=HORIZONTAL),
-    Key("tab", "next_file", "The job's other file", presses=TAB),
+    Key("tab", "next_file", "The job's next file", presses=TAB),
+    Key("F", "pick_file", "Choose one of its files from a list"),
     Key(":", "go_to", "Go to a line"),
 )
 
 
+class _Jump(NamedTuple):
+    """A move to the nearest match, which waits for the search to get there."""
+
+    line: int
+    direction: int
+    wrapped: bool = False  # it has already gone round an end of the file
+
+
 class LogView(View):
-    """One of a job's text files, with a selected line."""
+    """One of a job's text files, with a selected line. Its rows are all the lines, or those that match."""
 
     keys: ClassVar = (_KEYS, SCROLLING)
     opener: ClassVar = Key("L", "open_from", "The log, at the cursor or the alert", "log")
@@ -45,28 +57,49 @@ class LogView(View):
         return cls(over.session, job.id, over.chosen_line())
 
     def __init__(self, session: Session, job_id: int, place: tuple[str, int] | None = None) -> None:
-        """Opens at a path and line, or else follows the end of the job's first file."""
+        """Opens at a path and line, or else follows the end of the job's first file that has any text."""
         super().__init__(session, job_id)
-        self._path, self._line = place or (next(iter(self.job.paths), ""), 1)
-        self._follow = place is None
-        self._wrap = False
+        self._wrap = self._filtering = self._reveal = False
         self._left = 0
-        self._top: int | None = None  # None centres the selected line
         self._height = 1
-        self._query = self._missing = ""
-        self._lines: dict[int, str] = {}
-        self._trouble = ""
-        self._asked: tuple[JobSnapshot, int, int] | None = None  # when, around which line, and of how many
-        self._reading: tuple[int, Future[tuple[str, ...]]] | None = None
-        self._searching: Future[int | None] | None = None
+        self._query = ""
+        self._search: LogSearch | None = None
+        self._jump: _Jump | None = None
+        counts = self.job.line_counts
+        if place and place[0] in counts:
+            self._open_file(place[0])
+            self._line, self._follow = place[1], False
+        else:
+            self._open_file(next(filter(counts.get, counts), None) or next(iter(self.job.paths), ""))
+
+    def _open_file(self, path: str) -> None:
+        self._path, self._lines = path, LogLines(self.session, path)
+        self._line, self._follow = max(self._count, 1), True
+        self._top: int | None = None  # the first line in view; None centres the selected one
+        self._jump = None
+        if self._search:
+            self._restart_search(self._line)
 
     @property
     def _count(self) -> int:
         return self.job.line_counts.get(self._path, 0)
 
+    @property
+    def _rows(self) -> Sequence[int]:
+        return self._search.found if self._search and self._filtering else range(1, self._count + 1)
+
+    def _row_of(self, line: int) -> int:
+        """The index of a line among the rows, or of the nearest that is there."""
+        return max(min(bisect_left(self._rows, line), len(self._rows) - 1), 0)
+
+    def _line_after(self, line: int, rows: int) -> int:
+        numbers = self._rows
+        return numbers[max(min(self._row_of(line) + rows, len(numbers) - 1), 0)] if numbers else line
+
+    # Moving
+
     def move(self, direction: int) -> None:
-        self._follow = False
-        self._line = max(min(self._line + direction, self._count), 1)
+        self._line, self._follow, self._jump = self._line_after(self._line, direction), False, None
 
     def wheel(self, direction: int) -> None:
         self._scroll(3 * direction)
@@ -74,19 +107,18 @@ class LogView(View):
     def page(self, direction: int) -> None:
         self._scroll(direction * self._height)
 
-    def _scroll(self, lines: int) -> None:
-        self._top = self._top and self._top + lines
-        self.move(lines)
+    def _scroll(self, rows: int) -> None:
+        self._top = self._top and self._line_after(self._top, rows)
+        self.move(rows)
 
     def jump(self, direction: int) -> None:
-        self._line, self._follow = 1, direction > 0
+        self._line, self._follow = 1 if direction < 0 else max(self._count, 1), direction > 0
 
     def _show(self, line: int) -> None:
-        self._line, self._top = line, None
-        self.move(0)
+        self._line, self._top, self._follow = max(min(line, self._count), 1), None, False
 
     def move_across(self, direction: int) -> None:
-        longest = max(map(len, self._lines.values()), default=0)
+        longest = max(map(len, self._lines.texts.values()), default=0)
         self._left = max(min(self._left + direction * _SIDEWAYS, longest - _SIDEWAYS), 0)
 
     def toggle_follow(self) -> None:
@@ -95,113 +127,182 @@ class LogView(View):
     def toggle_wrap(self) -> None:
         self._wrap = not self._wrap
 
+    def _paths(self) -> list[str]:
+        return list(dict.fromkeys([*self.job.line_counts, self._path]))
+
     def next_file(self, direction: int) -> None:
-        paths = list(dict.fromkeys([*self.job.line_counts, self._path]))
-        if len(paths) > 1:
-            self._path = paths[(paths.index(self._path) + direction) % len(paths)]
-            self._lines, self._follow = {}, True
-            self._asked = self._reading = self._searching = None
+        if len(paths := self._paths()) > 1:
+            self._open_file(paths[(paths.index(self._path) + direction) % len(paths)])
+
+    def pick_file(self) -> View:
+        counts, names = self.job.line_counts, file_names(self._paths())
+        choices = [Choice(path, name, f"{counts.get(path, 0):,} lines") for path, name in names.items()]
+        return PickerView(self, "Show which file?", choices, self._open_file)
 
     def go_to(self) -> None:
         def answered(text: str) -> None:
-            try:
-                self._show(int(text.replace(",", "")))
-            except ValueError:
+            if text.replace(",", "").strip().isdecimal():
+                self._filtering = False
+                self._show(int(text.replace(",", "")[:30]))
+            elif text.strip():
                 self.session.host.tell(f"{text!r} is not a line number.")
 
         self.session.prompt = Prompt("go to line", answered)
 
-    def search(self) -> None:
-        def answered(text: str) -> None:
-            self._query = text
-            # From the end there is nothing ahead.
-            self._find(self._line, backwards=self._line >= self._count)
+    # Searching
 
-        self.session.prompt = Prompt("search", answered)
+    def search(self) -> None:
+        self.session.prompt = Prompt("search", lambda text: self._set_query(text, filtering=False), example=_EXAMPLE)
+
+    def filter(self) -> None:
+        self.session.prompt = Prompt("filter", lambda text: self._set_query(text, True), self._query, example=_EXAMPLE)
+
+    def _set_query(self, query: str, filtering: bool) -> None:
+        try:
+            pattern = compile_query(query) if query else None
+        except InputError as error:
+            return self.session.host.tell(str(error))
+        self._query, self._filtering, self._top = query, filtering and bool(query), None
+        self._search = pattern and LogSearch(self.session, self.job.id, self._path, pattern, self._line)
+        # From the end there is nothing ahead.
+        self._jump = _Jump(self._line, -1 if self._line >= self._count else 1) if query and not filtering else None
+
+    def _restart_search(self, line: int) -> LogSearch:
+        assert self._search
+        self._search = LogSearch(self.session, self.job.id, self._path, self._search.pattern, line)
+        self._search.collect(self._count)
+        return self._search
 
     def next_match(self, direction: int) -> None:
-        if self._query:
-            self._find(self._line + direction, backwards=direction < 0)
+        if self._search:
+            self._jump = _Jump(self._line + direction, direction)
         else:
             self.search()
 
-    def _find(self, start: int, backwards: bool) -> None:
-        self._searching = search = self.session.monitor.search(self.job.id, self._path, self._query, start, backwards)
-        search.add_done_callback(lambda _: self.session.host.redraw())
-        self._missing = f"{self._query!r} is not {'above' if backwards else 'below'} this line."
+    def clear(self) -> bool:
+        """Leave the filter with the selected line in the middle, so that its context shows."""
+        was_filtering, self._filtering, self._top = self._filtering, False, None
+        return was_filtering
 
-    def _collect(self) -> None:
-        """Take in whatever has been read, and ask for what is now needed. One read is in flight at a time."""
-        if self._searching and self._searching.done():
-            search, self._searching = self._searching, None
-            if line := None if search.exception() else search.result():
-                self._show(line)
-            else:
-                self.session.host.tell(str(search.exception() or self._missing))
-        if self._follow:
-            self._line = max(self._count, 1)
-        if self._reading and self._reading[1].done():
-            (first, reading), self._reading = self._reading, None
-            self._trouble = str(reading.exception() or "")
-            self._lines = {} if self._trouble else dict(enumerate(reading.result(), first))
-        if self._reading or not self._count:
-            return
-        if self._asked:
-            job, line, count = self._asked
-            changed = job is not self.job and (line + _MARGIN >= count or self._count < count or not self._lines)
-            if not changed and abs(line - self._line) + self._height <= max(_MARGIN, self._height):
-                return
-        first = max(self._line - _MARGIN, 1)
-        self._asked = self.job, self._line, self._count
-        self._reading = first, self.session.monitor.lines(self.job.id, self._path, first, 2 * _MARGIN + 1)
-        self._reading[1].add_done_callback(lambda _: self.session.host.redraw())
+    def _update_search(self, search: LogSearch) -> None:
+        search.collect(self._count)
+        if search.failure:
+            self._search, self._jump, self._filtering = None, None, False
+            return self.session.host.tell(search.failure)
+        origin = self._jump.line if self._jump else self._line
+        if (self._jump or (self._filtering and not self._follow)) and not search.covers(origin):
+            search = self._restart_search(origin)
+        if self._jump:
+            self._try_jump(search, self._jump)
+        elif self._filtering:
+            # More is needed on whichever side the matches would not fill the window.
+            row = self._row_of(self._line)
+            short = {1: len(search.found) - row <= self._height or self._follow, -1: row < self._height}
+            search.advance(next((side for side in short if short[side] and not search.reached_end(side)), 0))
+        else:
+            search.advance()
+
+    def _try_jump(self, search: LogSearch, jump: _Jump) -> None:
+        line = search.nearest(jump.line, jump.direction)
+        if line is None and not search.reached_end(jump.direction):
+            return search.advance(jump.direction)
+        self._jump = None
+        if line is not None:
+            self._show(line)
+            self._reveal = True
+            if jump.wrapped:
+                self.session.host.tell(f"Went on from the {'top' if jump.direction > 0 else 'bottom'}.")
+        elif jump.wrapped:
+            self.session.host.tell(f"{self._query!r} is not in this file.")
+        else:
+            self._jump = _Jump(1 if jump.direction > 0 else self._count, jump.direction, wrapped=True)
+        self._update_search(search)
+
+    # Frames
+
+    def _text_width(self, inside: Area) -> int:
+        return max(inside.width - len(str(self._count)) - 1, 2)
 
     def update(self, area: Area) -> None:
-        self._height = max(area.inside.height, 1)
-        self._collect()
-        self._top = self._place_top(max(area.inside.width - len(str(self._count)) - 1, 2))
+        self._height, width = max(area.inside.height, 1), self._text_width(area.inside)
+        self._line = max(self._count, 1) if self._follow else min(self._line, max(self._count, 1))
+        if self._search:
+            self._update_search(self._search)
+        self._lines.collect()
+        rows, row = self._rows, self._row_of(self._line)
+        # Scattered lines cost a read each, so fewer are read ahead.
+        needed, ahead = self._height, self._height * (2 if self._filtering else 4)
+        self._lines.want(self.job, rows[max(row - needed, 0) : row + needed], rows[max(row - ahead, 0) : row + ahead])
+        if self._reveal and self._line in self._lines.texts:
+            self._reveal = False
+            self._scroll_to_match(width)
+        self._top = self._place_top(width) if rows else None
 
-    def draw(self, area: Area) -> None:
-        note = dotted(
-            self._query and f"/{self._query}",
-            self._searching and "searching…",
-            self._follow and "following",
-            self._wrap and "wrap",
-            f"line {min(self._line, self._count):,} of {self._count:,}",
-        )
-        inside = area.box((file_name(self._path), "accent"), note=note, focused=True)
-        digits = len(str(self._count))
-        width = max(inside.width - digits - 1, 2)
-
-        y, top = 0, self._top or 1
-        for number in range(top, min(top + inside.height, self._count + 1)):
-            for index, piece in enumerate(self._pieces(number, width)):
-                row = inside.row(y + index)
-                numbered_line(row, "" if index else number, digits, piece, number == self._line and not self._follow)
-                row.on_click(lambda _, by=number - self._line: self.move(by))
-                for match in re.finditer(re.escape(self._query), piece, re.IGNORECASE) if self._query else ():
-                    row.part(digits + 1 + cell_len(piece[: match.start()]), width=cell_len(match[0])).tint("match")
-            y += len(self._pieces(number, width))
-        inside.scrollbar(top - 1, self._count)
-        if self._trouble or not self._count:
-            inside.centre((self._trouble or "There is no text to show.", "dim"))
+    def _scroll_to_match(self, width: int) -> None:
+        match = self._search and self._search.pattern.search(self._lines.texts[self._line])
+        if match and not self._left <= match.start() <= match.end() < self._left + width:
+            self._left = 0 if match.end() < width else max(match.start() - width // 3, 0)
 
     def _pieces(self, number: int, width: int) -> list[str]:
-        """The rows that a line takes."""
-        text = self._lines.get(number, "")
+        """The rows of the screen that a line takes."""
+        text = self._lines.texts.get(number, "")
         if self._wrap:
             return chop_cells(text[: width * self._height], width) or [""]
         return [text[self._left : self._left + width + 1]]
 
     def _place_top(self, width: int) -> int:
         """The first line in view: as it was, unless that hides the selected line or leaves the bottom empty."""
+        rows, selected = self._rows, self._row_of(self._line)
 
-        def furthest_above(line: int, rows: int) -> int:
-            rows -= len(self._pieces(line, width))
-            while line > 1 and (rows := rows - len(self._pieces(line - 1, width))) >= 0:
-                line -= 1
-            return line
+        def furthest_above(row: int, room: int) -> int:
+            room -= len(self._pieces(rows[row], width))
+            while row > 0 and (room := room - len(self._pieces(rows[row - 1], width))) >= 0:
+                row -= 1
+            return row
 
-        top = furthest_above(self._line, self._height // 2 + 1) if self._top is None else self._top
-        top = min(top, self._line, furthest_above(max(self._count, 1), self._height))
-        return max(top, furthest_above(self._line, self._height))
+        top = furthest_above(selected, self._height // 2 + 1) if self._top is None else self._row_of(self._top)
+        top = min(top, selected, furthest_above(len(rows) - 1, self._height))
+        return rows[max(top, furthest_above(selected, self._height))]
+
+    def draw(self, area: Area) -> None:
+        paths = self._paths()
+        which = f" {paths.index(self._path) + 1}/{len(paths)} (tab)" if len(paths) > 1 else ""
+        note = dotted(
+            self._search_words(),
+            self._follow and "following",
+            self._wrap and "wrap",
+            f"line {min(self._line_after(self._line, 0), self._count):,} of {self._count:,}",
+        )
+        name = shorten(file_names(paths)[self._path], max(area.width - len(note) - len(which) - 10, 8))
+        inside = area.box((name, "accent"), (which, "dim"), note=note, focused=True)
+        y, top = 0, self._row_of(self._top or 1)
+        for row, number in enumerate(self._rows[top : top + inside.height], top):
+            y += self._draw_line(inside.part(y=y), number, row - self._row_of(self._line), self._text_width(inside))
+        inside.scrollbar(top, len(self._rows))
+        if self._lines.failure or not self._count:
+            inside.centre((self._lines.failure or "There is no text to show.", "dim"))
+
+    def _search_words(self) -> str:
+        if not (search := self._search):
+            return ""
+        total = f"{len(search.found):,}" + ("" if search.complete else "+")
+        line = self._line_after(self._line, 0)
+        on_match = search.complete and search.nearest(line, 1) == line
+        count = f"{bisect_left(search.found, line) + 1:,} of {total}" if on_match else f"{total} found"
+        return f"{'&' if self._filtering else '/'}{self._query}: {count}" + ("…" if search.busy else "")
+
+    def _draw_line(self, area: Area, number: int, offset: int, width: int) -> int:
+        """`offset` is in rows from the selected line. Returns how many rows of the screen the line took."""
+        text, digits = self._lines.texts.get(number, ""), len(str(self._count))
+        matches = [match.span() for match in self._search.pattern.finditer(text)] if self._search else []
+        pieces, start = self._pieces(number, width), 0 if self._wrap else self._left
+        for y, piece in enumerate(pieces):
+            row = area.row(y)
+            numbered_line(row, "" if y else number, digits, piece, offset == 0 and not self._follow)
+            row.on_click(lambda _: self.move(offset))
+            for first, last in matches:
+                before, within = piece[: max(first - start, 0)], piece[max(first - start, 0) : max(last - start, 0)]
+                if within:
+                    row.part(digits + 1 + cell_len(before), width=cell_len(within)).tint("match")
+            start += len(piece)
+        return len(pieces)

@@ -10,8 +10,8 @@ from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..model.families import Group, group_series
 from ..model.session import Session
 from ..model.status import value_span
-from ..parts.chart import draw_series
 from ..parts.panels import VALUE_WIDTH, metric_row
+from ..parts.series_chart import draw_series
 from .base import ListView, View
 from .series import SeriesView
 
@@ -107,7 +107,7 @@ class MetricsView(ListView[Row]):
         labels = [_label(group, name) for group, name in self.rows if name]
         note = f"/{self.query} · {len(labels):,} match" if self.query else ""
         heading, inside = area.box((f"{total:,} metrics", "accent"), note=note, focused=True).cut_top(1)
-        extras = ["min", "max"] if inside.width >= 100 else []
+        extras = ["min", "max"] if inside.width >= 72 else []
         if any(group.moved for group, _ in self.rows):
             extras.append("moved")
         name_width = min(max(map(len, labels), default=0) + 2, inside.width * 2 // 5)

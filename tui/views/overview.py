@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
-from ...detectors.alert import Alert
+from ...detectors.alert import Incident
 from ...series.formatting import duration, number
-from ...series.roles import is_loss
 from ..grid.area import Area, Place, Span, dotted
 from ..grid.focus import neighbour, next_panel
 from ..grid.keys import HORIZONTAL, TAB, VERTICAL, Key, KeyGroup
 from ..grid.scrolling import highlight
-from ..model.ranking import worth_a_chart
 from ..model.session import Session
 from ..model.shorten import labels
-from ..model.status import alert_health, alert_title, axis_of, gist, latest, pressing_first, value_span
-from ..parts.chart import draw_series
+from ..model.status import incident_mark, latest_span, worst_first
+from ..parts.arrangement import arrange
 from ..parts.header import draw_banner, draw_status
 from ..parts.panels import draw_split, metric_row
+from ..parts.series_chart import COMPANION_STYLE, companion, draw_series
 from .alert import AlertView
 from .base import View
 from .log import LogView
 from .series import SeriesView
 from .timing import TimingView
 
-# The least that is worth giving to a chart that is only there to use spare room.
-_SPARE_CHART_WIDTH, _SPARE_CHART_HEIGHT = 50, 7
 _BORDER_CELLS = 8  # of a top border that holds a title and a note
-_SHORT_NAME = 14  # what fits beside a sparkline at 80 columns, without taking room from the chart
-
+_MOST_INCIDENT_ROWS = 6
 _KEYS = KeyGroup(
     "Overview",
     Key("enter", "open", "Drill down into what has the focus", "drill down"),
@@ -54,23 +49,23 @@ class Overview(View):
         self._preview = preview
         self._focus = _NOWHERE
         self._moved = False  # the user has moved the focus from where it starts
-        self._top_alert: str | None = None
+        self._top_incident: str | None = None
 
-    def chosen_alert(self) -> Alert | None:
-        return self._alert_at(self._focus)
+    def chosen_incident(self) -> Incident | None:
+        return self._incident_at(self._focus)
 
     def chosen_metric(self) -> str | None:
         return _metric_at(self._focus)
 
-    def _alert_at(self, place: Place) -> Alert | None:
-        return next((alert for alert in self.job.diagnosis.alerts if place == ("alerts", alert.id)), None)
+    def _incident_at(self, place: Place) -> Incident | None:
+        return next((incident for incident in self.job.diagnosis.incidents if place == ("alerts", incident.id)), None)
 
     def open(self) -> View | None:
         return self._view_of(self._focus)
 
     def _view_of(self, place: Place) -> View | None:
-        if alert := self._alert_at(place):
-            return AlertView(self.session, self.job.id, alert)
+        if incident := self._incident_at(place):
+            return AlertView(self.session, self.job.id, incident)
         if name := _metric_at(place):
             return SeriesView(self.session, self.job.id, name)
         kind = {"timing": TimingView, "tail": LogView}.get(place[0])
@@ -91,11 +86,13 @@ class Overview(View):
             self._focus, self._moved = neighbour(places, self._focus, dx, dy), True
 
     def update(self, area: Area) -> None:
-        top = next((alert.id for alert in self.session.demands(self.job)), None)
+        top = next((incident.id for incident in self.session.unacknowledged(self.job)), None)
         places = self.session.frame.places  # empty if the last frame was of another view
         # Enter must always lead to a banner that has just appeared.
-        if top != self._top_alert or (places and self._focus not in places):
-            self._top_alert, self._moved = top, False
+        if top != self._top_incident or (places and self._focus not in places):
+            self._top_incident, self._moved = top, False
+        if not self._preview:
+            self.session.unseen = [item for item in self.session.unseen if item[0] != self.job_id]
         if not self._moved and not self._preview:
             self._focus = self._first_place(self.session.ranked_names(self.job))
 
@@ -108,79 +105,55 @@ class Overview(View):
     def draw(self, area: Area) -> None:
         job = self.job
         names = self.session.ranked_names(job)
-        open_alert = partial(AlertView, self.session, job.id)
-        area = draw_banner(self.session, area, job, open_alert, hint=not (self._preview or self._moved))
+        open_incident = partial(AlertView, self.session, job.id)
+        area = draw_banner(self.session, area, job, open_incident, hint=not (self._preview or self._moved))
         area = draw_status(area, job)
-        alerts = [] if self._preview and area.height < 16 else pressing_first(job.diagnosis.alerts)
-        alert_rows = min(len(alerts), max((area.height - 4) // 8, 1))
-        area, below = area.cut_bottom(alert_rows and alert_rows + 2)
-        if names:
-            self._draw_panels(area, names[0], names[1:])
-        else:
+        incidents = [] if self._preview and area.height < 16 else worst_first(job.diagnosis.incidents)
+        rows = min(len(incidents), max(area.height // 6, 1), _MOST_INCIDENT_ROWS)
+        area, below = area.cut_bottom(rows + 2 if rows else 0)
+        if not names:
             self._draw_tail(area)
-        if alerts:
-            self._draw_alerts(below, alerts)
+        for panel, part in arrange(area, job, names, self.session.pinned) if names else ():
+            if panel.kind == "chart":
+                self._draw_chart(panel.name, part, lead=panel.name == names[0])
+            elif panel.kind == "metrics":
+                self._draw_metrics(part, names[1:])
+            else:
+                self._draw_timing(part)
+        if incidents:
+            self._draw_incidents(below, incidents)
 
     def _first_place(self, names: list[str]) -> Place:
-        if self._top_alert:
-            return "alerts", self._top_alert
+        if self._top_incident:
+            return "alerts", self._top_incident
         return (_CHART + names[0] if names else "tail"), ""
 
-    def _draw_panels(self, area: Area, lead: str, others: list[str]) -> None:
-        """The main chart beside the sparklines, over the loss scale and the split. Spare room goes to more charts."""
+    def _draw_chart(self, name: str, area: Area, lead: bool) -> None:
         job = self.job
-        lower: list[Callable[[Area], None]] = []
-        # A scale that is always 1 is bf16, and says nothing.
-        if "loss_scale" in others and (scale := job.series.get("loss_scale")) and (scale.min, scale.max) != (1, 1):
-            lower.append(partial(self._draw_chart, "loss_scale"))
-        if job.timing:
-            lower.append(self._draw_timing)
-        covered = ("loss_scale", "step_time") if job.timing else ("loss_scale",)
-        spare = [
-            partial(self._draw_chart, name)
-            for name in others[:12]
-            if name not in covered and (name in self.session.pinned or worth_a_chart(job, name))
-        ]
-        tall = area.height >= 24
-        if tall and (lower or len(spare) > 2):
-            count = max(area.width // _SPARE_CHART_WIDTH - len(lower), 0)
-            lower, spare = [*spare[:count], *lower], spare[count:]
-
-        lower_height = area.height * 2 // 5 if tall else 6 if area.height >= 12 else 0
-        upper, below = area.cut_bottom(lower_height if lower else 0)
-        wordy = any(len(name) > _SHORT_NAME for name in others[: max(upper.height - 2, 0)])
-        side_width = min(area.width * 2 // 5 + (8 if wordy else 4), 64)
-        main, side = upper.cut_right(side_width if others and area.width >= 60 else 0)
-        self._draw_chart(lead, main, lead=True)
-        if side.width:
-            spare = spare[: max(side.height - len(others) - 2, 0) // _SPARE_CHART_HEIGHT]
-            listed, rest = side.cut_top(len(others) + 2 if spare else side.height)
-            self._draw_metrics(listed, others)
-            for draw, part in zip(spare, rest.rows(len(spare)), strict=True):
-                draw(part)
-        if below.height:
-            # The last panel lines up with the sparklines above it.
-            rest, last = below.cut_right(side.width if len(lower) > 1 and side.width else below.width // len(lower))
-            for draw, part in zip(lower, [*rest.columns(len(lower) - 1), last], strict=True):
-                draw(part)
-
-    def _draw_chart(self, name: str, area: Area, lead: bool = False) -> None:
-        job = self.job
-        title: list[Span] = [(name, "accent")]
-        if point := latest(job, name):
-            title += [" ", value_span(name, point[1], "bold")]
-        if point and name == "loss_scale":
-            title = self._scale_title(point[1])
-        least = job.series[name].min if name in job.series and is_loss(name) else None
+        value = latest_span(job, name, "bold")
+        label = labels([name], area.width - _BORDER_CELLS - len(value[0]))[0]
+        title: list[Span] = [(label, "accent"), " ", value]
+        if name == "loss_scale" and name in job.series:
+            title = self._scale_title(job.series[name].last[1])
+        if lead and (second := companion(job, name)):
+            title += [(f"  {second} ", COMPANION_STYLE), latest_span(job, second, "bold")]
         note = dotted(
             lead and job.loading is not None and "the end only, for now",
-            lead and axis_of(job) != "step" and f"by {axis_of(job)}",
+            lead and job.facts.axis != "step" and f"by {job.facts.axis}",
         )
-        lowest = job.loading is None and least is not None and f"min {number(least)}"
-        if area.measure(*title, dotted(note, lowest)) < area.width - _BORDER_CELLS:  # or neither would be shown
-            note = dotted(note, lowest)
+        fuller = dotted(note, self._extreme(name))
+        if area.measure(*title, fuller) < area.width - _BORDER_CELLS:  # or neither would be shown
+            note = fuller
         focused = self._focusable((_CHART + name, ""), area)
         draw_series(self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead)
+
+    def _extreme(self, name: str) -> str:
+        """The best that a series has been, if it has a good direction and has been read in full."""
+        summary, good = self.job.series.get(name), self.job.roles.good(name)
+        if not summary or not good or self.job.loading is not None:
+            return ""
+        word, value = ("max", summary.max) if good > 0 else ("min", summary.min)
+        return "" if value is None else f"{word} {number(value)}"
 
     def _scale_title(self, scale: float) -> list[Span]:
         power = f"2^{math.log2(scale):.0f}" if 0 < scale < math.inf and math.log2(scale).is_integer() else number(scale)
@@ -207,25 +180,32 @@ class Overview(View):
             if self._focusable(("metrics", name), row):
                 highlight(row)
 
-    def _draw_alerts(self, area: Area, alerts: list[Alert]) -> None:
-        # The banner's alert has the focus, so it must be in view even if others were acknowledged before it.
-        shown = sorted(alerts, key=lambda alert: alert.id != self._top_alert)[: max(area.height - 2, 0)]
-        opened = sum(alert.open for alert in alerts)
-        counts = [f"{count} {word}" for count, word in ((opened, "open"), (len(alerts) - opened, "recovered")) if count]
-        note = f"n: {len(alerts) - len(shown):,} more" if len(alerts) > len(shown) else ""
-        title = ("alerts ", "accent"), (", ".join(counts), "dim")
+    def _draw_incidents(self, area: Area, incidents: list[Incident]) -> None:
+        # The banner's incident has the focus, so it must be in view even if others were acknowledged before it.
+        shown = sorted(incidents, key=lambda incident: incident.id != self._top_incident)[: max(area.height - 2, 0)]
+        opened = sum(incident.open for incident in incidents)
+        counts = {"open": opened, "recovered": len(incidents) - opened}
+        title = ("alerts ", "accent"), (", ".join(f"{count} {word}" for word, count in counts.items() if count), "dim")
+        note = f"n: {len(incidents) - len(shown):,} more" if len(incidents) > len(shown) else ""
         inside = area.box(*title, note=note, focused=self._focus[0] == "alerts")
 
-        steps = ["" if alert.start_step is None else f"{alert.start_step:,}" for alert in shown]
-        titles = [alert_title(alert) for alert in shown]
-        for y, alert in enumerate(shown):
-            row, state = inside.row(y), alert_health(alert)
-            quiet = not alert.open or self.session.acknowledged(self.job, alert)
-            x = row.write(0, 0, state.span, (f" {steps[y]:>{max(map(len, steps))}}  ", "bold"))
-            x = row.write(x, 0, (f"{titles[y]:<{max(map(len, titles))}}  ", "" if quiet else state.style))
-            standing = "" if not quiet else "acknowledged · " if alert.open else "recovered · "
-            row.write(x, 0, (standing + gist(alert), "dim" if quiet else ""))
-            if self._focusable(("alerts", alert.id), row):
+        alerts = [incident.gravest for incident in shown]
+        steps = ["" if alert.start_step is None else f"{alert.start_step:,}" for alert in alerts]
+        title_width = max((len(alert.title) for alert in alerts), default=0)
+        for y, incident in enumerate(shown):
+            row, mark, others = inside.row(y), incident_mark(incident), len(incident.alerts) - 1
+            quiet = not incident.open or self.session.acknowledged(self.job, incident)
+            standing = "" if not quiet else "acknowledged" if incident.open else "recovered"
+            row.write(
+                0,
+                0,
+                mark,
+                (f" {steps[y]:>{max(map(len, steps))}}  ", "bold"),
+                (f"{alerts[y].title:<{title_width}}  ", "" if quiet else mark.style),
+                (dotted(standing, alerts[y].gist), "dim" if quiet else ""),
+                (f" · and {others} more" if others else "", "dim"),
+            )
+            if self._focusable(("alerts", incident.id), row):
                 highlight(row)
 
     def _draw_tail(self, area: Area) -> None:

@@ -9,14 +9,15 @@ import numpy as np
 
 from ...series import Trace
 from ...series.formatting import number
-from ..grid.area import Area, Span
+from ...series.roles import worth_a_chart
+from ..grid.area import Area, Span, dotted
 from ..model.axes import Measure, XScale
 from ..model.curves import Sample
-from ..model.ranking import worth_a_chart
-from ..model.session import Session
-from ..model.status import alert_title, axis_of, severity_of, value_span
+from ..model.session import Session, lead_name
+from ..model.status import severity_mark, value_span
 from ..model.x_units import measure
-from ..parts.chart import draw_series
+from ..parts.series_chart import COMPANION_STYLE, companion, draw_series
+from .base import View
 from .timeline import Timeline
 
 
@@ -25,7 +26,7 @@ def exact(name: str, value: float) -> Span:
     if not np.isfinite(value):
         return value_span(name, value)
     text = f"{value:,.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.8g}"
-    return text + " s" * (name == "step_time"), "bold"
+    return f"{text} s" if name == "step_time" else text, "bold"
 
 
 class SeriesView(Timeline):
@@ -38,6 +39,18 @@ class SeriesView(Timeline):
         self.name = name
         self._related = related
 
+    def for_job(self, overview: View) -> View | None:
+        """The same series if that job has it, drawn in the same way."""
+        job = overview.job
+        name = self.name if self.name in job.series else lead_name(job)
+        if self.opener or not name:
+            return super().for_job(overview)
+        view = SeriesView(self.session, job.id, name, self._related)
+        view.look, view.unit = self.look, self.unit
+        if name != self.name:
+            view.forget_range()
+        return view
+
     def chosen_metric(self) -> str:
         return self.name
 
@@ -48,10 +61,10 @@ class SeriesView(Timeline):
         return self.session.trace(self.job, name, self.buckets, x)
 
     def traces(self, x: XScale | None) -> list[Trace]:
-        return [self.trace(self.name, x)]
+        return [self.trace(name, x) for name in (self.name, companion(self.job, self.name)) if name]
 
     def measure(self, unit: str) -> Measure | None:
-        return measure(self.session, self.job, unit)
+        return None if unit == self.job.facts.axis else measure(self.session, self.job, unit)
 
     def sample(self, name: str, x: XScale) -> Sample | None:
         return self.session.sample(self.job, name, self.trace(name, x), self.cursor)
@@ -60,12 +73,15 @@ class SeriesView(Timeline):
         if names := self.session.ranked_names(self.job):
             index = names.index(self.name) + direction if self.name in names else 0
             self.name = names[index % len(names)]
+            self.forget_range()
 
     def related(self) -> list[str]:
         job = self.job
         names = [name for name in self._related if name in job.series]
-        names += [name for name in self.session.ranked_names(job)[:12] if worth_a_chart(job, name)]
-        return [name for name in dict.fromkeys(names) if name != self.name]
+        names += [
+            name for name in self.session.ranked_names(job)[:12] if worth_a_chart(job.roles, name, job.series.get(name))
+        ]
+        return [name for name in dict.fromkeys(names) if name not in (self.name, companion(job, self.name))]
 
     def _layout(self, area: Area) -> tuple[Area, dict[str, Area]]:
         """Below the heading, the main chart's area, and that of each related series that fits."""
@@ -90,7 +106,7 @@ class SeriesView(Timeline):
 
     def draw(self, area: Area) -> None:
         x, heading = self.x, area.row(0)
-        end = heading.write(1, 0, *self.place_words(axis_of(self.job), x), *self._happenings(x))
+        end = heading.write(1, 0, *self._place_words(x), *self._happenings(x))
         self.draw_settings(heading.part(end + 2), x)
 
         main, related = self._layout(area)
@@ -102,17 +118,27 @@ class SeriesView(Timeline):
             )
             self.attach(chart)
 
+    def _place_words(self, x: XScale) -> list[Span]:
+        """Where the cursor is."""
+        words: list[Span] = [(f"{self.job.facts.axis} ", "dim"), (f"{self.cursor:,}", "bold")]
+        if x.measure:
+            words += [(f" · {x.measure.unit} ", "dim"), x.measure.label(float(x.measure.at(self.cursor)), 4)]
+        return words
+
     def draw_main(self, area: Area, x: XScale) -> None:
-        inside = area.box(*self._reading(self.name, x), note=self._spread(x), focused=True)
+        title = self._reading(self.name, x)
+        if second := companion(self.job, self.name):
+            title += ["  ", *self._reading(second, x, COMPANION_STYLE)]
+        inside = area.box(*title, note=self._spread(x), focused=True)
         self.attach(draw_series(self.session, inside, self.job, self.name, x, self.look, self.cursor, aligned=True))
 
-    def _reading(self, name: str, x: XScale) -> list[Span]:
+    def _reading(self, name: str, x: XScale, style: str = "accent") -> list[Span]:
         """The value at the cursor, with its own step if it was not logged at the cursor's."""
         sample = self.sample(name, x)
         if not sample:
-            return [(name, "accent")]
+            return [(name, style)]
         where = f" at {sample.step:,}" if sample.step != self.cursor else ""
-        return [(name, "accent"), " ", exact(name, sample.value), (where, "dim")]
+        return [(name, style), " ", exact(name, sample.value), (where, "dim")]
 
     def _spread(self, x: XScale) -> str:
         """What else lies under the cursor, when its column holds more than one point."""
@@ -125,14 +151,14 @@ class SeriesView(Timeline):
         if count < 2:
             return ""
         low, high = np.fmin.reduce(trace.low[under]), np.fmax.reduce(trace.high[under])
-        words = [f"{number(low)} to {number(high)}"] * (count > nonfinite) + [f"{nonfinite:,} NaN"] * (nonfinite > 0)
-        return f"{count:,} points here: {', '.join(words)}"
+        words = dotted(count > nonfinite and f"{number(low)} to {number(high)}", nonfinite and f"{nonfinite:,} NaN")
+        return f"{count:,} points here: {words}"
 
     def _happenings(self, x: XScale) -> list[Span]:
         """The names of the marks in the cursor's column."""
         diagnosis = self.job.diagnosis
         marks: list[tuple[int | None, Span]] = [
-            (alert.start_step, (f"  {severity_of(alert).glyph} {alert_title(alert)}", severity_of(alert).style))
+            (alert.start_step, (f"  {severity_mark(alert).glyph} {alert.title}", severity_mark(alert).style))
             for alert in diagnosis.alerts
         ]
         marks += [(event.step, (f"  {event.kind.replace('_', ' ')}", "dim")) for event in diagnosis.events]

@@ -9,13 +9,16 @@ from typing import ClassVar
 import numpy as np
 
 from ...series import Trace
-from ..grid.area import Area, Span, dotted
+from ..grid.area import Area, dotted
 from ..grid.keys import HORIZONTAL, VERTICAL, Key, KeyGroup, pair
 from ..grid.prompt import Prompt
 from ..model.axes import Measure, XScale
 from ..model.session import Session
-from ..model.x_units import UNITS
-from ..parts.chart import GUTTER, Chart, Look, span_of
+from ..model.typed import parse_duration, parse_number, parse_range
+from ..model.x_units import STEP, UNITS
+from ..model.y_axis import Look
+from ..parts.chart import GUTTER, Chart
+from ..parts.series_chart import span_of
 from .base import View
 
 _SMOOTHING = {0.0: "", 0.04: "light smoothing", 0.15: "heavy smoothing"}
@@ -25,11 +28,13 @@ CHART_KEYS = KeyGroup(
     "Charts",
     Key("← → h l", "move_cursor", "Move the cursor", "cursor", HORIZONTAL),
     Key("+ -", "zoom", "Zoom in and out around the cursor", "zoom", pair("- _", "+ =")),
-    Key("r", "reset", "Show the whole run, and follow it", "reset"),
-    Key("y", "toggle_log", "Log axis", "log y"),
     Key("s", "next_smoothing", "Smoothing: light, heavy, none", "smooth"),
+    Key("y", "toggle_log", "Log axis", "log y"),
+    Key("Y", "set_range", "Set the y range by hand", "y range"),
+    Key("z", "toggle_opening", "Fit y to all but the first fifth", "skip start"),
+    Key("r", "reset", "Show the whole run, and follow it", "reset"),
     Key("o", "toggle_outliers", "Fit the outliers in, or clip them", "outliers"),
-    Key("x", "next_measure", "x as step, time or tokens", "x axis"),
+    Key("x", "next_measure", "x as step, time, tokens or epoch", "x axis"),
     Key("↑ ↓ k j", "move", "Another metric; in Compare, another job", presses=VERTICAL),
     Key("< >", "pan", "Pan; also pgup and pgdn", presses=pair("< pageup shift+left", "> pagedown shift+right")),
     Key("home end", "jump", "First and last step", presses=pair("home", "end")),
@@ -45,8 +50,8 @@ class Timeline(View):
     def __init__(self, session: Session, job_id: int | None = None) -> None:
         super().__init__(session, job_id)
         self.look = Look()
-        self.unit = UNITS[0]
-        self._cursor: int | None = None  # None follows the newest step
+        self.unit = STEP
+        self._cursor: int | None = None  # None until the user moves it
         self._span: int | None = None  # None shows the whole run
         self._start = 0
         self._width = 1  # of the plot, in cells
@@ -66,8 +71,10 @@ class Timeline(View):
 
     @property
     def cursor(self) -> int:
-        if self._cursor is not None:
-            return self._cursor
+        return self.resting_cursor() if self._cursor is None else self._cursor
+
+    def resting_cursor(self) -> int:
+        """Where the cursor is until the user moves it: on the newest step."""
         return max((int(trace.last_steps[-1]) for trace in self.traces(None) if len(trace)), default=0)
 
     @property
@@ -126,23 +133,52 @@ class Timeline(View):
         self._snap(self.cursor)
 
     def jump(self, direction: int) -> None:
-        self._cursor = None if direction > 0 else span_of(self.traces(None)).start
+        """At the end, the cursor follows the run if that is where it rests."""
+        run = span_of(self.traces(None))
+        self._cursor = run.start if direction < 0 else None if self.resting_cursor() == run.stop else run.stop
+
+    def place_of(self, amount: float) -> tuple[str, int]:
+        """What a number typed at the prompt counts, and where on the axis that is."""
+        return "step", round(amount)
 
     def go_to(self) -> None:
         def answered(text: str) -> None:
-            if not text.strip():
-                return
-            try:
-                step = round(float(text.replace(",", "").lower().replace("k", "e3").replace("m", "e6")))
-            except (ValueError, OverflowError):
-                self.session.host.tell(f"{text!r} is not a step. Type a number such as 41200 or 41.2k.")
-            else:
-                self.show(step, self._span)
+            amount = parse_duration(text) if unit.endswith("time") else parse_number(text)
+            if amount is not None:
+                self.show(self.place_of(amount)[1], self._span)
+            elif text.strip():
+                self.session.host.tell(f"{text!r} is not a place on the x axis. Type {example}.")
 
-        self.session.prompt = Prompt("go to step", answered)
+        unit = self.place_of(0)[0]
+        example = "90s, 45m or 1.5h" if unit.endswith("time") else "a number such as 41200 or 41.2k"
+        self.session.prompt = Prompt(f"go to {unit}", answered, example=example)
+
+    def set_range(self) -> None:
+        def answered(text: str) -> None:
+            if limits := parse_range(text):
+                self.look = replace(self.look, lowest=limits[0], highest=limits[1])
+            else:
+                self.session.host.tell(f"{text!r} is not a range. Type 2..3.5, or ..3.5, or nothing to fit the curve.")
+
+        self.session.prompt = Prompt("y range", answered, self._range_words(), example="2..3.5, or ..3.5")
+
+    def _range_words(self) -> str:
+        limits = self.look.lowest, self.look.highest
+        return "" if limits == (None, None) else "..".join("" if limit is None else f"{limit:g}" for limit in limits)
+
+    def forget_range(self) -> None:
+        """For when another metric is shown, whose values are of another size."""
+        self.look = replace(self.look, lowest=None, highest=None)
+
+    def show_all(self) -> None:
+        self._cursor = self._span = None
 
     def reset(self) -> None:
-        self._cursor = self._span = None
+        self.show_all()
+        self.forget_range()
+
+    def toggle_opening(self) -> None:
+        self.look = replace(self.look, skip_opening=not self.look.skip_opening)
 
     def toggle_log(self) -> None:
         self.look = replace(self.look, log=not self.look.log)
@@ -153,31 +189,34 @@ class Timeline(View):
     def next_smoothing(self) -> None:
         self.look = replace(self.look, smoothing=next((s for s in _SMOOTHING if s > self.look.smoothing), 0.0))
 
+    def units(self) -> list[str]:
+        """What the x axis can count."""
+        units = [STEP, *(unit for unit in UNITS[1:] if self.measure(unit))]
+        return [unit for unit in units if unit != "training time" or "time" not in units]
+
     def next_measure(self) -> None:
-        usable = [unit for unit in UNITS if unit in (UNITS[0], self.unit) or self.measure(unit)]
-        if len(usable) == 1:
-            self.session.host.tell("Time and tokens need a step time or a running token count in the log.")
-        self.unit = usable[(usable.index(self.unit) + 1) % len(usable)]
+        units = self.units()
+        if len(units) == 1:
+            self.session.host.tell("Another x axis needs timestamps, step times, a token count or epochs in the log.")
+        self.unit = units[(units.index(self.unit) + 1) % len(units)] if self.unit in units else STEP
 
     def attach(self, chart: Chart) -> None:
         """Let a click on the chart place the cursor."""
         width = max(chart.plot.width, 1)
         chart.plot.on_click(lambda column: self._snap(chart.x.step_at((column + 0.5) / width)))
 
-    def place_words(self, axis: str, x: XScale) -> list[Span]:
-        """Where the cursor is."""
-        words: list[Span] = [(f"{axis} ", "dim"), (f"{self.cursor:,}", "bold")]
-        if x.measure:
-            words += [(f" · {x.measure.unit} ", "dim"), x.measure.label(float(x.measure.at(self.cursor)), 4)]
-        return words
+    def span_words(self, x: XScale) -> str:
+        return f"{x.start:,}–{x.stop:,}"
 
     def draw_settings(self, row: Area, x: XScale) -> None:
         """On the right, whatever differs from the plain view of the whole run."""
         words = dotted(
-            x.zoomed and f"{x.start:,}–{x.stop:,}",
+            x.zoomed and self.span_words(x),
             x.measure and f"x: {self.unit}",
             self.look.log and "log y",
             _SMOOTHING[self.look.smoothing],
             self.look.outliers and "outliers",
+            self.look.skip_opening and "start skipped",
+            self._range_words() and f"y {self._range_words()}",
         )
         row.right(0, (words, "accent"), " ")

@@ -9,9 +9,10 @@ import numpy as np
 from ...series.roles import PHASE_SERIES
 from ..grid.area import Area
 from ..grid.keys import Key
-from ..model.axes import XScale, YScale
+from ..model.axes import XScale
 from ..model.curves import split_superseded
 from ..model.session import Session
+from ..model.y_axis import YScale
 from ..parts.chart import Chart
 from ..parts.panels import PHASE_LOOKS, draw_legend, share_out
 from .base import View
@@ -51,13 +52,16 @@ class TimingView(SeriesView):
 
         chart = Chart(inside, x, YScale(0, 100), aligned=True)
         self.attach(chart)
-        plot = chart.plot
+        # The axis has been widened to fit its labels, and the stack ends at the row of 100%.
+        rows = round(float(chart.y.position(np.array([100.0]))[0]) * chart.plot.height)
+        plot = chart.plot.part(y=chart.plot.height - rows)
         shares = np.array([self._shares(name, x, plot.width) for name in self._phases.values()])
         looks = [PHASE_LOOKS[phase] for phase in self._phases]
         for column in np.flatnonzero(shares.sum(axis=0) > 0).tolist():
             plot.write_down(column, [looks[index] for index in share_out(shares[:, column], plot.height)[::-1]])
         plot.part(x.columns([self.cursor], plot.width)[0], width=1).fill("│", "bold")
-        chart.mark_history(self.job, self.name, lead=True)
+        chart.mark_events(self.job, self.name, lead=True)
+        chart.mark_alerts(self.job, self.name, lead=True)
 
     def _shares(self, name: str, x: XScale, width: int) -> list[float]:
         """A phase's share in each column: the mean of the points there, or else the point before."""

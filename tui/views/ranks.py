@@ -1,0 +1,177 @@
+"""Which rank failed first, on which node, and what became of the others."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import ClassVar, NamedTuple
+
+from ...detectors.narrative.findings.phrases import counted
+from ...detectors.state.outcome import RankStatus
+from ..grid.area import Area, dotted, wrap
+from ..grid.keys import SCROLLING, Key, KeyGroup
+from ..grid.table import Cells, Table, TableColumn
+from ..model.log_lines import LogLines
+from ..model.rank_groups import RankGroup, apart, fate, fold, worst_by_host
+from ..model.session import Session
+from ..parts.node_map import RANK_MARKS, NodeMap
+from ..parts.panels import numbered_line
+from .base import ListView, View
+from .log import LogView
+
+_FEW = 8  # so many ranks get a row each
+_WORDS_HEIGHT = 5
+_COLUMNS = (
+    TableColumn("mark", "", 0),
+    TableColumn("rank", "rank", 0, least=16),
+    TableColumn("count", "", 2, right=True),
+    TableColumn("host", "host", 1, least=16),
+    TableColumn("step", "step", 4, right=True),
+    TableColumn("role", "role", 3),
+    TableColumn("fate", "what it said, or how it ended", 1, least=24),
+)
+_KEYS = KeyGroup(
+    "Ranks",
+    Key("enter", "open", "Its lines in the log", "its lines"),
+    Key("space", "unfold", "List a row's ranks one by one, or fold them", "unfold"),
+    Key("/", "filter", "Filter by rank, host or error", "filter"),
+)
+
+
+class _Row(NamedTuple):
+    """A group of ranks, or one rank of a group that has been unfolded."""
+
+    group: RankGroup
+    rank: RankStatus | None = None
+
+
+class RanksView(ListView[_Row]):
+    """A row for each group of ranks that fared alike, over a map of the nodes and the selected one's lines."""
+
+    keys: ClassVar = (_KEYS, SCROLLING)
+    opener: ClassVar = Key("R", "open_from", "The ranks, and which failed first", "ranks")
+
+    @classmethod
+    def refusal(cls, over: View) -> str | None:
+        job = over.chosen_job()
+        return (
+            f"{job.name} does not tell its ranks apart." if job and not job.diagnosis.ranks else super().refusal(over)
+        )
+
+    def __init__(self, session: Session, job_id: int) -> None:
+        super().__init__(session, job_id)
+        self._unfolded: set[int] = set()  # by the first rank of the group
+        self._listed: tuple[object, ...] = ()  # what the rows were made from; thousands are not folded for each frame
+        self._nodes: list[RankStatus] = []
+        self._summary = ""
+        self._measured: list[Cells] = []  # enough rows to find the widths of the columns
+        self._lines = LogLines(session, "")
+
+    def identity(self, row: _Row) -> tuple[int, int | None]:
+        return row.group.first.rank, row.rank and row.rank.rank
+
+    def _rank(self) -> RankStatus | None:
+        return self.selected and (self.selected.rank or self.selected.group.first)
+
+    def chosen_line(self) -> tuple[str, int] | None:
+        rank = self._rank()
+        return rank and (rank.path, rank.line)
+
+    def open(self) -> View | None:
+        return self.selected and LogView(self.session, self.job.id, self.chosen_line())
+
+    def unfold(self) -> None:
+        if self.selected:
+            self._unfolded ^= {self.selected.group.first.rank}
+
+    def _passes(self, rank: RankStatus) -> bool:
+        if self.query.strip().isdecimal():
+            return str(rank.rank) == self.query.strip()
+        return self.matches(f"{rank.host or ''} {rank.role or ''} {fate(rank)}")
+
+    def update(self, area: Area) -> None:
+        ranks, rows = self.job.diagnosis.ranks, self.rows
+        if (source := (ranks, self.query, set(self._unfolded))) != self._listed:
+            self._listed, self._nodes, self._summary = source, worst_by_host(ranks), _summary(ranks)
+            groups = fold(filter(self._passes, ranks) if self.query else ranks)
+            if len(ranks) <= _FEW:
+                groups = apart(groups)
+            rows = []
+            for group in groups:
+                rows.append(_Row(group))
+                if len(group.ranks) > 1 and group.first.rank in self._unfolded:
+                    rows += [_Row(group, rank) for rank in group.ranks]
+            self._measured = [self._cells(row) for row in rows if row.rank in (None, row.group.ranks[-1])]
+        listed, _, words = self._layout(area, len(rows))
+        self.set_rows(rows, listed.inside.height - 1)
+        if rank := self._rank():
+            if rank.path != self._lines.path:
+                self._lines = LogLines(self.session, rank.path)
+            self._lines.collect()
+            numbers = self._lines_around(rank, words.inside.height)
+            self._lines.want(self.job, numbers, numbers)
+
+    def _lines_around(self, rank: RankStatus, count: int) -> range:
+        last = min(rank.line + count // 3, self.job.line_counts.get(rank.path, 0))
+        return range(max(last - count + 1, 1), last + 1)
+
+    def _layout(self, area: Area, rows: int) -> tuple[Area, Area, Area]:
+        """The table, the map of nodes if there is room for it, and the selected rank's words."""
+        words = _WORDS_HEIGHT if area.height >= 16 else 0
+        table, rest = area.cut_top(min(max(rows, 3) + 3, area.height - words))
+        room = rest.part(height=min(rest.height - words, area.height // 3)).inside
+        height = NodeMap(self._nodes, room.width, room.height).height if len(self._nodes) > 1 and room.height else 0
+        return (table, *rest.cut_top(height and height + 2))
+
+    def _cells(self, row: _Row) -> Cells:
+        group = RankGroup([row.rank]) if row.rank else row.group
+        rank, mark = group.first, RANK_MARKS[group.first.role]
+        culprit = self.job.diagnosis.culprit
+        words = culprit.evidence if culprit and rank.role == "culprit" else fate(rank)
+        return {
+            "mark": (" ", "") if row.rank else mark,
+            "rank": ("  " + group.numbers, "") if row.rank else (group.numbers[:60], "bold"),
+            "count": (f"{len(group.ranks):,} ranks" if len(group.ranks) > 1 else "", "dim"),
+            "host": (group.hosts, ""),
+            "step": (group.steps, ""),
+            "role": (rank.role or "", mark.style),
+            "fate": (words, mark.style),
+        }
+
+    def draw(self, area: Area) -> None:
+        listed, nodes, words = self._layout(area, len(self.rows))
+        box = listed.box((self._summary, "accent"), note=self.query and f"/{self.query}", focused=True)
+        heading, inside = box.cut_top(1)
+        table = Table(_COLUMNS, self._measured, inside.width)
+        table.draw_heading(heading)
+        for row, line in self.visible_rows(inside):
+            table.draw_row(line, self._cells(row))
+        if words.height >= 3 and (rank := self._rank()):
+            self._draw_words(words, rank)
+        if nodes.height:
+            NodeMap(self._nodes, nodes.inside.width, nodes.inside.height).draw(nodes)
+
+    def _draw_words(self, area: Area, rank: RankStatus) -> None:
+        diagnosis = self.job.diagnosis
+        title = f"rank {rank.rank}" + (f" on {rank.host}" if rank.host else "")
+        nobody = diagnosis.state == "failed" and not diagnosis.culprit and "the log does not show who failed first"
+        inside = area.box((title, "accent"), note=dotted(nobody or f"line {rank.line:,}"))
+        evidence = diagnosis.culprit and rank.role == "culprit" and diagnosis.culprit.evidence
+        text = fate(rank) if not evidence or evidence in fate(rank) else dotted(evidence, fate(rank))
+        lines = wrap(text or "It reported no error.", inside.width, most=min(inside.height, _WORDS_HEIGHT - 2))
+        for y, line in enumerate(lines):
+            inside.write(0, y, (line, RANK_MARKS[rank.role].style if rank.role == "culprit" else ""))
+        log = inside.part(y=len(lines) + 1)
+        numbers = self._lines_around(rank, log.height)
+        for y, number in enumerate(numbers):
+            text = self._lines.texts.get(number, "")
+            numbered_line(log.row(y), number, len(str(numbers[-1])), text, number == rank.line)
+
+
+def _summary(ranks: tuple[RankStatus, ...]) -> str:
+    hosts, roles = {rank.host for rank in ranks} - {None}, Counter(rank.role for rank in ranks)
+    return dotted(
+        counted(len(ranks), "rank") + (f" on {counted(len(hosts), 'node')}" if hosts else ""),
+        roles["culprit"] and counted(roles["culprit"], "culprit"),
+        roles["failed"] and f"{roles['failed']:,} failed",
+        roles["victim"] and counted(roles["victim"], "victim"),
+    )
