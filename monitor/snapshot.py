@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from ..detectors.alert import Diagnosis, Verdict
 from ..series import Facts, Setting, Summary
 from ..series.roles import Roles
+from .goodput import TimeSpent
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,10 @@ class JobSnapshot:
     loading: float | None = None  # the share of history read, while there is more; the rest is then a preview
     historic: frozenset[str] = frozenset()  # ids of the alerts that were already in the log at start-up
     scheduler: str | None = None  # Slurm's state
+    reason: str | None = None  # why Slurm keeps it pending, in Slurm's words
+    expected_start: datetime | None = None  # of a pending job, in local time
+    time: TimeSpent = field(default_factory=TimeSpent)
+    exclude: Mapping[str, int] = field(default_factory=dict)  # the nodes that failed more than once, and how often
     problem: str | None = None  # why the log cannot be read, or is stale
     notes: tuple[str, ...] = ()
     line_counts: Mapping[str, int] = field(default_factory=dict)  # by path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -53,8 +54,12 @@ def job_json(job: JobSnapshot) -> dict[str, Any]:
         "settings": job.settings,
         "culprit": _culprit_json(diagnosis.culprit),
         "attempts": [_attempt_json(attempt) for attempt in diagnosis.attempts],
+        "time": {name: value and round(value, 3) for name, value in asdict(job.time).items()},
+        "exclude": list(job.exclude),
         "slurm_id": job.slurm_id,
         "slurm_state": job.scheduler,
+        "slurm_reason": job.reason,
+        "expected_start": _time_json(job.expected_start),
         "problem": job.problem,
         "notes": job.notes,
     }

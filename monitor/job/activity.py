@@ -22,6 +22,7 @@ class Activity:
         self._gap_in_training = 0.0
         self._last: float | None = None
         self._written: dict[str, float] = {}  # when each log last changed
+        self._polled: dict[str, float] = {}  # when each was last read to its end
 
     @property
     def silence(self) -> float:
@@ -49,7 +50,9 @@ class Activity:
             gap = self.silence if saved_again else min(self.silence, self._clock() - self._watched_since)
             self.longest_gap = max(self.longest_gap, gap)
             self._last, self.seen_growing = self._clock(), True
-            self._written[key] = self._last
+            # The order of two files' last lines can decide a verdict, and must not depend on when they were polled.
+            self._written[key] = max(self._last - chunk.age, self._polled.get(key, -math.inf))
+        self._polled[key] = self._polled.get(key, -math.inf) if chunk.more else self._clock()
 
     def follow(self, batch: Batch) -> None:
         """The time from a job's last step to its restart is spent in a queue, and is no part of its rhythm."""

@@ -17,6 +17,8 @@ from ...series.store import MAX_SERIES
 from ...sources.gather.runs import LogSpec
 from ...sources.log_reader import LogReader
 from ...sources.source import Source
+from ..attempts import nodes_to_exclude, with_allocations
+from ..goodput import time_spent
 from ..settings import Settings
 from ..snapshot import JobSnapshot
 from ..spec import JobSpec
@@ -193,6 +195,8 @@ class Job:
             step_time=estimates.step_time(store),
             loading=self._preview.share(self.logs) if self.loading else None,
             scheduler=spec.scheduler,
+            reason=spec.reason,
+            expected_start=spec.expected_start,
             line_counts={path: len(text) for path, text in self.transcripts().items()},
             tail=texts[0].tail() if texts and "loss" not in series else (),
             exhausted=reading.log_set.exhausted,
@@ -215,9 +219,14 @@ class Job:
             notes.append(f"only the first {MAX_SERIES:,} series are shown; export has them all")
         if self._offer.text and not snapshot.series:
             notes.append(self._offer.text)
+        allocations = self.spec.allocations
+        attempts = with_allocations(diagnosis.attempts, allocations)
+        step_time = snapshot.step_time if snapshot.facts.axis in ("step", "batch") else None
         return replace(
             snapshot,
-            diagnosis=diagnosis,
+            diagnosis=replace(diagnosis, attempts=attempts),
+            time=time_spent(attempts, allocations, self.reading.clock(snapshot.roles.headline), step_time),
+            exclude=nodes_to_exclude(attempts, allocations),
             eta=None if ended else estimates.eta(snapshot.facts, snapshot.step_time),
             silent_minutes=int(self.activity.silence // 60),
             historic=self._historic or frozenset(),
@@ -241,6 +250,7 @@ class Job:
             longest_gap=self.activity.longest_gap,
             scheduler=self.spec.scheduler,
             time_left=self.spec.time_left,
+            reason=self.spec.reason,
             ages=self.activity.ages,
             metric_files=frozenset(log.key for log in logs if not log.holds_text),
             closed=exhausted and all(log.reader.source.is_pipe for log in logs),

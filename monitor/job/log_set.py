@@ -68,6 +68,7 @@ class LogSet:
         if chain == self._chain:
             return
         self._chain = chain
+        self.regrouped |= len(chain) < len(self.submissions)  # a job has turned out not to continue the others
         known = {log.spec.key: submission for submission in self.submissions for log in submission.logs}
         matched = [next((known[spec.key] for spec in specs if spec.key in known), None) for specs in chain]
         for number, (specs, submission) in enumerate(zip(chain, matched, strict=True)):
