@@ -25,7 +25,7 @@ class PerSeries:
     def __init__(self, types: Sequence[type[SeriesDetector]], settings: AlertSettings, overrides: Overrides) -> None:
         self._types, self._settings, self._overrides = types, settings, overrides
         self._names: set[str] = set()
-        self._roles = Roles()
+        self.roles = Roles()
         self._detectors: dict[tuple[str, type[SeriesDetector]], SeriesDetector] = {}
         self._paths: dict[str, str] = {}  # the file that each watched series last came from
         self.tallies: dict[str, Tally] = {}  # of the series that are watched, or may yet be
@@ -33,7 +33,7 @@ class PerSeries:
     def feed(self, batch: Batch) -> None:
         if len(self._names) < NAMES_KEPT and not batch.series.keys() <= self._names:
             self._names |= batch.series.keys()
-            self._roles = classify(self._names, self._overrides)
+            self.roles = classify(self._names, self._overrides)
             self._staff()
         for name, tally in self.tallies.items():
             if points := batch.series.get(name):
@@ -46,7 +46,7 @@ class PerSeries:
     def roles_with(self, provisional: Sequence[Batch]) -> Roles:
         """The roles, counting the series whose first points have yet to settle."""
         new = {name for batch in provisional for name in batch.series} - self._names
-        return classify(self._names | new, self._overrides) if new else self._roles
+        return classify(self._names | new, self._overrides) if new else self.roles
 
     def watching(self, roles: Roles) -> Iterator[SeriesDetector]:
         """The detectors whose series are now watched in one of their roles."""
@@ -56,13 +56,13 @@ class PerSeries:
 
     def _staff(self) -> None:
         """Start the detectors that new series need, and drop those that can no longer be asked."""
-        wanted = {(name, make) for name, role in self._roles.candidates for make in self._types if role in make.roles}
+        wanted = {(name, make) for name, role in self.roles.candidates for make in self._types if role in make.roles}
         self._detectors = {
-            (name, make): self._detectors.get((name, make)) or make(self._settings, name, self._roles.good(name))
+            (name, make): self._detectors.get((name, make)) or make(self._settings, name, self.roles.good(name))
             for name, make in wanted
         }
-        names = {name for name, _ in self._roles.candidates}
-        self.tallies = {name: self.tallies.get(name) or Tally(self._roles.good(name)) for name in names}
+        names = {name for name, _ in self.roles.candidates}
+        self.tallies = {name: self.tallies.get(name) or Tally(self.roles.good(name)) for name in names}
 
     def _share(self, name: str, batch: Batch) -> Batch | None:
         """What the detectors of a series get of a batch."""

@@ -19,12 +19,12 @@ from .base import Detector, Now, SeriesDetector, in_order
 from .incidents import group
 from .narrative.findings.metrics import Stopped
 from .narrative.story import explain
-from .narrative.verdict import judge
+from .narrative.verdict import is_starting_again, judge
 from .per_series import PerSeries
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.job_state import Endings
-from .state.outcome import Liveness
+from .state.outcome import Attempt, Liveness
 from .state.silence import Rhythm
 
 if TYPE_CHECKING:
@@ -45,13 +45,6 @@ def detector_types() -> tuple[type[Detector], ...]:
     )
 
 
-def _is_repeat(alert: Alert, alerts: Sequence[Alert]) -> bool:
-    """That a series has stopped is no news beside an open alert that it is NaN, or that its cell is empty."""
-    return isinstance(alert.finding, Stopped) and any(
-        other.open and other.kind in ("nonfinite", "missing") and other is not alert for other in alerts
-    )
-
-
 class Detectors:
     """One job's. The batches of all its logs come here, told apart by their paths."""
 
@@ -61,7 +54,7 @@ class Detectors:
         for_each_series = [make for make in detector_types() if issubclass(make, SeriesDetector)]
         self._per_series = PerSeries(for_each_series, settings, overrides)
         self._endings, self._checkpoints, self._pace = Endings(), Checkpoints(), Rhythm()
-        self._path, self._segment = "", 0
+        self._path, self._segment = "", 0  # of the file that gives the headline
         self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)  # by path
         self._best_checkpoint: str | None = None  # as a file names it
         self._grouped: tuple[list[Alert], int, str | None] | None = None
@@ -69,13 +62,14 @@ class Detectors:
         self._diagnosis = Diagnosis()
 
     def feed(self, batch: Batch) -> None:
-        if "loss" in batch.series or not self._path:
+        self._per_series.feed(batch)
+        if self._per_series.roles.headline in batch.series or not self._path:
             self._path = batch.path
         if batch.path == self._path:
             self._segment = batch.segment
         self._timelines[batch.path].add(batch.times)
         self._best_checkpoint = batch.best_checkpoint or self._best_checkpoint
-        for reader in (self._endings, self._checkpoints, self._pace, self._per_series, *self._detectors):
+        for reader in (self._endings, self._checkpoints, self._pace, *self._detectors):
             reader.feed(batch)
 
     def diagnose(
@@ -88,23 +82,11 @@ class Detectors:
         """
         ending = self._endings.judge(liveness, facts, provisional, self._pace)
         roles = self._per_series.roles_with(provisional)
-        tallies = self._per_series.tallies
-        now = Now(
-            liveness,
-            facts,
-            provisional,
-            ending,
-            self._pace,
-            self._checkpoints,
-            self._path,
-            self._segment,
-            roles,
-            tallies,
-        )
+        tallies, where = self._per_series.tallies, (self._path, self._segment)
+        now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, *where, roles, tallies)
         incidents = self._incidents(self._alerts(now, others), roles.headline)
         alerts = tuple(sorted((alert for incident in incidents for alert in incident.alerts), key=in_order))
         worst = next((alert for alert in alerts if alert.open and alert.severity == "critical"), None)
-        counts = {name: tally.count for name, tally in tallies.items()}
         self._diagnosis = Diagnosis(
             state=ending.state,
             cause=ending.cause,
@@ -118,7 +100,7 @@ class Detectors:
             headline=roles.headline,
             watched=roles.watched,
             best=self._best(roles.best_metric, facts),
-            verdict=judge(ending.state, incidents, roles, counts, facts),
+            verdict=judge(now, incidents),
             ranks=ending.ranks,
             certain=ending.certain,
             settled=ending.settled,
@@ -128,9 +110,8 @@ class Detectors:
     def _alerts(self, now: Now, others: Sequence[Alert]) -> list[Alert]:
         detectors = [*self._detectors, *self._per_series.watching(now.roles)]
         raised = [*others, *(alert for detector in detectors for alert in detector.alerts(now))]
-        alerts = sorted(
-            (alert for alert in raised if alert.kind not in self._mute and not _is_repeat(alert, raised)), key=in_order
-        )
+        alerts = sorted((alert for alert in raised if alert.kind not in self._mute), key=in_order)
+        alerts = _without_repeats(_ended_by_launch(alerts, now.ending.attempts))
         return [self._placed(alert, now.facts.axis) for alert in alerts]
 
     def _placed(self, alert: Alert, axis: str) -> Alert:
@@ -164,5 +145,19 @@ class Detectors:
 
     def explain(self, alert: Alert, store: Store, facts: Facts) -> Explanation:
         """An alert of the latest diagnosis in plain words."""
-        roles = self._per_series.roles_with(())
+        roles = self._per_series.roles
         return explain(alert, self._diagnosis, roles, self._checkpoints, store, facts, self._stride(roles.headline))
+
+
+def _ended_by_launch(alerts: list[Alert], attempts: Sequence[Attempt]) -> list[Alert]:
+    """A new launch ends the old one's trouble at once, although no detector has yet had a point from it."""
+    if not is_starting_again(attempts):
+        return alerts
+    last_step = next((attempt.last_step for attempt in reversed(attempts) if attempt.last_step is not None), 0)
+    return [replace(alert, end_step=last_step) if alert.open and alert.metric else alert for alert in alerts]
+
+
+def _without_repeats(alerts: list[Alert]) -> list[Alert]:
+    """That a series has stopped is no news beside an open alert that it is NaN, or that its cell is empty."""
+    others = [alert for alert in alerts if not isinstance(alert.finding, Stopped)]
+    return others if any(alert.open and alert.kind in ("nonfinite", "missing") for alert in others) else alerts

@@ -31,6 +31,7 @@ class Tally:
         self.last = Location(0, 0)
         self.longest_gap = 0  # in steps, between two points
         self._good = good
+        self._first_step: int | None = None
         self._gaps = self._steps_covered = 0
 
     def add(self, points: Points, batch: Batch) -> None:
@@ -38,7 +39,7 @@ class Tally:
         if self.segment == batch.segment:
             steps = np.concatenate([[self.last.step], steps])
         else:
-            self.trend.rewind(int(steps[0]))
+            self._restart(int(steps[0]))
         self._gaps += len(steps) - 1
         self._steps_covered += int(steps[-1] - steps[0])
         self.longest_gap = int((steps[1:] - steps[:-1]).max(initial=self.longest_gap))
@@ -58,13 +59,18 @@ class Tally:
     @property
     def began_with_the_run(self) -> bool:
         """Whether the series goes back to the first steps, and is not that of a resumed run."""
-        return bool(self.trend) and self.trend.starts[0].step <= 2 * self.longest_gap
+        return (self._first_step or 0) <= 2 * self.longest_gap
 
     def level_at(self, step: int) -> float | None:
         """The median of the last few entries up to a step, if the trend reaches it."""
         stop = bisect_right(self.trend.ends, step)
         # A short series falls too fast for a wide median.
         return median(self.trend.values[stop - min(LEVEL, 1 + stop // 10) : stop]) if stop else None
+
+    def _restart(self, step: int) -> None:
+        self.trend.rewind(step)
+        if self._first_step is None or step <= self._first_step:  # it begins afresh, with nothing to be compared with
+            self.count, self._first_step = 0, step
 
     def _keep_best(self, points: Points) -> None:
         index = int(points.values.argmax() if self._good > 0 else points.values.argmin())

@@ -53,10 +53,14 @@ class Trend:
             if len(self) == KEPT:
                 self._halve()
 
+    def survives(self, step: int) -> bool:
+        """Whether enough comes before this step to compare with, or a run that goes back to it begins afresh."""
+        return bisect_left(self.ends, step) >= LEVEL
+
     def rewind(self, step: int) -> None:
         """Forget this step and those after it, as a run that goes back to a checkpoint has done."""
         kept = bisect_left(self.ends, step)
-        if kept < LEVEL:  # it begins afresh
+        if not self.survives(step):
             kept, self.width = 0, 1
         for column in (self.values, self.levels, self.starts, self.ends):
             del column[kept:]

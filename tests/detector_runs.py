@@ -33,12 +33,12 @@ class Run:
         self.detectors, self.store = Detectors(settings or AlertSettings()), Store()
         self.given, self.facts = facts, Facts(**facts)
 
-    def feed(self, *events, first=0, every=1, line=0, segment=0, path="job.out", nonfinite=(), **series):
+    def feed(self, *events, first=0, every=1, line=0, segment=0, path="job.out", nonfinite=(), blanks=None, **series):
         series = {k: v if isinstance(v, Points) else points(v, first, every, line) for k, v in series.items()}
         if series:
             self.facts = Facts(**{**self.given, "step": max(int(p.steps[-1]) for p in series.values())})
         facts = self.facts if path == "job.out" else Facts()
-        batch = Batch(series, events, nonfinite, segment, facts, path=path)
+        batch = Batch(series, events, nonfinite, segment, facts, path=path, blanks=blanks or {})
         self.store.add(batch)
         self.detectors.feed(batch)
         return self

@@ -46,7 +46,9 @@ class Holes(SeriesDetector):
     def feed(self, batch: Batch) -> None:
         points, blanks = batch.series.get(self.metric, NO_POINTS), batch.blanks.get(self.metric, NO_POINTS)
         if batch.segment != self._segment:
-            self._segment, self._steps, self._holes = batch.segment, NO_POINTS.steps, NO_POINTS
+            if self._alert:
+                self.update(self._alert, end_step=self._alert.raised_step)
+            self._segment, self._alert, self._steps, self._holes = batch.segment, None, NO_POINTS.steps, NO_POINTS
         holes = blanks
         if not is_strictly_finite(self.metric) and not (good := np.isfinite(points.values)).all():
             holes = Points.join([blanks, points[~good]])

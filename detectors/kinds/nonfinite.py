@@ -1,4 +1,4 @@
-"""A loss or the gradient norm is NaN or infinite."""
+"""A loss or a gradient norm is NaN or infinite."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...series import Batch, Nonfinite, Points
+from ...series import Batch, Ints, Nonfinite, Points
 from ...series.formatting import number
 from ...series.roles import Role, is_loss, sense
 from ..alert import Alert
@@ -28,25 +28,32 @@ SERIES_KEPT = 256
 
 @dataclass(slots=True)
 class NonfiniteStreaks:
+    """One series that is, or has just been, not finite."""
+
     bad: Streak = field(default_factory=Streak)
     good: Streak = field(default_factory=Streak)
     alert: Alert | None = None
-    searching: bool = True
+    searching: bool = True  # its NaNs are the first of the segment, while the loss scaler looks for a scale
+    last_step: int = 0
 
 
 class NonfiniteValues(Detector):
+    """A loss is red at its first NaN. A gradient norm is yellow, and red if it lasts."""
+
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._tracks: dict[str, NonfiniteStreaks] = {}
         self._gradients_seen: dict[str, int] = {}  # the last segment in which each norm was finite
 
     def feed(self, batch: Batch) -> None:
+        self._end_earlier_segments(batch)
         for name, points in _watched(batch).items():
             finite, track = np.isfinite(points.values), self._tracks.get(name)
             if track is None and not finite.all() and len(self._tracks) < SERIES_KEPT:
                 track = self._tracks[name] = NonfiniteStreaks()
             if track:
                 self._judge(batch, name, points, track)
+                track.last_step = int(points.steps[-1])
                 if not track.alert:
                     del self._tracks[name]
             if _is_gradient(name) and finite.any():
@@ -58,27 +65,25 @@ class NonfiniteValues(Detector):
             detector = copy.deepcopy(self)
             for batch in now.provisional:
                 detector.feed(batch)
-        # Such a series only describes a loss, as `loss_std` does, or the user has set it aside.
-        aside = {
-            name
-            for name in {alert.metric for alert in detector.kept()}
-            if now.roles.roles.get(name or "") is Role.OTHER
-        }
-        return _without_echoes(alert for alert in detector.kept() if alert.metric not in aside)
+        # A series of no role only describes a loss, as `loss_std` does, or the user has set it aside.
+        kept = (alert for alert in detector.kept() if now.roles.roles.get(alert.metric or "") is not Role.OTHER)
+        return _without_echoes(kept)
+
+    def _end_earlier_segments(self, batch: Batch) -> None:
+        """A NaN dies with its process. If the next one has it too, that is news."""
+        for name, track in list(self._tracks.items()):
+            alert = track.alert
+            # Another file, such as the .err, counts its segments by itself.
+            if alert and alert.segment < batch.segment and (alert.path == batch.path or name in batch.series):
+                self.update(alert, end_step=track.last_step)
+                del self._tracks[name]
 
     def _judge(self, batch: Batch, name: str, points: Points, track: NonfiniteStreaks) -> None:
         bad = ~np.isfinite(points.values)
         bad_run, good_run = track.bad.count(points, bad), track.good.count(points, ~bad)
         since = 0
         for index in [*switches(bad, good_run >= CALM, track.alert is not None), len(points)]:
-            if track.alert and track.alert.severity == "warning":
-                for i in (since + np.flatnonzero(bad_run[since:index] >= GRADIENTS)).tolist():
-                    step, began = int(points.steps[i]), track.bad.start(points, bad_run, i).step
-                    searching = track.searching and began == track.alert.start_step
-                    if step - began + 1 >= (SEARCH if searching else HYSTERESIS):
-                        finding = NotFinite(number(points.values[i]), began)
-                        track.alert = self.update(self.escalate(track.alert, step), finding=finding)
-                        break
+            self._escalate_if_lasting(track, points, bad_run, slice(since, index))
             if index == len(points):
                 break
             place, since = Location.of(points, index), index
@@ -90,6 +95,17 @@ class NonfiniteValues(Detector):
                 severity = "warning" if _is_gradient(name) else "critical"
                 finding = NotFinite(number(points.values[index]))
                 track.alert = self.open(batch, "nonfinite", severity, name, place, place.step, finding)
+
+    def _escalate_if_lasting(self, track: NonfiniteStreaks, points: Points, bad_run: Ints, part: slice) -> None:
+        if track.alert is None or track.alert.severity == "critical":
+            return
+        for index in (part.start + np.flatnonzero(bad_run[part] >= GRADIENTS)).tolist():
+            step, began = int(points.steps[index]), track.bad.start(points, bad_run, index).step
+            searching = track.searching and began == track.alert.start_step
+            if step - began + 1 >= (SEARCH if searching else HYSTERESIS):
+                finding = NotFinite(number(points.values[index]), began)
+                track.alert = self.update(self.escalate(track.alert, step), finding=finding)
+                return
 
 
 def is_strictly_finite(name: str) -> bool:

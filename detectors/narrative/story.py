@@ -73,6 +73,8 @@ def _outcome(alert: Alert, diagnosis: Diagnosis, facts: Facts) -> str:
         return f"It {never} in the {counted(since, alert.axis)} since."
     if _was_rolled_back(alert, diagnosis):
         return "The job was then restarted from before it."
+    if any(attempt.last_step == end for attempt in diagnosis.attempts[:-1]):
+        return "It lasted until the job was launched again."
     if end <= start:
         return "It is over."
     return f"It was over by {When(alert.axis, None).step(end)}, after {counted(end - start, alert.axis)}."

@@ -2,39 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ...series import Facts
-from ...series.roles import Role, Roles
+from ...series.roles import Role
 from ..alert import Incident, Verdict
+from ..base import Now
 from ..finding import When
-from ..state.outcome import ENDED, State
+from ..state.outcome import ENDED, Attempt
 from .findings.phrases import counted, listed
 
 ENOUGH = 9  # points that a series needs before a change in it can be told from its noise
 NAMED = 4  # series in one sentence
 
 
-def judge(
-    state: State, incidents: Sequence[Incident], roles: Roles, counts: Mapping[str, int], facts: Facts
-) -> Verdict:
-    """`counts` are the numbers of points of the watched series."""
-    red = [incident for incident in incidents if incident.open and incident.severity == "critical"]
-    if red:
+def judge(now: Now, incidents: Sequence[Incident]) -> Verdict:
+    """What is wrong, if anything is; else why that is not known; else what was checked."""
+    state, roles = now.ending.state, now.roles
+    if red := [incident for incident in incidents if incident.open and incident.severity == "critical"]:
         return Verdict("critical", _trouble(red, roles.headline, state in ENDED))
-    if state == "failed":
-        return Verdict("critical", "It failed.")
-    doubt = _doubt(state, roles, counts, facts)
-    if yellow := [incident for incident in incidents if incident.open]:
-        return Verdict("warning", " ".join(filter(None, [_warnings(yellow), doubt])))
+    yellow, doubt = [incident for incident in incidents if incident.open], _doubt(now)
+    if state == "failed":  # it was preempted, or its crash is muted
+        return Verdict("critical", f"What went wrong: {(now.ending.cause or 'it failed').replace('_', ' ')}.")
+    if yellow:
+        return Verdict("warning", f"{_warnings(yellow)} {doubt}".rstrip())
     if state == "stalled":
-        return Verdict("warning", "Its log has gone silent.")
+        return Verdict("warning", "It is making no progress.")
     if doubt:
         return Verdict("unchecked", doubt)
-    checked = listed([name for name in roles.watched if counts.get(name, 0) >= ENOUGH and _tells(name, roles)], NAMED)
+    # A policy loss is checked only for NaN.
+    checked = [name for name in roles.watched if _count(now, name) >= ENOUGH and roles.of(name) is not Role.POLICY_LOSS]
     if incidents:
-        return Verdict("ok", f"Nothing is wrong now in {checked}, after {counted(len(incidents), 'earlier incident')}.")
-    return Verdict("ok", f"Nothing looks wrong in {checked}.")
+        earlier = counted(len(incidents), "earlier incident")
+        return Verdict("ok", f"Nothing is wrong now in {listed(checked, NAMED)}, after {earlier}.")
+    return Verdict("ok", f"Nothing looks wrong in {listed(checked, NAMED)}.")
+
+
+def is_starting_again(attempts: Sequence[Attempt]) -> bool:
+    """Whether the run has been launched anew, and has yet to take a step."""
+    return len(attempts) > 1 and attempts[-1].first_step is None
 
 
 def _trouble(red: Sequence[Incident], headline: str | None, has_ended: bool) -> str:
@@ -53,25 +58,24 @@ def _warnings(yellow: Sequence[Incident]) -> str:
     )
 
 
-def _tells(name: str, roles: Roles) -> bool:
-    """Whether a series is checked for more than NaN."""
-    return roles.of(name) is not Role.POLICY_LOSS
+def _count(now: Now, name: str) -> int:
+    return now.tallies[name].count if name in now.tallies else 0
 
 
-def _doubt(state: State, roles: Roles, counts: Mapping[str, int], facts: Facts) -> str:
+def _doubt(now: Now) -> str:
     """Why the run cannot be called healthy although no alert is open, or nothing if it can."""
-    headline = roles.headline
-    if facts.unread:
-        return (
-            f"Its loss was not checked: lines such as line {facts.unread.line:,} seem to hold one, but were not read."
-        )
+    state, roles, headline = now.ending.state, now.roles, now.roles.headline
+    if unread := now.facts.unread:
+        return f"Its loss was not checked: lines such as line {unread.line:,} seem to hold one, but were not read."
     if not roles.roles:
         return "Nothing has been checked yet." if state == "waiting" else "No training metrics were found in its log."
+    if is_starting_again(now.ending.attempts):
+        return "Its latest launch has reported no step to check."
     if headline is None:
         return "Nothing was checked: no series is a loss, a reward or a result. Name one with --headline."
-    if not _tells(headline, roles):
-        return f"Only NaN was looked for: there is no reward, and {headline} is a policy loss, which is noise."
-    if (count := counts.get(headline, 0)) < ENOUGH:
-        points = f"{headline} has only {counted(count, 'point')}"
+    if roles.of(headline) is Role.POLICY_LOSS:
+        return f"Too little was checked: no reward was found, and {headline} is a policy loss, which is noise."
+    if (count := _count(now, headline)) < ENOUGH:
+        points = f"{headline} has only {counted(count, 'point')}" if count else f"{headline} has had no value"
         return f"Too short to judge: {points}." if state in ENDED else f"Too early to judge: {points} so far."
     return ""

@@ -61,6 +61,7 @@ class NameSense(NamedTuple):
     in_rl: Role | None = None  # its role instead, if the run is reinforcement learning
     without_total: Role | None = None  # its role instead, if the run is not, and has no total loss
     shows_rl: bool = False  # only reinforcement learning logs such a series
+    hints_at_rl: str = ""  # two different hints show it as well: a score beside a rate of exploration
 
 
 _LOSS = re.compile(r"loss(?:es)?(?![a-z])|cross.?entropy", re.IGNORECASE)
@@ -88,8 +89,8 @@ _TIMER = _any(
 _COUNTER = _any(r"(?:(?:time)?steps?|iters?|iterations?|batch(?:es)?|samples?|tokens?|epochs?|idx|size|seen|updates)$")
 # Such a series describes a metric, or steers it, and is not the metric.
 _ABOUT_A_METRIC = _any(
-    r"std|stdev|stddev|var|variance|min|max|best|highest|lowest|final|num|count|coeff?|coefficient|weight|scale"
-    r"|beta|alpha|lambda|target|thresh(?:old)?|limit|hparam|baseline"
+    r"std|stdev|stddev|var|variance|min|max|best|highest|lowest|final|num|count|weight|scale"
+    r"|(?<!dice )(?<!corr )coef(?:f|ficient)?|code|beta|alpha|lambda|target|thresh(?:old)?|limit|hparam|baseline"
 )
 # Fillers, which leave a name the whole quantity and not one part of it.
 _PLAIN_WORDS = TRAIN | VALIDATION | {"mean", "avg", "average", "averaged", "running", "moving", "smoothed", "ema"}
@@ -97,7 +98,7 @@ _PLAIN_WORDS |= {"total", "overall", "sum", "metrics", "metric", "epoch", "step"
 _PLAIN_REWARD_WORDS = _PLAIN_WORDS | {"episode", "episodes", "episodic", "ep", "rollout", "charts", "critic", "env"}
 _PLAIN_REWARD_WORDS |= {"objective", "cumulative", "environment", "runners", "ppo", "batch", "r", "raw"}
 
-_REWARD = _any(r"rewards?|rew|returns?|ep ?ret|ep r|critic score|objective scores")
+_REWARD = _any(r"rewards?|rew|returns?|ep ?ret|eprew(?:mean)?|ep r|critic score|objective scores")
 # Of a preference pair (one should fall), of a critic's targets, or a bonus that fades by design.
 _NOT_THE_REWARD = _any(
     r"chosen|reject(?:ed)?|margins?|accuracies|critic returns|ppo returns|intrinsic|int|penalty|non score|kl|pred\w*"
@@ -110,32 +111,32 @@ _CUT_OFF_SHARE = _any(r"completions clipped ratio|response (?:length )?clip rati
 _KL = _any(r"kl|kld|approxkl|policykl")
 _KL_TO_OLD_POLICY = _any(r"approx kl|approxkl|ppo kl|policykl")
 _ENTROPY = _any(r"(?<!cross )entropy|ent")
-_LENGTH = _any(r"(?:response|completions?|generation|gen|output)(?: mean)? (?:lengths?|len)")
-_EPISODE_LENGTH = _any(r"(?:ep|episode|episodic) (?:lengths?|len)")
+_LENGTH = _any(r"(?:responses?|completions?|generation|gen|output)(?: mean)? (?:lengths?|len)")
+_EPISODE_LENGTH = _any(r"(?:ep|episode|episodic) (?:lengths?|len)|eplenmean")
 _POLICY_LOSS = _any(r"pg|policy|pi|actor|surrogate|ppo|grpo")
-_CRITIC_LOSS = _any(r"value|vf|v|critic|q|qf?\d|qf|td")
+_CRITIC_LOSS = _any(r"value|vf|v|critic|cri|c loss|q|qf?\d|qf|td")
 _OTHER_RL = _any(r"^rl|clip ?frac(?:tion)?|advantages?|explained variance|exploration rate")
 _GRAD_NORM = _any(r"grad(?:ient)?s? (?:l2 )?norm$|g ?norm$|grdn|^grad(?:ient)? norm (?!is)\w+$")
+# Losses that do not say so: DCGAN's errD, pix2pix's G_GAN and D_real, and BasicSR's l_pix.
+_UNNAMED_LOSS = re.compile(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}")
+_EXPLORATION = re.compile(r"(?:train )?eps(?:ilon)?")
 _LIKE_A_LOSS = _any(r"ppl|perplexity|bpb|bpc|bpd")
 # These only steer the real objective, or pull against one another, so they may rise in a healthy run.
 _SIDE_TERM = _any(
     r"kl|kld|aux|moe|z|reg|regulari[sz]ation|balancing|balance|router|penalty|commit\w*|vq|codebook|sparsity"
     r"|consistency|unsup\w*|(?<!cross )entropy"
 )
-_ADVERSARIAL = _any(r"[dg]|disc?|discriminator|gen|generator|adv|adversarial|gan|fake|real|err ?[dg]")
+_ADVERSARIAL = _any(r"[dg]|disc?|discriminator|gen|generator|adv|adversarial|gan|fake|real")
 
 # Results, with the way that is good and their tiers. The first that matches decides.
 _RESULTS = (
-    (_any(r"(?:top ?|acc ?|prec ?)(?:5|10)|m? ?ap ?(?:75|s|m|l)|hits (?:3|10)"), UP, THIRD),
-    (_any(r"acc(?:uracy|uracies)?\d?|top ?1|prec ?1|success(?: rate)?|win ?rate|pass ?\d+|exact match|em"), UP, FIRST),
-    (_any(r"m ?ap\d*|ap\d*|m? ?io ?u|dice|dsc|f1|auc|auroc|auprc|(?:sacre)?bleu\d?|rouge\w?|psnr|cider"), UP, FIRST),
-    (_any(r"[wc]er|eer|fid|(?:error|err) rate|top ?1 (?:error|err)"), DOWN, FIRST),
-    (
-        _any(r"ssim|mrr|ndcg|hits|r2|mcc|matthews|pearsonr?|spearmanr?|meteor|kappa|jaccard|elo|si ?[sd][dn]r"),
-        UP,
-        SECOND,
-    ),
-    (_any(r"r?mse|mae|mape|lpips|epe|error|err"), DOWN, SECOND),
+    (_any(r"[wcu]er|eer|fid|(?:error|err) rate|(?:top ?1|class\w*) (?:error|err)"), DOWN, FIRST),
+    (_any(r"r?mse|mae|mape|lpips|epe|(?:absolute|squared|relative|rel|l[12]|top ?5) (?:error|err)"), DOWN, THIRD),
+    (_any(r"(?:top ?|acc ?|prec ?)(?:5|10|k)|m? ?ap ?(?:75|s|m|l)|hits (?:3|10)"), UP, THIRD),
+    (_any(r"acc(?:uracy|uracies)?\d?|top ?1|prec ?1|success(?: rate)?|win ?rate|pass ?\d+|exact|em"), UP, FIRST),
+    (_any(r"m ?ap\d*|ap\d*|m? ?io ?u|dice|dsc|(?:sacre)?bleu\d?|rouge\w?|psnr|cider"), UP, FIRST),
+    (_any(r"f1|auc|auroc|auprc|ssim|mrr|ndcg|hits|r2|mcc|matthews|pearsonr?|spearmanr?"), UP, SECOND),
+    (_any(r"meteor|kappa|jaccard|elo|si ?s[dn]r"), UP, SECOND),
     (_any(r"precision|recall|prec|sensitivity|specificity"), UP, LAST),
 )
 # These take a pass over a whole data set, so they are of validation even where the name does not say so.
@@ -187,7 +188,10 @@ def sense(name: str) -> NameSense:
         return NameSense(Role.LAYER)
     parts = words(_ECHO.sub("", name).rpartition(" - ")[2])  # W&B's exports put the run's name first
     text = " ".join(parts)
-    found = _loss(parts, text) if is_loss(name) else _cost(name, text) or _measure(parts, text) or _rest(text)
+    if is_loss(name) or is_loss(text) or _UNNAMED_LOSS.fullmatch(text):
+        found = _loss(parts, text)
+    else:
+        found = _cost(name, text) or _measure(parts, text) or _rest(text)
     is_evaluation = found.role is Role.RESULT and TRAIN.isdisjoint(parts) and bool(_WHOLE_SET_RESULT.search(text))
     found = found._replace(validation=is_evaluation or not VALIDATION.isdisjoint(parts))
     if found.validation and found.role is Role.TERM:
@@ -198,7 +202,7 @@ def sense(name: str) -> NameSense:
 
 
 def _loss(parts: list[str], text: str) -> NameSense:
-    if _ABOUT_A_METRIC.search(text):
+    if _ABOUT_A_METRIC.search(text) or _OTHER_RL.search(parts[-1]):  # CleanRL keeps its `clipfrac` under `losses/`
         return NameSense(Role.OTHER)
     if _KL.search(text):
         return NameSense(Role.TERM, DOWN, THIRD, in_rl=Role.KL)
@@ -256,8 +260,9 @@ def _reward(parts: list[str]) -> NameSense:
     rest = {word for word in parts if not word.isdigit()} - _PLAIN_REWARD_WORDS
     if len(rest) > 1:
         return NameSense(Role.REWARD, UP, THIRD, shows_rl=True)
-    # verl's score is the task's own, while its reward has the KL penalty taken off.
-    return NameSense(Role.REWARD, UP, SECOND if parts[:2] == ["critic", "rewards"] else FIRST, shows_rl=True)
+    # verl's reward and OpenRLHF's return have the KL penalty taken off, and each has the task's own beside it.
+    is_penalised = parts[:2] == ["critic", "rewards"] or parts == ["return"]
+    return NameSense(Role.REWARD, UP, SECOND if is_penalised else FIRST, shows_rl=True)
 
 
 def _policy_statistic(text: str) -> NameSense | None:
@@ -279,11 +284,15 @@ def _result(parts: list[str], text: str) -> NameSense | None:
         if pattern.search(text):
             return NameSense(Role.RESULT, good, LAST if _PER_CLASS.search(text) else tier)
     if _SCORE.search(text) and set(parts) <= _PLAIN_REWARD_WORDS | {"score", "scores"}:
-        return NameSense(Role.RESULT, UP, THIRD, in_rl=Role.REWARD)
+        return NameSense(Role.RESULT, UP, THIRD, in_rl=Role.REWARD, shows_rl="episode" in parts, hints_at_rl="score")
+    if set(parts) - _PLAIN_WORDS in ({"error"}, {"err"}):
+        return NameSense(Role.RESULT, DOWN, SECOND, in_rl=Role.OTHER)
     return None
 
 
 def _rest(text: str) -> NameSense:
     if _COUNTER.search(text):
         return NameSense(Role.COUNTER)
+    if _EXPLORATION.fullmatch(text):  # alone, it may be a privacy budget
+        return NameSense(Role.OTHER, hints_at_rl="exploration")
     return NameSense(Role.OTHER, shows_rl=bool(_OTHER_RL.search(text)))

@@ -33,16 +33,9 @@ _MOST_WATCHED = {
 _ONLY_TRAINING = (Role.ENTROPY, Role.KL, Role.LENGTH, Role.TIED_SHARE, Role.REWARD_SPREAD, Role.CUT_OFF_SHARE)
 _ANY_TIER = (Role.TERM, Role.POLICY_LOSS, Role.GRAD_NORM)
 # Each is a role, and whether it is measured on validation data. The first that a run has is taken.
-_HEADLINES = (
-    (Role.REWARD, False),
-    (Role.REWARD, True),
-    (Role.LOSS, False),
-    (Role.TERM, False),
-    (Role.VAL_LOSS, True),
-    (Role.RESULT, True),
-    (Role.RESULT, False),
-    (Role.POLICY_LOSS, False),
-)
+_RESULTS = ((Role.RESULT, True), (Role.RESULT, False))
+_HEADLINES = ((Role.LOSS, False), (Role.TERM, False), (Role.VAL_LOSS, True), *_RESULTS, (Role.LOSS, True))
+_RL_HEADLINES = ((Role.REWARD, False), (Role.REWARD, True), *_RESULTS, (Role.POLICY_LOSS, False), *_HEADLINES)
 _BESTS = ((Role.RESULT, True), (Role.VAL_LOSS, True), (Role.REWARD, False), (Role.REWARD, True))
 
 
@@ -99,12 +92,13 @@ def classify(names: Iterable[str], overrides: Overrides = NO_OVERRIDES) -> Roles
 def _classify(names: frozenset[str], overrides: Overrides) -> Roles:
     senses = {name: overrides.sense(name) for name in names}
     chosen = _choose_headline(senses, overrides.headline)
+    hints = {sense.hints_at_rl for sense in senses.values()} - {""}
     context = _Context(
-        is_rl=any(sense.shows_rl for sense in senses.values()),
+        is_rl=len(hints) > 1 or any(sense.shows_rl for sense in senses.values()),
         has_total=any(sense.role is Role.LOSS for sense in senses.values()),
     )
     groups = _watched_groups(senses, context)
-    headline = chosen or _first(groups, _HEADLINES)
+    headline = chosen or _first(groups, _RL_HEADLINES if context.is_rl else _HEADLINES)
     in_order = (name for role in Role for validation in (True, False) for name in groups.get((role, validation), ()))
     watched = tuple(dict.fromkeys(filter(None, [headline, *in_order])))
     roles = {name: context.role(sense) for name, sense in senses.items()}
@@ -125,7 +119,7 @@ def _choose_headline(senses: dict[str, NameSense], pattern: str | None) -> str |
         return None
     name = min(fitting, key=lambda name: (senses[name].role not in _MOST_WATCHED, *_preference(name, senses[name])))
     sense = senses[name]
-    if sense.role not in _MOST_WATCHED and not sense.in_rl:
+    if sense.role not in _MOST_WATCHED:
         sense = sense._replace(role=Role.RESULT)
     senses[name] = sense._replace(tier=CHOSEN)
     return name

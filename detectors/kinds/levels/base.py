@@ -28,10 +28,10 @@ class LevelDetector(SeriesDetector):
         raise NotImplementedError
 
     def feed(self, batch: Batch) -> None:
+        if batch.segment != self._segment and batch.series:  # any series tells where; an evaluation may be hours away
+            self._restart(batch.segment, min(int(points.steps[0]) for points in batch.series.values()))
         if not (points := batch.series.get(self.metric)):
             return
-        if batch.segment != self._segment:
-            self._restart(batch.segment, int(points.steps[0]))
         for _ in self.trend.extend(self.scaled(finite(points))):
             self.look(batch)
 
@@ -53,10 +53,7 @@ class LevelDetector(SeriesDetector):
 
     def _restart(self, segment: int, step: int) -> None:
         """A run that goes back, to a checkpoint or for a new fold, is compared only with what it has kept."""
-        if self.alert and step <= (self.alert.start_step or 0):
+        if self.alert and (step <= (self.alert.start_step or 0) or not self.trend.survives(step)):
             self.recover()
         self.trend.rewind(step)
-        if not self.trend and self.alert:
-            self.update(self.alert, end_step=step)
-            self.alert = None
         self._segment = segment

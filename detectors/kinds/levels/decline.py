@@ -10,9 +10,8 @@ from ...alert import Severity
 from ...narrative.findings.metrics import Declined
 from ...settings import AlertSettings
 from ...trend import LEVEL, noise
-from ...window import median
 from .base import LevelDetector
-from .fall import Fall, deepest_dip, is_dead, measure, scatter, wanders
+from .fall import Fall, deepest_dip, had_learned, is_beyond_doubt, is_dead, measure, scatter
 
 
 class Span(NamedTuple):
@@ -31,21 +30,18 @@ RECOVERED_SHARE = 0.3
 LEAST_STAKE = {1: 0.5, -1: 1.5}
 RARE = 0.07  # a score or a rate of success that never passed this rests on a few lucky cases, and is only yellow
 DEEPER = 2  # times the deepest dip that the run has come back from, for red; some runs swing widely all the time
-PLAIN_SIGMAS = 20  # a sudden fall this far out of the scatter needs no more evidence
-BRIEF_SIGMAS = 6.5  # for a reward's shortest span: a few hard episodes or prompts in a row are common
-DISTINCT = 8  # different values from which the scatter can be told
-# A moving mean is red only if the run had first gained this share of what it lost, and the fall is this clear.
-LEARNED_SHARE, WANDERING_SIGMAS = 0.6, 4.5
+BRIEF_SIGMAS = 6.5  # that the shortest span of a reward needs for red
 
 
 class Decline(LevelDetector):
     """Works on the series times its good direction, so that a rising error is a decline too."""
 
     roles = (Role.REWARD, Role.RESULT)
+    assumed = 1  # the good direction, where it is not known
 
     def __init__(self, settings: AlertSettings, metric: str, good: int) -> None:
         super().__init__(settings, metric, good)
-        self._sign = good or 1
+        self._sign = good or self.assumed
         self._is_result = sense(metric).role is Role.RESULT
         self._fall: Fall | None = None  # of the open alert, at its deepest
 
@@ -83,39 +79,36 @@ class Decline(LevelDetector):
         return is_deep and depth > SPANS[-1].sigmas * noise(self.trend.values[-SPANS[-1].entries :])
 
     def _grade(self, fall: Fall, span: Span) -> Severity | None:
-        stake = self._stake(fall.best, fall.gain)
-        if fall.depth <= WARNING_SHARE * stake or fall.best - fall.high <= RECOVERED_SHARE * stake:
+        values, stake = self.trend.values, self._stake(fall.best, fall.gain)
+        stays_down = fall.best - fall.high > RECOVERED_SHARE * stake
+        if fall.depth <= WARNING_SHARE * stake or not stays_down:
             return None
-        is_deep = fall.depth > span.share * stake and not (fall.best < RARE and min(self.trend.values) >= 0)
-        may_be_chance = span is SPANS[0] and not self._is_result
-        if is_deep and not may_be_chance and is_dead(self.trend.values, fall, span.entries):
+        if not self.good and not had_learned(values, fall):  # it may be going the way that it should
+            return None
+        is_rare = fall.best < RARE and min(values) >= 0
+        is_deep = fall.depth > span.share * stake and not is_rare
+        # A few hard episodes or prompts in a row are common, while a result is measured on a whole set.
+        is_brief = span is SPANS[0] and not self._is_result
+        if is_deep and not is_brief and is_dead(values, fall, span.entries):
             return "critical"
         dip = deepest_dip(self.trend.levels[LEVEL - 1 : fall.first_entry])
-        sigma = (
-            max(scatter(self.trend.values[: fall.first_entry]), noise(self.trend.values)) / self.settings.sensitivity
-        )
+        sigma = max(scatter(values[: fall.first_entry]), noise(values)) / self.settings.sensitivity
         if fall.depth <= max(dip, span.sigmas * sigma):
             return None
-        is_red = is_deep and fall.depth > DEEPER * dip and self._is_beyond_doubt(fall, span, sigma)
-        return "critical" if is_red else "warning"
-
-    def _is_beyond_doubt(self, fall: Fall, span: Span, sigma: float) -> bool:
-        """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn."""
-        values = self.trend.values
-        before = values[: fall.first_entry]
-        is_sudden = len(values) <= 2 * len(before)
-        if is_sudden and fall.depth > PLAIN_SIGMAS * sigma and len(before) >= DISTINCT:
-            return True
-        if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, printed many times
-            return False
-        if span is SPANS[0] and not self._is_result and fall.depth < BRIEF_SIGMAS * sigma:
-            return False
-        if not wanders(values[: -span.entries]):
-            return True
-        opening = median(before[: max(1, len(before) // 5)])
-        return fall.best - opening > LEARNED_SHARE * fall.depth and fall.depth > WANDERING_SIGMAS * sigma
+        is_clear = fall.depth > max(DEEPER * dip, BRIEF_SIGMAS * sigma if is_brief else 0)
+        return "critical" if is_deep and is_clear and is_beyond_doubt(values, fall, span.entries, sigma) else "warning"
 
     def _tell(self, batch: Batch, fall: Fall, severity: Severity) -> None:
         self._fall = fall
         finding = Declined(fall.best * self._sign, fall.level * self._sign, None)
         self.report(batch, "decline", severity, fall.first_entry, finding)
+
+
+class UndirectedDecline(Decline):
+    """A headline of the user's whose good direction is not known is watched both ways, for a gain that is lost."""
+
+    assumed = -1
+
+    def feed(self, batch: Batch) -> None:
+        if not self.good:
+            super().feed(batch)

@@ -13,6 +13,10 @@ from ...window import median
 
 FEWEST_BEFORE = 4  # entries before a fall, from which to tell the series' scatter
 FEW = 8  # a scatter that was measured on this many entries counts double, as it may be small by luck
+PLAIN_SIGMAS = 20  # a sudden fall this far out of the scatter needs no more evidence
+DISTINCT = 8  # different values from which the scatter can be told
+LEARNED = 0.6  # share of a fall that a run must have gained before, to have learned
+WANDERING_SIGMAS = 4.5  # however long a moving mean stays down, as its points are not separate evidence
 LAG = 4
 WANDERS = 1.6  # noise moves as far in `LAG` entries as in one, and a moving mean at least twice as far
 
@@ -62,7 +66,7 @@ def scatter(before: Sequence[float]) -> float:
     return max(float(high - low) / 2.56, tick / 2) * (1 + FEW / len(before))  # 2.56 sigma, for Gaussian noise
 
 
-def wanders(values: Sequence[float]) -> bool:
+def _wanders(values: Sequence[float]) -> bool:
     """Whether neighbours share their noise, as in a moving mean, or a value that is printed several times."""
     return noise(values, LAG) >= WANDERS * noise(values)
 
@@ -77,3 +81,20 @@ def is_dead(values: Sequence[float], fall: Fall, count: int) -> bool:
     before = values[: fall.first_entry][-2 * FEW :]
     repeats = sum(after == earlier for earlier, after in pairwise(before))
     return len(set(values[-count:])) == 1 and repeats < len(before) / 4 and values[-1] <= min(before)
+
+
+def had_learned(values: Sequence[float], fall: Fall) -> bool:
+    """Whether most of what the series has lost is what it had gained since its opening."""
+    opening = median(values[: max(1, fall.first_entry // 5)])
+    return fall.best - opening > LEARNED * fall.depth
+
+
+def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float) -> bool:
+    """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn."""
+    before = values[: fall.first_entry]
+    is_sudden = len(values) <= 2 * len(before)
+    if is_sudden and fall.depth > PLAIN_SIGMAS * sigma and len(before) >= DISTINCT:
+        return True
+    if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, each printed many times
+        return False
+    return not _wanders(values[:-count]) or (had_learned(values, fall) and fall.depth > WANDERING_SIGMAS * sigma)

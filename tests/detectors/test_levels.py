@@ -1,0 +1,344 @@
+"""Declines of rewards and results, explosions and collapses of other series, and runs that do not learn."""
+
+import numpy as np
+import pytest
+from detector_runs import Run, curve, event, jitter
+from spiketail.detectors import AlertSettings, Detectors
+from spiketail.detectors.trend import KEPT, Trend
+from spiketail.series import Points
+from spiketail.series.roles import Overrides
+
+T = np.arange(200)
+LEARNING = 1 - np.exp(-T / 25)
+
+
+def noise(size, count=200, seed=0):
+    return np.random.default_rng(seed).normal(0, size, count)
+
+
+def step(at, before, after):
+    return np.where(at > T, before, after)
+
+
+def moving_mean(values, width):
+    return np.array([values[max(0, stop - width) : stop].mean() for stop in range(1, len(values) + 1)])
+
+
+def brief(**series):
+    return Run().feed(**series).brief
+
+
+def severities(**series):
+    return [alert.severity for alert in Run().feed(**series).alerts]
+
+
+def in_rl(**series):
+    """The alerts on these series, beside a healthy reward."""
+    count = len(next(iter(series.values())))
+    return Run().feed(reward=np.linspace(0, 1, count), **series).brief
+
+
+# The trend
+
+
+@pytest.mark.parametrize("cut", [1, 7, 1000, 50_000])
+def test_a_trend_is_small_and_does_not_depend_on_the_batches(cut):
+    count = 3000 if cut < 10 else 100_000
+    points, whole, parts = Points(np.arange(count), noise(1, count), np.arange(count)), Trend(), Trend()
+    entries = len([*whole.extend(points)])
+    assert sum(len([*parts.extend(points[at : at + cut])]) for at in range(0, count, cut)) == entries < 1500
+    assert (parts.values, parts.starts, parts.ends) == (whole.values, whole.starts, whole.ends)
+    assert KEPT // 2 <= len(whole) < KEPT
+    assert count - 1 - whole.ends[-1] < whole.width
+
+
+# Declines
+
+
+def test_a_reward_that_loses_its_gain_is_red_until_it_is_back():
+    reward = step(120, LEARNING, 0.1) + noise(0.02)
+    run = Run().feed(reward=reward)
+    (alert,) = run.alerts
+    assert (alert.kind, alert.severity, alert.start_step, alert.raised_step) == ("decline", "critical", 120, 123)
+    assert (alert.before, alert.after) == (pytest.approx(1, abs=0.03), pytest.approx(0.1, abs=0.04))
+    assert run.feed(reward=0.6 + noise(0.02), first=200).alerts[0].open
+    assert run.feed(reward=0.9 + noise(0.02), first=400).brief == [("decline", "critical", 120, False)]
+
+
+@pytest.mark.parametrize(
+    ("lost", "lasting", "expected"),
+    [
+        (0.4, 80, []),
+        (0.9, 3, []),
+        (0.55, 12, ["warning"]),
+        (0.65, 6, ["warning"]),
+        (0.65, 12, ["critical"]),
+        (0.55, 40, ["critical"]),
+    ],
+)
+def test_depth_trades_against_duration(lost, lasting, expected):
+    assert severities(reward=(step(120, LEARNING, 1 - lost) + noise(0.005))[: 120 + lasting]) == expected
+
+
+def test_a_decline_in_a_long_run():
+    reward = np.concatenate([np.linspace(0, 1, 90_000), np.zeros(10_000)]) + noise(0.5, 100_000)
+    (alert,) = Run().feed(reward=reward).alerts
+    assert alert.severity == "critical"
+    assert 89_000 < alert.start_step < 90_600 < alert.raised_step < 96_000
+
+
+def test_a_run_that_began_at_its_best_has_half_of_that_at_stake():
+    assert severities(val_acc=step(50, 0.8, 0.65) + noise(0.003)) == []
+    assert severities(val_acc=step(50, 0.8, 0.45) + noise(0.003)) == ["critical"]
+    assert severities(reward=step(50, -100, -145) + noise(3)) == ["critical"]
+
+
+def test_an_error_declines_upwards_and_must_double():
+    assert severities(val_mae=step(50, 0.3, 0.45) + noise(0.003)) == []
+    (alert,) = Run().feed(val_wer=step(120, 1 - 0.9 * LEARNING, 0.98) + noise(0.001)).alerts
+    assert alert.message == "val_wer rose from about 0.109 to 0.981 starting at step 120"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_noisy_rewards_are_never_red(seed):
+    random = np.random.default_rng(seed)
+    rewards = [
+        random.normal(size=200),
+        1.0 * (random.random(200) < 0.1 + 0.6 * LEARNING),
+        random.binomial(8, random.beta(0.7, 1.2 - 0.6 * LEARNING)) / 8,
+        random.geometric(1 / (15 + 200 * LEARNING)).clip(8, 500),
+        moving_mean(1.0 * (random.random(200) < 0.01), 100),
+    ]
+    assert [Run().feed(reward=reward).red for reward in rewards] == [[]] * 5
+
+
+def test_a_noisy_reward_needs_longer_than_a_result():
+    values = (step(120, LEARNING, 0) + noise(0.19, seed=3))[:125]
+    assert (severities(reward=values), severities(val_acc=values)) == (["warning"], ["critical"])
+
+
+def test_a_run_that_often_swings_nearly_as_far_is_not_red():
+    def after_a_dip_of(dip):
+        return severities(reward=step(180, LEARNING, 0.2) - dip * (abs(T - 70) < 4) + noise(0.01))
+
+    assert after_a_dip_of(0.2) == ["critical"]
+    assert after_a_dip_of(0.45) == ["warning"]
+
+
+def test_a_moving_mean_that_sinks_before_it_has_learned_is_only_yellow():
+    sinking = -200 - 130 * np.clip((T - 20) / 60, 0, 1)
+    assert severities(reward=moving_mean(sinking + noise(20), 20)[:110]) == ["warning"]
+    assert severities(reward=(sinking + noise(5))[:110]) == ["critical"]
+    learned = np.interp(T, [0, 60, 100, 160], [-330, -200, -200, -330])
+    assert severities(reward=moving_mean(learned + noise(20), 20)) == ["critical"]
+    sudden = moving_mean(step(100, -200, -330) + noise(8), 20)
+    assert severities(reward=sudden) == ["critical"]
+
+
+def test_a_few_values_printed_many_times_are_little_evidence():
+    assert "critical" not in severities(reward=np.repeat([0.51, 0.48, 0.54, 0.25], 4))
+    assert severities(reward=np.repeat([0.51, 0.51, 0.51, 0.25], 4) + noise(0.015, 16)) == ["critical"]
+
+
+def test_a_short_series_that_sticks_at_its_worst_is_red():
+    jagged = [0.85, 0.6, 0.75, 0.5, 0.8, 0.7]
+    assert brief(val_acc=[*jagged, 0.1, 0.1, 0.1, 0.1]) == [("decline", "critical", 6, True)]
+    assert brief(val_acc=[*jagged, 0.1, 0.12, 0.1, 0.11]) == []
+    assert brief(reward=[*jagged, 0.1, 0.1, 0.1, 0.1]) == []
+    assert brief(val_acc=[0.05, *jagged, 0.1, 0.1, 0.1, 0.1]) == []
+    assert brief(val_acc=[1, 1, 0, 1, 1, 1, 0, 1, 1, 1, 0, 0, 0, 0]) == []
+
+
+def test_a_fall_from_a_few_lucky_successes_is_only_yellow():
+    tiny = step(100, 0.05, 0.002) * jitter(200, 0.03)
+    assert (severities(val_acc=tiny), severities(reward=tiny - 0.01)) == (["warning"], ["critical"])
+
+
+def test_a_new_fold_and_a_rollback():
+    accuracy = 0.1 + 0.8 * LEARNING + noise(0.01)
+    assert Run().feed(val_acc=accuracy).feed(val_acc=accuracy / 3, segment=1, line=9000).alerts == ()
+    run = Run().feed(val_acc=step(120, accuracy, 0.1))
+    assert run.feed(val_acc=[0.1] * 9, first=150, segment=1, line=9000).brief == [("decline", "critical", 120, True)]
+    run.feed(val_acc=accuracy[100:], first=100, segment=2, line=19_000)
+    assert run.brief == [("decline", "critical", 120, False)]
+    run = Run().feed(loss=curve(200), val_acc=step(120, accuracy, 0.1))
+    assert not run.feed(loss=[3.0], first=100, segment=1, line=9000).alerts[0].open
+    bad_resume = Run().feed(val_acc=accuracy).feed(val_acc=accuracy[:20] / 5, first=150, segment=1, line=9000)
+    assert bad_resume.brief == [("decline", "critical", 150, True)]
+
+
+def test_a_headline_of_unknown_direction_must_have_gained_what_it_loses():
+    def alerts(values):
+        run = Run()
+        run.detectors = Detectors(AlertSettings(), Overrides(headline="mine"))
+        return run.feed(mine=values + noise(0.01)).brief
+
+    assert alerts(step(120, LEARNING, 0)) == alerts(step(120, 1 - LEARNING, 1)) == [("decline", "critical", 120, True)]
+    assert alerts(step(120, 1, 0)) == alerts(step(120, 0.2, 1)) == []
+
+
+def test_sensitivity():
+    reward = step(120, LEARNING, 0.6) + noise(0.01)
+    assert [len(Run(AlertSettings(sensitivity)).feed(reward=reward).red) for sensitivity in (1, 2)] == [0, 1]
+
+
+# Explosions and collapses
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "expected"),
+    [
+        ("kl", 0.04, 4, ("divergence", "critical")),
+        ("kl", 0.004, 0.4, ("divergence", "warning")),
+        ("kl", 0.3, 4, ("divergence", "warning")),
+        ("kl", 0.0004, 0.04, None),
+        ("kl", 4, 0.004, None),
+        ("entropy", 0.3, 8, ("divergence", "critical")),
+        ("entropy", 1.4, 0, ("collapse", "critical")),
+        ("entropy", 1.4, 0.1, ("collapse", "warning")),
+        ("entropy", 1.4, 0.3, None),
+        ("entropy_loss", -1.4, -0.001, None),
+        ("response_length", 500, 4000, ("divergence", "critical")),
+        ("response_length", 500, 20, ("collapse", "critical")),
+        ("ep_len_mean", 500, 20, None),
+        ("value_loss", 0.02, 3e10, ("divergence", "critical")),
+        ("value_loss", 0.02, 10, None),
+        ("aux_loss", 0.02, 10, ("divergence", "critical")),
+        ("aux_loss", 0, 10, None),
+        ("aux_loss", 1, 2.5, None),
+        ("g_loss", 1, 2.5, ("divergence", "warning")),
+        ("pg_loss", 1e-4, 10, None),
+    ],
+)
+def test_a_lasting_step(name, before, after, expected):
+    alerts = in_rl(**{name: step(100, before, after) * jitter(200, 0.05)})
+    assert alerts == ([(*expected, 100, True)] if expected else [])
+
+
+def test_an_explosion_is_worded_at_its_furthest_and_recovers():
+    kl = np.concatenate([np.full(100, 0.04), np.full(20, 2.0), np.full(20, 8.0), np.full(60, 0.05)])
+    (alert,) = Run().feed(reward=T, kl=kl).alerts
+    assert (alert.title, alert.message) == ("kl explosion", "kl rose 200x from step 100 (about 0.04 to 8)")
+    assert alert.end_step == 142
+
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        {"kl": 1e-5 * (T + 1.0) ** 2.7},
+        {"kl": np.where(T % 50 < 2, 50, 0.02)},
+        {"kl": np.exp(noise(2.5))},
+        {"entropy": np.linspace(1.4, 0.001, 200)},
+        {"entropy": 2 * np.exp(-T / 30)},
+        {"entropy": np.interp(T, [0, 80, 150], [1, 1, 0.05])},
+        {"entropy": np.concatenate([np.linspace(-1, 0.01, 50), step(50, 0.01, 3)[:150]])},
+        {"entropy": np.interp(T, [0, 20, 90, 140, 141], [2.5, 2.5, 0.3, 0.3, 2.5])},
+        {"response_length": np.interp(T, [0, 40, 200], [500, 500, 2500])},
+        {"aux_loss": 1e-6 * np.exp(T / 15)},
+    ],
+    ids=["growth", "blips", "noise", "linear", "exponential", "slow", "signed", "seen before", "reasoning", "annealed"],
+)
+def test_a_series_that_keeps_to_its_own_course(series):
+    assert in_rl(**series) == []
+
+
+def test_a_collapse_in_the_first_reports_must_be_vast():
+    assert in_rl(response_length=step(6, 1800, 2)) == [("collapse", "critical", 6, True)]
+    assert in_rl(response_length=step(6, 1800, 100)) == []
+    assert in_rl(kl=step(6, 1e-4, 2)) == []
+    assert in_rl(response_length=1800 * np.exp(-T / 25)) == []
+
+
+def test_outside_rl_these_names_are_not_watched_and_a_validation_loss_is_only_yellow():
+    assert brief(loss=curve(200), entropy=step(100, 1.4, 0), kl=step(100, 0.04, 4)) == []
+    assert brief(loss=np.full(200, 2.0) + noise(0.01) + T / 1e4, val_loss=step(100, 2, 900))[-1][:2] == (
+        "divergence",
+        "warning",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "title"),
+    [
+        ("frac_reward_zero_std", 0.5, 1, "no learning signal"),
+        ("reward_std", 0.01, 0, "no learning signal"),
+        ("completions/clipped_ratio", 0.4, 0.9, "completions cut off"),
+    ],
+)
+def test_nothing_to_learn_from(name, good, bad, title):
+    def alerts(length):
+        values = np.where((T >= 50) & (50 + length > T), bad, good)
+        return [(a.title, a.severity, a.start_step, a.end_step) for a in Run().feed(reward=T, **{name: values}).alerts]
+
+    assert (alerts(9), alerts(30)) == ([], [(title, "warning", 50, 84)])
+
+
+# Never learning
+
+
+FLAT = 2.3 + noise(0.005)
+
+
+def plateaus(facts=None, first=0, **series):
+    run = Run(**{"progress": 0.5} if facts is None else facts).feed(first=first, **series)
+    return [alert.metric for alert in run.alerts if alert.kind == "plateau"]
+
+
+def test_a_loss_that_never_moves():
+    run = Run(progress=0.5).feed(loss=FLAT, val_acc=0.1 + noise(0.003))
+    assert [alert.message for alert in run.alerts] == ["loss has not improved since step 0: it is still about 2.3"]
+    assert run.feed(loss=np.linspace(2.3, 1, 200), val_acc=0.1 + noise(0.003), first=200).alerts == ()
+
+
+def test_a_plateau_needs_time():
+    assert plateaus({"progress": 0.1}, loss=FLAT) == plateaus({}, loss=FLAT) == plateaus(loss=FLAT[:15]) == []
+    assert plateaus({"axis": "epoch"}, loss=FLAT) == ["loss"]
+    assert plateaus({"axis": "epoch"}, loss=FLAT[:30]) == []
+    assert [alert.kind for alert in Run().feed(loss=FLAT, every=20).alerts] == ["plateau"]
+    assert Run(warmup_steps=3000).feed(loss=FLAT, every=20).alerts == ()
+    assert [alert.kind for alert in Run().feed(event("finished", 199), loss=FLAT).alerts] == ["plateau"]
+    assert Run(progress=0.1).feed(event("cancelled", 199), loss=FLAT).alerts == ()
+
+
+def test_a_flat_loss_that_is_no_plateau():
+    assert plateaus(first=5000, loss=FLAT) == []  # resumed
+    assert plateaus(loss=0.2 * jitter(200, 0.5)) == []  # too noisy to tell
+    assert plateaus(loss=FLAT, val_acc=0.1 + 0.3 * LEARNING) == []
+    assert plateaus(loss=FLAT, val_loss=[2.3, *[2.0] * 199]) == []
+
+
+def test_a_reward_or_a_result_that_never_moves():
+    assert plateaus(reward=0.3 + noise(0.2)) == ["reward"]
+    assert plateaus(reward=0.3 + noise(0.2) + T / 500) == []
+    assert plateaus(loss=curve(200), val_wer=np.ones(200)) == ["val_wer"]
+    assert plateaus(loss=curve(200), mAP=np.zeros(200)) == ["mAP"]
+    assert plateaus(loss=curve(200), mAP=np.zeros(5)) == plateaus(loss=curve(200), val_acc=np.ones(200)) == []
+    assert plateaus(loss=curve(200), val_loss=np.ones(200)) == []
+
+
+# Overfitting
+
+
+def overfits(validation, training=None):
+    training = np.linspace(3, 1, len(validation)) if training is None else training
+    return [
+        alert.start_step for alert in Run().feed(val_loss=validation, loss=training).alerts if alert.kind == "overfit"
+    ]
+
+
+def test_overfitting_in_a_jagged_curve():
+    jagged = np.tile([0, 0.12], 12)
+    assert overfits(np.interp(np.arange(24), [0, 6, 23], [1, 0.75, 1.3]) + jagged) == [7]
+    assert overfits(np.interp(np.arange(24), [0, 6, 23], [1, 0.75, 0.85]) + jagged) == []
+
+
+def test_a_rise_of_a_validation_loss_that_is_no_overfitting():
+    assert overfits([2.0, 1.0, 0.1, 0.01, 0.001, 0.001, 0.001, 0.002, 0.003, 0.004, 0.005, 0.006, 0.007]) == []
+    assert overfits([0, 0, 2.4, 2.3, 2.2, 2.1, 2.0]) == []
+    assert overfits([2.04, 2.03, 2.02, 2.01, 2.0, 2.01, 2.02, 2.03, 2.04]) == []
+
+
+def test_a_validation_loss_alone_is_still_watched_and_recovers():
+    run = Run().feed(val_loss=[2.4, 2.3, 2.2, 2.1, 2.0, 2.1, 2.2, 2.3])
+    assert [alert.message for alert in run.alerts] == ["val_loss rose 15% (2 to 2.3) from its best at step 4"]
+    assert run.feed(val_loss=[2.2, 2.01], first=8).alerts[0].end_step == 9
