@@ -68,7 +68,7 @@ _ANY_CUE = re.compile(
     r"|hf_|api_org|sk-|nvapi-|glpat-|xox|gh[opsru]_|github_pat|a[ks]ia|aiza|eyj"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_LONGEST_NAME = 80
+_LONGEST_NAME = _TELLING_LENGTH = 80
 
 
 def is_secret(name: str, value: object) -> bool:
@@ -120,11 +120,13 @@ def _mask_named_values(text: str) -> str:
     """As in `api_key=abc`, `"token": "abc"`, `--password abc` and the rows of a table of arguments."""
     parts, done = [], 0
     for end in _NAME_END.finditer(text):
-        if end.start() < done or not (value := _VALUE.match(text, end.end())):
+        # Its start decides, which keeps a long line of many names from being read again for each.
+        if end.start() < done or not (start := _VALUE.match(text, end.end(), end.end() + _TELLING_LENGTH)):
             continue
         name = _name_before(text, end.start("separator"))
-        group = "quoted" if value["quote"] else "bare"
-        if is_secret(name, value[group]) and _is_assignment(name, end["separator"], value[group]):
+        group = "quoted" if start["quote"] else "bare"
+        if is_secret(name, start[group]) and _is_assignment(name, end["separator"], start[group]):
+            value = _VALUE.match(text, end.end()) or start
             parts += [text[done : value.start(group)], MASK]
             done = value.end(group)
     return "".join([*parts, text[done:]])

@@ -40,9 +40,9 @@ _PLAIN_ROW = re.compile(
     rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|=(?![=>]))(?P<value>.*)"
 )
 # A script that prints its own source has docstrings and assignments in the same form. A table has its header.
-_NO_VALUE = re.compile(r"""(?:[^\s'"\[({]+ ){5}|[\w.]*[a-z_]\w*\((?!\s*\w+=)|[Vv]alue$""")
+_NO_VALUE = re.compile(r"""(?:[^\s'"\[({]+ ){5}|[a-z_][\w.]*\((?!\s*\w+=)|[Vv]alue$""")
 # Blank lines, comments, rules and the items of a YAML list do not end a block.
-_FILLER = re.compile(r"\s*(?:#.*|- .*|[-=*+_─━┼├┤|│ ]*)")
+_FILLER = re.compile(r"#.*|- .*|[-=*+_─━┼├┤|│ ]*")
 _YAML_MARKS = re.compile(r"(?:[&!]\S+\s*)+")
 _COMMENT = re.compile(r"\s#[^'\"#]*$")
 _OPENING = re.compile(r"\b[A-Za-z_]\w* ?\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
@@ -117,7 +117,7 @@ class DumpFinder:
             return settings | self.end()
         if row:
             return self._add_row(row)
-        if _FILLER.fullmatch(line):
+        if _FILLER.fullmatch(line.strip()):
             return {}
         settings, self._title = self.end(), line[:200]
         return settings
