@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
+from typing import Literal
 
 from .decoder import Record
 
@@ -32,16 +33,17 @@ class Launches:
         self._overlaps = time is not None and time < self._last_time
         self._launch_is_due = not self._overlaps
 
-    def is_copy(self, names: tuple[str, ...], record: Record) -> bool:
-        """Whether another rank has logged this step. A NaN on any rank matters, so it is no copy."""
-        if not self._overlaps or (record.step or 0) > self._before.get(names, -1):
-            return False
-        return all(map(math.isfinite, record.values.values()))
+    def judge(self, names: tuple[str, ...], record: Record) -> Literal["copy", "launch"] | None:
+        """Take note of a record.
 
-    def is_launch(self, names: tuple[str, ...], record: Record) -> bool:
-        """Take note of a record, and say whether it is the first to show that this file carries on the training."""
-        self._last_steps[names], self._last_time = record.step or 0, record.time or self._last_time
+        It is a "copy" if another rank has logged its step, unless it holds a NaN, which matters on any rank. It is a
+        "launch" if it is the first to show that this file carries on the training.
+        """
+        _, step, time, values = record
+        if self._overlaps and (step or 0) <= self._before.get(names, -1) and all(map(math.isfinite, values.values())):
+            return "copy"
+        self._last_steps[names], self._last_time = step or 0, time or self._last_time
         if self._launch_is_due and names in self._before and not all(map(_NOT_OF_TRAINING.search, names)):
             self._launch_is_due = False
-            return True
-        return False
+            return "launch"
+        return None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-from bisect import bisect_left
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...series import Batch, Event, Setting
+from ...series import Batch, Event, Floats, Setting
 from ...series.secrets import is_secret, mask_text
 from ..analyse.classify import Message, interpret
 from ..analyse.fields import Field
@@ -30,25 +30,28 @@ _BY_SAMPLES = "Train/Samples/"  # DeepSpeed's tags, whose steps count samples
 
 @dataclass
 class _Table:
-    """Rows as they are gathered. A row's numbers are its step, a zero, its time of day, and then its values."""
+    """Rows as they are gathered, in flat lists, which numpy takes fastest."""
 
-    readings: list[int] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-    starts: list[int] = field(default_factory=list)  # of each row among the numbers
-    numbers: list[float] = field(default_factory=list)
+    heads: list[float] = field(default_factory=list)  # of each: its line, its reading, its first number, its Unix time
+    numbers: list[float] = field(default_factory=list)  # of each: its step, a zero, its time of day, and its values
     notices: dict[int, Notice] = field(default_factory=dict)
 
-    def rows(self, catalogue: Catalogue) -> Rows:
-        tables = catalogue.tables
-        ids = np.array(self.readings, np.int64)
+    def add_notice(self, notice: Notice, reading: int, line: int, time: float | None) -> None:
+        self.notices[len(self.heads) // 4] = notice
+        self.heads += (line, reading, len(self.numbers), time or math.nan)
+
+    def rows(self, catalogue: Catalogue) -> tuple[Rows, Floats]:
+        """The rows, and their Unix times."""
+        tables, heads = catalogue.tables, np.array(self.heads, float).reshape(-1, 4).T
+        lines, ids, starts = heads[:3].astype(np.int64, order="C")
         widths = tables.reading["width"].take(ids)
         columns = spread(tables.first_column.take(ids), widths)
-        places = np.array(self.starts, np.int64).repeat(widths) + tables.cell["token"].take(columns)
+        places = starts.repeat(widths) + tables.cell["token"].take(columns)
         values = np.array(self.numbers, float).take(places) / 10.0 ** -tables.cell["power"].take(columns)
         notices = np.full(len(ids), None, object)
         for row, notice in self.notices.items():
             notices[row] = notice
-        return Rows(catalogue, ids, np.array(self.lines, np.int64), notices, values)
+        return Rows(catalogue, ids, lines, notices, values), heads[3]
 
 
 class BinaryParser:
@@ -64,13 +67,12 @@ class BinaryParser:
         self._counts_samples: bool | None = None
         self._settings: dict[str, Setting] = {}  # those that no batch has carried yet, as is the name
         self._run_name: str | None = None
-        self._timed_lines: list[int] = []  # of the rows that no batch has held yet
-        self._times: list[float] = []
+        self._lines, self._times = np.zeros(0, np.int64), np.zeros(0)  # of the rows that no batch has held yet
 
     def fork(self) -> BinaryParser:
         twin = copy.copy(self)
         twin._decoder, twin.assembler = self._decoder.fork(), self.assembler.fork()
-        twin._launches, twin._timed_lines, twin._times = self._launches.fork(), self._timed_lines[:], self._times[:]
+        twin._launches = self._launches.fork()
         return twin
 
     def feed(self, data: bytes, more: bool = False) -> list[Batch]:
@@ -80,7 +82,9 @@ class BinaryParser:
                 self._add_record(record, table)
             else:
                 self._add_remark(record, table)
-        self.assembler.add(table.rows(self._catalogue))
+        rows, times = table.rows(self._catalogue)
+        self._lines, self._times = np.concatenate([self._lines, rows.lines]), np.concatenate([self._times, times])
+        self.assembler.add(rows)
         self.assembler.notes = self._decoder.notes
         return [] if more and not self.assembler.is_full else self._with_axis(self.assembler.drain())
 
@@ -97,12 +101,12 @@ class BinaryParser:
         return {name: value for name, value in news.items() if value}
 
     def clock_at(self, line: int) -> ClockReading | None:
-        index = bisect_left(self._timed_lines, line)
-        return from_unix(self._times[index]) if self._timed_lines[index : index + 1] == [line] else None
+        index = int(self._lines.searchsorted(line))
+        return from_unix(float(self._times[index])) if line in self._lines[index : index + 1] else None
 
     def forget_before(self, line: int) -> None:
-        count = bisect_left(self._timed_lines, line)
-        del self._timed_lines[:count], self._times[:count]
+        count = self._lines.searchsorted(line)
+        self._lines, self._times = self._lines[count:], self._times[count:]
 
     def _with_axis(self, batches: list[Batch]) -> list[Batch]:
         if not self._counts_samples:
@@ -110,18 +114,17 @@ class BinaryParser:
         return [replace(batch, facts=replace(batch.facts, axis="sample")) for batch in batches]
 
     def _add_record(self, record: Record, table: _Table) -> None:
-        names = tuple(record.values)
-        if names not in self._readings:
-            if self._catalogue.full:
-                return
-            self._readings[names] = self._new_reading(names)
-        if (reading := self._readings[names]) is None or self._launches.is_copy(names, record):
+        number, step, time, values = record
+        names, time = tuple(values), time or math.nan
+        if (reading := self._readings.get(names)) is None and (reading := self._reading_of(names)) is None:
             return
-        if self._launches.is_launch(names, record):
-            launch = Event("launch", record.number, None, "the training goes on in a new file")
+        if verdict := self._launches.judge(names, record):
+            if verdict == "copy":
+                return
+            launch = Event("launch", number, None, "the training goes on in a new file")
             self._add_notice(Notice(launch, {}), record, table)
-        self._add_row(reading, record, table)
-        table.numbers += (record.step or 0, 0, (record.time or np.nan) % DAY, *record.values.values())
+        table.heads += (number, reading, len(table.numbers), time)
+        table.numbers += (step or 0, 0, time % DAY, *values.values())
 
     def _add_remark(self, remark: Remark, table: _Table) -> None:
         if remark.opens_file:
@@ -135,16 +138,12 @@ class BinaryParser:
 
     def _add_notice(self, notice: Notice, record: Record | Remark, table: _Table) -> None:
         if (reading := self._catalogue.add(_NOTICE)) is not None:
-            table.notices[len(table.lines)] = notice
-            self._add_row(reading, record, table)
+            table.add_notice(notice, reading, record.number, record.time)
 
-    def _add_row(self, reading: int, record: Record | Remark, table: _Table) -> None:
-        table.readings.append(reading)
-        table.lines.append(record.number)
-        table.starts.append(len(table.numbers))
-        if record.time:
-            self._timed_lines.append(record.number)
-            self._times.append(record.time)
+    def _reading_of(self, names: tuple[str, ...]) -> int | None:
+        if names not in self._readings and not self._catalogue.full:
+            self._readings[names] = self._new_reading(names)
+        return self._readings.get(names)
 
     def _new_reading(self, names: tuple[str, ...]) -> int | None:
         by_samples = names[0].startswith(_BY_SAMPLES)

@@ -27,7 +27,7 @@ _TENSOR_TYPES = {
     _FLOAT16: (struct.Struct("<H"), "half_val"),
     _BFLOAT16: (struct.Struct("<H"), "half_val"),
 }
-_PLACEHOLDER = ("hp_metric", -1)  # with which Lightning opens every file
+_PLACEHOLDER = "hp_metric"  # Lightning opens every file with a -1 under this tag
 _TRAINER_IS_DONE = "train/train_runtime"
 _TEXT_OF_SETTINGS = re.compile(
     r"(?:args|arguments|config|cfg|h?params|hyper_?parameters)(?:/text_summary)?", re.IGNORECASE
@@ -51,17 +51,17 @@ class TensorBoardDecoder(ProtobufDecoder):
 
     def _decode(self, buffer: bytes, records: list[Record | Remark]) -> int:
         position, size = 0, len(buffer)
-        headers: set[bytes] = set()  # those found sound; a file has few
+        lengths: dict[bytes, int] = {}  # by the headers that were found sound; a file has few
         while (start := position + _HEADER.size) <= size:
             header = buffer[position:start]
-            length, checksum = _HEADER.unpack(header)
-            if header not in headers:
+            if (length := lengths.get(header)) is None:
+                length, checksum = _HEADER.unpack(header)
                 if not 0 < length < 1 << 32 or checksum != self._checksum(header[:8]):
                     self._note(DAMAGED)
                     candidate = _PLAUSIBLE_LENGTH.search(buffer, position + 1)
                     position = candidate.start() if candidate else size - 7
                     continue
-                headers.add(header)
+                lengths[header] = length
             end = start + length
             if length > MAX_RECORD:
                 self._note(OVERSIZED)
@@ -88,7 +88,7 @@ class TensorBoardDecoder(ProtobufDecoder):
             if number is None:
                 if settings := self._settings(value):
                     records.append(Remark(self._count, time, settings=settings))
-            elif (value.tag, number) != _PLACEHOLDER:
+            elif number != -1 or value.tag != _PLACEHOLDER:
                 values[value.tag] = number
         if values:
             records.append(Record(self._count, event.step, time, values))
