@@ -72,7 +72,7 @@ def render(
         _wrap(" ".join(opening), width),
         [*_table(job, traces, width, ascii_only)],
         *_incidents(job, explanations, exists, width, ascii_only),
-        [*_attempts(job)],
+        [*_attempts(job, width)],
         [line for text in _asides(job) for line in _wrap(text, width)],
         [*_unread(job, width)],
         [] if job.series else [f"  | {line}"[:width] for line in job.tail[-TAIL:]],
@@ -107,6 +107,10 @@ def _standing(job: JobSnapshot) -> str:
     text = f"{job.name} {state}"
     if facts.step is not None:
         text += f" at {facts.axis} {facts.step:,}" + (f" of {facts.total_steps:,}" if facts.total_steps else "")
+    if diagnosis.state == "waiting" and job.reason:
+        text += f" ({job.reason})"
+    if diagnosis.state == "waiting" and job.expected_start:
+        text += f", and is expected to start {job.expected_start:%a %H:%M}"
     if job.eta and diagnosis.state == "running":
         text += f", with about {duration(job.eta)} to go"
     if diagnosis.state == "cancelled" and diagnosis.cause not in (None, "cancelled"):
@@ -210,14 +214,20 @@ def _tips(job: JobSnapshot, incident: Incident, told: Explanation, exists: Mappi
 # The rest
 
 
-def _attempts(job: JobSnapshot) -> Iterator[str]:
-    attempts = job.diagnosis.attempts
-    if len(attempts) > 1:
-        yield f"It was launched {len(attempts):,} times" + (
-            f". The last {ATTEMPTS}:" if len(attempts) > ATTEMPTS else ":"
-        )
-        for place, attempt in list(enumerate(attempts, 1))[-ATTEMPTS:]:
-            yield f"  {place}. {_attempt(attempt, job.facts.axis)}"
+def _attempts(job: JobSnapshot, width: int) -> Iterator[str]:
+    attempts, time = job.diagnosis.attempts, job.time
+    if len(attempts) < 2:
+        return
+    yield f"It was launched {len(attempts):,} times" + (f". The last {ATTEMPTS}:" if len(attempts) > ATTEMPTS else ":")
+    for place, attempt in list(enumerate(attempts, 1))[-ATTEMPTS:]:
+        yield from _wrap(_attempt(attempt, job.facts.axis), width, f"  {place}. ")
+    if time.goodput is not None:
+        spent = {"kept": time.kept, "redone": time.redone, "queued": time.queued, "other": time.other}
+        shares = ", ".join(f"{duration(seconds)} {use}" for use, seconds in spent.items() if seconds)
+        yield f"Goodput {time.goodput:.0%}: {shares}."
+    if job.exclude:
+        failures = ", ".join(f"{host} failed {count} times" for host, count in job.exclude.items())
+        yield from _wrap(f"{failures}: --exclude={','.join(job.exclude)}", width)
 
 
 def _attempt(attempt: Attempt, axis: str) -> str:
