@@ -38,10 +38,10 @@ class PerSeries:
         for name, tally in self.tallies.items():
             if points := batch.series.get(name):
                 tally.add(points, batch)
-        shares = {name: self._share(name, batch) for name in {name for name, _ in self._detectors}}
+        shares = self._shares(batch)
         for (name, _), detector in self._detectors.items():
-            if share := shares[name]:
-                detector.feed(share)
+            if name in shares:
+                detector.feed(shares[name])
 
     def roles_with(self, provisional: Sequence[Batch]) -> Roles:
         """The roles, counting the series whose first points have yet to settle."""
@@ -64,13 +64,15 @@ class PerSeries:
         names = {name for name, _ in self.roles.candidates}
         self.tallies = {name: self.tallies.get(name) or Tally(self.roles.good(name)) for name in names}
 
-    def _share(self, name: str, batch: Batch) -> Batch | None:
-        """What the detectors of a series get of a batch."""
-        if name not in batch.series:
-            return batch if self._paths.get(name) == batch.path else None
-        is_first = name not in self._paths
-        self._paths[name] = batch.path
-        return _from_line(batch, int(batch.series[name].lines[0])) if is_first else batch
+    def _shares(self, batch: Batch) -> dict[str, Batch]:
+        """What the detectors of each series get of a batch: all of it, none, or the lines from its first point on."""
+        names = {name for name, _ in self._detectors}
+        present = {name for name in names if name in batch.series}
+        first_lines = {name: int(batch.series[name].lines[0]) for name in present - self._paths.keys()}
+        cut = {line: _from_line(batch, line) for line in set(first_lines.values())}
+        self._paths.update(dict.fromkeys(present, batch.path))
+        shares = {name: batch for name in names if self._paths.get(name) == batch.path}
+        return shares | {name: cut[line] for name, line in first_lines.items()}
 
 
 def _from_line(batch: Batch, line: int) -> Batch:
