@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -85,6 +86,11 @@ class Event:
     victim: bool = False  # the error says only that some other process died or hung
     stage: SaveStage = "begun"  # of a checkpoint
     unterminated: bool = False  # the log's last line, which has no line end yet and may grow
+
+    @property
+    def names_its_step(self) -> bool:
+        """Whether its step is written in the line, and is not only that of the latest report."""
+        return re.search(rf"(?<![\d.])0*{self.step}(?!\.?\d)", self.text) is not None
 
     @property
     def label(self) -> int | None:

@@ -38,12 +38,11 @@ class Crashes(Detector):
 
     def _alert(self, crash: Crash, now: Now) -> Alert:
         event, culprit, is_open = crash.root.event, crash.culprit, crash.number == self._open
-        is_own_error = culprit is None or (event.rank in (None, culprit.rank) and not event.victim)
         finding = Crashed(
             event.kind,
             error="" if event.kind == "traceback" else event.text,
             certain=now.ending.certain or not is_open,
-            blame="" if is_own_error or culprit is None else culprit.evidence,
+            blame=culprit.evidence if culprit and event.victim else "",
         )
         return Alert(
             id=f"crash:{crash.number}:{self._withdrawals.get(crash.number, 0)}",

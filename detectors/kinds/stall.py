@@ -8,12 +8,13 @@ from ..alert import Alert
 from ..base import Detector, Now
 from ..narrative.findings.endings import Stalled
 from ..settings import AlertSettings
-from ..state.job_state import Stillness
+from ..state.silence import Stillness
 from ..window import Location
 
 # A first evaluation or save looks like a stall, so red waits until the pause has doubled, and at least this long.
 HUNG = 900.0
-HUNG_WHILE_PRINTING = 3600.0  # an evaluation that generates text prints for a long time, and takes no step
+# An evaluation that generates text prints for a long time and takes no step, and some logs have a line an epoch.
+HUNG_IF_UNSURE = 3600.0
 
 
 class Stall(Detector):
@@ -46,5 +47,5 @@ class Stall(Detector):
 
 
 def _is_hung(stillness: Stillness) -> bool:
-    least = HUNG_WHILE_PRINTING if stillness.is_printing else HUNG
+    least = HUNG_IF_UNSURE if stillness.is_printing or not stillness.has_rhythm else HUNG
     return stillness.has_text and stillness.seconds >= max(least, 2 * stillness.allowed)

@@ -150,13 +150,3 @@ def _after_a_crash(alert: Alert, diagnosis: Diagnosis, roles: Roles, way_back: W
             )
         return ("The other ranks only lost contact with it. If it fails on the same node again, exclude that node.",)
     return _BY_CAUSE.get(cause, ())
-
-
-# For story.py, until it calls `advise`.
-BY_KIND = {
-    **_HARMLESS,
-    **{kind: _after_damage(kind, None, Roles(), WayBack(True, True)) for kind in ("spike", *_DAMAGING)},
-}
-BY_CAUSE, SLOW_PHASE, BAD_RESUME = _BY_CAUSE, _SLOW_PHASE, _BAD_RESUME
-RECOVERED = f"It came back by itself. If that becomes frequent, {_LOWER}."
-DEAD_GRADIENTS = "A zero loss with NaN gradients means the weights are NaN: roll back, and prefer bf16 to fp16."

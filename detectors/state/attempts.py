@@ -14,6 +14,8 @@ from .launches import Launch, is_bare
 from .merging import Part
 from .outcome import Attempt, State
 
+NEARLY_DONE = 0.98  # of the total: the last report may come some steps, or an epoch, before the end
+
 
 @dataclass(frozen=True)
 class Conclusion:
@@ -57,7 +59,7 @@ class Conclusion:
 
     @property
     def step(self) -> int | None:
-        return self.main.step
+        return next((launch.step for launch in self.launches if launch.step is not None), None)
 
 
 def conclude(parts: Sequence[Part], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
@@ -68,7 +70,8 @@ def conclude(parts: Sequence[Part], progress: float | None = None, outside: Fail
     closing = _closing(parts, progress)
     is_complete = (closing is not None or progress == 1) and not any(launch.next_launch for launch in launches)
     by_file = [[f for f in part.failures if _counts(f, part.launch, is_complete, progress)] for part in parts]
-    by_file += [[outside]] if outside else []
+    if outside and (outside.evidence == Evidence.FATAL or not is_complete):
+        by_file.append([outside])
     failures = [failure for file in by_file for failure in file]
     summary = next((launch.summary for launch in launches if launch.summary and launch.summary.root), None)
     found = summary or investigate(by_file, [launch.processes for launch in launches], stepped)
@@ -78,7 +81,7 @@ def conclude(parts: Sequence[Part], progress: float | None = None, outside: Fail
 def _closing(parts: Sequence[Part], progress: float | None) -> Event | None:
     """The surest closing message. A bare "Done" short of the total is that of something else."""
     closings = [closing for part in parts if not part.is_stale and (closing := part.launch.last_words)]
-    believed = [closing for closing in closings if not is_bare(closing) or progress is None or progress > 0.99]
+    believed = [closing for closing in closings if not is_bare(closing) or progress is None or progress >= NEARLY_DONE]
     return max(believed, key=lambda closing: (closing.fatal, not is_bare(closing)), default=None)
 
 
@@ -138,10 +141,16 @@ def _steps_redone(ended: Conclusion, later: Sequence[Conclusion]) -> int | None:
     if following is None or ended.step is None or ended.state == "finished":
         return None
     first, stride = following.main.first_step or 0, max(ended.main.stride, following.main.stride)
-    resume = _resume(following)
-    is_named = resume is not None and resume.step is not None and first - stride <= resume.step <= first
-    resumed_from = resume.step if resume and resume.step is not None and is_named else max(0, first - stride)
+    resumed_from = _resumed_from(following)
+    if resumed_from is None or not first - stride <= resumed_from <= first:
+        resumed_from = max(0, first - stride)
     return max(0, ended.step - resumed_from)
+
+
+def _resumed_from(conclusion: Conclusion) -> int | None:
+    """The step of the checkpoint that an attempt loaded, if it says."""
+    resume = _resume(conclusion)
+    return resume.step if resume and resume.names_its_step else None
 
 
 def _resume(conclusion: Conclusion) -> Event | None:
@@ -158,12 +167,8 @@ def restart_events(conclusions: Sequence[Conclusion], forgotten: int) -> list[Ev
     for conclusion in conclusions:
         main, resume = conclusion.main, _resume(conclusion)
         if resume:
-            is_named = resume.step is not None and resume.step != main.stale_step
-            events.append(
-                replace(
-                    resume, kind="restart", step=resume.step if is_named or main.first_step is None else main.first_step
-                )
-            )
+            step = resume.step if resume.names_its_step or main.first_step is None else main.first_step
+            events.append(replace(resume, kind="restart", step=step))
         elif trained and main.step is not None:
             events.append(
                 main.opening or Event("restart", main.last_line, main.first_step, "launched again", path=main.path)

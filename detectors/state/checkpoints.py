@@ -59,7 +59,7 @@ class _FileSaves:
         if event.step is None:
             return
         self.announces |= event.kind == "checkpoint"
-        is_named = re.search(rf"(?<![\d.])0*{event.step}(?!\.?\d)", event.text) is not None
+        is_named = event.names_its_step
         if event.kind == "resume" and not is_named:
             return
         stage = "done" if event.kind == "resume" else event.stage

@@ -13,6 +13,7 @@ from .outcome import Culprit
 from .processes import Directory
 
 _VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
+_AFTER_A_TRACEBACK = 1  # Python's exit code; if the log lacks the traceback, it may have been a victim's
 _QUOTED = 120  # characters of an error
 _SIGNAL_NAMES = {
     1: "SIGHUP",
@@ -53,7 +54,8 @@ class Suspects:
         if own:
             return self._failed_alone(own)
         if root.depth in _VICTIMS:
-            return self._named_by_peers() or self._behind() or self._silent()
+            left = self._left_quietly() if root.depth == Depth.LOST_PEER else None
+            return self._named_by_peers() or self._behind() or left or self._silent()
         return self._first_to_exit(root)
 
     @property
@@ -74,8 +76,8 @@ class Suspects:
             if ranks:
                 break
         host = next(iter(hosts)) if len(hosts) == 1 else None
-        if len(ranks) == 1 and not self._others_failed_unseen(*ranks):
-            return _culprit(*ranks, host, _own_words(deepest.event), deepest.event)
+        if len(ranks) == 1 and not self._others_failed_unseen(min(ranks)):
+            return _culprit(min(ranks), host, _own_words(deepest.event), deepest.event)
         # On one node that is all ranks alike, unless the hardware says otherwise.
         if host and (not ranks or deepest.depth == Depth.HARDWARE or self._victims_elsewhere(host)):
             return _culprit(None, host, _own_words(deepest.event), deepest.event)
@@ -94,16 +96,20 @@ class Suspects:
         """The error has no label, or there is none. It is that of the only rank whose exit nothing else explains."""
         if root.failure.copies > 1 or root.event.kind == "nan" or not self.stepped:
             return None
-        victims = {event.rank for event in self._victims}
-        exits = [entry.event for entry in self.errors if entry.depth in (Depth.ABORT, Depth.EXIT)]
-        exits = [event for event in exits if event.rank is not None and event.rank not in victims]
-        if None in victims or len({event.rank for event in exits}) != 1:
+        exits = self._unexplained_exits()
+        if len({event.rank for event in exits}) != 1:
             return None
         # With its output sent elsewhere, a victim's time-out looks like any other exit. Bare srun hides no output.
         if root.depth >= Depth.ABORT and not (self.directory.tasks_are_ranks and exits[0].process.tasks):
             return None
         told = exits[0] if root.depth >= Depth.ABORT else root.event
         return _culprit(exits[0].rank, exits[0].host, _own_words(told), told)
+
+    def _unexplained_exits(self) -> list[Event]:
+        """Those of ranks that are no victims. A victim's error with no label could be that of any."""
+        victims = {event.rank for event in self._victims}
+        exits = (entry.event for entry in self.errors if entry.depth in (Depth.ABORT, Depth.EXIT))
+        return [] if None in victims else [e for e in exits if e.rank is not None and e.rank not in victims]
 
     def _named_by_peers(self) -> Culprit | None:
         events = [*self._victims, *self.statements]
@@ -120,7 +126,7 @@ class Suspects:
     def _named_host(self, events: Iterable[Event], evidence: str) -> Culprit | None:
         naming = [event for event in events if event.process.missing_host]
         hosts = {event.process.missing_host for event in naming}
-        return _culprit(None, *hosts, evidence, naming[0]) if len(hosts) == 1 else None
+        return _culprit(None, hosts.pop(), evidence, naming[0]) if len(hosts) == 1 else None
 
     def _behind(self) -> Culprit | None:
         """The only rank that is waiting in no collective, and has entered fewer than the others of its group."""
@@ -143,20 +149,29 @@ class Suspects:
         evidence = f"it stopped after collective {event.process.enqueued:,}, and its peers reached {furthest:,}"
         return _culprit(rank, self.directory.host_of(rank), evidence, event)
 
+    def _left_quietly(self) -> Culprit | None:
+        """The only rank that aborted, or exited with a code of its own, while the others lost a peer."""
+        exits = self._unexplained_exits()
+        if len({event.rank for event in exits}) != 1 or exits[0].process.status == _AFTER_A_TRACEBACK:
+            return None
+        return _culprit(exits[0].rank, exits[0].host, _own_words(exits[0]), exits[0])
+
     def _silent(self) -> Culprit | None:
         """The only rank that neither complained nor exited by itself."""
-        complaints = [entry.event for entry in self.errors if entry.depth < Depth.CLEAN_UP]
-        spoke = {event.rank for event in complaints}
-        size = self.directory.world_size or 0
-        silent = [rank for rank in range(min(size, len(spoke) + 2)) if rank not in spoke]
-        # A complaint with no label may be the seemingly silent rank's, unless all the others are seen to exit.
-        unlabelled = any(
-            event.rank is None and not event.process.tasks for event in self._victims if event.kind == "nccl"
-        )
-        if len(silent) != 1 or size > len(spoke) + 1 or unlabelled:
+        spoke = {entry.event.rank for entry in self.errors if entry.depth < Depth.CLEAN_UP} - {None}
+        # A log may be one node's of many. Its launcher's count is trusted only after a time-out, which all the
+        # ranks that wait meet at once, so that none is silent by chance.
+        timed_out = any(event.kind == "nccl" or "timed out" in event.text.lower() for event in self._victims)
+        size = self.directory.world_size or (self.directory.launched if timed_out else 0)
+        silent = set(range(size)) - spoke if size == len(spoke) + 1 else ()
+        # Each complaint with no label must be that of a rank which is seen to exit, or it may be the silent one's.
+        unlabelled = [
+            entry.failure.copies for entry in self.errors if entry.depth in _VICTIMS and entry.event.rank is None
+        ]
+        if len(silent) != 1 or sum(unlabelled) > len(spoke - {event.rank for event in self._victims}):
             return None
-        witness = self._victims[0]
-        return _culprit(silent[0], self.directory.host_of(silent[0]), "the only rank that reported no error", witness)
+        (rank,) = silent
+        return _culprit(rank, self.directory.host_of(rank), "the only rank that reported no error", self._victims[0])
 
 
 def _is_identified(event: Event) -> bool:

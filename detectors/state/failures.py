@@ -57,6 +57,7 @@ class _OpenTraceback:
     header: Event  # the latest
     evidence: Evidence
     count: int
+    announced: int = 0  # tracebacks still to come, which lines such as "Exception ignored in" have called harmless
 
 
 def is_failure(event: Event) -> bool:
@@ -103,14 +104,15 @@ class Failures:
             self._keep(self._as_failure(event))
 
     def _begin_traceback(self, header: Event) -> None:
-        evidence, count = _own_evidence(header), 1
-        if before := self._open_traceback(header):
-            # "Exception ignored in" announces the traceback that follows it, and is none itself.
-            announced = before.header.caught and "traceback" not in wording(before.header)
-            evidence = Evidence.CAUGHT if announced and not header.fatal else evidence
-            count = before.count + (not announced)
+        before = self._open_traceback(header) or _OpenTraceback(header, Evidence.CAUGHT, 0)
+        if "mostrecentcall" not in wording(header) and header.caught:
+            begun = replace(before, header=header, announced=before.announced + 1)
+        elif before.announced and not header.fatal:
+            begun = _OpenTraceback(header, Evidence.CAUGHT, before.count + 1, before.announced - 1)
+        else:
+            begun = _OpenTraceback(header, _own_evidence(header), before.count + 1)
         if len(self._open) < KEPT:
-            self._open[header.label] = _OpenTraceback(header, evidence, count)
+            self._open[header.label] = begun
         self.last_line = header.line
 
     def _read_frame(self, frame: Event) -> None:
@@ -141,9 +143,12 @@ class Failures:
             return Failure(event, _own_evidence(event))
         if begun.count > 1:
             self._open[event.label] = replace(begun, count=begun.count - 1)
+        elif begun.announced:
+            self._open[event.label] = replace(begun, count=0, evidence=Evidence.CAUGHT)
         else:
             del self._open[event.label]
         evidence = _own_evidence(event)
+        event = event if event.time else replace(event, time=begun.header.time)
         return Failure(event, begun.evidence if evidence == Evidence.DOUBTFUL else evidence, traced=True)
 
     def _keep(self, failure: Failure) -> None:
@@ -159,6 +164,8 @@ class Failures:
 def _after(before: Failure, again: Failure) -> Failure:
     """One entry for an error and its repeat."""
     if again.event.step != before.event.step:
+        if again.evidence > before.evidence:
+            return again  # the handler that caught the earlier one did not catch this
         return replace(again, survivals=before.survivals + 1, familiar=wording(before.event) == wording(again.event))
     surer = again if again.evidence > before.evidence else before
     # A chain of exceptions repeats a type with weaker evidence, and that is no second process.

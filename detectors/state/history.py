@@ -84,16 +84,24 @@ class FileHistory:
         """The event, at the step that its launch had reached; with none if it had not yet taken one."""
         self._count_points(event.line)
         step = self.launch.bar_step = self._event_step = self.launch.own_step(event.step)
-        self.launch.note_time(event.time)
+        self.launch.end = event.time or self.launch.end
         return event if step == event.step else replace(event, step=step)
 
     def _read_failure(self, event: Event) -> None:
-        launch = self.launch
-        if event.kind == "exit" and not self._surely_new and not launch.failures and self._placed(event).step is None:
-            # Start-up lines that other ranks flushed as they died looked like a launch, but this exit has no cause.
+        if not self._surely_new and self._placed(event).step is None and self._ends_the_launch_before(event):
             self.launches.pop()
             self._surely_new = True
         self.launch.failures.add(self._placed(event))
+
+    def _ends_the_launch_before(self, event: Event) -> bool:
+        """Whether the start-up lines that looked like a launch were only flushed by the last one's dying ranks.
+
+        They were if the launcher now reports an exit that nothing since explains, or its first for those ranks.
+        """
+        if any(failure.event.kind != "traceback" for failure in self.launch.failures):
+            return False
+        is_by_launcher = event.kind == "signal" and bool(event.process.pid or event.process.tasks)
+        return event.kind == "exit" or (is_by_launcher and not has_exited(self.launches[-2].failures))
 
     def _read_start(self, event: Event) -> None:
         if event.kind != "resume":  # which may name the step of its checkpoint
@@ -103,7 +111,9 @@ class FileHistory:
             return
         start = (wording(event), event.rank)
         is_resume_after_steps = event.kind == "resume" and self.launch.resume is None and self.launch.step is not None
-        if self._has_died(repeated=start in self._starts or is_resume_after_steps):
+        is_repeat = start in self._starts or is_resume_after_steps
+        # torchrun's --tee copies a rank's output late, so its first lines can follow the launcher's last.
+        if (is_repeat or event.process.local_rank is None) and self._has_died(is_repeat):
             self._begin(surely=False)
         if len(self._starts) < _STARTS_REMEMBERED:
             self._starts |= {start}
@@ -142,6 +152,7 @@ class FileHistory:
         launch.resume = ended.next_resume
         for sign in filter(None, (ended.next_launch, ended.next_resume)):
             launch.note_time(sign.time)
+        ended.next_launch = ended.next_resume = None
         self.forgotten += len(self.launches) == LAUNCHES_KEPT
         self.launches.append(launch)
         self._starts, self._surely_new, self._event_step = frozenset(), surely, None

@@ -10,10 +10,11 @@ from .attempts import Conclusion, list_attempts, restart_events
 from .causes import SCHEDULER_CAUSES, public_cause
 from .events import Events
 from .failures import Evidence, Failure
+from .investigation import Investigation
 from .launches import is_bare
 from .outcome import Attempt, Culprit, Liveness, RankStatus, State
 from .run_files import RunFiles
-from .silence import STARTING, ProgressClock, Rhythm, patience
+from .silence import ProgressClock, Rhythm, Stillness
 from .waiting import Situation, wait_after_error, wait_after_finish
 
 ALIVE = frozenset({"RUNNING", "RESIZING", "SIGNALING"})
@@ -21,7 +22,6 @@ HELD = frozenset(
     {"PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT", "EXPEDITING"}
 )
 _SCHEDULER_LAG = 60.0  # seconds between questions to the scheduler
-_STILL_PRINTING = 60.0  # seconds by which output must have outlasted progress, for a job to be heard but not moving
 
 
 class Crash(NamedTuple):
@@ -32,15 +32,6 @@ class Crash(NamedTuple):
     step: int | None
     segment: int
     culprit: Culprit | None
-
-
-class Stillness(NamedTuple):
-    """How long a run that has not ended has gone without progress."""
-
-    seconds: float = 0.0
-    allowed: float = 0.0
-    is_printing: bool = False  # its output goes on
-    has_text: bool = True  # a metric file alone has no closing words, so its silence may be a normal end
 
 
 class Ending(NamedTuple):
@@ -65,6 +56,7 @@ class Endings:
     def __init__(self) -> None:
         self._files, self._events, self._progress = RunFiles(), Events(), ProgressClock()
         self._was_running = False
+        self._history: tuple[Sequence[Conclusion], State | None, Ending] = ((), None, Ending("waiting"))
 
     def feed(self, batch: Batch) -> None:
         self._files.feed(batch)
@@ -73,98 +65,102 @@ class Endings:
     def judge(self, liveness: Liveness, facts: Facts, provisional: Sequence[Batch], pace: Rhythm) -> Ending:
         """The run's state now. `provisional` batches count at once, but are not remembered."""
         word = (liveness.scheduler or "").partition(" ")[0]
-        conclusions = self._files.conclusions(
-            liveness, provisional, facts.progress, _end_from_outside(word, liveness, facts)
-        )
+        conclusions = self._files.conclusions(liveness, provisional, facts, _end_from_outside(word, liveness, facts))
         last = conclusions[-1]
-        stillness = self._stillness(liveness, facts, last, len(conclusions) + self._files.forgotten, pace)
+        report_time = (pace.step_time() or 0.0) * last.main.stride
+        attempt = self._files.forgotten + len(conclusions)
+        stillness = self._progress.stillness(liveness, facts, last, attempt, report_time)
         situation = Situation(
             liveness,
             is_alive=word in ALIVE,
             is_gone=liveness.closed or word == "COMPLETED" or word in SCHEDULER_CAUSES,
-            report_time=(pace.step_time() or 0.0) * last.main.stride,
+            report_time=report_time,
         )
-        ending = self._ended(last, word, situation, stillness, facts) or self._going_on(word, liveness, stillness)
+        if last.root:
+            ending = self._after_error(last, last.root, word, situation, stillness)
+        else:
+            ending = _after_finish(last, word, situation, stillness, facts)
+        ending = ending or Ending(self._state_without_an_end(word, liveness, stillness))
         self._was_running |= liveness.following and ending.state == "running"
-        return self._with_history(ending._replace(stillness=stillness), conclusions, provisional)
+        history = self._history_of(conclusions, ending.state, provisional)
+        return history._replace(
+            certain=ending.certain, settled=ending.settled, root=ending.root, cause=ending.cause, stillness=stillness
+        )
 
-    def _ended(
-        self, last: Conclusion, word: str, situation: Situation, stillness: Stillness, facts: Facts
+    def _after_error(
+        self, last: Conclusion, root: Failure, word: str, situation: Situation, stillness: Stillness
     ) -> Ending | None:
         """The run's end, if the evidence for one has stood long enough."""
-        if last.root and word in HELD and last.root.is_stop:
-            return Ending("waiting")  # requeued
-        if last.root and last.state:
-            waited = min(stillness.seconds, self._files.seconds_since_error(situation.liveness))
-            if waited >= wait_after_error(last, situation):
-                return Ending(last.state, last.is_surely_over, root=last.root.event, cause=public_cause(last.root))
+        if word in HELD and root.is_stop:
+            return Ending("waiting")  # it has been requeued
+        waited = min(stillness.seconds, self._files.seconds_since_error(situation.liveness))
+        if waited < wait_after_error(last, situation):
             return None
-        if word == "COMPLETED":
-            return Ending("finished")
-        if last.is_complete and word not in HELD:
-            certain = situation.is_gone or (last.closing is not None and not is_bare(last.closing))
-            return Ending("finished", certain, settled=stillness.seconds >= wait_after_finish(last, situation, facts))
-        return None
+        return Ending(last.state or "failed", last.is_surely_over, root=root.event, cause=public_cause(root))
 
-    def _going_on(self, word: str, liveness: Liveness, stillness: Stillness) -> Ending:
+    def _state_without_an_end(self, word: str, liveness: Liveness, stillness: Stillness) -> State:
         # The scheduler's word may be old, so a log that grows overrules it.
         is_growing = liveness.seen_growing and liveness.silence <= _SCHEDULER_LAG
         if not liveness.exists or (word in HELD and not is_growing):
-            return Ending("waiting")
+            return "waiting"
         if liveness.closed:
-            return Ending("idle")
+            return "idle"
         if stillness.seconds < stillness.allowed:
-            return Ending("running")
-        return Ending("stalled" if word in ALIVE or liveness.seen_growing or self._was_running else "idle")
+            return "running"
+        return "stalled" if word in ALIVE or liveness.seen_growing or self._was_running else "idle"
 
-    def _stillness(self, liveness: Liveness, facts: Facts, last: Conclusion, number: int, pace: Rhythm) -> Stillness:
-        has_text = not liveness.ages or not liveness.metric_files.issuperset(liveness.ages)
-        stepping = [launch for launch in last.launches if launch.step is not None]
-        if not stepping:
-            return Stillness(liveness.silence, STARTING, has_text=has_text)  # until then, any output is progress
-        position = (
-            facts.step,
-            sum(launch.values for launch in stepping),
-            sum(launch.milestones for launch in last.launches),
-        )
-        age = min(liveness.ages.get(launch.path, liveness.silence) for launch in stepping)
-        seconds = self._progress.seconds_stuck(liveness, number, position, age)
-        is_printing = seconds - liveness.silence > _STILL_PRINTING
-        is_due = bool(facts.step and facts.save_every and facts.step % facts.save_every == 0)
-        # A metric file's writer flushes only every few minutes.
-        is_busy = is_printing or is_due or last.is_saving or not has_text
-        report_time = (pace.step_time() or 0.0) * last.main.stride
-        allowed = patience(liveness, report_time, self._progress.longest_pause, is_busy)
-        if last.main.next_launch:
-            return Stillness(liveness.silence, max(allowed, STARTING), has_text=has_text)
-        return Stillness(seconds, allowed, is_printing, has_text)
+    def _history_of(self, conclusions: Sequence[Conclusion], state: State, provisional: Sequence[Batch]) -> Ending:
+        """The attempts, crashes, ranks and events. They change only with the files or the state."""
+        if conclusions is not self._history[0] or state != self._history[1]:
+            forgotten = self._files.forgotten
+            has_failed = state in ("failed", "waiting") and conclusions[-1].root
+            ended = conclusions if has_failed else conclusions[:-1]
+            crashes = tuple(
+                Crash(number, attempt.root, attempt.step, attempt.main.segment, attempt.found.culprit)
+                for number, attempt in enumerate(ended, forgotten)
+                if attempt.root and attempt.state == "failed"
+            )
+            found = _latest_trouble(ended, None if has_failed else conclusions[-1])
+            history = Ending(
+                state,
+                crashes=crashes,
+                attempts=list_attempts(conclusions, state),
+                culprit=found.culprit,
+                ranks=found.ranks,
+                events=self._events.folded(provisional, restart_events(conclusions, forgotten)),
+            )
+            self._history = conclusions, state, history
+        return self._history[2]
 
-    def _with_history(self, ending: Ending, conclusions: Sequence[Conclusion], provisional: Sequence[Batch]) -> Ending:
-        *earlier, last = conclusions
-        has_failed = ending.state == "failed" or (ending.state == "waiting" and last.root)
-        crashes = tuple(
-            Crash(number, ended.root, ended.step, ended.main.segment, ended.found.culprit)
-            for number, ended in enumerate(conclusions if has_failed else earlier, self._files.forgotten)
-            if ended.root and ended.state == "failed"
-        )
-        # A hang leaves no error, so the present attempt may have a culprit with no failure.
-        is_current = has_failed or not crashes or (last.found.culprit and not last.root)
-        latest = last if is_current else conclusions[crashes[-1].number - self._files.forgotten]
-        is_pending = latest.root and not has_failed and latest is last
-        return ending._replace(
-            crashes=crashes,
-            attempts=list_attempts(conclusions, ending.state),
-            culprit=None if is_pending else latest.found.culprit,
-            ranks=() if is_pending else latest.found.ranks,
-            events=self._events.folded(provisional, restart_events(conclusions, self._files.forgotten)),
-        )
+
+def _after_finish(
+    last: Conclusion, word: str, situation: Situation, stillness: Stillness, facts: Facts
+) -> Ending | None:
+    if word == "COMPLETED":
+        return Ending("finished")
+    if not last.is_complete or word in HELD:
+        return None
+    certain = situation.is_gone or (last.closing is not None and not is_bare(last.closing))
+    return Ending("finished", certain, settled=stillness.seconds >= wait_after_finish(last, situation, facts))
+
+
+def _latest_trouble(ended: Sequence[Conclusion], present: Conclusion | None) -> Investigation:
+    """What is known of the ranks in the latest hang or failure or, with neither, in the present attempt."""
+    failures = [attempt for attempt in ended if attempt.state == "failed"]
+    if present and not present.root and (present.found.culprit or not failures):
+        return present.found
+    # A launcher's restarts often fail to connect, which tells nothing new of who failed.
+    for attempt in reversed(failures):
+        if attempt.step is not None or attempt.found.culprit or not (attempt.root and attempt.root.event.victim):
+            return attempt.found
+    return failures[-1].found if failures else Investigation()
 
 
 def _end_from_outside(word: str, liveness: Liveness, facts: Facts) -> Failure | None:
     """The scheduler's word that the job has failed, or a pipe that closed short of the total."""
     if kind := SCHEDULER_CAUSES.get(word):
         return Failure(Event(kind, 0, None, f"Slurm says {word}", fatal=True), Evidence.FATAL)
-    # A finished file that is piped to `report` has no writer to speak of.
-    if liveness.closed and liveness.following and facts.progress is not None and facts.progress < 1:
+    # What is piped to `report` is more often a copy of a log than a job's own output.
+    if liveness.closed and liveness.following and facts.progress is not None:
         return Failure(Event("exit", 0, None, "its output was cut short"), Evidence.DOUBTFUL)
     return None

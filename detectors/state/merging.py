@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .failures import GRAVE, Evidence, Failure
 from .history import FileHistory
-from .launches import Launch, has_exited
+from .launches import Launch
 
 # How much later than an error in one file another must have changed, for training to have gone past it. A dying
 # process flushes its output within seconds. But a hung one, or the scheduler's epilogue, writes minutes after an
@@ -16,8 +16,8 @@ from .launches import Launch, has_exited
 _FLUSH_SECONDS, _EPILOGUE_SECONDS = 30.0, 600.0
 _AT_ONCE_SECONDS = 5.0
 # What a program prints as it dies, a tracker's summary included, is shorter than this.
-LAST_WORDS_LINES = 100
-_TIME_ZONE_SECONDS = 900  # zones differ by multiples of this
+_LAST_WORDS_LINES = 100
+_HALF_HOUR = 1800
 
 
 class Part(NamedTuple):
@@ -48,25 +48,21 @@ def merge(files: Iterable[FileHistory], times: FileTimes) -> list[list[Part]]:
 def _merge_submission(files: list[FileHistory], times: FileTimes) -> list[list[Part]]:
     """The last launches of the files belong together, and so on backwards."""
     main = max(files, key=_fullness)
-    newest_first = [[_part(launch, launch is main.launch, times)] for launch in reversed(main.launches)]
+    newest_first = [[part] for part in _parts_newest_first(main, times)]
     for file in files:
-        if file is main:
-            continue
-        parts = [_part(launch, False, times) for launch in reversed(file.launches)]
-        parts[:1] = _beside(main, file, times)
-        newest_first += [[] for _ in range(len(parts) - len(newest_first))]
-        for attempt, part in zip(newest_first, parts, strict=False):
-            attempt += [part] if part else []
+        if file is not main:
+            parts = _parts_newest_first(file, times)
+            parts[0], attempts_back = _beside_the_steps(parts[0], main, len(file.launches), times)
+            newest_first += [[] for _ in range(attempts_back + len(parts) - len(newest_first))]
+            for attempt, part in zip(newest_first[attempts_back:], parts, strict=False):
+                attempt.append(part)
     return newest_first[::-1]
 
 
 def _fullness(file: FileHistory) -> tuple[int, int, bool]:
-    stepped = [launch for launch in file.launches if launch.step is not None]
-    return (
-        sum(launch.last_step is not None for launch in stepped),
-        sum(launch.values for launch in stepped),
-        bool(stepped),
-    )
+    launches = file.launches
+    with_points = sum(launch.last_step is not None for launch in launches)
+    return with_points, sum(launch.values for launch in launches), any(launch.step is not None for launch in launches)
 
 
 def _is_blank(part: Part) -> bool:
@@ -74,62 +70,71 @@ def _is_blank(part: Part) -> bool:
     return launch.step is None and not (part.failures or launch.closing or launch.summary or launch.resume)
 
 
-def _part(launch: Launch, is_last: bool, times: FileTimes) -> Part:
-    failures = launch.standing()
-    if is_last and _lines_since_error(launch, times) > LAST_WORDS_LINES and not _has_sure_end(failures):
-        failures = []
-    return Part(launch, failures)
+def _parts_newest_first(file: FileHistory, times: FileTimes) -> list[Part]:
+    parts = [Part(launch, launch.standing()) for launch in reversed(file.launches)]
+    if _evidence(parts[0]) < Evidence.UNCAUGHT and _lines_since_error(file.launch, times) > _LAST_WORDS_LINES:
+        parts[0] = Part(file.launch, [])
+    return parts
 
 
-def _beside(main: FileHistory, file: FileHistory, times: FileTimes) -> list[Part | None]:
-    """Another file's last launch, newest first: in the main file's last attempt or, after None, in the one before."""
-    launch, failures = file.launch, _part(file.launch, True, times).failures
+def _beside_the_steps(part: Part, main: FileHistory, launches: int, times: FileTimes) -> tuple[Part, int]:
+    """Weigh the last of another file's `launches` against the main file. Also says how many attempts back it was."""
     if main.launch.step is None and len(main.launches) == 1:
-        return [Part(launch, failures)]
-    was_relaunched = len(main.launches) > len(file.launches)
-    if not failures:
-        return [Part(launch, [], is_stale=_lead(main.launch, launch, None, times.ages, times) > _EPILOGUE_SECONDS)]
-    lead = _lead(main.launch, launch, failures[-1], times.error_ages, times)
-    if was_relaunched and lead > _FLUSH_SECONDS:
-        return [None, Part(launch, failures)]
-    if was_relaunched:
-        failures = _since_last_stop(failures)
-    if any(failure.evidence == Evidence.FATAL for failure in failures):
-        survived = lead > _EPILOGUE_SECONDS
-    elif _has_sure_end(failures):
-        survived = lead > _FLUSH_SECONDS or (
-            lead > -_AT_ONCE_SECONDS and _lines_since_error(launch, times) > 2 * LAST_WORDS_LINES
-        )
-    else:
-        survived = lead > _AT_ONCE_SECONDS or not any(f.traced or f.event.kind in GRAVE for f in failures)
-    return [Part(launch, [] if survived else failures)]
+        return part, 0
+    lead = _lead(main.launch, part, times)
+    if not part.failures:
+        return part._replace(is_stale=lead > _EPILOGUE_SECONDS), 0
+    if len(main.launches) > launches:  # the run was launched again, and this file does not show where
+        if lead > _FLUSH_SECONDS:
+            return part, 1
+        part = part._replace(failures=_since_requeue(part.failures))
+    return (Part(part.launch, []) if _was_survived(part, lead, times) else part), 0
 
 
-def _lead(main: Launch, other: Launch, error: Failure | None, ages: Mapping[str, float], times: FileTimes) -> float:
+def _was_survived(part: Part, lead: float, times: FileTimes) -> bool:
+    """Whether training, which went on for `lead` seconds after another file's errors, has gone past them."""
+    if _evidence(part) == Evidence.FATAL:
+        return lead > _EPILOGUE_SECONDS
+    if _evidence(part) == Evidence.UNCAUGHT:
+        # A file that has gone on growing with the run is as young as the run, however old its error.
+        went_on = lead > -_AT_ONCE_SECONDS and _lines_since_error(part.launch, times) > 2 * _LAST_WORDS_LINES
+        return went_on or lead > _FLUSH_SECONDS
+    is_noise = not any(failure.traced or failure.event.kind in GRAVE for failure in part.failures)
+    return is_noise or lead > _AT_ONCE_SECONDS
+
+
+def _lead(main: Launch, part: Part, times: FileTimes) -> float:
     """The seconds for which training went on after another file's error or last line: by clock, step or age."""
-    if error and error.event.time and main.end:
-        lead = main.end.timestamp() - error.event.time.timestamp()
-        # A container and the scheduler often log in different zones, and neither says which.
-        from_a_zone = abs(lead - round(lead / _TIME_ZONE_SECONDS) * _TIME_ZONE_SECONDS)
-        if abs(lead) < _TIME_ZONE_SECONDS / 2 or from_a_zone > 2 * _FLUSH_SECONDS:
+    other, error_time = part.launch, part.failures[-1].event.time if part.failures else None
+    if error_time and main.end:
+        lead = main.end.timestamp() - error_time.timestamp()
+        if not _is_a_time_zone(lead):
             return lead
-    # A step on an error's line is only the last that its file showed, so it can prove only that the error came late.
-    if other.last_step is not None and main.step is not None and other.last_step == main.step:
+    # A file's last step is only the last that it shows, so it can prove only that its error came late.
+    if other.last_step is not None and other.last_step == main.step:
         return 0.0
+    ages = times.error_ages if part.failures else times.ages
     return ages.get(other.path, 0.0) - times.ages.get(main.path, 0.0)
 
 
-def _since_last_stop(failures: Sequence[Failure]) -> Sequence[Failure]:
-    """A file with no steps does not show where a requeued job began again, except by its new, uncaught error."""
-    for index, failure in enumerate(failures):
-        is_own = failure.traced and failure.evidence >= Evidence.UNCAUGHT and not failure.event.victim
-        if is_own and failure.event.kind in (*GRAVE, "error") and has_exited(failures[:1]) and failures[0].is_stop:
-            return failures[index:]
+def _is_a_time_zone(seconds: float) -> bool:
+    """A container and the scheduler often log in different zones, and neither says which."""
+    half_hours = round(seconds / _HALF_HOUR)
+    return half_hours != 0 and abs(seconds - half_hours * _HALF_HOUR) <= 2 * _FLUSH_SECONDS
+
+
+def _since_requeue(failures: Sequence[Failure]) -> Sequence[Failure]:
+    """After the scheduler has stopped a job, an uncaught error of its own is the next launch's."""
+    if failures[0].is_stop:
+        for index, failure in enumerate(failures):
+            is_own = failure.event.kind in (*GRAVE, "error") and not failure.event.victim
+            if is_own and failure.evidence >= Evidence.UNCAUGHT:
+                return failures[index:]
     return failures
 
 
-def _has_sure_end(failures: Iterable[Failure]) -> bool:
-    return any(failure.evidence >= Evidence.UNCAUGHT for failure in failures)
+def _evidence(part: Part) -> Evidence:
+    return max((failure.evidence for failure in part.failures), default=Evidence.CAUGHT)
 
 
 def _lines_since_error(launch: Launch, times: FileTimes) -> int:

@@ -67,13 +67,20 @@ class Directory:
         # NCCL prints a rank for each communicator, and only the largest holds every process.
         self.world_size = max((event.process.world_size or 0 for event in events), default=0) or None
         named = [e for e in events if e.rank is not None and e.process.world_size in (None, self.world_size)]
-        self._hosts = _index((event.rank, event.host) for event in named)
+        self._known_hosts = {event.host for event in events}
+        self._hosts = _index((event.rank, self._usual_name(event.host)) for event in named)
         self._ranks_by_pid = _index((event.process.pid, event.rank) for event in named)
         self._ranks_by_local_rank = _index((event.process.local_rank, event.rank) for event in named)
         self._hosts_by_task = _index((task, event.host) for event in events for task in _tasks_on_its_host(event))
         self.tasks_are_ranks = not any(map(_shows_a_launcher, events)) and self._tasks_fit_ranks(named)
         self.lines = {event.rank: event for event in reversed(named)}  # the first that names each rank
+        self.launched = len({event.process.pid for event in events} - {None})  # processes that launchers tell of
         self.hosts = {host for hosts in (*self._hosts.values(), *self._hosts_by_task.values()) for host in hosts}
+
+    def _usual_name(self, host: str | None) -> str | None:
+        """Slurm's names are short, and a program's may have the domain."""
+        short = host and host.partition(".")[0]
+        return short if short in self._known_hosts else host
 
     def host_of(self, rank: int | None) -> str | None:
         return _only(self._hosts.get(rank)) or (_only(self._hosts_by_task.get(rank)) if self.tasks_are_ranks else None)
@@ -83,7 +90,11 @@ class Directory:
         if event.rank is None and event.process.tasks and self.tasks_are_ranks:
             return [replace(event, rank=task, host=event.host or self.host_of(task)) for task in event.process.tasks]
         rank = self._rank_of(event)
-        host = event.host or self.host_of(rank) or _only(self._hosts_by_task.get(_only(event.process.tasks)))
+        host = (
+            self._usual_name(event.host)
+            or self.host_of(rank)
+            or _only(self._hosts_by_task.get(_only(event.process.tasks)))
+        )
         return [event if (rank, host) == (event.rank, event.host) else replace(event, rank=rank, host=host)]
 
     def _rank_of(self, event: Event) -> int | None:
@@ -99,7 +110,7 @@ class Directory:
         """Whether no line shows srun's task N to be anything but rank N."""
         labels_agree = all(event.process.tasks in ((), (event.rank,)) for event in named)
         return labels_agree and all(
-            _same_host(*hosts, *self._hosts[task]) for task, hosts in self._hosts_by_task.items() if task in self._hosts
+            self._hosts.get(task, hosts) == hosts for task, hosts in self._hosts_by_task.items()
         )
 
 
@@ -124,8 +135,3 @@ def _tasks_on_its_host(event: Event) -> tuple[int, ...]:
 def _shows_a_launcher(event: Event) -> bool:
     """Whether a launcher such as torchrun runs the ranks, so that srun's tasks are its agents, one for each node."""
     return event.process.local_rank is not None or (event.kind == "process" and event.victim)
-
-
-def _same_host(*names: str) -> bool:
-    """Slurm's names are short, and a program's may have the domain."""
-    return len({name.partition(".")[0] for name in names}) == 1

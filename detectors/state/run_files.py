@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from ...series import Batch
+from ...series import Batch, Facts
 from .attempts import Conclusion, conclude
 from .failures import Failure
 from .history import LAUNCHES_KEPT, FileHistory
@@ -30,16 +30,16 @@ class RunFiles:
         self._revision += 1
 
     def conclusions(
-        self, liveness: Liveness, provisional: Sequence[Batch], progress: float | None, outside: Failure | None
+        self, liveness: Liveness, provisional: Sequence[Batch], facts: Facts, outside: Failure | None
     ) -> list[Conclusion]:
         """One for each attempt, oldest first. It is asked at every poll, so it is worked out only after a change."""
         files = self._with(provisional)
         times = FileTimes(liveness.ages, self._error_ages(files, liveness), liveness.line_counts)
         youngest = min(liveness.ages.values(), default=0.0)
         lags = tuple(round(age - youngest) for ages in (times.ages, times.error_ages) for age in ages.values())
-        question = (lags, tuple(liveness.line_counts.values()), progress, outside)
+        question = (lags, tuple(liveness.line_counts.values()), facts, outside)
         if question != self._question:
-            self._question, self._answer = question, self._conclude(files, times, progress, outside)
+            self._question, self._answer = question, self._conclude(files, times, facts, outside)
         return self._answer
 
     def seconds_since_error(self, liveness: Liveness) -> float:
@@ -67,10 +67,10 @@ class RunFiles:
                 written = liveness.now - liveness.ages.get(path, liveness.silence)
                 seen[path] = known if known and known[0] == error else (error, written)
         self._errors_seen = seen
-        return {path: max(liveness.ages.get(path, 0.0), liveness.now - written) for path, (_, written) in seen.items()}
+        return {path: max(age, liveness.now - seen[path][1]) for path, age in liveness.ages.items() if path in seen}
 
     def _conclude(
-        self, files: dict[str, FileHistory], times: FileTimes, progress: float | None, outside: Failure | None
+        self, files: dict[str, FileHistory], times: FileTimes, facts: Facts, outside: Failure | None
     ) -> list[Conclusion]:
         *earlier, last = merge(files.values() or [FileHistory("", 0)], times)
         self.forgotten = max((file.forgotten for file in files.values()), default=0) + max(
@@ -78,9 +78,10 @@ class RunFiles:
         )
         known, self._earlier = self._earlier, {}
         for parts in earlier[1 - LAUNCHES_KEPT :]:
-            key = tuple((part.launch, len(part.failures), part.launch.values) for part in parts)
-            self._earlier[key] = known.get(key) or conclude(parts)
-        return [*self._earlier.values(), conclude(last, progress, outside)]
+            progress = 1.0 if facts.total_steps and parts[0].launch.step == facts.total_steps else None
+            key = (progress, *((part.launch, len(part.failures), part.launch.values) for part in parts))
+            self._earlier[key] = known.get(key) or conclude(parts, progress)
+        return [*self._earlier.values(), conclude(last, facts.progress, outside)]
 
 
 def _feed(files: dict[str, FileHistory], batch: Batch) -> None:

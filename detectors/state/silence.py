@@ -1,19 +1,22 @@
-"""How fast a job steps, and how long it has gone without progress."""
+"""How fast a job steps, and how long it may go without progress."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
-from ...series import Batch
+from ...series import Batch, Facts
 from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
 from ..window import Window
+from .attempts import Conclusion
 from .outcome import Liveness
 
 QUIET = 120.0  # seconds without progress that any job is allowed
-STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles, or to show any rhythm
-PAUSE = 600.0  # and one that is saving, or that keeps printing, as in an evaluation
+PAUSE = 600.0  # and one that is saving, that keeps printing as in an evaluation, or whose rhythm is not known
+STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles
 PATIENCE = 3  # times its longest known pause
 BUFFERED = 100  # reports that fit in the 8 KB which Python holds back from a file
+_STILL_PRINTING = 60.0  # seconds by which output must have outlasted progress, for a job to be heard but not moving
 
 
 class Rhythm:
@@ -31,32 +34,53 @@ class Rhythm:
         return typical_step_time(self._times.points.values)
 
 
+class Stillness(NamedTuple):
+    """How long a run has gone without progress, and how much that means."""
+
+    seconds: float = 0.0
+    allowed: float = 0.0
+    is_printing: bool = False  # its output goes on
+    has_rhythm: bool = True  # something shows how often it reports
+    has_text: bool = True  # a metric file alone has no closing words, so its silence may be a normal end
+
+
 class ProgressClock:
     """Times the pauses in a job's progress. Output alone is none: a hung job's heartbeat goes on printing."""
 
     def __init__(self) -> None:
-        self.longest_pause = 0.0  # that the present launch was seen to come back from
+        self._longest_pause = 0.0  # that the present attempt was seen to come back from
+        self._attempt = -1
         self._position: Hashable = None
-        self._launch: Hashable = None
         self._moved_at = 0.0
+        self._was_followed = False  # when it last moved
 
-    def seconds_stuck(self, liveness: Liveness, launch: Hashable, position: Hashable, age: float) -> float:
-        """Seconds since `position` last changed. `age` is that of the files that give it."""
-        changed_at = liveness.now - age
-        if position != self._position or launch != self._launch:
-            # Only what was seen to start and end is a pause: not the start-up, nor the time before watching began.
-            was_timed = launch == self._launch and self._position is not None
-            self.longest_pause = max(self.longest_pause, changed_at - self._moved_at) if was_timed else 0.0
-            self._position, self._launch, self._moved_at = position, launch, changed_at
+    def stillness(
+        self, liveness: Liveness, facts: Facts, last: Conclusion, attempt: int, report_time: float
+    ) -> Stillness:
+        """`last` is the attempt that has this number. `report_time` is in seconds, and 0 if it is not known."""
+        has_text = not liveness.ages or not liveness.metric_files.issuperset(liveness.ages)
+        if last.step is None or last.main.next_launch:
+            return Stillness(liveness.silence, STARTING, has_text=has_text)  # until a step, any output is progress
+        seconds = self._seconds_still(liveness, facts, last, attempt)
+        is_printing = seconds - liveness.silence > _STILL_PRINTING
+        is_save_due = bool(facts.save_every) and last.step % (facts.save_every or 1) == 0
+        has_rhythm = bool(report_time or liveness.longest_gap)
+        # A metric file's writer flushes only every few minutes.
+        may_pause = is_printing or is_save_due or last.is_saving or not has_text or not has_rhythm
+        # Until a burst has been seen, reports may be waiting in a buffer. A logger that stamps them holds none back.
+        reports = PATIENCE if liveness.longest_gap or last.main.start else BUFFERED
+        longest = max(liveness.longest_gap, self._longest_pause)
+        allowed = max(PAUSE if may_pause else QUIET, reports * report_time, PATIENCE * longest)
+        return Stillness(seconds, allowed, is_printing, has_rhythm, has_text)
+
+    def _seconds_still(self, liveness: Liveness, facts: Facts, last: Conclusion, attempt: int) -> float:
+        position = (facts.step, *(launch.values + launch.milestones for launch in last.launches))
+        if (position, attempt) != (self._position, self._attempt):
+            moving = [launch.path for launch in last.launches if launch.step is not None or launch.milestones]
+            moved_at = liveness.now - min(liveness.ages.get(path, liveness.silence) for path in moving)
+            # A pause counts only if it began while the job was followed: an old log that grows again was not pausing.
+            was_timed = attempt == self._attempt and self._was_followed
+            self._longest_pause = max(self._longest_pause, moved_at - self._moved_at) if was_timed else 0.0
+            self._attempt, self._position, self._moved_at = attempt, position, moved_at
+            self._was_followed = liveness.seen_growing
         return max(liveness.silence, liveness.now - self._moved_at)
-
-
-def patience(liveness: Liveness, report_time: float, longest_pause: float, is_busy: bool) -> float:
-    """The seconds without progress that are still the rhythm of a job that has begun to step.
-
-    `report_time` is 0 if it is not known. `is_busy` says that the job has a visible reason to pause.
-    """
-    # Until a burst of output has been seen, the reports may be waiting in a buffer.
-    reports = report_time * (PATIENCE if liveness.longest_gap else BUFFERED)
-    least = STARTING if not (reports or liveness.longest_gap) else PAUSE if is_busy else QUIET
-    return max(least, reports, PATIENCE * liveness.longest_gap, PATIENCE * longest_pause * is_busy)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...series import Facts
-from .attempts import Conclusion
+from .attempts import NEARLY_DONE, Conclusion
 from .failures import Evidence, Failure
 from .launches import is_bare
 from .outcome import Liveness
@@ -71,5 +71,5 @@ def wait_after_finish(last: Conclusion, situation: Situation, facts: Facts) -> f
         return 0.0
     if last.is_saving:
         return PAUSE
-    is_early = closing and closing.kind == "finished" and facts.progress is not None and facts.progress < 0.99
+    is_early = closing and closing.kind == "finished" and facts.progress is not None and facts.progress < NEARLY_DONE
     return _AFTER_CLOSING if closing and not (is_bare(closing) or is_early) else QUIET

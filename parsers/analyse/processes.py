@@ -54,12 +54,15 @@ class Origin(NamedTuple):
 def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -> Origin:
     """From the launchers' labels before a message, its own words, and the groups of its signature's pattern."""
     found = {name: value for name, value in captured.items() if value}
+    if size := found.get("size"):  # a pattern can use each group's name only once
+        found["world_size"] = size
     details: dict[str, Any] = {name: int(found[name]) for name in ("local_rank", "pid", "world_size") if name in found}
     details |= {name: _numbers(found[name]) for name in ("tasks", "missing_ranks") if name in found}
     details |= {"status": _status(found), "missing_host": found.get("missing_host"), **_collectives(message)}
+    labels = prefix + message[:3]  # what follows a label tells whose it is
     # A collective's message gives the rank within its group, so a label is trusted first.
-    rank = found.get("rank") or _group(_GLOBAL_RANK, prefix + message[:3]) or _group(_RANK_IN_MESSAGE, message)
-    if local_rank := _group(_LOCAL_RANK, _GLOBAL_RANK.sub("", prefix)):
+    rank = found.get("rank") or _group(_GLOBAL_RANK, labels) or _group(_RANK_IN_MESSAGE, message)
+    if local_rank := _group(_LOCAL_RANK, _GLOBAL_RANK.sub("", labels)):
         details.setdefault("local_rank", int(local_rank))
     if task := _TASK.match(prefix):
         details.setdefault("tasks", (int(task[1]),))

@@ -1,112 +1,329 @@
-"""The state of a job, the cause of its death, stalls and deadlines."""
+"""How a run ended, in one look at its files."""
+
+import itertools
+import random
 
 import pytest
-from detector_runs import Run, curve, event
-from spiketail.series import Batch
+from ending_logs import (
+    HOUR,
+    LOST_PEER,
+    OOM,
+    QUOTA,
+    TIMED_OUT,
+    TORCHRUN_STARTS,
+    agent_fails,
+    agent_stops,
+    bar,
+    batches_of,
+    end,
+    handled,
+    look,
+    on_rank,
+    open_alerts,
+    slurm,
+    srun,
+    steps,
+    summary,
+    traceback,
+    watchdog,
+    words,
+)
+from spiketail.detectors import Detectors
+from spiketail.detectors.state.outcome import Liveness
 
-LOSS = curve(2000)
+RUN, WHOLE = steps(1, 100), steps(901, 1000)
+CLOSING = "Training complete\n"
+IGNORED = "Exception ignored in: <function Loader.close>\n"
+NOISE = "a warning from some library\n"
+CTRL_C = traceback("KeyboardInterrupt")
+TERMINATING = "srun: Terminating StepId=7.0\n"
+
+ENDINGS = {
+    # What a traceback's frames say
+    "uncaught": (RUN + traceback(), "failed traceback"),
+    "printed by a handler": (RUN + handled(), "probably failed traceback"),
+    "a handler round an import": (
+        RUN + handled().replace("    work()", '  File "lib.py", line 1, in <module>'),
+        "probably failed traceback",
+    ),
+    "from runpy": (RUN + traceback(first_frame="_run_module_as_main"), "failed traceback"),
+    "in a spawned worker": (RUN + traceback(first_frame="_bootstrap"), "failed traceback"),
+    "in a thread": (RUN + traceback(first_frame="_bootstrap_inner"), "idle"),
+    "in a destructor": (RUN + traceback(first_frame="__del__"), "idle"),
+    "ignored": (RUN + IGNORED + handled(), "idle"),
+    "ignored, twice": (RUN + IGNORED * 2 + handled() * 2, "idle"),
+    "ignored, then a real one": (RUN + IGNORED + handled() + traceback("ValueError: x"), "failed traceback"),
+    "ignored, and a rank's at once": (RUN + "[rank1]: " + IGNORED + on_rank(1), "failed traceback"),
+    "logged as a warning": (RUN + traceback(label="2026-03-01 10:00:00 WARNING "), "idle"),
+    "a warning, then a real one": (
+        RUN + "2026-03-01 10:00:00 WARNING Traceback (most recent call last):\n" + traceback(),
+        "failed traceback",
+    ),
+    "in a Ray actor": (RUN + traceback(label="(Grader pid=7) "), "idle"),
+    "an actor's error explains the driver's": (
+        RUN + traceback(OOM, label="(Worker pid=7) ") + traceback("ray.exceptions.ActorDiedError: x"),
+        "failed oom",
+    ),
+    "Hydra leaves out frames": (RUN + "Error executing job with overrides: []\n" + handled(), "failed traceback"),
+    "on NFS": (RUN + handled("OSError: [Errno 16] Device or resource busy: '.nfs0042'"), "idle"),
+    "an exception of no known name": (RUN + traceback("StopIteration"), "failed traceback"),
+    "two ranks' lines mixed": (
+        RUN
+        + "".join(itertools.chain(*zip(*(traceback(label=f"{n}: ").splitlines(True) for n in (0, 1)), strict=True))),
+        "failed traceback",
+    ),
+    "a thread's frame below the entry": (
+        RUN + traceback().replace("    work()", '  File "x.py", line 1, in __del__'),
+        "failed traceback",
+    ),
+    "a traceback cut off long ago": (
+        RUN + traceback(first_frame="__del__", error="") + NOISE * 300 + "ValueError: x\n",
+        "probably failed traceback",
+    ),
+    # What follows an error
+    "handled, and trained past": (RUN + handled() + steps(101, 101), "idle"),
+    "handled, and much is printed after": (RUN + handled() + NOISE * 101, "idle"),
+    "uncaught, and much is printed after": (RUN + traceback() + NOISE * 101, "failed traceback"),
+    "handled before, in the same words": (RUN + handled() + steps(101, 200) + handled(), "idle"),
+    "handled before, in other words": (
+        RUN + handled() + steps(101, 200) + handled("KeyError: 'x'"),
+        "probably failed traceback",
+    ),
+    "handled as a routine": (
+        "".join(steps(n, n) + handled(f"KeyError: {name}") for n, name in enumerate("abc", 1)),
+        "idle",
+    ),
+    "handled before, and now uncaught": (RUN + handled() + steps(101, 400) + traceback(), "failed traceback"),
+    "a handler round the whole loop": (RUN + traceback() + steps(101, 400) + traceback(), "probably failed traceback"),
+    "and training goes on": (RUN + traceback() + steps(101, 400) + traceback() + steps(401, 402), "idle"),
+    "a buffer is flushed at exit": (RUN + traceback(OOM) + steps(101, 300), "probably failed oom"),
+    "the whole log is one buffer": (traceback(OOM) + "Starting training\n" + RUN, "probably failed oom"),
+    "--tee is slower than the launcher": (
+        on_rank(1) + summary({1: 1}) + "[default0]:Starting training\n" + RUN,
+        "failed traceback",
+    ),
+    "more than a buffer": (RUN + traceback(OOM) + steps(101, 500), "idle"),
+    "a large buffer, and an exit": (RUN + traceback(OOM) + steps(101, 900) + srun("n1", 0), "failed oom"),
+    "an old error explains no time limit": (
+        RUN + traceback(OOM) + steps(101, 900) + slurm("TIME LIMIT"),
+        "failed time_limit",
+    ),
+    "a bar is never buffered": (bar(1, 9, loss=True) + traceback() + bar(10, 20, loss=True), "idle"),
+    "nor is one with no values": (bar(1, 9) + traceback() + bar(10, 20), "idle"),
+    "but it is drawn again at exit": (bar(1, 9, loss=True) + traceback() + bar(9, 9, loss=True), "failed traceback"),
+    "steps while Slurm waits to kill": (RUN + slurm("TIME LIMIT") + steps(101, 120), "failed time_limit"),
+    "one frame while it waits": (bar(1, 9) + slurm("TIME LIMIT") + bar(10, 10), "failed time_limit"),
+    "too many for that": (RUN + slurm("TIME LIMIT") + steps(101, 900), "idle"),
+    "a helper was killed": (RUN + "Killed\n" + steps(101, 102), "idle"),
+    "a task was killed": (RUN + srun("n1", 1, "Killed") + steps(101, 102), "failed signal"),
+    "a rank was killed": (RUN + agent_fails(1, -9) + steps(101, 102), "failed signal"),
+    "a command before training failed": (srun("n1", 0) + RUN, "idle"),
+    # Finishing
+    "the total": (WHOLE, "probably finished"),
+    "a closing message": (RUN + CLOSING, "finished"),
+    "with no steps": (CLOSING, "finished"),
+    "early stopping": (RUN + "Early stopping triggered\n", "finished"),
+    "a last summary after it": (RUN + CLOSING + steps(101, 102), "finished"),
+    "training went on": (RUN + CLOSING + steps(101, 103), "idle"),
+    "it closes each epoch": (steps(1, 1) + CLOSING + steps(2, 2) + CLOSING, "idle"),
+    "each rank closes": (RUN + CLOSING + CLOSING, "finished"),
+    "two models stop early": (steps(1, 5) + "early stopping\n" + steps(6, 9) + "early stopping\n", "finished"),
+    "two stages exit": (
+        steps(1, 5) + "Process 5 exits successfully.\n" + steps(6, 9) + "Process 6 exits successfully.\n",
+        "finished",
+    ),
+    "a bare Done": (steps(1, 9, total=None) + "Done\n", "probably finished"),
+    "a bare Done after a closing message": (steps(1, 9, total=None) + CLOSING + "Done\n", "finished"),
+    "a bare Done short of the total": (RUN + "Done\n", "idle"),
+    "a bare Done near the total": (steps(901, 990) + "Done\n", "probably finished"),
+    "a bare Done before any step": ("Downloading\nDone!\n", "idle"),
+    "the final save fails": (WHOLE + CLOSING + traceback(QUOTA), "failed disk_full"),
+    "and a handler logs it": (WHOLE + handled(QUOTA), "probably failed disk_full"),
+    "and gets over it": (WHOLE + handled(QUOTA) + CLOSING, "finished"),
+    "a handled error after the last step": (WHOLE + handled(), "probably finished"),
+    "the script says Done after a crash": (RUN + traceback() + CLOSING, "failed traceback"),
+    "an error shortly before the total": (steps(901, 990) + traceback() + steps(991, 1000), "probably finished"),
+    "killed shortly before the total": (steps(901, 990) + srun("n1", 1) + steps(991, 1000), "failed exit"),
+    "the best weights are tested": (WHOLE + CLOSING + "Restoring states from the checkpoint at a.ckpt\n", "finished"),
+    # Stops
+    "scancel": (RUN + slurm() + srun("n1", 0, "Terminated") + traceback(LOST_PEER), "cancelled"),
+    "scancel, after a handled error": (RUN + handled() + slurm(), "cancelled"),
+    "srun clears up": (RUN + srun("n2", 9) + TERMINATING + slurm() + srun("n1", 0, "Killed"), "failed exit"),
+    "Ctrl-C": (RUN + CTRL_C, "cancelled"),
+    "Ctrl-C, and the other ranks complain": (RUN + CTRL_C + on_rank(1, LOST_PEER) + srun("n1", 1), "cancelled"),
+    "Ctrl-C reaches torchrun": (RUN + "Received 2 death signal, shutting down workers\n", "cancelled"),
+    "SIGTERM reaches it": (RUN + "Received 15 death signal, shutting down workers\n", "cancelled signal"),
+    "SIGHUP reaches it": (RUN + "Received 1 death signal, shutting down workers\n", "failed signal"),
+    "SIGTERM, and its effects": (RUN + "Received SIGTERM: 15\n" + steps(101, 110) + traceback(), "cancelled signal"),
+    "SIGTERM was Slurm's": (RUN + "Terminated\n" + slurm("TIME LIMIT"), "failed time_limit"),
+    "SIGTERM after another node's exit": (RUN + srun("n2", 1) + "Received 15 death signal\n", "failed exit"),
+    "SIGTERM after a kill": (RUN + "Killed\nTerminated\n", "failed signal"),
+    "its own time limit": (RUN + "[exiting program after 230.1 minutes] datetime: x\n", "cancelled time_limit"),
+    "and a closing message": (RUN + "Ran out of data; last step was canceled.\n" + CLOSING, "cancelled out_of_data"),
+    "and its last save fails": (RUN + "Time limit reached.\n" + traceback(), "failed traceback"),
+    "at its last step": (WHOLE + "[exiting program at iteration 1000]\n", "probably finished"),
+    "a stop on NaN": (RUN + "Aborting training due to NaN loss.\n", "failed nan"),
+    "an exception for NaN": (RUN + traceback("ValueError: loss is NaN"), "failed traceback"),
+    "a NaN that is only printed": (RUN + "Loss is nan\n", "idle"),
+    # Which error explains the others
+    "memory, then peers": (RUN + on_rank(0, LOST_PEER) + on_rank(1, OOM) + summary({0: 1, 1: 1}), "failed oom"),
+    "hardware": (RUN + on_rank(0, "RuntimeError: CUDA error: unknown") + "NVRM: Xid 79\n", "failed hardware"),
+    "a kill, then peers": (RUN + on_rank(0, LOST_PEER) + agent_fails(1, -9), "failed signal"),
+    "a kill after a handled error": (RUN + handled() + "Killed\n", "failed signal"),
+    "a kill for memory": (RUN + "Killed\n" + slurm() + "Detected 1 oom_kill event\n", "failed oom"),
+    "a time-out, then an abort": (RUN + watchdog(0) + agent_fails(0, -6), "failed nccl"),
+    "a time-out, then a crash on the way down": (RUN + watchdog(0) + "Segmentation fault\n", "failed nccl"),
+    "the launcher's own SIGKILL": (RUN + on_rank(0, TIMED_OUT) + agent_stops(1) + summary({1: -9}), "failed traceback"),
+    "a crash while it is told to stop": (
+        RUN + on_rank(0, LOST_PEER) + agent_stops(1) + summary({1: -11}),
+        "failed signal",
+    ),
+    "a hang until the time limit": (RUN + watchdog(0) + slurm("TIME LIMIT"), "failed nccl"),
+    "a kill, and a hang until the limit": (RUN + srun("n1", 1, "Killed") + slurm("TIME LIMIT"), "failed signal"),
+    "a lost peer at the time limit": (RUN + on_rank(0, LOST_PEER) + slurm("TIME LIMIT"), "failed time_limit"),
+    "LSF gives its reason last": (RUN + "User defined signal 2\nTERM_RUNLIMIT: job killed\n", "failed time_limit"),
+    "a time-out, then the node is missed": (RUN + watchdog(0) + slurm("NODE FAILURE"), "failed node_failure"),
+    "an abort with no traceback": (RUN + "terminate called without an active exception\n", "failed signal"),
+}
 
 
-def run_until(step, **facts):
-    return Run(**facts).feed(loss=LOSS[: step + 1], step_time=[1.0] * (step + 1))
+@pytest.mark.parametrize("name", ENDINGS)
+def test_how_a_log_ends(name):
+    text, expected = ENDINGS[name]
+    assert end(text) == expected
 
 
-def go_on(run, start, stop, *events, **where):
-    return run.feed(*events, loss=LOSS[start : stop + 1], first=start, **where)
-
-
-def verdict(run, **liveness):
-    diagnosis = run.diagnose(**liveness)
-    return diagnosis.state, diagnosis.cause
-
-
-def test_a_log_that_opens_with_a_resume_has_restarted():
-    run = go_on(Run(), 101, 110, event("resume", 100), event("resume", 105))
-    assert [(event.kind, event.step) for event in run.diagnose().events] == [("restart", 100)]
-
-
-def test_new_steps_revive_any_ended_job():
-    assert verdict(go_on(run_until(99), 100, 100, event("finished", 99))) == ("finished", None)
-    assert verdict(go_on(run_until(99), 100, 103, event("finished", 99))) == ("running", None)
-    assert verdict(go_on(run_until(99), 100, 400, event("time_limit", 99))) == ("running", None)
-    assert verdict(go_on(run_until(99), 100, 101, event("time_limit", 99)), seen_growing=True) == ("running", None)
-
-
-def test_a_last_line_with_no_newline_counts_but_is_not_remembered():
-    run = run_until(99)
-    diagnosis = run.diagnose([Batch(events=[event("oom", 99)], facts=run.facts, path="job.out")])
-    assert (diagnosis.cause, len(diagnosis.events)) == ("oom", 1)
-    assert (run.diagnose().state, run.diagnose().events) == ("running", ())
-
-
-def test_a_nan_run_that_completes_is_still_red():
-    run = run_until(99).feed(event("finished", 100), loss=[float("nan")], first=100)
-    assert (run.diagnose().state, run.brief) == ("finished", [("nonfinite", "critical", 100, True)])
-
-
-@pytest.mark.parametrize(("advance", "looping"), [(0, True), (20, False)])
-def test_a_crash_loop_is_one_that_makes_no_progress(advance, looping):
-    run = Run()
-    for attempt in range(6):
-        start, stop = 100 + advance * attempt, 150 + advance * attempt
-        events = (
-            event("restart", start, offset=9000 * attempt),
-            event("oom", stop, offset=9000 * attempt + 2, fatal=True),
-        )
-        go_on(run, start, stop, *events, segment=attempt, line=9000 * attempt)
-    run.feed(event("launch", stop, offset=60_000, fatal=True), segment=5)
-    still_open = [alert.message[:50] for alert in run.alerts if alert.open]
-    assert still_open == ["crash loop: 6 attempts in a row got no further; th"] * looping
-    assert not any(alert.open for alert in go_on(run, stop + 1, stop + 9, segment=5, line=60_000).alerts)
+@pytest.mark.parametrize("name", ENDINGS)
+def test_how_the_bytes_arrive_changes_nothing(name):
+    text, _ = ENDINGS[name]
+    whole, cut = look(text), look(text, piece=max(61, len(text) // 12))
+    assert (words(cut), cut.attempts, cut.root, cut.ranks) == (words(whole), whole.attempts, whole.root, whole.ranks)
 
 
 @pytest.mark.parametrize(
-    ("word", "state", "cause"),
+    ("text", "expected"),
     [
-        ("NODE_FAIL", "failed", "node_failure"),
-        ("TIMEOUT", "failed", "time_limit"),
-        ("OUT_OF_MEMORY", "failed", "oom"),
-        ("CANCELLED", "cancelled", None),
-        ("COMPLETED", "finished", None),
-        ("PENDING", "waiting", None),
-        ("RUNNING", "stalled", None),
-        (None, "idle", None),
+        (RUN + traceback(), "failed traceback"),
+        (RUN + handled(), "probably failed traceback"),
+        (RUN + traceback("ConnectionError: hub"), "failed traceback"),
+        (RUN + handled("ConnectionError: hub"), "running"),
+        (RUN + traceback() + "Retrying in 30 s\n", "running"),
+        (RUN + traceback() + NOISE + "Retrying in 30 s\n", "failed traceback"),
+        ("AttributeError: 'Factory' object has no attribute 'x'\n", "running"),
+        (RUN + "RuntimeError: CUDA out of memory\n", "probably failed oom"),
+        (RUN + traceback() + steps(101, 110), "running"),
     ],
 )
-def test_the_scheduler_speaks_for_a_silent_log(word, state, cause):
-    assert verdict(run_until(99), scheduler=word, silence=3600) == (state, cause)
+def test_a_log_that_was_written_just_now(text, expected):
+    assert end(text, age=1) == expected
 
 
-def test_the_log_and_the_scheduler_together():
-    assert verdict(run_until(99).feed(event("oom", 99)), scheduler="FAILED") == ("failed", "oom")
-    assert verdict(run_until(99).feed(event("preempted", 99)), scheduler="PENDING") == ("waiting", None)
-    assert verdict(run_until(99), scheduler="PENDING", seen_growing=True) == ("running", None)
-    assert verdict(Run(), exists=False) == ("waiting", None)
-    assert verdict(Run(), exists=False, scheduler="BOOT_FAIL") == ("failed", "node_failure")
+STAMPED = "".join(f"2026-03-01 10:{n:02}:00 INFO step {n}/1000 | loss 3.{n}1\n" for n in range(1, 41))
+RELAUNCHED = RUN + steps(51, 150)
 
 
-def test_a_stall_is_judged_by_the_rhythm_of_the_job():
-    def state(run, silence, gap):
-        return run.diagnose(seen_growing=True, silence=silence, longest_gap=gap).state
+@pytest.mark.parametrize(
+    ("out", "err", "err_is_older_by", "expected"),
+    [
+        (RUN, traceback(), 0, "failed traceback"),
+        (RUN, traceback(), 20, "failed traceback"),  # the flush at exit
+        (RUN, traceback(), 60, "idle"),
+        (RUN, traceback() + NOISE * 201, 0, "idle"),
+        (RUN, traceback() + NOISE * 201, -60, "failed traceback"),
+        (WHOLE + CLOSING, traceback(QUOTA), -60, "failed disk_full"),
+        (WHOLE + CLOSING, traceback(), 3 * HOUR, "finished"),
+        (RUN, handled(), 0, "probably failed traceback"),
+        (RUN, handled(), 10, "idle"),
+        (RUN, "AttributeError: no attribute 'x'\n", 0, "idle"),
+        (RUN, "RuntimeError: CUDA out of memory\n", 0, "probably failed oom"),
+        ("Starting training\n", handled(), 500, "probably failed traceback"),
+        (RUN, srun("n1", 0), 300, "failed exit"),  # the scheduler's epilogue
+        (RUN, "Segmentation fault\n", HOUR, "idle"),
+        (RUN, CLOSING, 0, "finished"),
+        (RUN, CLOSING, HOUR, "idle"),
+        (RUN, RUN + traceback(), 300, "failed traceback"),  # by its step, it came last
+        (RUN, steps(1, 50) + traceback(), 300, "idle"),
+        (STAMPED, "2026-03-01 10:35:00 ERROR " + traceback(), 0, "idle"),
+        (STAMPED, "2026-03-01 10:40:01 ERROR " + traceback(), 300, "failed traceback"),
+        (STAMPED, "2026-03-01 05:40:01 ERROR " + traceback(), 0, "failed traceback"),  # another time zone
+        (RELAUNCHED, slurm("PREEMPTION"), 60, "idle"),
+        (RELAUNCHED, slurm("PREEMPTION"), 0, "failed preempted"),
+        (RELAUNCHED, slurm("PREEMPTION") + traceback(OOM), 0, "failed oom"),
+        (RELAUNCHED, slurm("PREEMPTION") + traceback(LOST_PEER), 0, "failed preempted"),
+        (RELAUNCHED, slurm("PREEMPTION") + handled(), 0, "failed preempted"),
+        (RUN, slurm("PREEMPTION") + traceback(), 0, "failed preempted"),
+        (RELAUNCHED, traceback() + TORCHRUN_STARTS + srun("n1", 0) + TORCHRUN_STARTS, 0, "idle"),
+    ],
+)
+def test_an_error_log_beside_the_steps(out, err, err_is_older_by, expected):
+    assert end(out, err, err_age=HOUR + err_is_older_by) == expected
 
-    assert state(run_until(99), 200, gap=1) == "stalled"
-    assert state(run_until(99), 200, gap=100) == "running"
-    assert state(run_until(99).feed(event("checkpoint", 99)), 400, gap=1) == "running"
-    assert state(Run().feed(loss=LOSS[:20], step_time=[600] * 20), 1500, gap=0) == "running"
-    assert state(Run().feed(), 1500, gap=1) == "running"
+
+def test_any_interleaving_of_the_files_gives_one_result():
+    out = RUN + "Resuming from ck/step_50.pt\n" + steps(51, 150)
+    err = TORCHRUN_STARTS + slurm("TIME LIMIT") + TORCHRUN_STARTS + on_rank(0, LOST_PEER) + summary({0: 1, 1: -9})
+    results = set()
+    for seed in range(20):
+        queues = {"job.out": batches_of("job.out", out, 500), "job.err": batches_of("job.err", err, 100)}
+        facts, detectors = queues["job.out"][-1].facts, Detectors()
+        turns = [path for path, queue in queues.items() for _ in queue]
+        random.Random(seed).shuffle(turns)
+        for path in turns:
+            detectors.feed(queues[path].pop(0))
+        diagnosis = detectors.diagnose(Liveness(silence=HOUR), facts)
+        results.add((diagnosis.attempts, diagnosis.alerts, diagnosis.events))
+    ((attempts, alerts, _),) = results
+    assert [(attempt.last_step, attempt.cause) for attempt in attempts] == [(100, "time_limit"), (150, "signal")]
+    assert [(alert.title, alert.open, alert.rank) for alert in alerts] == [
+        ("time limit", False, None),
+        ("killed", True, 1),
+    ]
 
 
-def test_a_stall_escalates_and_recovers():
-    run = run_until(99)
-    (yellow,), (red,), (over,) = (run.diagnose(seen_growing=True, silence=s).alerts for s in (200, 1000, 0))
-    assert (yellow.severity, red.severity, over.open, over.id) == ("warning", "critical", False, yellow.id)
-    assert red.message == "the log went silent at step 99 for 16m"
+@pytest.mark.parametrize(
+    ("text", "word", "expected"),
+    [
+        (RUN, "NODE_FAIL", "failed node_failure"),
+        (RUN, "TIMEOUT", "failed time_limit"),
+        (RUN, "OUT_OF_MEMORY", "failed oom"),
+        (RUN, "CANCELLED by 1000", "cancelled"),
+        (RUN, "COMPLETED", "finished"),
+        (RUN, "PENDING", "waiting"),
+        (RUN, "RUNNING", "stalled"),
+        (WHOLE, "COMPLETED", "finished"),
+        (WHOLE, "FAILED", "failed exit"),
+        (WHOLE, "PENDING", "waiting"),
+        (RUN + handled(OOM), "FAILED", "failed oom"),
+        (RUN + traceback(), "COMPLETED", "failed traceback"),  # the script hid the status
+        (RUN + slurm("PREEMPTION"), "PENDING", "waiting"),
+        (RUN + traceback(), "PENDING", "failed traceback"),
+        (RUN + srun("n2", 1) + slurm(), "FAILED", "failed exit"),
+        (RUN + slurm(), "FAILED", "failed exit"),
+    ],
+)
+def test_the_word_of_the_scheduler(text, word, expected):
+    assert end(text, scheduler=word) == expected
 
 
-def test_a_deadline_counts_the_steps_that_would_be_lost():
-    run = run_until(250, total_steps=1000).feed(event("checkpoint", 100), event("checkpoint", 200))
-    (alert,) = run.diagnose(scheduler="RUNNING", time_left=330).alerts
-    assert alert.message == (
-        "the time limit will come near step 580 of 1,000, losing the 80 steps since the checkpoint at 500"
-    )
-    assert [alert.open for alert in run.diagnose(scheduler="RUNNING", time_left=900).alerts] == [False]
+def test_a_run_that_is_cut_short_politely_raises_no_alert():
+    assert look(RUN + "Time limit reached.\n").alerts == ()
+    assert open_alerts(look(RUN + slurm("PREEMPTION"))) == [("crash", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        (traceback(), "the job crashed at step 100: KeyError: 'labels'"),
+        (traceback("StopIteration"), "the job crashed at step 100"),
+        (handled(QUOTA), f"the job probably ran out of disk space at step 100: {QUOTA}"),
+        (on_rank(1) + summary({1: 1}), "rank 1 on n0 crashed at step 100: KeyError: 'labels'"),
+        ("srun: error: Node failure on n4\n", "the job lost node n4 at step 100: srun: error: Node failure on n4"),
+        (
+            on_rank(0, "RuntimeError: Ranks 6 failed to pass monitoredBarrier in 9 ms"),
+            "the job lost contact with rank 6 at step 100 (its peers waited for it in vain): "
+            "RuntimeError: Ranks 6 failed to pass monitoredBarrier in 9 ms",
+        ),
+    ],
+)
+def test_the_words_of_a_crash(ending, message):
+    assert [alert.message for alert in look(RUN + ending).alerts] == [message]

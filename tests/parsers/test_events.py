@@ -1,8 +1,6 @@
 import pytest
 from parsing import parse, tqdm
-from spiketail.detectors import Detectors
-from spiketail.detectors.state.outcome import Liveness
-from spiketail.parsers import Parser
+from spiketail.series.events import Process
 
 SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00"
 
@@ -65,6 +63,52 @@ SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00
         ("[2026-03-01 10:00:00] ValueError: bad", "error"),
         ("No improvement for 5 epochs, stopping.", "early_stop"),
         ("out/epoch_3.pth saved", "checkpoint"),
+        ("[2026-03-01T10:00:00.123] error: *** STEP 8.0 ON n1 FAILED (non-zero exit code) ***", "exit"),
+        ("srun: error: gpu07: task 3: Bus error (core dumped)", "signal"),
+        ("srun: error: gpu07: task 3: Exited with exit code 137", "signal"),
+        ("srun: error: gpu07: task 3: Exited with exit code 130", "cancelled"),
+        ("Exit Status:   0", "finished"),
+        ("Training Failed with exit code 1", "exit"),
+        ("[1]+  Killed                  python train.py", "signal"),
+        ("zsh: killed     python train.py", "signal"),
+        ("Abort trap: 6", "signal"),
+        ("Illegal instruction (core dumped)", "signal"),
+        ("RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed.", "signal"),
+        ("[rank: 1] Child process with PID 7 terminated with code -9. Forcefully terminating all others", "signal"),
+        ("torch.multiprocessing.spawn.ProcessExitedException: process 1 terminated with signal SIGSEGV", "signal"),
+        ("F0301 10:00:00.1 7 blob.cpp:9] Check failed: error == cudaSuccess (2 vs. 0)  out of memory", "oom"),
+        ("*** Check failure stack trace: ***", "signal"),
+        ("libc++abi: terminating due to uncaught exception of type std::bad_cast", "signal"),
+        ("Out of memory error on GPU 0. Cannot allocate 1.5GB memory on GPU 0", "oom"),
+        ("RuntimeError: MPS backend out of memory (MPS allocated: 9 GB)", "oom"),
+        ("libc++abi: terminating due to uncaught exception: kIOGPUCommandBufferCallbackErrorOutOfMemory", "oom"),
+        ("RuntimeError: [metal::malloc] Attempting to allocate 9 bytes which is greater than the maximum", "oom"),
+        ("RuntimeError: NPU out of memory. Tried to allocate 2.00 GiB (NPU 0)", "oom"),
+        ("torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB.", "oom"),
+        ("Callback: Queue 0x7e aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES: no memory", "oom"),
+        ("RuntimeError: Native API failed. Native API returns: 39 (UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)", "oom"),
+        ("ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.", "oom"),
+        ("cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 1,024 bytes", "oom"),
+        ("RuntimeError: DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes.", "oom"),
+        ("RuntimeError: PytorchStreamWriter failed writing file data/1: file write failed", "disk_full"),
+        ("Callback: Queue 0x7e aborting with error : HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION", "cuda_error"),
+        ("RuntimeError: NPU function error: HBM MULTI BIT ECC ERROR", "hardware"),
+        ("Some HCCL operations have failed or timed out.", "nccl"),
+        ("EI0002: The wait execution of the Notify register times out.", "nccl"),
+        ("Terminating process because the JAX distributed service detected fatal errors.", "nccl"),
+        ("INFO: Found overflow. Skip step", "overflow"),
+        ("2026-03-01 10:00:00 (trainer:70) WARNING: The grad norm is inf. Skipping updating the model.", "overflow"),
+        ("Found inf or nan, current scale is: 1024.0, decrease to: 1024.0*0.5", "overflow"),
+        ("Divergence threshold reached: val_loss = 9.0 > 5.0. Signaling Trainer to stop.", "diverged"),
+        ("Time limit reached. Elapsed time is 0:10:00. Signaling Trainer to stop.", "time_limit"),
+        ("`Trainer.fit` stopped: No training batches.", "out_of_data"),
+        ("^CKeyboardInterrupt", "cancelled"),
+        ("ray.exceptions.RayTaskError(KeyError): ray::Worker.run()", "error"),
+        ("\x1b[1;35mValueError\x1b[0m: \x1b[35mbad\x1b[0m", "error"),
+        ("Training completes in 17m 2s", "finished"),
+        ("training ResNet18 finished", "finished"),
+        ("Finished staging the checkpoint in 1.25 seconds.", "checkpoint"),
+        ("Writing model shards: 100%|##########| 1/1 [00:00<00:00, 182.44it/s]", "checkpoint"),
     ],
 )
 def test_events(line, kind):
@@ -94,36 +138,31 @@ def test_events(line, kind):
         "Instantiating callback <lightning.pytorch.callbacks.EarlyStopping>",
         "NCCL timeout set to 1800",
         "No improvement for 2 epochs (early stopping at 10)",
-        "CUDA out of memory, skipping this batch",
-        "2026-03-01 10:00:00 WARNING FileNotFoundError: ldconfig",
+        "Early stopping at step 3 due to reaching max kl: 0.02",
+        "Time limit reached in episode 5",
+        "Requeue the job if the node is preempted: the job was preempted before",
+        "Killed 2 idle loader workers",
+        "Set the flag to avoid a segmentation fault",
+        "ffmpeg exited with exit code 1",
+        'Exception in thread "main" java.lang.Foo',
+        "terminate_on_nan: stop if loss is nan",
+        "NCCL watchdog timeout set to 600 s",
+        "Retrying (Retry(total=2, connect=None)) after connection broken",
+        "LoRA rank 8 on node12",
+        "local rank 3 on node12",
+        "rank 3 on cuda:3",
+        "the matrix has rank 3 of 8",
+        "rank=3",
+        "Training step finished",
+        "hostname: n1",
+        '  File "run.py", line 9, in train',
     ],
 )
 def test_harmless_look_alikes(line):
     assert parse(f"{line}\n").events == []
 
 
-TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 9\n'
-IGNORED = f"Exception ignored in: <function Loader.__del__>\n{TRACEBACK}AttributeError: pool\n"
 REPORTS = "step 1 loss 2.5\nstep 2 loss 2.25\n"
-
-
-@pytest.mark.parametrize(
-    "text, state",
-    [
-        (f"{REPORTS}Training finished\n{IGNORED}", "finished"),
-        (f"{REPORTS}{IGNORED}{TRACEBACK}ValueError: bad\n", "failed"),
-        (f"{REPORTS}{TRACEBACK}OSError: [Errno 16] Device or resource busy: '.nfs0042'\n", "running"),
-        (f"{REPORTS}RuntimeError: nan loss encountered\n", "failed"),
-        (f"{REPORTS}Done!\n", "finished"),
-        ("Downloading\nDone!\n", "running"),
-        ("".join(f"epoch {e} loss 2.{e}5\nTraining done, validating\n" for e in (1, 2, 3)), "running"),
-    ],
-)
-def test_how_a_log_ends(text, state):
-    parser, detectors = Parser(), Detectors()
-    for batch in (batches := parser.feed(text.encode()) + parser.finish()):
-        detectors.feed(batch)
-    assert detectors.diagnose(Liveness(), batches[-1].facts).state == state
 
 
 @pytest.mark.parametrize("line", ["Total iterations: 900", "Training for 900 iterations", "Config param steps: 900"])
@@ -142,3 +181,94 @@ def test_each_occurrence_has_its_own_rank_step_and_path():
     assert (first.rank, second.rank, first.text) == (2, 13, "ValueError: bad")
     saves = parse("".join(f"Saving model checkpoint to out/checkpoint-{step}\n" for step in (50, 100))).events
     assert [(save.step, save.checkpoint) for save in saves] == [(50, "out/checkpoint-50"), (100, "out/checkpoint-100")]
+
+
+def only_event(line):
+    (event,) = parse(f"{line}\n").events
+    return event
+
+
+def test_lines_that_differ_only_in_a_number_are_each_read_by_it():
+    text = "".join(f"Process exits with return code = {code}\n" for code in (0, 1, -9, 130, 0))
+    assert [(event.kind, event.process.status) for event in parse(text).events] == [
+        ("exit", 1),
+        ("signal", -9),
+        ("cancelled", -2),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line, rank, host, process",
+    [
+        ("[rank13]: ValueError: bad", 13, None, {}),
+        ("[rank1]:ValueError: bad", None, None, {"local_rank": 1}),
+        ("[default1]:[rank13]: ValueError: bad", 13, None, {"local_rank": 1}),
+        ("[n7:1]:ValueError: bad", None, "n7", {"local_rank": 1}),
+        ("[1,13]<stderr>:ValueError: bad", 13, None, {}),
+        (" 3: ValueError: bad", None, None, {"tasks": (3,)}),
+        ("n7: ValueError: bad", None, "n7", {}),
+        ("(Worker pid=7, ip=10.0.0.9) ValueError: bad", None, "10.0.0.9", {}),
+        (tqdm(3, 9) + "[rank13]: Traceback (most recent call last):", 13, None, {}),
+        ("RuntimeError: Rank 3, node n1, device 3: bad", 3, "n1", {}),
+        ("[E ProcessGroupNCCL.cpp:4] [Rank 2] Watchdog caught collective operation timeout", 2, None, {}),
+        ("[rank13]:[E301 10:00:00.1 X.cpp:4] [PG ID 2 PG GUID 5 Rank 1] NCCL operations have failed", 13, None, {}),
+        ("slurmstepd-n3: error: *** JOB 7 ON n3 CANCELLED AT 2026-03-01T10:00:00 ***", None, "n3", {}),
+        ("srun: error: n1: tasks 0-2,7: Terminated", None, "n1", {"tasks": (0, 1, 2, 7), "status": -15}),
+        ("rank 3/8 on node12 pid 4711", 3, "node12", {"world_size": 8, "pid": 4711}),
+        ("[init] host=node7 rank=2 local_rank=0 world_size=4", 2, "node7", {"world_size": 4}),
+        ("Hello from rank 3 of 8 on gpu-a.cluster-1", 3, "gpu-a.cluster-1", {"world_size": 8}),
+        ("Initializing distributed: GLOBAL_RANK: 1, MEMBER: 2/4", 1, None, {"world_size": 4}),
+        (
+            "[rank5]:[E301 10:00:00.1 X.cpp:4] [PG ID 0 PG GUID 3 Rank 5] failure detected by watchdog. "
+            "PG status: last enqueued work: 9, last completed work: 8",
+            5,
+            None,
+            {"enqueued": 9, "completed": 8, "group": "3"},
+        ),
+    ],
+)
+def test_which_process_a_line_tells_of(line, rank, host, process):
+    event = only_event(line)
+    assert (event.rank, event.host, event.process) == (rank, host, Process(**process))
+
+
+def test_a_list_of_tasks_is_bounded():
+    assert len(only_event("srun: error: n1: tasks 0-999999,0-999999: Killed").process.tasks) == 16_384
+
+
+@pytest.mark.parametrize(
+    "line, flags",
+    [
+        ("Traceback (most recent call last):", ""),
+        ("[rank1]: Traceback (most recent call last):", "fatal"),
+        ("[rank1]:Traceback (most recent call last):", ""),
+        ("[rank1]: ValueError: bad", ""),
+        ("[rank1]: Exception ignored in: <function f>", "caught"),
+        ("2026-03-01 10:00:00 WARNING FileNotFoundError: ldconfig", "caught"),
+        ("2026-03-01 10:00:00 ERROR FileNotFoundError: ldconfig", ""),
+        ("2026-03-01 10:00:00 WARNING Saving checkpoint", ""),
+        ("2026-03-01 10:00:00 WARNING Detected 1 oom_kill event", "fatal"),
+        ("Received 15 death signal", "fatal polite"),
+        ("Received 1 death signal", "fatal"),
+        ("RuntimeError: Connection reset by peer", "victim"),
+        ("Loss is nan, stopping training", "fatal"),
+        ("Loss is nan, skipping the update", ""),
+    ],
+)
+def test_what_the_wording_says_of_an_error(line, flags):
+    event = only_event(line)
+    assert [name for name in ("fatal", "caught", "polite", "victim") if getattr(event, name)] == flags.split()
+
+
+@pytest.mark.parametrize(
+    "line, stage",
+    [
+        ("Saving checkpoint to a.pt", "begun"),
+        ("Saved checkpoint to a.pt", "done"),
+        ("Finished saving the checkpoint in 1.2 seconds", "done"),
+        ("Model weights saved in out/model.bin", "begun"),
+        ("saving checkpoint at iteration 5 to /ck in torch_dist format", "background"),
+    ],
+)
+def test_how_far_a_save_has_got(line, stage):
+    assert only_event(line).stage == stage

@@ -44,14 +44,22 @@ class Crashed(Finding):
     loop: int = 0  # attempts in a row that died of this and got no further, if there were several
 
     def sentence(self, alert: Alert, when: When) -> str:
-        culprit = _name(alert)
-        who = "the job" if self.blame or alert.rank is None else culprit
-        verb = ("" if self.certain else "probably ") + _CAUSES.get(self.cause, _CRASHED)[0]
-        where = f" on {alert.host}" if alert.host and alert.rank is None and not self.blame else ""
-        quote = self.error if len(self.error) <= _QUOTED else self.error[:_QUOTED] + "..."
+        who, did = self._who_did_what(alert)
         loop = f"crash loop: {self.loop} attempts in a row got no further; " if self.loop else ""
-        blame = f", first {culprit} ({self.blame})" if self.blame else ""
-        return f"{loop}{who} {verb}{where}{when.start()}{blame}" + (f": {quote}" if quote else "")
+        probably = "" if self.certain else "probably "
+        blame = f" ({self.blame})" if self.blame else ""
+        quote = self.error if len(self.error) <= _QUOTED else self.error[:_QUOTED] + "..."
+        return f"{loop}{who} {probably}{did}{when.start()}{blame}" + (f": {quote}" if quote else "")
+
+    def _who_did_what(self, alert: Alert) -> tuple[str, str]:
+        did = _CAUSES.get(self.cause, _CRASHED)[0]
+        if self.blame:
+            return "the job", f"lost contact with {_name(alert)}"
+        if alert.rank is not None:
+            return _name(alert), did
+        if alert.host:
+            return "the job", f"lost node {alert.host}" if self.cause == "node_failure" else f"{did} on {alert.host}"
+        return "the job", did
 
     def title(self, alert: Alert) -> str:
         return "crash loop" if self.loop else _CAUSES.get(self.cause, _CRASHED)[1]
@@ -70,7 +78,8 @@ class Stalled(Finding):
         what = "the job has made no progress" if self.is_printing else "the log went silent"
         reasons = ["it keeps printing"] * self.is_printing + [f"Slurm says {self.scheduler}"] * bool(self.scheduler)
         though = f", though {' and '.join(reasons)}" if reasons else ""
-        return f"{what}{where} for {_minutes(self.minutes)}{though}"
+        behind = "" if alert.rank is None else f"; the others wait for {_name(alert)}"
+        return f"{what}{where} for {_minutes(self.minutes)}{though}{behind}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +120,7 @@ class OutOfTime(Finding):
 
 def _name(alert: Alert) -> str:
     if alert.rank is None:
-        return alert.host or "the job"
+        return f"node {alert.host}"
     return f"rank {alert.rank}" + (f" on {alert.host}" if alert.host else "")
 
 

@@ -1,0 +1,158 @@
+"""The launches of a run, and its restarts."""
+
+from datetime import datetime
+
+import pytest
+from ending_logs import OOM, TORCHRUN_STARTS, hello, look, on_rank, read, slurm, srun, steps, summary, traceback
+from spiketail.detectors.state.history import LAUNCHES_KEPT
+from spiketail.detectors.state.outcome import Liveness
+
+RUN, STARTS = steps(1, 100), "Starting training\n"
+
+
+def resume(step):
+    return f"Resuming from checkpoint ck/step_{step}.pt\n"
+
+
+def attempts(*texts, **known):
+    return [(a.first_step, a.last_step, a.steps_redone, a.cause or a.state) for a in look(*texts, **known).attempts]
+
+
+def restarts(diagnosis):
+    return [(event.step, event.count) for event in diagnosis.events if event.kind == "restart"]
+
+
+ONE = [(1, 200, None, "idle")]
+CASES = {
+    "a resume": (
+        RUN + slurm("TIME LIMIT") + TORCHRUN_STARTS + resume(50) * 2 + STARTS + steps(51, 200),
+        [(1, 100, 50, "time_limit"), (51, 200, None, "idle")],
+        [50],
+    ),
+    "only the steps show it": (
+        steps(10, 100, every=10) + steps(60, 200, every=10),
+        [(10, 100, 50, "idle"), (60, 200, None, "idle")],
+        [60],
+    ),
+    "from a checkpoint between two reports": (
+        steps(10, 100, every=10) + resume(55) + steps(60, 200, every=10),
+        [(10, 100, 45, "idle"), (60, 200, None, "idle")],
+        [55],
+    ),
+    "from a checkpoint that names no step": (
+        RUN + "Killed\nResuming from last.pt\n" + steps(51, 200),
+        [(1, 100, 50, "signal"), (51, 200, None, "idle")],
+        [51],
+    ),
+    "from the very last step": (
+        RUN + resume(100) + steps(101, 200),
+        [(1, 100, 0, "idle"), (101, 200, None, "idle")],
+        [100],
+    ),
+    "as Megatron says it": (
+        RUN + "successfully loaded checkpoint from /ck at iteration 100\n" + STARTS + steps(101, 200),
+        [(1, 100, 0, "idle"), (101, 200, None, "idle")],
+        [100],
+    ),
+    "the log opens with one": (resume(100) + steps(101, 200), [(101, 200, None, "idle")], [100]),
+    "another rank's word of it comes late": (
+        resume(100) + steps(101, 120) + resume(100) + steps(121, 200),
+        [(101, 200, None, "idle")],
+        [100],
+    ),
+    "and names no step": (
+        "Resuming from last.pt\n" + RUN + "Resuming from last.pt\n" + steps(101, 200),
+        ONE,
+        [1],
+    ),
+    "the best weights are loaded in mid-run": (RUN + "Loaded checkpoint best.pt\n" + steps(101, 200), ONE, []),
+    "each epoch announces itself": (STARTS + RUN + STARTS + steps(101, 200), ONE, []),
+    "a second fold": (
+        RUN + "Training complete\n" + STARTS + steps(1, 200),
+        [(1, 100, None, "finished"), (1, 200, None, "idle")],
+        [1],
+    ),
+    "a launch that died before its first step": (
+        RUN + "Killed\n" + STARTS + traceback(OOM) + STARTS + resume(50) + steps(51, 200),
+        [(1, 100, 50, "signal"), (None, None, None, "oom"), (51, 200, None, "idle")],
+        [50],
+    ),
+    "the first launch died so": (
+        STARTS + traceback() + STARTS + steps(1, 200),
+        [(None, None, None, "traceback"), (1, 200, None, "idle")],
+        [],
+    ),
+    "other ranks flush their start-up lines as they die": (
+        STARTS + RUN + on_rank(1, OOM) + STARTS + summary({1: 1}),
+        [(1, 100, None, "oom")],
+        [],
+    ),
+    "and introduce themselves only then": (RUN + on_rank(1, OOM) + hello(2), [(1, 100, None, "oom")], []),
+    "and a signal ended one of them": (
+        STARTS + RUN + on_rank(0, "RuntimeError: Connection reset by peer") + STARTS + summary({0: 1, 1: -9}),
+        [(1, 100, None, "signal")],
+        [],
+    ),
+    "a launch that is killed as it loads": (
+        STARTS + RUN + traceback() + STARTS + "Killed\n",
+        [(1, 100, None, "traceback"), (None, None, None, "signal")],
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("piece", [None, 97])
+def test_attempts_and_restarts(name, piece):
+    text, expected, restart_steps = CASES[name]
+    assert attempts(text, piece=piece) == expected
+    assert restarts(look(text, piece=piece)) == [(step, 1) for step in restart_steps]
+
+
+def test_an_error_log_tells_why_the_attempt_before_ended():
+    both = attempts(RUN + steps(51, 200), traceback(OOM) + srun("n1", 0), err_age=9000)
+    assert both == [(1, 100, 50, "oom"), (51, 200, None, "idle")]
+
+
+def test_start_and_end_are_the_log_s_own_times():
+    def stamped(text, hour):
+        return "".join(f"2026-03-01 {hour}:{n:02}:00 INFO {line}\n" for n, line in enumerate(text.splitlines()))
+
+    text = stamped(STARTS + steps(1, 20), 10) + slurm("TIME LIMIT", "2026-03-01T10:30:00")
+    times = [(a.start, a.end) for a in look(text + stamped(resume(10) + steps(11, 30), 12), age=0).attempts]
+    assert times == [(datetime(2026, 3, 1, 10), datetime(2026, 3, 1, 10, 30)), (datetime(2026, 3, 1, 12), None)]
+    assert [(a.start, a.end) for a in look(RUN).attempts] == [(None, None)]
+
+
+def crashing(count, advance=0, error=OOM):
+    return "".join(STARTS + steps(1 + advance * n, 20 + advance * n) + traceback(error) for n in range(count))
+
+
+def test_a_crash_loop_is_attempts_that_die_alike_and_get_no_further():
+    def titles(text):
+        return [(alert.title, alert.open) for alert in look(text, age=0).alerts]
+
+    closed = [("out of memory", False)] * 2
+    assert sorted(titles(crashing(6))) == [("crash loop", True), *closed]
+    assert ("crash loop", True) in titles(crashing(6) + STARTS + steps(1, 20))
+    assert ("crash loop", False) in titles(crashing(6) + STARTS + steps(1, 21))
+    assert titles(crashing(3, advance=5)) == [*closed, ("out of memory", True)]
+    assert titles(crashing(2) + crashing(1, error="KeyError: 1")) == [*closed, ("crash", True)]
+    assert titles(crashing(2) + STARTS + steps(1, 20) + crashing(1)) == [*closed, ("out of memory", True)]
+    (loop,) = (alert for alert in look(crashing(6)).alerts if alert.open)
+    assert loop.message.startswith("crash loop: 6 attempts in a row got no further; the job ran out of memory")
+
+
+def test_memory_is_bounded_over_many_restarts_and_each_is_counted():
+    count = 3 * LAUNCHES_KEPT
+    detectors, facts = read({"job.out": crashing(count)})
+    diagnosis = detectors.diagnose(Liveness(), facts)
+    assert len(diagnosis.attempts) == LAUNCHES_KEPT
+    assert sum(number for _, number in restarts(diagnosis)) == count - 1
+    assert [alert.id for alert in diagnosis.alerts if alert.open] == [a.id for a in look(crashing(5)).alerts if a.open]
+
+
+def test_an_old_attempt_of_many_ranks_keeps_its_cause_and_culprit():
+    first = hello(100) + RUN + on_rank(37, OOM) + summary({37: 1})
+    oldest = look(first + crashing(3)).attempts[0]
+    assert (oldest.cause, oldest.culprit.rank, oldest.culprit.host) == ("oom", 37, "n18")

@@ -1,0 +1,180 @@
+"""Which rank or node is named, and when nobody is."""
+
+import pytest
+from ending_logs import (
+    LOST_PEER,
+    OOM,
+    QUOTA,
+    TIMED_OUT,
+    TORCHRUN_STARTS,
+    agent_fails,
+    agent_stops,
+    handled,
+    hello,
+    look,
+    on_rank,
+    slurm,
+    srun,
+    steps,
+    summary,
+    traceback,
+    watchdog,
+)
+
+RUN, FOUR = steps(1, 100), hello(4) + steps(1, 100)
+ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
+TERMINATING = "srun: Terminating StepId=7.0\n"
+RAY_DIED = traceback("ray.exceptions.ActorDiedError: The actor died") + "\tip: 10.0.0.9\n"
+NOBODY = None
+
+
+def victims(*ranks, error=LOST_PEER):
+    return "".join(on_rank(rank, error) for rank in ranks)
+
+
+def counts(rank, enqueued, completed, group=0):
+    numbers = f"Last enqueued NCCL work: {enqueued}, last completed NCCL work: {completed}."
+    return watchdog(rank, f"[PG ID 0 PG GUID {group} Rank 0] Received a dump signal. {numbers}")
+
+
+def nccl_init(rank, size, host):
+    return f"{host}:{500 + rank}:9 [0] NCCL INFO comm 0x55 rank {rank} nranks {size} cudaDev 0 - Init COMPLETE\n"
+
+
+CASES = {
+    # A node
+    "srun names it": (FOUR + "srun: error: Node failure on n7\n" + slurm("NODE FAILURE"), (None, "n7")),
+    "Slurm names only the reporter": (FOUR + slurm("NODE FAILURE"), NOBODY),
+    "several nodes": (FOUR + "srun: error: Node failure on n[7-8]\n", NOBODY),
+    "a time limit": (FOUR + slurm("TIME LIMIT") + srun("n1", 1, "Killed"), NOBODY),
+    "a hardware fault": (FOUR + victims(0) + on_rank(3, ECC), (3, "n1")),
+    "on all of a node's GPUs": (FOUR + on_rank(2, ECC) + on_rank(3, ECC), (None, "n1")),
+    "on two nodes": (FOUR + on_rank(1, ECC) + on_rank(3, ECC), NOBODY),
+    "Ray's worker": (RUN + RAY_DIED, (None, "10.0.0.9")),
+    "Ray's worker, after a time-out": (RUN + watchdog(2) + RAY_DIED, NOBODY),
+    "two of Ray's workers": (RUN + RAY_DIED + "\tip: 10.0.0.8\n", NOBODY),
+    # A rank's own fault
+    "an exception": (FOUR + victims(0, 1) + on_rank(3) + summary({0: 1, 1: 1, 3: 1}), (3, "n1")),
+    "with no word of hosts": (RUN + on_rank(3), (3, None)),
+    "every rank alike": (FOUR + "".join(map(on_rank, range(4))), NOBODY),
+    "every rank of the only node": (hello(2) + RUN + on_rank(0) + on_rank(1), NOBODY),
+    "every rank of one node": (FOUR + on_rank(2, OOM) + on_rank(3, OOM) + victims(0), (None, "n1")),
+    "the deeper error": (FOUR + on_rank(0) + on_rank(1) + on_rank(2, OOM), (2, "n1")),
+    "before the first step": (hello(4) + on_rank(3), NOBODY),
+    "but others lost it": (hello(4) + on_rank(3) + victims(0), (3, "n1")),
+    "or it was memory": (hello(4) + on_rank(3, OOM), (3, "n1")),
+    "the log shows only rank 0": (RUN + on_rank(0, OOM) + summary({0: 1, 1: 1}), NOBODY),
+    "the others were stopped": (RUN + on_rank(0, OOM) + summary({0: 1, 1: -15}), (0, "n0")),
+    "a full disk": (FOUR + on_rank(0, QUOTA) + victims(1), NOBODY),
+    "a tensor's rank": (RUN + traceback("ValueError: expected rank 2 but got rank 3"), NOBODY),
+    "a kill, by the summary": (RUN + victims(0, 2) + summary({2: -15, 3: -9}), (3, "n1")),
+    "a kill, by its pid": (FOUR + victims(0) + agent_fails(2, -9), (2, "n1")),
+    "a pid that two nodes use": (FOUR + "rank 5/4 on n2 pid 502\n" + agent_fails(2, -9), NOBODY),
+    "a local rank alone": (RUN + agent_fails(3, -9), NOBODY),
+    "by NCCL's start-up lines": (
+        nccl_init(3, 8, "n5") + nccl_init(3, 4, "n6").replace("503", "507") + RUN + agent_fails(3, -9),
+        (3, "n5"),
+    ),
+    "the launcher's SIGKILL": (RUN + on_rank(2) + agent_stops(3) + summary({2: 1, 3: -9}), (2, "n1")),
+    "a victim crashes on its way down": (RUN + watchdog(2) + summary({2: -11}), NOBODY),
+    "under mpirun": (RUN + "mpirun noticed that process rank 5 with PID 0 on node n9 exited on signal 9\n", (5, "n9")),
+    "a local label on one node": (RUN + traceback(label="[default1]:") + summary({1: 1}), (1, "n0")),
+    "a local label on two": (RUN + traceback(OOM, label="[default1]:") + summary({1: 1, 2: 1}), NOBODY),
+    # srun's tasks
+    "a task is killed": (RUN + victims(0) + srun("n4", 1, "Killed") + TERMINATING + slurm(), (1, "n4")),
+    "srun kills the rest": (RUN + srun("n4", 1) + TERMINATING + srun("n3", 0, "Killed"), (1, "n4")),
+    "a labelled task": (RUN + traceback(label="3: ") + srun("n4", 3), (3, "n4")),
+    "a node's tasks run out of memory": (
+        RUN + srun("n4", "2-3", "Out Of Memory") + srun("n3", 0, "Terminated"),
+        (None, "n4"),
+    ),
+    "several tasks exit": (RUN + srun("n4", 1) + srun("n3", 0), NOBODY),
+    "the task is torchrun's agent": (RUN + agent_stops(0) + srun("n4", 1, "Killed"), (None, "n4")),
+    "by the ranks' hosts": (FOUR + srun("n1", 1, "Killed"), (None, "n1")),
+    "by the labels": ("1: rank 2/4\n" + RUN + srun("n1", 1, "Killed"), (None, "n1")),
+    "a host with its domain": ("rank 1/4 on n1.example pid 5\n" + RUN + srun("n1", 1, "Killed"), (1, "n1")),
+    "the node's memory, and the rank's kill": (
+        RUN + summary({3: -9}) + srun("n1", 1, "Out Of Memory"),
+        (3, "n1"),
+    ),
+    # An error with no label
+    "and one exit": (RUN + traceback(OOM) + summary({2: -15, 3: 1}), (3, "n1")),
+    "and a labelled victim": (RUN + traceback(OOM) + victims(2) + summary({2: 1, 3: 1}), (3, "n1")),
+    "and a victim with none": (RUN + traceback(OOM) + traceback(LOST_PEER) + summary({3: 1}), NOBODY),
+    "printed twice": (RUN + traceback(OOM) * 2 + summary({3: 1}), NOBODY),
+    "in a chain of exceptions": (RUN + handled(OOM) + traceback(OOM) + summary({3: 1}), (3, "n1")),
+    "before any step": (traceback() + summary({3: 1}), NOBODY),
+    "a NaN that every rank shares": (RUN + "Aborting training due to NaN loss.\n" + summary({3: 1}), NOBODY),
+    "no error at all": (RUN + summary({3: 1}), NOBODY),
+    # The word of its peers
+    "a barrier": (FOUR + on_rank(0, "RuntimeError: Ranks 2 failed to pass monitoredBarrier in 9 ms"), (2, "n1")),
+    "a barrier names two": (
+        RUN + on_rank(0, "RuntimeError: Ranks 2, 3 failed to pass monitoredBarrier in 9 ms"),
+        NOBODY,
+    ),
+    "the desync report": (
+        RUN + watchdog(0) + "  [3] finished collective #8, but didn't join collective #9\n",
+        (3, None),
+    ),
+    "behind in the counts": (RUN + counts(0, 9, 8) + counts(1, 8, 8) + counts(2, 9, 8), (1, None)),
+    "two are behind": (RUN + counts(0, 9, 8) + counts(1, 8, 8) + counts(2, 8, 8), NOBODY),
+    "behind, but waiting in another group": (RUN + counts(0, 9, 8) + counts(1, 8, 8) + counts(1, 4, 3, 7), NOBODY),
+    "another group counts apart": (RUN + counts(0, 9, 8) + counts(1, 4, 4, 7), NOBODY),
+    "it aborted, and the others lost it": (RUN + victims(0, 2) + summary({0: 1, 1: -6}), (1, "n0")),
+    "it left with a code of its own": (RUN + victims(0, 2) + summary({0: 1, 1: 3}), (1, "n0")),
+    "its traceback is elsewhere": (RUN + victims(0) + summary({0: 1, 1: 1}), NOBODY),
+    "an abort after a time-out": (RUN + watchdog(0) + summary({1: -6, 2: -15}), NOBODY),
+    # Its silence
+    "the only silent rank": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + summary({2: 1, 3: -15}), (3, "n1")),
+    "two are silent": (FOUR + victims(0, 1, error=TIMED_OUT), NOBODY),
+    "none is": (FOUR + victims(0, 1, 2, 3, error=TIMED_OUT), NOBODY),
+    "there may be other nodes": (RUN + victims(0, 2, 3, error=TIMED_OUT), NOBODY),
+    "there are": (hello(8) + RUN + victims(0, 2, 3, error=TIMED_OUT), NOBODY),
+    "a complaint has no label": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + traceback(TIMED_OUT), NOBODY),
+    "the task that never exited": (
+        FOUR + traceback(TIMED_OUT) * 3 + srun("n0", "0-1") + srun("n1", 3),
+        (2, "n1"),
+    ),
+    "torchrun's summary lists them all": (
+        RUN + victims(0, 2, error=TIMED_OUT) + summary({1: -15, 2: 1, 0: 1}, per_node=4),
+        (1, "n0"),
+    ),
+    "but none timed out": (RUN + victims(0, 2) + summary({1: -15, 2: 1, 0: 1}, per_node=4), NOBODY),
+    "the restart failed to connect": (
+        FOUR + agent_fails(2, -9) + hello(4) + victims(0) + summary({0: 1}),
+        (2, "n1"),
+    ),
+    # A run that goes on
+    "healthy": (FOUR, NOBODY),
+    "the latest failure's": (FOUR + on_rank(3) + summary({3: 1}) + TORCHRUN_STARTS + steps(51, 60), (3, "n1")),
+    "which blames nobody": (FOUR + on_rank(3) + summary({3: 1}) + TORCHRUN_STARTS + steps(51, 60) + "Killed\n", NOBODY),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_culprit(name):
+    text, expected = CASES[name]
+    culprit = look(text).culprit
+    assert (culprit and (culprit.rank, culprit.host)) == expected
+
+
+def test_the_culprit_comes_with_its_evidence_and_line():
+    culprit = look(FOUR + victims(0), agent_fails(2, -9)).culprit
+    assert (culprit.evidence, culprit.path, culprit.line) == ("killed by SIGKILL", "job.err", 1)
+
+
+def test_nobody_is_named_while_the_verdict_waits():
+    diagnosis = look(FOUR + traceback(label="3: "), age=1, seen_growing=True)
+    assert (diagnosis.state, diagnosis.culprit) == ("running", None)
+
+
+def test_the_table_of_ranks():
+    rows = look(hello(5) + RUN + victims(0) + on_rank(3, OOM) + on_rank(1) + summary({0: 1, 2: -15, 3: 1})).ranks
+    assert [(row.rank, row.host, row.role, row.error, row.status, row.line) for row in rows] == [
+        (3, "n1", "culprit", OOM, 1, 113),
+        (0, "n0", "victim", LOST_PEER, 1, 109),
+        (1, "n0", "failed", "KeyError: 'labels'", None, 117),
+        (2, "n1", "victim", None, -15, 131),
+        (4, "n2", None, None, None, 5),
+    ]
+    assert [(row.rank, row.host, row.role) for row in look(hello(2) + RUN).ranks] == [(0, "n0", None), (1, "n0", None)]

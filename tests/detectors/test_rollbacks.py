@@ -1,0 +1,82 @@
+"""The checkpoint to return to, and the advice that goes with it."""
+
+import pytest
+from ending_logs import QUOTA, look, steps, traceback
+
+NAN = "step {}/1000 | loss nan\n"
+
+
+def run(saves, last=440, ending=None, first_lines=""):
+    """Reports every ten steps, each followed by the lines that `saves` has for it, and then a NaN."""
+    reports = "".join(steps(n, n) + saves.get(n, "") for n in range(10, last + 1, 10))
+    return first_lines + reports + (NAN.format(last + 10) if ending is None else ending)
+
+
+def saving(step):
+    return f"Saving checkpoint to ck/step_{step}.pt\n"
+
+
+def saved(step):
+    return f"Saved checkpoint to ck/step_{step}.pt\n"
+
+
+def in_background(step):
+    return f"saving checkpoint at iteration {step} to /ck in torch_dist format\n"
+
+
+def confirmed(step):
+    return f"successfully saved checkpoint from iteration {step} to /ck\n"
+
+
+UNNAMED, LAST, CRASH = "Saved the checkpoint.\n", "Saved checkpoint to last.pt\n", traceback(QUOTA)
+TRAINER = "Saving model checkpoint to out/checkpoint-{0}\nModel weights saved in out/checkpoint-{0}/model.bin\n"
+CASES = {
+    "the last before the trouble": (run({200: saved(200), 400: saved(400)}), 400),
+    "training went on after it began": (run({400: saving(400)}), 400),
+    "it began, and the job died": (run({300: saving(300), 400: saving(400)}, 400, CRASH), 300),
+    "it ended, and the job died": (run({400: saving(400) + saved(400)}, 400, CRASH), 400),
+    "only its weights were written": (run({300: TRAINER.format(300), 400: TRAINER.format(400)}, 400, CRASH), 300),
+    "the run closed after it began": (run({400: saving(400) + "Training complete\n"}, 400, CRASH), 400),
+    "the run left after it began": (run({400: saving(400) + "Received SIGTERM\n"}, 400, CRASH), 400),
+    "in the background": (run({300: in_background(300), 330: confirmed(300), 400: in_background(400)}), 300),
+    "confirmed after the next began": (run({300: in_background(300), 400: in_background(400) + confirmed(300)}), 300),
+    "every save is later": (run({}, 100) + saved(110) + steps(120, 120).replace("3.", "nan "), None),
+    "the file was saved over": (run({100: saved(100), 400: LAST}) + LAST + NAN.format(460), 100),
+    "the file has not been yet": (run({200: LAST, 400: LAST}), 400),
+    "a folder holds many": (run({400: confirmed(400)}) + confirmed(450) + NAN.format(460), 400),
+    "it was deleted": (
+        run({300: TRAINER.format(300), 400: TRAINER.format(400)})
+        + "Deleting older checkpoint [out/checkpoint-400] due to args.save_total_limit\n",
+        300,
+    ),
+    "another was deleted": (
+        run({400: TRAINER.format(400)}) + "Deleting older checkpoint [out/checkpoint-40] due to a limit\n",
+        400,
+    ),
+    "it names no step": (run({200: UNNAMED, 400: UNNAMED}), 400),
+    "it is printed before its step's line": (run({190: UNNAMED, 390: UNNAMED}), 400),
+    "but names its own": (run({190: saved(190), 390: saved(390)}), 390),
+    "saves out of step with round numbers": (run({150: UNNAMED, 350: UNNAMED}), 350),
+    "between two reports": (run({420: UNNAMED}, first_lines="save_steps=25\n"), 425),
+    "the one that it resumed from": ("Resuming from ck/step_5.pt\n" + run({}), 5),
+    "a resume that names no step": (run({100: "Loaded checkpoint best.pt\n"}), None),
+    "the log prints no saves": (run({}, first_lines="save_steps=200\n"), 400),
+    "and the job died on a save's step": (run({}, 400, CRASH, "save_steps=200\n"), 200),
+    "it prints them, but not that one": (run({200: saved(200)}, first_lines="save_steps=200\n"), 200),
+    "none is due yet": (run({}, first_lines="save_steps=500\n"), None),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("piece", [None, 53])
+def test_the_step_to_return_to(name, piece):
+    text, expected = CASES[name]
+    rollback = look(text, piece=piece).rollback
+    assert (rollback and rollback.step) == expected
+
+
+@pytest.mark.parametrize(("saved_at", "expected"), [("10:00:40", 400), ("10:00:39", 390)])
+def test_a_lone_save_belongs_to_the_report_with_its_timestamp(saved_at, expected):
+    lines = [f"2026-03-01 10:00:{n:02} INFO {steps(10 * n, 10 * n)}" for n in range(1, 45)]
+    lines.insert(39, f"2026-03-01 {saved_at} INFO {UNNAMED}")
+    assert look("".join(lines) + NAN.format(450)).rollback.step == expected
