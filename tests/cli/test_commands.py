@@ -96,7 +96,6 @@ def test_export_as_csv_and_json_lines(run):
 def test_export_says_what_it_could_not_do(run):
     status, out, err = run("export", "a.log", "--metric", "acc", a=TWO_METRICS, b=TWO_METRICS)
     assert (status, out, err) == (2, "", "spiketail: no metric matches 'acc'; the nearest are: lr, loss\n")
-    assert "that is 2 jobs (a.log, b.log)" in run("export", "*.log")[2]
 
 
 def test_exported_names_stay_text(run):

@@ -1,0 +1,9 @@
+"""The promises of docs/watch.md, on simulated nights. `python tests/night.py 0 10000` runs many more."""
+
+import pytest
+from night import broken_promise
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_watch_keeps_its_promises(seed):
+    assert broken_promise(seed) is None
