@@ -15,9 +15,10 @@ _HOLE = re.compile(rb"\0+")
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
+    """Some bytes of one file or pipe, perhaps none, and how it stood when they were read."""
+
     data: bytes = b""
     more: bool = False  # further bytes are ready now
-    rewound: bool = False  # the log was rewritten, and this is its new beginning
     ended: bool = False  # nothing can follow
     offset: int | None = None  # where the data ends in the file, if it can be read from there again
     share: float | None = None  # of the file that has been read; None for a pipe

@@ -78,6 +78,8 @@ class GrowingFile:
     def __init__(self, clock: Callable[[], float], *, follow: bool) -> None:
         self.offset = 0
         self.head = self.tail = b""  # the first and the last bytes that were read
+        self.modified = 0.0  # as of the latest read, by the file server's clock
+        self.has_moved = False  # the latest read was through the held descriptor, as the file has left its path
         self._clock = clock
         self._follow = follow
         self._held: int | None = None
@@ -137,6 +139,7 @@ class GrowingFile:
 
     def _read_moved(self, at_path: os.stat_result | None, size: int) -> Chunk | None:
         """What was written since the last poll to a file that has left the path. None if there is no such file."""
+        self.has_moved = False
         if self._held is None:
             return None
         try:
@@ -145,7 +148,7 @@ class GrowingFile:
                 return None
             data = os.pread(self._held, size, self.offset)
             if (data or status.st_nlink) and self._continues(self._held):
-                chunk = self._accept(data, size, status)
+                chunk, self.has_moved = self._accept(data, size, status), True
                 return Chunk(chunk.data, more=bool(chunk.data), offset=chunk.offset, share=chunk.share, age=chunk.age)
         except OSError:  # ESTALE: it is gone from the server
             pass
@@ -161,6 +164,7 @@ class GrowingFile:
     def _accept(self, data: bytes, size: int, status: os.stat_result) -> Chunk:
         if self._first_size < 0:
             self._first_size = status.st_size
+        self.modified = status.st_mtime
         age = max(0.0, time.time() - status.st_mtime)
         if self.offset < FINGERPRINT_BYTES:
             self._text = is_text(self.head + data[:256])

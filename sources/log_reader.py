@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ..series.errors import InputError
 from . import rewrite
 from .chunk import CHUNK_BYTES, Chunk, is_text
 from .file import FINGERPRINT_BYTES, Rewritten, read_at, size_of
-from .gather.runs import LogSpec
+from .gather.runs import File, LogSpec
 from .rotation import live_name, older_parts
 from .source import MissingLog, Source
 from .unpacker import is_packed
@@ -54,7 +55,8 @@ class LogReader:
         self._seen_until = 0  # an offset in a trimmed file
         self._dropped_until = 0  # likewise, in the unpacked text of a part that was packed before its end was read
         self._short_since: float | None = None
-        self._emptied = self._sought = False
+        self._emptied = False
+        self._sought = False  # among the older parts; a folder is not listed at every poll for a file that stays away
 
     @property
     def closed_bytes(self) -> int:
@@ -94,7 +96,9 @@ class LogReader:
                 raise
             self.damaged[failed] = str(error)
             return Piece(Chunk(more=True))
-        self._short_since, self._sought = None, False
+        if self.source.file.has_moved and not self._sought:
+            self._follow_rotation()
+        self._short_since, self._sought = None, self.source.file.has_moved
         if piece.chunk.more or not any(map(size_of, self._later)):
             return piece
         if not (piece.chunk.data or piece.change):  # so that `source` is still this piece's own
@@ -143,7 +147,7 @@ class LogReader:
         missing = isinstance(error, MissingLog)
         if not (self._emptied or (missing and self._sought)) and self._follow_rotation():
             return Piece(Chunk(more=True))
-        self._sought = True  # a folder is not listed at every poll for a file that stays missing
+        self._sought = True
         if self._later:
             if not self._next_part() and missing:
                 raise error
@@ -163,6 +167,9 @@ class LogReader:
             return False
         parts = older_parts(self.spec.path)
         for path in reversed(parts):
+            # An earlier launch with the same seed may have printed the same. gzip keeps times only to the second.
+            if File.at(path).modified < math.floor(self.source.file.modified):
+                return False
             if self.source.file.continues_in(path):
                 self.source.path = path
             elif self._is_packed_copy(path):

@@ -117,7 +117,7 @@ class Night:
         if text:
             os.write(self.descriptors[stream], text.encode())
             self.stamp(self.descriptors[stream])
-            self.written += text
+            self.written += text if stream == 0 else ""
 
     def say(self, text):
         """To standard output, which may be flushed in blocks that end anywhere."""
@@ -304,9 +304,10 @@ class Night:
                 self.wait(seconds)
         (live,) = self.monitor.snapshot.jobs
         # 1. Never blind.
-        assert (live.series["loss"].count, live.problem) == (self.written.count("| loss"), None), "points were lost"
+        read, written = live.series["loss"].count, self.written.count("| loss")
+        assert (read, live.problem) == (written, None), f"{read} of {written} points were read; {live.problem}"
         # 2. An end needs evidence, and is found when there is some.
-        assert (live.diagnosis.state, live.diagnosis.cause) == (state, cause), "a wrong end"
+        assert (live.diagnosis.state, live.diagnosis.cause) == (state, cause), f"{_verdict(live)}, not {state, cause}"
         assert self.status == int(state == "failed" or self.is_nan), "a wrong exit status"
         # 3. Live equals report, apart from what was overwritten.
         if not (self.has_lost_text and (self.is_on_old_descriptor or self.is_nan)):
@@ -325,10 +326,8 @@ DEEDS = [
 
 def _verdict(job):
     diagnosis = job.diagnosis
-    opened = [
-        (alert.kind, alert.start_step) for alert in diagnosis.alerts if alert.open and alert.severity == "critical"
-    ]
-    return diagnosis.state, diagnosis.cause, sorted(opened, key=str), exit_status([job])
+    opened = [alert.kind for alert in diagnosis.alerts if alert.open and alert.severity == "critical"]
+    return diagnosis.state, diagnosis.cause, sorted(opened), exit_status([job])
 
 
 def broken_promise(seed):

@@ -151,22 +151,12 @@ class Monitor:
         """The file that holds one of a trace's lines, and its number there, unless that text is gone."""
         return job.locate(name, segment, line) if (job := self._job(job_id)) else None
 
-    def path_of(self, job_id: int, name: str, segment: int) -> str | None:
-        return (self.locate(job_id, name, segment, 1 << 60) or (None,))[0]
-
-    def lines(self, job_id: int, path: str, first: int, count: int) -> Future[tuple[str, ...]]:
-        return self._read_text(job_id, path, lambda transcript: transcript.lines(first, count), ())
-
     def lines_at(self, job_id: int, path: str, numbers: Sequence[int]) -> Future[tuple[str, ...]]:
         return self._read_text(job_id, path, lambda text: text.lines_at(numbers), ())
 
     def matching(self, job_id: int, path: str, pattern: re.Pattern[str], first: int, last: int) -> Future[list[int]]:
         """The numbers of the lines first..last in which the pattern is found."""
         return self._read_text(job_id, path, lambda text: text.matching(pattern, first, last), [])
-
-    def search(self, job_id: int, path: str, text: str, start_line: int, backwards: bool) -> Future[int | None]:
-        """The nearest line that holds the text, from `start_line` on, that line included."""
-        return self._read_text(job_id, path, lambda transcript: transcript.search(text, start_line, backwards), None)
 
     def checkpoint_exists(self, job_id: int, path: str) -> Future[bool | None]:
         job = self._job(job_id)

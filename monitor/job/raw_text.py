@@ -24,7 +24,7 @@ _STREAM_BYTES = 2 << 20  # what is kept of a log that cannot be read again
 
 
 class RawText:
-    """The engine adds to it. `lines` and `search` may run on any thread, and may read the file."""
+    """The engine adds to it. `lines` and `matching` may run on any thread, and may read the file."""
 
     def __init__(self, path: str, *, viewed: bool = True) -> None:
         self.path = path
@@ -90,35 +90,6 @@ class RawText:
         window, newlines, _ = self._end
         whole = len(window) < self._window_bytes
         return 1 if whole else newlines - _newlines(window) + 2
-
-    def search(self, text: str, start_line: int, backwards: bool) -> int | None:
-        """The nearest line that holds the text, in any ASCII case, from `start_line` on, that line included."""
-        needle = text.encode(errors="replace").lower()
-        if not needle:
-            return None
-        if not backwards:
-            return next(self._matches(needle, start_line, len(self)), None)
-        starts = [newlines + 1 for newlines, _ in self._marks.items if newlines < start_line]
-        for first in reversed(starts):
-            if found := max(self._matches(needle, first, start_line), default=None):
-                return found
-            start_line = first - 1
-        return None
-
-    def _matches(self, needle: bytes, first: int, last: int) -> Iterator[int]:
-        line, carried = max(first, self.first_line), b""
-        for block in self._blocks_from(line):
-            block, at = carried + block.lower(), 0
-            while (hit := block.find(needle, at)) >= 0:
-                line += block.count(b"\n", at, hit)
-                if line > last:
-                    return
-                yield line
-                at = hit + len(needle)
-            line += _newlines(block[at:])
-            if line > last:
-                return
-            carried = block[-len(needle) :].rpartition(b"\n")[2]
 
     def matching(self, pattern: re.Pattern[str], first: int, last: int) -> list[int]:
         """The numbers of the lines first..last in which the pattern is found. Colours and redraws do not count."""

@@ -73,7 +73,7 @@ def test_out_and_err_are_one_job_and_each_series_comes_from_one(tmp_path):
     err.write_text("".join(f"step {n} | loss 9.0 | lr 0.1\n" for n in span(1, 9)) + TIME_LIMIT)
     assert follower.segments() == follower.segments("lr") == [span(1, 9)]
     assert follower.job.series["loss"].max < 4
-    assert [follower.monitor.path_of(follower.job.id, name, 0) for name in ("loss", "lr")] == [str(out), str(err)]
+    assert [follower.monitor.locate(follower.job.id, name, 0, 1)[0] for name in ("loss", "lr")] == [str(out), str(err)]
     assert [(event.kind, event.path) for event in follower.job.diagnosis.events] == [("time_limit", str(err))]
 
 
@@ -101,7 +101,7 @@ def test_a_chain_is_successive_segments(tmp_path):
     assert (follower.job.problem, follower.job.diagnosis.state) == (None, "running")
     append(third, steps(30, 35))
     assert follower.segments() == [span(1, 20), span(16, 32), span(30, 35)]
-    assert follower.monitor.path_of(follower.job.id, "loss", 1) == second
+    assert follower.monitor.locate(follower.job.id, "loss", 1, 2) == (second, 2)
 
 
 def test_alerts_at_start_up_are_historic_and_keep_their_lines(tmp_path):
@@ -137,7 +137,7 @@ def test_a_closed_job_stays_closed_until_it_is_opened_again(tmp_path):
     monitor.close(closed := monitor.snapshot.jobs[0].id)
     monitor.settle()
     assert monitor.snapshot.jobs == ()
-    assert (len(monitor.trace(closed, "loss", None, None, 9)), monitor.lines(closed, log, 1, 1).result()) == (0, ())
+    assert (len(monitor.trace(closed, "loss", None, None, 9)), monitor.lines_at(closed, log, [1]).result()) == (0, ())
     monitor.open(log)
     monitor.settle()
     assert monitor.snapshot.jobs[0].series["loss"].count == 9

@@ -209,7 +209,7 @@ def test_a_fifo_outlives_its_writers(tmp_path):
     for first in (1, 6):
         append(fifo, steps(first, first + 4))
         assert follower.segments() == [span(1, first + 4)]
-    assert follower.monitor.lines(follower.job.id, str(fifo), 10, 5).result() == (steps(10, 10).strip(),)
+    assert follower.monitor.lines_at(follower.job.id, str(fifo), [10, 11]).result() == (steps(10, 10).strip(),)
     follower.monitor.stop()
 
 
@@ -379,4 +379,4 @@ def test_more_logs_than_descriptors(tmp_path):
 def test_a_secret_is_masked_in_the_raw_lines(log, follower):
     append(log, "export HF_TOKEN=\x1b[1mhf_abcdefghijklmnopqrstuvwxyz012345\x1b[0m\n")
     job = follower.poll()
-    assert follower.monitor.lines(job.id, str(log), 21, 1).result() == ("export HF_TOKEN=***",)
+    assert follower.monitor.lines_at(job.id, str(log), [21]).result() == ("export HF_TOKEN=***",)

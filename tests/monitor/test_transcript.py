@@ -31,18 +31,6 @@ def test_any_lines_of_a_large_file(tmp_path, lines):
         assert transcript.lines(first, 1000) == tuple(lines[first - 1 : first + 999])
 
 
-def test_search_finds_the_nearest_line_either_way(tmp_path, lines):
-    data = "\n".join(lines).encode()
-    transcript = transcribed(tmp_path / "log", data)
-    assert transcript.search("777> X", 1, backwards=False) == 777
-    assert transcript.search("777>", 778, backwards=False) == transcript.search("777>", 1777, backwards=True) == 1777
-    assert transcript.search("<5>", 50_000, backwards=True) == 5
-    assert transcript.search("<5>", 6, backwards=False) is transcript.search("<5>", 4, backwards=True) is None
-    across = data.count(b"\n", 0, CHUNK_BYTES) + 1
-    assert transcript.search(lines[across - 1], 1, backwards=False) == across
-    assert transcript.search(lines[across - 1], 50_000, backwards=True) == across
-
-
 def test_matching_lines_are_listed_and_read(tmp_path, lines):
     transcript = transcribed(tmp_path / "log", "\n".join(lines).encode())
     assert transcript.matching(re.compile("^<"), 1, 60_000) == list(range(1, 50_001))
@@ -67,4 +55,4 @@ def test_a_pipe_keeps_only_its_end(lines):
     transcript = transcribed(None, "\n".join(lines).encode())
     assert transcript.lines(1, 2) == (GONE, GONE)
     assert transcript.lines(transcript.first_line - 1, 2) == (GONE, lines[transcript.first_line - 1])
-    assert transcript.search("<40000>", 1, backwards=False) == transcript.search("<40000>", 50_000, True) == 40_000
+    assert transcript.matching(re.compile("<40000>"), 1, 50_000) == [40_000]
