@@ -340,7 +340,8 @@ def broken_promise(seed):
                 night.run()
         except (AssertionError, ValueError) as error:
             layout = f"{night.streams}, target {night.target.replace(top, '.')}" + ", buffered" * night.is_buffered
-            return f"night {seed}: {str(error).splitlines()[0]}\n  {layout}: {', '.join(night.story)}\n{printed.getvalue()}"
+            story = f"{layout}: {', '.join(night.story)}"
+            return f"night {seed}: {str(error).splitlines()[0]}\n  {story}\n{printed.getvalue()}"
         finally:
             night.close()
             night.monitor.stop()

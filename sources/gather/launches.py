@@ -40,7 +40,9 @@ def rotated_logs(files: Mapping[str, File]) -> list[LogSpec]:
 
 
 def _written_in_turn(parts: Sequence[File]) -> bool:
-    return all(old.modified <= new.modified + _COPY_SECONDS for old, new in pairwise(parts))
+    """An empty file says nothing: the writer may have kept the old one open."""
+    written = [part for part in parts if part.size]
+    return all(old.modified <= new.modified + _COPY_SECONDS for old, new in pairwise(written))
 
 
 def twins(path: str) -> tuple[str, ...]:

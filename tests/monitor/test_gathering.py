@@ -292,8 +292,8 @@ def test_numbered_logs_that_are_no_rotation_stay_apart(names):
 
 
 def test_a_numbered_log_that_is_newer_than_the_plain_one_is_no_older_part():
-    write({"t.log": ""}, mtime=1000)
-    write({"t.log.1": ""})
+    write({"t.log": "a"}, mtime=1000)
+    write({"t.log.1": "b"})
     assert len(runs()) == 2
 
 
