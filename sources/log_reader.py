@@ -82,8 +82,13 @@ class LogReader:
         else:
             self.source.path = spec.path
 
-    def read(self, size: int = CHUNK_BYTES) -> Piece:
-        """The next bytes, perhaps none. After an InputError it may be tried again."""
+    def read(self, size: int = CHUNK_BYTES, *, relaunched: bool = False) -> Piece:
+        """The next bytes, perhaps none. After an InputError it may be tried again.
+
+        `relaunched` says that another of the run's logs has just been begun afresh, so a shorter file is no copy.
+        """
+        if relaunched:
+            self._short_since = -math.inf
         try:
             if self._emptied:  # whatever it holds now is new, even if it is the same again
                 raise Rewritten

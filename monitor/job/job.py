@@ -163,6 +163,8 @@ class Job:
 
     def snapshot(self) -> JobSnapshot:
         """The same object as before, unless something has changed, be it only through the passing of time."""
+        if self.reading.log_set.is_relaunching and not self.hung:
+            return self._snapshot  # or the old launch's errors, still in .err, would be laid to the new one
         try:
             snapshot = self._reviewed(self._contents() if self.changed else self._snapshot)
         except Exception as error:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
+from typing import Any
 
 from ...series import Batch, InputError
 from ...sources.gather.runs import LogSpec
+from ...sources.log_reader import Change, Piece
 from ..work import Work
 from .activity import Activity
 from .log_file import LogFile
@@ -42,6 +44,7 @@ class LogSet:
         self._chain: Chain = ()
         self.submissions: list[Submission] = []
         self.regrouped = False  # its logs are no longer the run's, in a way that only reading it again can follow
+        self.is_relaunching = False  # one log has been begun afresh, and the others have yet to be looked at
         self._add_submission()
 
     @property
@@ -109,27 +112,37 @@ class LogSet:
 
     def read(self, activity: Activity, is_history: bool, changed: Callable[[LogFile], None]) -> Work:
         """Read each log to its present end."""
-        for submission in list(self.submissions):
-            for log in preferred_first(submission.logs):
-                more = True
-                while more and log.wanted and not (log.finished or log.outdated):
-                    try:
-                        piece = yield partial(log.reader.read, log.read_size)
-                    except InputError as error:
-                        self._admit(submission, log, log.fail(error))
-                        more = False
-                    else:
-                        activity.hear(log.key, piece, fresh=log.exists and not is_history)
-                        if piece.chunk.data and not submission.begun:
-                            self._begin(submission)
-                        self._admit(submission, log, log.feed(piece))
-                        if piece.chunk.ended:
-                            self._finish(submission, log)
-                        refused = bool(piece.chunk.data and log.failure) and log.reader.is_at_last_part
-                        more = piece.chunk.more and not refused
-                    if log.changed:
-                        log.changed = False
-                        changed(log)
+        try:
+            for submission in list(self.submissions):
+                for log in preferred_first(submission.logs):
+                    while log.wanted and not (log.finished or log.outdated):
+                        more = yield from self._read_piece(submission, log, activity, is_history)
+                        if log.changed:
+                            log.changed = False
+                            changed(log)
+                        if not more:
+                            break
+        finally:
+            self.is_relaunching = False
+
+    def _read_piece(
+        self, submission: Submission, log: LogFile, activity: Activity, is_history: bool
+    ) -> Generator[Callable[[], Any], Any, bool]:
+        """Work that returns whether the log has more to give now."""
+        try:
+            piece: Piece = yield partial(log.reader.read, log.read_size, relaunched=self.is_relaunching)
+        except InputError as error:
+            self._admit(submission, log, log.fail(error))
+            return False
+        activity.hear(log.key, piece, fresh=log.exists and not is_history)
+        self.is_relaunching |= piece.change in (Change.NEW_LAUNCH, Change.EMPTIED)
+        if piece.chunk.data and not submission.begun:
+            self._begin(submission)
+        self._admit(submission, log, log.feed(piece))
+        if piece.chunk.ended:
+            self._finish(submission, log)
+        is_refused = bool(piece.chunk.data and log.failure) and log.reader.is_at_last_part
+        return piece.chunk.more and not is_refused
 
     def finish(self) -> None:
         for submission in self.submissions:
