@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..plan import Counter
+from ...series.roles import is_loss
+from .. import keys
+from ..plan import Counter, Reading
 from ..rows import Rows, carry, shifted
 from .forking import Forkable
 
@@ -14,8 +16,18 @@ from .forking import Forkable
 _LONGEST_GAP = 8
 
 
+def _shows_training(reading: Reading) -> bool:
+    return any(is_loss(metric.name) or keys.is_reward(metric.name) for metric in reading.metrics)
+
+
+def _announces_total(reading: Reading) -> bool:
+    return reading.counter.has_total and not reading.counter.beside_fraction
+
+
 @dataclass
 class Blocks(Forkable):
+    """Follows whether the rows are within a block of metrics, under a report or a header."""
+
     _training: bool = False
     _open: bool = False
     _line: int = 0
@@ -26,7 +38,7 @@ class Blocks(Forkable):
         training = np.full(len(rows), self._training)
         if not self._training:
             # A lone "loss: 1.0" or "loss = 0" before any training is a weight in the settings, or source code.
-            losses = rows.of("any_loss")
+            losses = rows.that(_shows_training)
             lone = rows.of("assigned").nonzero()[0]
             values = rows.values[rows.first_cells[lone]]
             keep[lone] = ~np.isfinite(values) | (np.round(np.clip(values, -1e9, 1e9), 1) != values)
@@ -34,14 +46,14 @@ class Blocks(Forkable):
             keep |= training
 
         opens = ~loose & ~rows.of("closed") & ~rows.of("bar") & (counted | rows.of("metrics"))
-        opens &= training | rows.of("announces_total")
+        opens &= training | rows.that(_announces_total)
         decides = ~loose | (rows.lines - shifted(rows.lines, self._line) > _LONGEST_GAP)
         in_block = carry(decides, opens, self._open) > 0
         keep &= in_block | ~loose
 
         if (doubtful := rows.of("placeholder")).any():
-            claims = rows.catalogue.tables.claims
-            losses = [column for claim in claims if claim.role in ("loss", "val_loss") for column in claims[claim]]
+            columns = rows.catalogue.tables.candidates
+            losses = [column for key in columns if key.series in ("loss", "val_loss") for column in columns[key]]
             keep &= ~doubtful | (rows.column(losses)[1] != -1) if losses else True
         if (batches := rows.of("last_only")).any():
             keep &= ~batches | rows.of("signatures") | (rows.counter(Counter.STEP) + 1 >= rows.counter(Counter.TOTAL))

@@ -1,160 +1,248 @@
-"""Choose which kind of line each canonical series comes from. Mixing two kinds makes false spikes."""
+"""Choose which kind of line each canonical series comes from. Mixing two kinds makes false spikes.
+
+The first line with a loss is often an evaluation or a second logger's. So when a new key turns up, the rows wait, and
+are shown as provisional, until enough lines have followed to judge it.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 import numpy as np
 
+from ...series.roles import is_loss
 from .. import keys
-from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Claim, Counter, Reading, StepCounter
+from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Metric, Reading, StepCounter
 from ..rows import Rows
+from .announcements import first_turn
 from .forking import Forkable
+from .survey import Tallies, Tally, candidates_of, survey
 
-# The first line with a loss is often an evaluation or a second logger's, so nothing is settled until one kind has
-# given two different points. Until then the rows wait, and are shown as provisional.
-_POINTS_TO_WIN = 2
-_POINTS_TO_BE_SURE = 3  # where there are rivals, or a "time" that may only rise
-_WEAK_POINTS_TO_WIN = 32  # leaves time for the trainer's own line, printed less often than its engine's
-_LONGEST_ELECTION = 256  # rows with a claim, for a loss that never changes
+# How many points settle the choice of a loss.
+_POINTS, _POINTS_AMONG_RIVALS = 2, 3
+_POINTS_WITH_NO_COUNTER = 4  # a preamble may hold a line or two that look like a loss
+_POINTS_IF_ODD = 16  # "loss global 17.5", with no counter, may be a line for debugging
+_POINTS_IF_WEAK = 32  # leaves time for the trainer's own line, printed less often than its engine's
+_POINTS_FOR_A_NEW_STAGE = 32
+_TIMES_TO_JUDGE = 8  # a step's own time would hardly rise so many times in a row
+_REPORTS_WITH_NO_TIME = 4
+# Limits on the wait, in rows: for a loss that never changes, and for an evaluation that prints each batch.
+_LONGEST_WAIT, _LONGEST_EVALUATION = 256, 2000
 
 
 @dataclass(frozen=True)
-class Owners:
-    """The winning claims, and the kind of line that sets the run's clock."""
+class Choice:
+    """The key that feeds each canonical series, and how the lines with the loss are numbered."""
 
-    claims: Mapping[str, Claim] = field(default_factory=dict)
+    candidates: Mapping[str, Candidate] = field(default_factory=dict)
     counter: StepCounter = NO_COUNTER
-    is_global: bool = False  # that clock does not start again with each epoch
+    is_global: bool = False  # that counter does not start again with each epoch
     format: str | None = None
+    stand_in: str = ""  # in a log with no loss, the metric whose lines are taken as its reports
+    only_validation: bool = False  # that metric is from validation, as the log has nothing better
+    stage: int = 0  # rises when another kind of line takes the loss over
 
-    def led_by(self, reading: Reading) -> Owners:
-        return replace(self, counter=reading.counter, is_global=reading.is_global, format=reading.format)
+    def series_name(self, metric: Metric) -> str:
+        candidate = metric.candidate
+        if candidate and (candidate.strength == keys.SHARED or self.candidates.get(candidate.series) == candidate):
+            return candidate.series
+        return metric.name
+
+    def extends(self, before: Choice) -> bool:
+        """Whether it only adds series to the choice before it, so that earlier rows are read the same by both."""
+        has_same_step_time = self.candidates.get("step_time") == before.candidates.get("step_time")
+        return (
+            has_same_step_time
+            and self.counter == before.counter
+            and before.candidates.items() <= self.candidates.items()
+        )
+
+    def with_candidate(self, candidate: Candidate) -> Choice:
+        return replace(self, candidates={**self.candidates, candidate.series: candidate})
+
+    def with_loss(self, tally: Tally) -> Choice:
+        reading = tally.reading
+        choice = Choice(self.candidates, tally.counter, reading.is_global, reading.format, stage=self.stage)
+        return choice.with_candidate(tally.candidate)
 
 
-def _claims(reading: Reading) -> Iterator[tuple[int, Claim]]:
-    for offset, metric in enumerate(reading.metrics):
-        if metric.claim and metric.claim.strength != keys.SHARED:
-            yield offset, metric.claim
+Owners = Choice
 
 
 @dataclass
-class Claims(Forkable):
-    owners: Owners = field(default_factory=Owners)
-    _seen: frozenset[int] = frozenset()
-    _refused: frozenset[Claim] = frozenset()
+class Chooser(Forkable):
+    """Revises the choice as new kinds of line appear."""
 
-    def settle(self, rows: Rows, final: bool) -> int:
-        """Hear the claims at the head of `rows`. Returns how many rows the owners then hold for; 0 means wait."""
+    choice: Choice = field(default_factory=Choice)
+    _seen: frozenset[int] = frozenset()  # readings
+    _judged: frozenset[Candidate] = frozenset()
+
+    def settle(self, rows: Rows, final: bool, mid_run: bool) -> int:
+        """Judge what is new at the head of `rows`. Returns how many rows the choice then holds for; 0 means wait.
+
+        `mid_run` says that the run is known to have steps left, and that no launch has come since the latest.
+        """
         unseen = rows.catalogue.tables.reading["metrics"].copy()
         unseen[list(self._seen)] = False
         fresh = unseen.take(rows.readings).nonzero()[0]
         firsts = np.sort(fresh[np.unique(rows.readings[fresh], return_index=True)[1]]) if len(fresh) else fresh
-        heard: set[int] = set()
-        end = len(rows)
+        seen: set[int] = set()
+        end, stage = len(rows), self.choice.stage
         for row, number in zip(firsts.tolist(), rows.readings[firsts].tolist(), strict=True):
             reading = rows.catalogue.readings[number]
-            owners = self._with(reading)
-            if owners != self.owners:
+            if self._new_candidates(reading) or self._with_stand_in(reading) != self.choice:
                 if row:
                     end = row
                     break
-                is_first = not self.owners.claims or ("loss" in owners.claims and "loss" not in self.owners.claims)
-                if owners.claims and is_first and not (owners := self._elect(rows, final)):
+                if not self._judge(reading, rows, final, mid_run):
                     return 0
-                self.owners = owners
-            heard.add(number)
-        self._seen |= heard
+                if self.choice.stage != stage:  # kinds of line from the stage before count as new again
+                    self._seen = frozenset()
+                    return 1
+            seen.add(number)
+        self._seen |= seen
         return end
 
-    def _with(self, reading: Reading) -> Owners:
-        """The owners once this reading has taken the names that are free, or held by a lower tier."""
-        owners = self.owners
-        for _, claim in sorted(_claims(reading), key=lambda entry: -entry[1].strength):
-            held = owners.claims.get(claim.role)
-            if claim not in self._refused and (held is None or claim.tier > held.tier):
-                owners = replace(owners, claims={**owners.claims, claim.role: claim})
-                if claim.role == "loss":
-                    owners = owners.led_by(reading)
-        if not owners.counter and "loss" not in owners.claims and reading.counter and not reading.validation:
-            owners = owners.led_by(reading)
-        return owners if owners.format else replace(owners, format=reading.format)
+    def _new_candidates(self, reading: Reading) -> list[Candidate]:
+        """Those that could change the choice, the loss first."""
+        new = []
+        for _, candidate in candidates_of(reading):
+            chosen = self.choice.candidates.get(candidate.series)
+            is_rival = chosen and candidate.series == "loss" and candidate.tier == chosen.tier
+            if candidate not in self._judged and (not chosen or candidate.tier > chosen.tier or is_rival):
+                new.append(candidate)
+        return sorted(new, key=lambda candidate: (candidate.series != "loss", -candidate.strength))
 
-    def _elect(self, rows: Rows, final: bool) -> Owners | None:
-        bids, over = _gather(rows)
-        if not (over or final):
-            return None
-        self._refused |= {claim for claim, bid in bids.items() if claim.doubtful and _only_rises(bid.points)}
-        candidates = [claim for claim in bids if claim not in self._refused]
-        owners = self.owners
-        if losses := [claim for claim in candidates if claim.role == "loss"]:
-            lead = max(losses, key=lambda claim: bids[claim].standing)
+    def _judge(self, reading: Reading, rows: Rows, final: bool, mid_run: bool) -> bool:
+        """False if some candidate cannot be judged yet. Then nothing has changed."""
+        before = self.choice, self._judged
+        while new := self._new_candidates(reading):
+            chosen = self.choice.candidates.get("loss")
+            if not chosen and (new[0].series == "loss" or not self._judged) and not self._choose_loss(rows, final):
+                is_judged = False
+            elif new[0] in self._judged:
+                is_judged = True
+            elif new[0].series != "loss":
+                is_judged = self._choose_other(new[0].series, rows, final)
+            elif chosen and new[0].tier > chosen.tier:
+                self.choice, is_judged = self.choice.with_loss(Tally(new[0], reading)), True
+                self._judged |= {new[0]}
+            else:
+                is_judged = self._judge_rival(new[0], rows, final, mid_run)
+            if not is_judged:
+                self.choice, self._judged = before
+                return False
+        self.choice = self._with_stand_in(reading)
+        return True
+
+    def _with_stand_in(self, reading: Reading) -> Choice:
+        """Until there is a loss, the reports are the first lines that have a counter, or else a term of a loss."""
+        choice = replace(self.choice, format=self.choice.format or reading.format)
+        if "loss" in choice.candidates or (choice.counter and not choice.only_validation):
+            return choice
+        term = next((metric.name for metric in reading.metrics if is_loss(metric.name)), "")
+        if reading.validation:
+            fits = not choice.stand_in and bool(reading.counter) and not (reading.bar or reading.last_only)
         else:
-            lead = max(candidates, key=lambda c: (c.tier, bool(c.counter), len(bids[c].points)), default=None)
-        if lead and (losses or not bids[lead].reading.validation):
-            owners = replace(owners.led_by(bids[lead].reading), counter=bids[lead].counter)
-        claims = dict(owners.claims)
-        candidates.reverse()  # of equals, the first wins
-        for claim in sorted(
-            candidates, key=lambda c: (c == lead, c.tier, bids[c].counter == owners.counter, c.strength)
-        ):
-            if claim.role not in owners.claims or claim.tier > owners.claims[claim.role].tier or claim == lead:
-                claims[claim.role] = claim
-        first = rows.catalogue.readings[rows.readings[0]]
-        return replace(owners, claims=claims, format=owners.format or first.format)
+            fits = bool(reading.counter) or (bool(term) and not choice.stand_in)
+        if not fits:
+            return choice
+        name = term or reading.metrics[0].name
+        numbering = reading.counter, reading.is_global, reading.format
+        return Choice(choice.candidates, *numbering, name, reading.validation, choice.stage)
+
+    def _choose_loss(self, rows: Rows, final: bool) -> bool:
+        tallies, is_done = survey(rows, _LONGEST_WAIT, _loss_is_clear)
+        if not (is_done or final):
+            return False
+        if losses := _of_series(tallies, "loss"):
+            self.choice = self.choice.with_loss(max(losses, key=_standing_as_loss))
+            self._judged |= {tally.candidate for tally in losses}
+        return True
+
+    def _judge_rival(self, rival: Candidate, rows: Rows, final: bool, mid_run: bool) -> bool:
+        """A new kind of line with a loss is a summary or the like if the chosen one comes back, else a new stage."""
+        chosen = self.choice.candidates["loss"]
+        is_alike = (rival.key, rival.counter.name) == (chosen.key, chosen.counter.name)
+        needed = _POINTS_FOR_A_NEW_STAGE if is_alike or not mid_run else _LONGEST_EVALUATION
+        turn = first_turn(rows)
+        tallies, is_done = survey(
+            rows[:turn] if turn else rows,
+            _LONGEST_EVALUATION,
+            lambda tallies: chosen in tallies or tallies[rival].points >= needed,
+        )
+        if not (is_done or final or turn):
+            return False
+        losses = _of_series(tallies, "loss")
+        self._judged |= {rival}
+        if chosen not in tallies and (is_done or (tallies[rival].points >= _POINTS_AMONG_RIVALS and not mid_run)):
+            self.choice = Choice(stage=self.choice.stage + 1).with_loss(max(losses, key=_standing_as_loss))
+            self._judged = frozenset(tally.candidate for tally in losses)
+        return True
+
+    def _choose_other(self, series: str, rows: Rows, final: bool) -> bool:
+        """Take the best of the keys that are printed up to the next loss."""
+        loss = self.choice.candidates.get("loss")
+        limit = _LONGEST_EVALUATION if series == "val_loss" and loss else _LONGEST_WAIT
+        tallies, is_done = survey(rows, limit, lambda tallies: _has_seen_enough(tallies, series, loss))
+        if not (is_done or final):
+            return False
+        found = [tally for tally in _of_series(tallies, series) if tally.candidate not in self._judged]
+        self._judged |= {tally.candidate for tally in found}
+        if fit := [tally for tally in found if not tally.candidate.doubtful or _times_a_step(tally, tallies.get(loss))]:
+            best = max(fit, key=lambda tally: _standing(tally, self.choice))
+            self.choice = self.choice.with_candidate(best.candidate)
+        return True
 
 
-@dataclass
-class _Bid:
-    """One claim, during an election."""
-
-    claim: Claim
-    reading: Reading  # the first that made it
-    counter: StepCounter
-    points: list[float] = field(default_factory=list)  # each at a new place
-    place: tuple[float, float] = (-1, -1)  # the latest epoch and step
-
-    def add(self, value: float, place: tuple[float, float]) -> None:
-        if self.counter == BARE_COUNTER and place <= self.place:
-            self.counter = NO_COUNTER  # what opens its lines is no step
-        is_counted = self.counter and place[1] >= 0 and not self.reading.bar
-        if not self.points or (place != self.place if is_counted else value != self.points[-1]):
-            self.points.append(value)
-        self.place = place
-
-    @property
-    def standing(self) -> tuple[int, bool, bool, bool, int]:
-        """A training loss beside a validation loss is usually an estimate, or the mean of an epoch."""
-        alone = all(claim.role != "val_loss" for _, claim in _claims(self.reading))
-        counted = self.claim.counter not in (NO_COUNTER, EPOCH_COUNTER)
-        return self.claim.tier, len(self.points) > 1, counted, alone and counted, self.claim.strength
-
-    def has_won(self, needed: int) -> bool:
-        is_weak = self.claim.tier < -1 or self.counter == BARE_COUNTER
-        return len(self.points) >= (_WEAK_POINTS_TO_WIN if is_weak else needed)
+def _of_series(tallies: Tallies, series: str) -> list[Tally]:
+    return [tally for candidate, tally in tallies.items() if candidate.series == series]
 
 
-def _gather(rows: Rows) -> tuple[dict[Claim, _Bid], bool]:
-    """The bids up to the end of the election, and whether it ended."""
-    bids: dict[Claim, _Bid] = {}
-    claiming = rows.of("claims").nonzero()[0][:_LONGEST_ELECTION]
-    epochs, steps = (np.nan_to_num(rows.counter(c)[claiming], nan=-1).tolist() for c in (Counter.EPOCH, Counter.STEP))
-    for row, epoch, step in zip(claiming.tolist(), epochs, steps, strict=True):
-        reading = rows.catalogue.readings[rows.readings[row]]
-        for offset, claim in _claims(reading):
-            bid = bids.setdefault(claim, _Bid(claim, reading, reading.counter))
-            bid.add(float(rows.values[rows.first_cells[row] + offset]), (epoch, step))
-        contenders = [bid for bid in bids.values() if bid.claim.role == "loss"]
-        is_close = len(contenders) > 1 or any(claim.doubtful for claim in bids)
-        if any(bid.has_won(_POINTS_TO_BE_SURE if is_close else _POINTS_TO_WIN) for bid in contenders or bids.values()):
-            return bids, True
-    return bids, len(claiming) == _LONGEST_ELECTION
+def _loss_is_clear(tallies: Tallies) -> bool:
+    losses = _of_series(tallies, "loss")
+    if not losses:
+        return any(tally.points >= _POINTS for tally in tallies.values())
+    for tally in losses:
+        if tally.candidate.tier < -1 or tally.reading.counter == BARE_COUNTER == tally.counter:
+            needed = _POINTS_IF_WEAK
+        elif not tally.reading.counter:
+            needed = _POINTS_WITH_NO_COUNTER if tally.candidate.strength >= keys.PLAIN else _POINTS_IF_ODD
+        else:
+            needed = _POINTS_AMONG_RIVALS if len(losses) > 1 else _POINTS
+        if tally.points >= needed:
+            return True
+    return False
 
 
-def _only_rises(values: list[float]) -> bool:
-    """A step's own time jitters, and falls after the first. Time since the start rises by similar amounts."""
-    rises = [after - before for before, after in pairwise(values) if math.isfinite(after - before)]
-    return len(rises) > 1 and min(rises) > 0.02 * values[0] and min(rises) > 0
+def _standing_as_loss(tally: Tally) -> tuple[int, bool, bool, bool, int]:
+    """A training loss beside a validation loss is usually an estimate, or the mean of an epoch."""
+    alone = all(candidate.series != "val_loss" for _, candidate in candidates_of(tally.reading))
+    has_steps = tally.candidate.counter not in (NO_COUNTER, EPOCH_COUNTER)
+    return tally.candidate.tier, tally.points > 1, has_steps, alone and has_steps, tally.candidate.strength
+
+
+def _standing(tally: Tally, choice: Choice) -> tuple[int, bool, bool, bool, int]:
+    """A validation loss that is printed many times in one evaluation is that of a batch, or a running mean."""
+    is_result = tally.candidate.series == "val_loss" and tally.points == 1 and "loss" in choice.candidates
+    is_numbered_alike = tally.counter == choice.counter and bool(choice.counter)
+    return tally.candidate.tier, is_result, is_numbered_alike, bool(tally.counter), tally.candidate.strength
+
+
+def _has_seen_enough(tallies: Tallies, series: str, loss: Candidate | None) -> bool:
+    found = _of_series(tallies, series)
+    reports = tallies[loss].points if loss in tallies else 0
+    for tally in found:
+        is_open = tally.candidate.doubtful and min(tally.changes, default=0) >= 0
+        if is_open and reports - _REPORTS_WITH_NO_TIME < len(tally.values) < _TIMES_TO_JUDGE:
+            return False
+    return reports > 0 if loss else any(len(tally.values) >= _POINTS_AMONG_RIVALS for tally in found)
+
+
+def _times_a_step(tally: Tally, loss: Tally | None) -> bool:
+    """A bare "time" may be the time since the start, which never falls, or that of an epoch or the whole run."""
+    if len(tally.values) == 1:
+        return bool(tally.reading.counter) or (loss is not None and loss.points == 1)
+    changes = tally.changes
+    return min(changes, default=0) < 0 or sum(change > 0 for change in changes) < 2

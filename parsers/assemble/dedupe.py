@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Floats, Ints, Nonfinite, Points
-from .. import keys
 from ..catalogue import Flags
-from ..plan import Counter, Metric
+from ..plan import Counter, Metric, Reading
 from ..rows import carry, shifted
-from .canonical import Owners
+from .canonical import Choice
 from .forking import Forkable
 from .step_rows import Placed
 
@@ -35,6 +34,7 @@ class _Latest(NamedTuple):
     own_step: float = -math.inf  # of a row that did not borrow it
     value: float | None = None  # the last printed
     stands: float = 0.0  # that of the last point
+    counter: float = math.nan  # on the last line that printed it
 
 
 class _Rows:
@@ -93,11 +93,11 @@ class Gatherer(Forkable):
             name: _Latest(value=latest.value, stands=latest.stands) for name, latest in self._latest.items()
         }
 
-    def gather(self, placed: Placed, owners: Owners) -> tuple[dict[str, Points], list[Nonfinite]]:
+    def gather(self, placed: Placed, choice: Choice) -> tuple[dict[str, Points], list[Nonfinite]]:
         rows = _Rows(placed)
         by_name: dict[str, list[_Part]] = {}
         for part in rows.parts():
-            by_name.setdefault(series_name(part.metric, owners), []).append(part)
+            by_name.setdefault(choice.series_name(part.metric), []).append(part)
         series: dict[str, Points] = {}
         nonfinite: list[Nonfinite] = []
         for name, parts in by_name.items():
@@ -105,7 +105,10 @@ class Gatherer(Forkable):
             if len(parts) == 1 and parts[0].orderly and points.steps[0] > max(latest.step, latest.printed_step):
                 step, value = points.steps.item(-1), points.values.item(-1)
                 own_step = latest.own_step if rows.borrowed[parts[0].rows[0]] else step
-                series[name], self._latest[name] = points, _Latest(step, step, own_step, value, value)
+                series[name], self._latest[name] = (
+                    points,
+                    _Latest(step, step, own_step, value, value, rows.counters.item(parts[0].rows[-1])),
+                )
                 continue
             points, hidden = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
             columns = hidden.values.tolist(), hidden.steps.tolist(), hidden.lines.tolist()
@@ -113,6 +116,20 @@ class Gatherer(Forkable):
             if len(points):
                 series[name] = points
         return series, nonfinite
+
+    def blanks(self, placed: Placed, choice: Choice) -> dict[str, Points]:
+        """Where the cell of a loss or a reward was empty."""
+        rows = placed.rows
+        at = (rows.that(_has_blanks) & ~placed.repeated & (placed.steps >= 0)).nonzero()[0]
+        readings: dict[str, list[int]] = {}
+        for number in np.unique(rows.readings[at]).tolist():
+            for metric in rows.catalogue.readings[number].blanks:
+                readings.setdefault(choice.series_name(metric), []).append(number)
+        found = {name: at[np.isin(rows.readings[at], numbers)] for name, numbers in readings.items()}
+        return {
+            name: Points(placed.steps[at].astype(np.int64), np.full(len(at), np.nan), rows.lines[at])
+            for name, at in found.items()
+        }
 
     def follow(self, name: str, points: Points) -> Points:
         """Derived points, kept in order with those before them even where the clock changed hands."""
@@ -140,7 +157,10 @@ class Gatherer(Forkable):
         keep = np.where(
             borrowed, changed | (steps > shifted(highs, latest.printed_step)), steps > shifted(owns, latest.own_step)
         )
-        is_dead = placed.has_loss[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
+        counters = kinds.counters[rows]  # a line whose counter has moved is no copy, even if that is not the run's
+        has_moved = np.abs(counters - shifted(counters, latest.counter)) > 0
+        keep |= placed.another[rows] | (borrowed & has_moved)
+        is_dead = placed.is_report[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
         keep = (keep | (steps < 0)) & fresh & (changed | ~sticky | is_dead)
         stands = carry(keep, values, latest.stands)
         hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
@@ -149,17 +169,21 @@ class Gatherer(Forkable):
         counted = (kept.steps < 0).cumsum()  # with no clock yet, a series counts its own points
         at = np.maximum.accumulate((kept.steps - counted).clip(int(max(latest.step, -1)))) + counted
         value = values[fresh][-1] if fresh.any() else latest.value
-        self._latest[name] = _Latest(at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1])
+        self._latest[name] = _Latest(
+            at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1], counters[-1]
+        )
         return Points(at, kept.values, kept.lines), points[hidden]
 
 
 _NONE = _Latest()
 
 
-def series_name(metric: Metric, owners: Owners) -> str:
-    claim = metric.claim
-    won = claim and (claim.strength == keys.SHARED or owners.claims.get(claim.role) == claim)
-    return claim.role if claim and won else metric.name
+def _has_blanks(reading: Reading) -> bool:
+    return bool(reading.blanks)
+
+
+def series_name(metric: Metric, choice: Choice) -> str:
+    return choice.series_name(metric)
 
 
 def _candidates(parts: Sequence[_Part], kinds: _Rows, is_new: bool) -> tuple[Points, Ints, Flags]:

@@ -3,63 +3,167 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ...series import Floats
+from ..plan import BAR_COUNTER, BATCH_COUNTER, Counter, Reading
 from ..rows import LAST_STEP, carry, shifted
 from .forking import Forkable
+from .loss_trend import LossTrend
 from .step_rows import StepLines
+
+
+class _Place(NamedTuple):
+    """What one step line printed."""
+
+    counter: float = math.nan
+    total: float = math.nan
+    epoch: float = math.nan
+
+
+class _Turn(NamedTuple):
+    """A step line at which the counter falls or the epoch changes."""
+
+    before: _Place
+    now: _Place
+    on_bar: bool
+    has_risen: bool  # the counter has risen at least once so far
+    counts_batches: bool  # by its name
+    launched: bool  # a launch came just before
+    loss_starts_over: bool
+
+
+def has_ended(counter: float, total: float, stride: float) -> bool:
+    """Whether a loop had about reached its end. Its last report may come a stride early, and a bar skips frames."""
+    return counter + max(stride, total / 10) >= total
+
+
+def differ_in_length(total: float, other: float) -> bool:
+    """Epochs of one run vary a little, where batches are packed by length."""
+    return abs(total - other) > other / 10
+
+
+def counts_epochs(reading: Reading) -> bool:
+    """A bar described as "Epochs" does, and so does an unnamed "[3/30]" with a validation loss on each line."""
+    counters = dict(reading.counters)
+    if Counter.EPOCH in counters:
+        return False
+    if reading.bar:
+        return Counter.EPOCHS in counters
+    return any(metric.candidate and metric.candidate.series == "val_loss" for metric in reading.metrics)
+
+
+def _counts_batches(reading: Reading) -> bool:
+    return reading.counter.name in (BAR_COUNTER.name, BATCH_COUNTER.name) and not counts_epochs(reading)
 
 
 @dataclass
 class Epochs(Forkable):
-    local: bool = False  # the counter has been seen to start again
+    """Adds the length of the earlier epochs to the counter, once that has been seen to start again."""
+
+    local: bool = False  # the counter starts again with each epoch
     continues: bool = False  # it has been seen to run on across an epoch
-    counter: float = math.nan
-    total: float = math.nan
-    epoch: float = math.nan
+    first_epoch: float = math.nan  # the number of the run's first, which a resumed log may not show
+    _place: _Place = field(default_factory=_Place)
     _offset: float = 0
     _length: float = 0
     _has_risen: bool = False
     _ahead: bool = False  # the counter started again before the epoch was announced
+    _epochs_trail: bool = False  # an epoch is named only after its steps, in its summary
+    _epoch_is_stale: bool = False  # so that the latest belongs to the run before
 
-    def unwrap(self, lines: StepLines, may_wrap: bool) -> Floats:
-        """`may_wrap` allows a new epoch that no line announces, when the counter falls from its end."""
-        counters, totals, epochs, bars = lines.counters, lines.totals, lines.epochs, lines.on_bar
-        before, total_before = shifted(counters, self.counter), shifted(totals, self.total)
-        epoch_before = shifted(epochs, self.epoch)
-        has_risen = np.maximum.accumulate(counters > before) | self._has_risen
-        turns = (counters < before) | (epochs > epoch_before) | (epochs < epoch_before)
-        offsets = np.zeros(len(counters))
-        start = self._offset
-        for row in turns.nonzero()[0].tolist():
-            now, last, total = float(counters[row]), float(before[row]), float(total_before[row])
-            passed = float(epochs[row] - epoch_before[row])
-            announced = passed > 0 or (math.isnan(epoch_before[row]) and not math.isnan(epochs[row]))
-            if passed < 0:
-                self._offset = max(self._offset + passed * self._length, 0)
-            elif self.continues:
-                pass
-            elif now < last:
-                ended = last + max(now, total / 10) >= total and now <= last / 2
-                if announced or (ended and may_wrap):
-                    self._wrap(now, last, total, bool(bars[row]), passed)
-                    self._ahead = not announced
-            elif self._ahead:
-                self._ahead = False
-            elif self.local or (now == last and (last == total or not has_risen[row])):
-                self._wrap(now, last, total, bool(bars[row]), passed)
-            else:
-                self.continues = now > last
-            offsets[row] = self._offset
-        self.counter, self.total, self.epoch = float(counters[-1]), float(totals[-1]), float(epochs[-1])
-        self._has_risen = bool(has_risen[-1])
-        return counters + carry(turns, offsets, start)
+    def unwrap(self, lines: StepLines, trend: LossTrend, launched: bool) -> Floats:
+        """The step of each line. `trend` is the loss before them, and `launched` tells of a launch before the first."""
+        counters, totals, epochs = lines.counters, lines.totals, lines.epochs
+        if math.isnan(self._place.counter):
+            self._begin(lines)
+        last, epoch_before = shifted(counters, self._place.counter), shifted(epochs, self._place.epoch)
+        has_risen = np.maximum.accumulate(counters > last) | self._has_risen
+        turns = (counters < last) | (epochs > epoch_before) | (epochs < epoch_before)
+        offsets, offset_before, read = np.zeros(len(lines)), self._offset, 0
+        counts_batches = lines.printed.rows.catalogue.answers(_counts_batches).take(lines.readings)
+        for line in turns.nonzero()[0].tolist():
+            before = _Place(last.item(line), totals.item(line - 1), epoch_before.item(line)) if line else self._place
+            now = _Place(counters.item(line), totals.item(line), epochs.item(line))
+            starts_over = False
+            if self._epochs_trail or not now.epoch > before.epoch:  # the numbers alone may not settle it
+                trend, read = trend.after(lines.losses[read:line]), line
+                starts_over = trend.is_back_at_start(lines.losses.item(line))
+            flags = (
+                lines.on_bar.item(line),
+                has_risen.item(line),
+                counts_batches.item(line),
+                launched and not line,
+                starts_over,
+            )
+            self._turn(_Turn(before, now, *flags))
+            offsets[line] = self._offset
+        self._place, self._has_risen = _Place(counters.item(-1), totals.item(-1), epochs.item(-1)), has_risen.item(-1)
+        return counters + carry(turns, offsets, offset_before)
 
-    def _wrap(self, now: float, last: float, total: float, bar: bool, passed: float) -> None:
+    def _begin(self, lines: StepLines) -> None:
+        """A log may open at a later epoch. If its counter is surely that of one epoch, the earlier ones are added."""
+        counter, total, epoch = lines.counters.item(0), lines.totals.item(0), lines.epochs.item(0)
+        self.first_epoch, self._epochs_trail = epoch, math.isnan(epoch)
+        if not (epoch > 1 and total > 0):
+            return
+        rows = lines.printed.rows[lines.at[0] : lines.at[0] + 1]
+        epochs_done = counter / total * rows.counter(Counter.EPOCHS).item()  # if the counter ran through the whole run
+        counts_batches = rows.catalogue.readings[rows.readings[0]].counter.name == BATCH_COUNTER.name
+        if counts_batches or counter < epoch - 1 or abs(epochs_done - epoch) > 2:
+            self.first_epoch = min(counter, 1)  # who counts batches from 0 usually counts epochs from 0 too
+            self.local, self._length = True, total
+            self._offset = min((epoch - self.first_epoch) * total, LAST_STEP)
+
+    def _turn(self, turn: _Turn) -> None:
+        before, now = turn.before, turn.now
+        passed = now.epoch - before.epoch
+        if self._epoch_is_stale and abs(passed) > 0:
+            passed, self._epoch_is_stale = 1, False
+        announced = passed > 0 or (math.isnan(before.epoch) and not math.isnan(now.epoch))
+        if passed < 0:
+            self._go_back(turn)
+        elif self.continues:
+            pass
+        elif now.counter < before.counter:
+            self._fall(turn, announced, passed)
+        elif self._ahead:
+            self._ahead = False
+        elif self.local or (now.counter == before.counter and (before.counter == before.total or not turn.has_risen)):
+            self._wrap(turn, passed)
+        else:
+            self.continues = now.counter > before.counter
+
+    def _fall(self, turn: _Turn, announced: bool, passed: float) -> None:
+        """The counter fell: a new epoch, or else a restart, which shows as a step that goes back."""
+        before, now = turn.before, turn.now
+        resized = differ_in_length(now.total, before.total)
+        from_the_end = has_ended(before.counter, before.total, now.counter) and now.counter <= before.counter / 2
+        if self._epochs_trail and (turn.loss_starts_over or (not announced and (turn.launched or resized))):
+            self._offset, self._epoch_is_stale = 0, True
+        elif announced:
+            self._wrap(turn, passed)
+            self._ahead = False
+        elif from_the_end and turn.counts_batches and not (turn.launched or resized or turn.loss_starts_over):
+            self._wrap(turn, passed)
+            self._ahead = True
+
+    def _go_back(self, turn: _Turn) -> None:
+        before, now = turn.before, turn.now
+        if self.local and differ_in_length(now.total, before.total):  # a relaunch with another batch size
+            self._length = now.total
+            self._offset = (now.epoch - self.first_epoch) * now.total
+        else:
+            self._offset += (now.epoch - before.epoch) * self._length
+        self._offset = min(self._offset, LAST_STEP) if self._offset > 0 and not now.epoch <= self.first_epoch else 0
+        self.first_epoch, self._ahead = min(self.first_epoch, now.epoch), False
+
+    def _wrap(self, turn: _Turn, passed: float) -> None:
+        last, total, _ = turn.before
         # A bar at 0 is the end of the epoch before. A line at 0 is a step of its own, and must not repeat one.
-        self._length = max(total if total >= last else last, last + (not bar) - now)
+        self._length = max(total if total >= last else last, last + (0 if turn.on_bar else 1) - turn.now.counter)
         self._offset = min(self._offset + self._length * (passed if passed > 1 else 1), LAST_STEP)
         self.local = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,14 @@ from ...series import Floats
 from ..catalogue import Flags
 from ..plan import Counter
 from ..rows import LAST_STEP, Rows, carry, shifted
+from .announcements import first_turn
 from .forking import Forkable
-from .step_rows import Placed, Printed, StepLines
+from .step_rows import Printed, StepLines
 
 _HEADER_REACH = 64  # lines to a loss from its header, or from the last line of its block
+# How many reports to wait for a header or a bar to move. A buffered stdout delivers about a hundred at once.
+_REPORTS_UNDER_A_HEADER, _REPORTS_UNDER_A_BAR = 32, 256
+_FASTEST_TRAINING = 5000  # steps a second; a faster bar is going through data
 
 
 class StepSource(NamedTuple):
@@ -27,12 +31,33 @@ class StepSource(NamedTuple):
     line: int  # the last of its block
     bar: bool
 
-    @property
-    def step_if_unfinished(self) -> float:
-        return math.nan if self.step >= self.total else self.step
+    @staticmethod
+    def at(printed: Printed, row: int) -> StepSource:
+        rows = printed.rows
+        numbers = printed.counters.item(row), printed.totals.item(row), rows.lines.item(row)
+        return StepSource(rows.of("counter").item(row), *numbers, rows.of("bar").item(row))
+
+    def rows_among(self, printed: Printed) -> Flags:
+        """Its later frames or headers. Evaluation draws a bar of another length."""
+        alike = _may_give_steps(printed) & (printed.rows.of("counter") == self.counter)
+        return alike & (printed.totals == self.total) if self.bar and self.total > 0 else alike
 
 
 COUNTED = StepSource(-1, 0, math.nan, 0, False)
+
+
+def is_training_bar(rows: Rows) -> Flags:
+    """The frames that could be the training loop's."""
+    return rows.of("bar") & ~(
+        rows.of("nested") | rows.of("validation") | (rows.counter(Counter.RATE) > _FASTEST_TRAINING)
+    )
+
+
+def _may_give_steps(printed: Printed) -> Flags:
+    """Bars, and headers: lines with a counter and no metrics."""
+    rows = printed.rows
+    is_header = ~(rows.of("bar") | rows.of("metrics") | rows.of("validation"))
+    return (is_training_bar(rows) | is_header) & ~printed.is_report & ~np.isnan(printed.counters)
 
 
 @dataclass
@@ -41,120 +66,155 @@ class Stepless(Forkable):
 
     source: StepSource | None = None  # chosen at the first loss after each launch
     fractional: bool = False  # the loss comes with a fractional epoch, as Trainer's does
-    latest: StepSource | None = None
+    _forgotten: StepSource | None = None  # the source before that
+    _latest: StepSource | None = None
     _is_new: bool = False  # the source was chosen for the rows that are being placed
-    _rank: float = math.nan
-    _last: tuple[float, float] = (math.nan, math.nan)  # where the last loss was, and the sum of its line's values
+    _rank: float = math.nan  # the first to report; the others repeat it
+    _reports: int = 0  # in this segment
+    _is_doubled: bool = False  # its first report was printed twice
+    _last: tuple[float, float] = (math.nan, math.nan)  # where the last report was, and the sum of its line's values
+    _epoch: float = math.nan  # the last report's own
 
     def forget(self) -> None:
-        self.source, self._rank = None, math.nan
+        self.source, self._forgotten, self._rank = None, self.source or self._forgotten, math.nan
 
     def restart(self) -> None:
-        self._last = (math.nan, math.nan)
+        self._last, self._epoch, self._reports, self._is_doubled = (math.nan, math.nan), math.nan, 0, False
 
-    def choose(self, rows: Rows) -> None:
-        """Pick the source for the loss in the first of `rows`."""
-        latest, whole = self.latest, rows.of("whole_epochs")[0]
-        epoch = float(rows[:1].counter(Counter.EPOCH)[0])
-        self.fractional = not whole and not math.isnan(epoch)
-        if not latest:
-            fits = False
-        elif latest.bar:
-            # A full bar is usually that of something that has ended. So is one above an epoch's summary, full or not.
-            counts_epochs = 0 <= epoch - latest.step <= 1
-            is_summary = whole and not (rows.of("closed")[0] or counts_epochs)
-            fits = self.fractional or (latest.step < latest.total and not is_summary)
+    def choose(self, ahead: Printed, final: bool) -> bool:
+        """Pick the source for the report in the first row, by what is above it and what follows. False means wait."""
+        self.fractional = not (ahead.rows.of("whole_epochs")[0] or math.isnan(ahead.own_epochs[0]))
+        latest = self._latest
+        if self._is_same_run(ahead.own_epochs.item(0)):
+            self.source = self._forgotten
+            return True
+        if latest and latest.bar and self.fractional and latest.step >= latest.total:
+            source = _bar_after_a_full_one(latest, ahead, final)
+        elif latest and ((latest.bar and self.fractional) or _fits(latest, ahead)):
+            source = _if_it_moves(latest, ahead, final)
         else:
-            fits = not whole and rows.lines[0] - latest.line <= _HEADER_REACH
-        self.source, self._is_new = latest if fits else COUNTED, True
+            source = COUNTED
+        self.source, self._is_new = source, source is not None
+        return source is not None
+
+    def _is_same_run(self, epoch: float) -> bool:
+        """Buffered reports may follow the closing message. Their epoch runs on, and no longer bar has begun."""
+        before, latest = self._forgotten, self._latest
+        return bool(
+            before and self.fractional and epoch >= self._epoch and not (latest and latest.total > before.total)
+        )
 
     def step_lines(self, printed: Printed) -> StepLines:
-        """The frames of the bar, or the headers. With neither, the losses themselves, by their epochs."""
-        rows, source = printed.rows, self.source
+        """The frames of the bar, or the headers. With neither, the reports themselves, by their epochs."""
+        source = self.source
         if not source or source is COUNTED:
-            lines = StepLines.among(printed, printed.has_loss)
-            return lines._replace(counters=np.nan_to_num(rows.counter(Counter.EPOCH)[lines.at]).clip(0, LAST_STEP))
-        chosen = _may_give_steps(printed) & (rows.of("counter") == source.counter)
-        if source.bar and not math.isnan(source.total):
-            chosen &= printed.totals == source.total  # evaluation draws a bar of another length
-        if self._is_new:  # the first loss stands in for the frame above it, which was placed before it was chosen
-            chosen[0] = True
+            lines = StepLines.among(printed, printed.is_report)
+            epochs = printed.own_epochs[lines.at] if self.fractional else lines.epochs
+            numbered = not self.fractional and not np.isnan(epochs[:2]).any()
+            return replace(lines, counters=np.nan_to_num(epochs).clip(0, LAST_STEP), numbered=numbered)
+        chosen = source.rows_among(printed)
+        chosen[0] |= self._is_new  # the first report stands in for the line above it, which is placed already
         lines = StepLines.among(printed, chosen)
         if self._is_new:
             lines.counters[0], lines.totals[0] = source.step, source.total
-        return lines._replace(on_bar=lines.on_bar | source.bar)
+        return replace(lines, on_bar=lines.on_bar | source.bar)
+
+    def new_run(self, printed: Printed) -> int | None:
+        """The first report under a bar whose fractional epoch goes back: a run whose own bar went unnoticed."""
+        if not (self.fractional and self.source and self.source is not COUNTED):
+            return None
+        at = printed.is_report.nonzero()[0]
+        ranks = printed.ranks[at]
+        at = at[~(np.abs(ranks - (ranks[:1] if math.isnan(self._rank) else self._rank)) > 0)]
+        falls = printed.own_epochs[at] < shifted(printed.own_epochs[at], self._epoch)
+        return int(at[falls.argmax()]) if falls.any() else None
 
     def repeats(self, printed: Printed, run_steps: Floats) -> Flags:
-        """With no step to compare, a repeat is another rank's line, or the same values again at the same place."""
-        rows, has_loss = printed.rows, printed.has_loss
-        if not has_loss.any():
-            return has_loss
-        ranks = rows.counter(Counter.RANK)
-        self._rank = float(ranks[has_loss.argmax()]) if math.isnan(self._rank) else self._rank
-        repeated = has_loss & (np.abs(ranks - self._rank) > 0)
-        if (first_rank := has_loss & ~repeated).any():
-            is_metric = rows.catalogue.tables.cell["series"].take(rows.columns) > 0
-            terms = np.where(is_metric & np.isfinite(rows.values), rows.values, 0)
-            sums = np.bincount(rows.cell_rows, terms, len(rows))[first_rank]
-            places = (rows.counter(Counter.EPOCH) if self.source is COUNTED else run_steps)[first_rank]
-            repeated[first_rank] = (places == shifted(places, self._last[0])) & (sums == shifted(sums, self._last[1]))
-            self._last = float(places[-1]), float(sums[-1])
+        """With no step to compare, a repeat is another rank's line, or the same values again at the same place.
+
+        A rounded loss may well come twice by chance. So among counted reports that is a copy only if the first had one.
+        """
+        rows, is_report = printed.rows, printed.is_report
+        if not is_report.any():
+            return is_report
+        self._rank = printed.ranks.item(is_report.argmax()) if math.isnan(self._rank) else self._rank
+        repeated = is_report & (np.abs(printed.ranks - self._rank) > 0)
+        if not len(at := (is_report & ~repeated).nonzero()[0]):
+            return repeated
+        is_metric = rows.catalogue.tables.cell["series"].take(rows.columns) > 0
+        sums = np.bincount(rows.cell_rows, np.where(is_metric & np.isfinite(rows.values), rows.values, 0), len(rows))[
+            at
+        ]
+        places = (printed.own_epochs if self.source is COUNTED else run_steps)[at]
+        is_same = (places == shifted(places, self._last[0])) & (sums == shifted(sums, self._last[1]))
+        if 0 <= (second := 1 - self._reports) < len(at):
+            self._is_doubled = is_same.item(second)
+        repeated[at] = is_same & (self._is_doubled or self.source is not COUNTED)
+        self._last, self._epoch = (places.item(-1), sums.item(-1)), printed.own_epochs.item(at[-1])
+        self._reports += len(at)
         return repeated
 
     def watch(self, printed: Printed) -> Floats:
         """Note the latest bar or header. Returns its step at each row: all there is before the first loss."""
-        rows, counters, totals = printed.rows, printed.counters, printed.totals
-        candidates = _may_give_steps(printed)
-        before = self.latest.step_if_unfinished if self.latest else math.nan
-        self._is_new = False
+        rows, candidates = printed.rows, _may_give_steps(printed)
+        before, self._is_new = self._latest, False
         if candidates.any():
-            row = candidates.nonzero()[0][-1]
-            counter, bar = int(rows.of("counter")[row]), bool(rows.of("bar")[row])
-            self.latest = StepSource(counter, float(counters[row]), float(totals[row]), int(rows.lines[row]), bar)
-        if self.latest and (block := rows.lines[rows.of("loose")]).size:
-            self.latest = self.latest._replace(line=max(self.latest.line, int(block[-1])))
-        return carry(candidates, np.where(counters >= totals, np.nan, counters), before)
+            self._latest = StepSource.at(printed, candidates.nonzero()[0][-1])
+        if self._latest and (block := rows.lines[rows.of("loose")]).size:
+            self._latest = self._latest._replace(line=max(self._latest.line, int(block[-1])))
+        # A full bar is usually that of something that has ended, so it gives no step to the metrics after it.
+        is_full = carry(candidates, printed.counters >= printed.totals, bool(before and before.step >= before.total))
+        steps = carry(candidates, printed.counters, before.step if before else math.nan)
+        return np.where((is_full > 0) & (rows.of("width") > 0), np.nan, steps)
 
 
-def _may_give_steps(printed: Printed) -> Flags:
-    """Bars, and headers: lines with a counter and no metrics."""
-    rows = printed.rows
-    plain = ~(rows.of("validation") | rows.of("nested") | printed.has_loss | np.isnan(printed.counters))
-    return plain & (rows.of("bar") | ~rows.of("metrics"))
+def _fits(source: StepSource, ahead: Printed) -> bool:
+    """Whether the report in the first row could belong to this bar or header."""
+    rows = ahead.rows
+    names_epoch = rows.of("whole_epochs")[0]
+    if not source.bar:
+        return not names_epoch and rows.lines[0] - source.line <= _HEADER_REACH
+    # A full bar is usually that of something that has ended. So is one above an epoch's summary, full or not.
+    counts_epochs = 0 <= ahead.own_epochs[0] - source.step <= 1
+    is_summary = names_epoch and not (rows.of("closed")[0] or counts_epochs)
+    return source.step < source.total and not is_summary
 
 
-def count(rows: Rows, counted: Flags, before: float) -> Floats:
+def _if_it_moves(source: StepSource, ahead: Printed, final: bool) -> StepSource | None:
+    """The source, if it is printed again, and the next report comes before it starts over. None if it is too early."""
+    patience = _REPORTS_UNDER_A_BAR if source.bar else _REPORTS_UNDER_A_HEADER
+    reports = ahead.is_report.nonzero()[0]
+    end = reports[patience] if len(reports) > patience else len(ahead.rows)
+    if turn := first_turn(ahead.rows[:end]):
+        end, final, reports = turn, True, reports[reports < turn]
+    moves = (source.rows_among(ahead) & (ahead.counters != source.step))[:end].nonzero()[0]
+    if not len(moves):
+        if len(reports) > patience:
+            return COUNTED
+        return (source if len(reports) <= 2 and source.step > 0 else COUNTED) if final else None
+    if not source.bar or ahead.counters[moves[0]] > source.step:
+        return source
+    return COUNTED if reports.searchsorted(moves[0]) == 1 else source  # one report to a pass is its summary
+
+
+def _bar_after_a_full_one(full: StepSource, ahead: Printed, final: bool) -> StepSource | None:
+    """Trainer's first report follows a full bar: its own, with all the reports buffered, or an evaluation's."""
+    reports = ahead.is_report.nonzero()[0]
+    end = reports[_REPORTS_UNDER_A_BAR] if len(reports) > _REPORTS_UNDER_A_BAR else len(ahead.rows)
+    falls = (np.diff(ahead.own_epochs[reports]) < 0).nonzero()[0]
+    end = min(end, reports[falls[0] + 1]) if len(falls) else end
+    longer = (_may_give_steps(ahead) & (ahead.totals > full.total) & (ahead.counters > 0))[:end].nonzero()[0]
+    if len(longer):
+        return StepSource.at(ahead, longer[0])._replace(step=0)
+    if end == len(ahead.rows) and not final:
+        return None
+    return full if not reports.searchsorted(end) > full.total else COUNTED
+
+
+def count(epochs: Floats, counted: Flags, before: float) -> Floats:
     """Number the reports, by their epoch for as long as there is only one to an epoch."""
-    epochs = np.where(rows.of("whole_epochs"), rows.counter(Counter.EPOCH), np.nan)
     order = np.arange(counted.sum())
     floors = np.nan_to_num(epochs[counted], nan=1).clip(0, LAST_STEP) - order
     steps = np.zeros(len(counted))
     steps[counted] = np.maximum.accumulate(np.fmax(floors, before + 1)) + order
     return carry(counted, steps, before)
-
-
-def steps_under_bar(placed: Placed, end: int, last_report: float) -> tuple[Floats, float]:
-    """The steps of the first `end` rows, and of the last report among them.
-
-    A bar that was cleared for a message is redrawn at once, so the frame after has the true step, where the frame
-    before may lag. A block-buffered stdout delivers reports in bursts, which are spread over the steps since the last.
-    """
-    under = placed.under_bar[:end].nonzero()[0]
-    if not len(under):
-        return placed.steps[:end], last_report
-    frames = (placed.is_step_line & placed.rows.of("bar")).nonzero()[0]
-    following = np.append(placed.run_steps[frames], np.nan)[frames.searchsorted(under)]
-    following[placed.rows.of("glued")[under]] = np.nan
-    at = np.maximum.accumulate(np.fmax(following, placed.run_steps[under]))
-    is_report = (placed.has_loss & ~placed.repeated)[under]
-    reports = at[is_report]
-    starts = (reports != shifted(reports, math.nan)).nonzero()[0]
-    sizes = np.diff(starts, append=len(reports))
-    before, result = shifted(reports, last_report), at.copy()
-    for first, size in zip(starts[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True):
-        if (interval := (reports[first] - before[first]) // size) >= 1:
-            burst = slice(*at.searchsorted([reports[first], reports[first] + 1]))
-            result[burst] = before[first] + interval * is_report[burst].cumsum()
-    steps = placed.steps[:end].copy()
-    steps[under] = result
-    return steps, float(reports[-1]) if len(reports) else last_report

@@ -5,23 +5,31 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...series import Facts, Floats
-from ..plan import Counter
+from ...series.roles import is_loss
+from ..plan import Counter, Reading
 from .epochs import Epochs
 from .forking import Forkable
-from .step_rows import Printed, StepLines
+from .implicit_steps import is_training_bar
+from .step_rows import Printed, StepLines, last_known
 
 _NAN = math.nan
-_NOT_SURELY_DONE = 0.999  # a full bar that is not the run's clock may have counted an epoch, or something else
+_NOT_SURELY_DONE = 0.999  # a full bar that does not give the run's steps may have counted an epoch, or something else
+_NO_LIMIT = 1e7  # epochs; Trainer says sys.maxsize
 
 
-def _last(values: Floats, before: float) -> float:
-    known = values[np.isfinite(values)]
-    return float(known[-1]) if len(known) else before
+class _Extent(NamedTuple):
+    step: float
+    total: float
+    done: float  # from 0 to 1
+
+
+def has_any_loss(reading: Reading) -> bool:
+    return any(is_loss(metric.name) for metric in reading.metrics)
 
 
 def _whole(value: float) -> int | None:
@@ -30,7 +38,7 @@ def _whole(value: float) -> int | None:
 
 @dataclass
 class Position(Forkable):
-    """NaN stands for unknown throughout."""
+    """The latest counters and totals. NaN stands for unknown throughout."""
 
     _bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
     _step: float = _NAN
@@ -48,83 +56,116 @@ class Position(Forkable):
     _is_bar: bool = False
     _summed_up: bool = False  # the summary of the last epoch has followed the last step
 
-    def update(self, said: Printed, lines: StepLines, now: Floats, seen: Epochs, counted: bool) -> None:
-        rows, _, counters, totals, epochs = said
-        ticks = lines.mask(len(rows))
-        self._local, self._continues = seen.local, seen.continues
-        bars = (rows.of("bar") & ~rows.of("nested") & ~rows.of("validation") & (totals > 0)).nonzero()[0]
-        self._bar = (float(counters[bars[-1]]), float(totals[bars[-1]])) if len(bars) else self._bar
-        printed = np.where(rows.of("validation"), np.nan, rows.counter(Counter.EPOCH))
-        self._epochs = _last(rows.counter(Counter.EPOCHS), self._epochs)
-        self._lowest_epoch = float(np.fmin.reduce(epochs, initial=self._lowest_epoch))
-        fractions = np.where(rows.of("whole_epochs"), np.nan, printed)
-        self._epoch = _last(np.where(ticks & ~np.isnan(epochs), epochs, fractions), self._epoch)
-        summaries = rows.of("any_loss") & np.isnan(counters) & rows.of("whole_epochs") & ~ticks
-        if len(latest := (ticks | summaries).nonzero()[0][-1:]):
-            is_last = rows.counter(Counter.EPOCH)[latest] == rows.counter(Counter.EPOCHS)[latest]
-            self._summed_up = bool((summaries[latest] & is_last)[0]) and not counted
-        if not ticks.any():
-            self._axis = "epoch" if math.isnan(self._step) and summaries.any() else self._axis
-            return
-        last = ticks.nonzero()[0][-1]
-        self._step = float(now[last])
-        if counted:
-            self._axis = "epoch" if self._step == printed[last] and rows.of("whole_epochs")[last] else "report"
-            return
-        reports = lines.counters
-        gaps = np.diff(reports, prepend=self._counter)
-        self._stride = _last(np.where(gaps > 0, gaps, np.nan), self._stride)
-        self._counter, self._total = float(reports[-1]), _last(lines.totals, self._total)
-        self._lowest_counter = min(self._lowest_counter, float(reports.min()))
-        self._is_bar = bool(rows.of("bar")[last])
-        self._axis = "step"
-        self._in_epochs = not (rows.of("is_global")[last] or math.isnan(epochs[last]))
+    def restart(self) -> None:
+        """The next launch or stage may have another total, or none."""
+        self._total, self._stride, self._counter, self._lowest_counter = _NAN, _NAN, _NAN, math.inf
 
-    @property
-    def _per_epoch(self) -> bool:
-        """Whether the total is, or may yet prove to be, that of one epoch."""
-        return self._local or (self._in_epochs and not self._continues)
+    def update(self, lines: StepLines, run_steps: Floats, unwrapping: Epochs, counted: bool) -> None:
+        """`lines` are those that were not late."""
+        printed = lines.printed
+        self._local, self._continues = unwrapping.local, unwrapping.continues
+        self._follow_bars(printed)
+        self._follow_epochs(lines, counted)
+        if unwrapping.local and unwrapping.first_epoch < self._lowest_epoch:
+            self._lowest_epoch = unwrapping.first_epoch
+        if not len(lines):
+            return
+        last = lines.at[-1]
+        self._step = run_steps.item(last)
+        if counted:
+            self._axis = "epoch" if self._step == printed.epochs[last] else "report"
+            return
+        gaps = np.diff(lines.counters, prepend=self._counter)
+        self._stride = last_known(gaps[gaps > 0], self._stride)
+        self._counter, self._total = lines.counters.item(-1), last_known(lines.totals, self._total)
+        self._lowest_counter = min(self._lowest_counter, float(lines.counters.min()))
+        self._axis, self._is_bar = "step", bool(printed.rows.of("bar")[last])
+        self._in_epochs = not (printed.rows.of("is_global")[last] or math.isnan(printed.epochs[last]))
+
+    def _follow_bars(self, printed: Printed) -> None:
+        rows = printed.rows
+        is_plain = rows.of("bar") & ~rows.of("nested") & ~rows.of("validation") & (printed.totals > 0)
+        if is_plain.any():
+            last = is_plain.nonzero()[0][-1]
+            is_training = is_training_bar(rows[last : last + 1]).item()
+            self._bar = (printed.counters.item(last), printed.totals.item(last)) if is_training else (_NAN, _NAN)
+
+    def _follow_epochs(self, lines: StepLines, counted: bool) -> None:
+        printed, rows = lines.printed, lines.printed.rows
+        is_whole, own, totals = rows.of("whole_epochs"), printed.own_epochs, rows.counter(Counter.EPOCHS)
+        self._epochs = last_known(totals, self._epochs)
+        self._lowest_epoch = float(np.fmin.reduce(printed.epochs, initial=self._lowest_epoch))
+        fractions = np.where(is_whole | (rows.of("validation") & ~printed.is_report), np.nan, own)
+        self._epoch = last_known(
+            np.where(lines.mask & ~np.isnan(printed.epochs), printed.epochs, fractions), self._epoch
+        )
+        is_summary = rows.that(has_any_loss) & np.isnan(printed.counters) & is_whole & ~lines.mask
+        if len(latest := (lines.mask | is_summary).nonzero()[0][-1:]):
+            self._summed_up = bool((is_summary[latest] & (own[latest] == totals[latest])).item()) and not counted
 
     def facts(self, settings: Mapping[str, Any]) -> Facts:
         declared = float(settings.get("total_steps", _NAN))
         epochs = self._epochs if self._epochs > 0 else float(settings.get("total_epochs", _NAN))
-        epochs += self._lowest_epoch == 0 and self._epoch == epochs  # "Epoch 0/24" to "Epoch 24/24"
-        epochs_before = self._epoch - (self._lowest_epoch > 0)
-        step, total = self._step, declared
-        if math.isnan(step):
-            step, total = self._bar[0], self._bar[1] if math.isnan(declared) else declared
-            done = (
-                min(step / total, 1 if total == declared else _NOT_SURELY_DONE)
-                if total > 0 and total == self._bar[1]
-                else _NAN
-            )
-            step = step if done >= 0 else _NAN
-        elif self._axis in ("epoch", "report"):
-            done = (
-                (epochs_before + (self._axis == "epoch")) / epochs
-                if self._lowest_epoch < math.inf
-                else self._epoch / epochs
-            )
-            total = declared if self._axis == "report" else epochs
-        elif self._per_epoch and self._total != declared:
-            stride = 0 if self._is_bar else self._counter if math.isnan(self._stride) else self._stride
-            ended = self._counter + stride > self._total or self._counter >= self._total
-            done = (epochs_before + (1 if ended else self._counter / self._total if self._total else _NAN)) / epochs
-            total = epochs * self._total if math.isnan(declared) else declared
+        if self._lowest_epoch == 0 and self._epoch == epochs:  # "Epoch 0/24" to "Epoch 24/24"
+            epochs += 1
+        if math.isnan(self._step):
+            step, total, done = self._by_bar(declared)
+        elif self._axis != "step":
+            step, total, done = self._by_epochs(declared, epochs)
+        elif (self._local or (self._in_epochs and not self._continues)) and self._total != declared:
+            step, total, done = self._by_batches(declared, epochs)
         else:
-            known = (self._total, declared, self._bar[1] if math.isnan(self._epoch) and self._bar[1] >= step else _NAN)
-            total = next((total for total in known if total > 0), _NAN)
-            from_zero = self._lowest_counter == 0 and not self._is_bar and step == total - 1
-            done = (step + from_zero) / total if step <= total else _NAN
-            done = done if total in (self._total, declared) else min(done, _NOT_SURELY_DONE)
+            step, total, done = self._by_steps(declared)
         return Facts(
             axis="batch" if self._axis == "step" and self._local else self._axis,
             step=_whole(step),
             total_steps=_whole(total),
             epoch=self._epoch if math.isfinite(self._epoch) else None,
-            total_epochs=_whole(epochs) if epochs < 1e7 else None,  # Trainer says sys.maxsize for "no limit"
+            total_epochs=_whole(epochs) if epochs < _NO_LIMIT else None,
             progress=1 if self._summed_up else done if 0 <= done <= 1 else None,
             save_every=settings.get("save_every"),
             warmup_steps=settings.get("warmup_steps"),
             output_dir=settings.get("output_dir"),
         )
+
+    @property
+    def _epochs_before(self) -> float:
+        """How many came before the present one."""
+        return self._epoch - 1 if self._lowest_epoch > 0 else self._epoch
+
+    def _by_bar(self, declared: float) -> _Extent:
+        """No loss yet, or none in this file."""
+        step, total = self._bar
+        if declared == total:
+            return _Extent(step, total, min(step / total, 1))
+        if math.isnan(declared):
+            return _Extent(step, total, min(step / total, _NOT_SURELY_DONE))
+        return _Extent(_NAN, declared, _NAN)
+
+    def _by_epochs(self, declared: float, epochs: float) -> _Extent:
+        """The reports are counted."""
+        if self._axis == "epoch":
+            return _Extent(self._step, epochs, (self._epochs_before + 1) / epochs)
+        is_fractional = self._lowest_epoch == math.inf
+        return _Extent(self._step, declared, (self._epoch if is_fractional else self._epochs_before) / epochs)
+
+    def _by_batches(self, declared: float, epochs: float) -> _Extent:
+        """The counter's total is, or may yet prove to be, that of one epoch."""
+        stride = 0 if self._is_bar else self._counter if math.isnan(self._stride) else self._stride
+        ended = self._counter + stride > self._total or self._counter >= self._total
+        share = 1 if ended else self._counter / self._total
+        # A declared limit is not the total if the epochs run out long before it, or if the run has gone past it.
+        total = epochs * self._total
+        total = total if math.isnan(declared) or total < declared / 2 or self._step > declared else declared
+        return _Extent(self._step, total, (self._epochs_before + share) / epochs)
+
+    def _by_steps(self, declared: float) -> _Extent:
+        step = self._step
+        of_bar = self._bar[1] if math.isnan(self._epoch) and self._bar[1] >= step else _NAN
+        total = next((total for total in (self._total, declared, of_bar) if total > 0), _NAN)
+        is_last_from_zero = self._lowest_counter == 0 and not self._is_bar and step == total - 1
+        done = 1 if is_last_from_zero else step / total
+        if total not in (self._total, declared):
+            return _Extent(step, total, min(done, _NOT_SURELY_DONE))
+        is_outrun = total != self._total and step > 1.1 * total  # some trainers do run a few steps past their limit
+        return _Extent(step, _NAN if is_outrun else total, done)

@@ -1,82 +1,210 @@
-"""Tell a restart, where the step goes back and stays back, from a line that is merely late."""
+"""Tell a restart from a line that is merely late, or printed twice.
+
+A line is dropped as late only on evidence: it carries another rank's label or an older timestamp, or the run goes on
+at once from where it was.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Floats
+from ...series import Event, Floats
+from ..catalogue import Flags
 from ..rows import carry, shifted
+from .epochs import differ_in_length
 from .forking import Forkable
-from .step_rows import StepLines
+from .loss_trend import LossTrend
+from .step_rows import DAY, StepLines
 
 # Ranks and second writers trail by a report or two, and then the newest step comes again.
-_REPORTS_TO_STAY_BACK = 3
+_STEPS_TO_STAY_BACK, _STEPS_TO_STAY_BACK_ALONE = 3, 2
+_LONGEST_LAG = 900  # seconds by which a node's output may arrive late; a relaunch rarely falls in so short a window
+_MOST_FALSE_STARTS = 64  # more lines than this at the first step are ranks, or reports within an epoch
+_YOUNG = 3  # step lines; until then, a slow rank may still be telling of the resume that opened the segment
 
 
 class Fall(NamedTuple):
-    """A row at which the step goes back."""
+    """A row that opens a new segment, or may yet prove to."""
 
     row: int
-    is_restart: bool  # False while it is too early to tell
+    is_certain: bool
+
+
+class _Context(NamedTuple):
+    """For each of some step lines, how things stood before it."""
+
+    lines: StepLines
+    steps: Floats
+    highest: Floats
+    is_shared: Flags  # several writers have shown themselves
+    final: bool
 
 
 @dataclass
 class Restarts(Forkable):
-    high: float = -math.inf
-    launched: bool = False  # since the step last advanced
-    crashed: bool = False
+    """Follows the steps of one segment, and finds the line at which the next begins."""
+
+    launched: bool = False  # since the latest step line
+    trend: LossTrend = field(default_factory=LossTrend)
+    _crashed: bool = False  # since the step last advanced
+    _resumed: bool = False
+    _count: int = 0
+    _first: float = math.nan
     _last: float = -math.inf
-    _leader: float = math.nan  # the rank that reached `high`; other ranks may trail by a whole buffer
+    _total: float = math.nan
+    _last_epoch: float = math.nan
+    _highest: float = -math.inf
+    _leader: float = math.nan  # the rank that reached the highest step; others may trail by a whole buffer
+    _leader_time: float = math.nan
+    _leader_reading: float = math.nan
+    _is_shared: bool = False
+    _openings: float = math.inf  # Printed.after_opening of the latest step line
 
-    def find(self, lines: StepLines, steps: Floats, at_once: bool, final: bool) -> Fall | None:
-        found = len(steps) and self._find(steps, lines.ranks, bool(lines.on_bar[0]), at_once, final)
-        return Fall(int(lines.at[found[0]]), found[1]) if found else None
+    def note(self, event: Event) -> None:
+        """Take note of a launch, a resume, a failure or a closing message."""
+        if event.kind == "resume":
+            # A best checkpoint may be loaded for an evaluation. Only the word, or a new process, makes it a resume.
+            self._resumed |= self._count >= _YOUNG and ("resum" in event.text.lower() or self._crashed)
+        elif event.kind == "launch":
+            self._resumed |= self._count >= _YOUNG and (self._crashed or event.fatal)
+            self.launched = True
+        else:
+            self._crashed = True
 
-    def _find(self, steps: Floats, ranks: Floats, bar: bool, at_once: bool, final: bool) -> tuple[int, bool] | None:
-        """The first of these steps that is a restart (True) or may yet prove to be one (False)."""
-        before = shifted(steps, self._last)
-        if self.launched and (steps[0] < self.high or (steps[0] == self.high and not bar)):
-            return 0, True
-        if self.crashed and steps[moved := int((steps != self.high).argmax())] < self.high:
-            return moved, True
-        if steps[0] >= self.high and (steps >= before).all():
+    def find(self, lines: StepLines, steps: Floats, counts_epochs: bool, final: bool) -> Fall | None:
+        """The first of these lines that is a restart or may be one. `counts_epochs` says that the steps are epochs."""
+        if not len(lines):
             return None
-        highs = np.maximum.accumulate(shifted(steps, self.high).clip(self.high))
-        leaders = carry(steps > highs, ranks, self._leader)
-        suspects = (steps < highs) & ((ranks == leaders) | (np.isnan(ranks) & (steps < before)))
-        ranks = np.nan_to_num(ranks, nan=-1)
-        for row in suspects.nonzero()[0].tolist():
-            if at_once:
-                return row, True
-            reports = {float(steps[row])}
-            for later in range(row + 1, len(steps)):
-                if steps[later] > highs[row]:
-                    break
-                if ranks[later] == ranks[row]:
-                    if not steps[row] <= steps[later] < highs[row]:
-                        break
-                    reports.add(float(steps[later]))
-                    if len(reports) == _REPORTS_TO_STAY_BACK:
-                        return row, True
-            else:
-                if not final:
-                    return row, False
-                if len(reports) > 1:
-                    return row, True
-        return None
+        before = shifted(steps, self._last)
+        highest = np.maximum.accumulate(shifted(steps, self._highest).clip(self._highest))
+        context = _Context(lines, steps, highest, shifted(self._sharing(lines, steps), self._is_shared) > 0, final)
+        verdicts = [self._after_event(context), self._after_opening(context), self._false_start(context)]
+        if (steps < highest).any():
+            verdicts.append(self._going_back(context, before, counts_epochs))
+        # Of two verdicts on one line, a certain one comes first.
+        line, is_certain = min(filter(None, verdicts), key=lambda v: (v[0], not v[1]), default=(None, False))
+        return None if line is None else Fall(int(lines.at[line]), is_certain)
 
     def advance(self, lines: StepLines, steps: Floats) -> Floats:
-        """The highest step so far at each of these."""
-        if not len(steps):
+        """Move past these lines. Returns the highest step so far at each."""
+        if not len(lines):
             return steps
-        highs = np.maximum.accumulate(steps.clip(self.high))
-        if highs[-1] > self.high:
-            self._leader = float(lines.ranks[steps.argmax()])
-        self.launched = False
-        self.crashed &= bool(highs[-1] == self.high)
-        self.high, self._last = float(highs[-1]), float(steps[-1])
-        return highs
+        highest = np.maximum.accumulate(steps.clip(self._highest))
+        self._is_shared = bool(self._sharing(lines, steps)[-1])
+        if highest[-1] > self._highest:
+            top = int(steps.argmax())
+            self._leader, self._leader_reading = lines.ranks.item(top), lines.readings.item(top)
+            self._leader_time = math.nan if math.isnan(self._leader) else lines.times.item(top)
+            self._crashed = False
+        self._total = lines.totals.item(-1)
+        self._first = self._first if self._count else steps.item(0)
+        self._highest, self._last, self._last_epoch = highest.item(-1), steps.item(-1), lines.epochs.item(-1)
+        self._count, self._openings = self._count + len(lines), lines.printed.after_opening.item(lines.at[-1])
+        self.trend, self.launched, self._resumed = self.trend.after(lines.losses), False, False
+        return highest
+
+    def _sharing(self, lines: StepLines, steps: Floats) -> Flags:
+        """Whether, by each line, a step has been printed twice in a row."""
+        return np.maximum.accumulate(steps == shifted(steps, self._last)) | self._is_shared
+
+    def _is_late(self, context: _Context) -> Flags:
+        """The lines that another rank printed, or that were printed before the newest one."""
+        lines, advances = context.lines, context.steps > context.highest
+        labelled = ~np.isnan(lines.ranks)
+        if not labelled.any():
+            return labelled
+        leaders = carry(advances, lines.ranks, self._leader)
+        lag = (carry(advances, lines.times, self._leader_time) - lines.times) % DAY
+        return labelled & ((lines.ranks != leaders) | ((lag > 0) & (lag < _LONGEST_LAG)))
+
+    def _after_event(self, context: _Context) -> tuple[int, bool] | None:
+        """After a launch or a crash one step back is enough, and after a resume the step need not go back at all."""
+        if not (self.launched or self._crashed or self._resumed):
+            return None
+        steps, is_late = context.steps, self._is_late(context)
+        goes_back = steps[0] < self._highest or (steps[0] == self._highest and not context.lines.on_bar[0])
+        if (self.launched and goes_back and not is_late[0]) or (self._resumed and steps[0] > self._highest):
+            return 0, True
+        moved = int(((steps != self._highest) & ~is_late).argmax())
+        if (self._crashed or self._resumed) and steps[moved] < self._highest and not is_late[moved]:
+            return moved, True
+        return None
+
+    def _after_opening(self, context: _Context) -> tuple[int, bool] | None:
+        """The log's opening lines again, a fold's title, or an epoch that goes back while the step runs on.
+
+        Each of those also happens within a run, so the loss must jump too, or the only step so far come again.
+        """
+        lines, steps = context.lines, context.steps
+        openings = lines.printed.after_opening[lines.at]
+        reopened = openings > shifted(openings, self._openings)
+        rewound = (lines.epochs < shifted(lines.epochs, self._last_epoch)) & (steps > context.highest)
+        trend, read = self.trend, 0
+        for line in (reopened | rewound).nonzero()[0].tolist():
+            trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
+            if not reopened[line]:
+                is_restart = trend.is_back_at_start(loss)
+            elif self._count + line == 1 and lines.numbered and not lines.on_bar[line]:
+                is_restart = steps[line] <= context.highest[line] and not self._is_late(context)[line]
+            else:
+                is_restart = trend.is_a_jump(loss)
+            if is_restart:
+                return line, True
+        return None
+
+    def _false_start(self, context: _Context) -> tuple[int, bool] | None:
+        """The first step is printed again with another loss, but the steps after it only once."""
+        lines, steps, second = context.lines, context.steps, 1 - self._count
+        if not (0 <= second < len(lines) and lines.numbered and steps[second] == context.highest[second]):
+            return None
+        first_loss = self.trend.after(lines.losses[:second]).first
+        first_reading = lines.readings[0] if second else self._leader_reading
+        is_alike = lines.readings[second] == first_reading and not lines.on_bar[second]
+        if not (is_alike and abs(lines.losses[second] - first_loss) > 0) or self._is_late(context)[second]:
+            return None
+        ahead = steps[second : second + _MOST_FALSE_STARTS]
+        moves = (ahead[:-1] != ahead[0]).nonzero()[0]
+        if len(moves):
+            return (second, True) if ahead[moves[0] + 1] != ahead[moves[0]] else None
+        return None if context.final or len(ahead) == _MOST_FALSE_STARTS else (second, False)
+
+    def _going_back(self, context: _Context, before: Floats, counts_epochs: bool) -> tuple[int, bool] | None:
+        lines, steps, highest = context.lines, context.steps, context.highest
+        suspects = (steps < highest) & ~self._is_late(context) & ((steps < before) | ~np.isnan(lines.ranks))
+        first = self._first if self._count else steps[0]
+        # A summary such as "best: epoch 3, loss 0.2" is worded differently from the run's reports.
+        is_usual = lines.readings == carry(steps > highest, lines.readings, self._leader_reading)
+        for line in suspects.nonzero()[0].tolist():
+            from_the_top = steps[line] == first and (counts_epochs or not context.is_shared[line])
+            names_epoch = counts_epochs and not math.isnan(lines.printed.own_epochs[lines.at[line]])
+            is_resized = differ_in_length(lines.totals[line], lines.totals[line - 1] if line else self._total)
+            if is_resized or (is_usual[line] and (from_the_top or names_epoch)):
+                return line, True
+            stays_back = _stays_back(context, line)
+            if stays_back is not False:
+                return line, bool(stays_back)
+        return None
+
+
+def _stays_back(context: _Context, line: int) -> bool | None:
+    """Whether the writer of this line goes on from it, and not from the highest step. None if it is too early."""
+    steps, ranks, highest = context.steps, context.lines.ranks, context.highest[line]
+    is_shared = context.is_shared[line]
+    needed = _STEPS_TO_STAY_BACK if is_shared else _STEPS_TO_STAY_BACK_ALONE
+    seen = {steps.item(line)}
+    for later in range(line + 1, len(steps)):
+        if steps[later] > highest:
+            return False
+        if abs(ranks[later] - ranks[line]) > 0:
+            continue
+        # Where several write, the highest step may come again from the one that was ahead.
+        if steps[later] < steps[line] or (is_shared and steps[later] == highest):
+            return False
+        seen.add(steps.item(later))
+        if len(seen) == needed:
+            return True
+    return len(seen) > 1 if context.final else None

@@ -2,68 +2,192 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
 from ...series import Floats, Ints
 from ..catalogue import Flags
-from ..plan import Counter
-from ..rows import LAST_STEP, Rows, carry
+from ..plan import Counter, Reading
+from ..rows import LAST_STEP, Rows, carry, shifted
+from .forking import Forkable
+
+DAY = 86_400
 
 
-class Printed(NamedTuple):
+def time_of_day(rows: Rows) -> Floats:
+    """Of each row, in seconds; NaN where it has no timestamp."""
+    hours, minutes, seconds = (rows.counter(c).clip(0, DAY) for c in (Counter.HOUR, Counter.MINUTE, Counter.SECOND))
+    return 3600 * hours + 60 * minutes + seconds + np.nan_to_num(rows.counter(Counter.MILLISECOND)) / 1000
+
+
+def last_known(values: Floats, otherwise: float) -> float:
+    """The last finite value."""
+    if len(values) and np.isfinite(values[-1]):
+        return float(values[-1])
+    known = values[np.isfinite(values)]
+    return float(known[-1]) if len(known) else otherwise
+
+
+@dataclass(frozen=True)
+class Printed:
     """Some rows, and what each says of its place in the run. NaN stands for what it does not say."""
 
     rows: Rows
-    has_loss: Flags  # it holds the loss; in a log with none, the metrics that stand in for it
+    is_report: Flags  # it holds the loss; in a log with none, the metrics that stand in for it
+    losses: Floats
     counters: Floats
     totals: Floats
-    epochs: Floats  # the latest whole epoch that a training line has named
-
-    @staticmethod
-    def read(rows: Rows, has_loss: Flags, epoch_before: float) -> Printed:
-        counters, epochs = rows.counter(Counter.STEP), rows.counter(Counter.EPOCH)
-        names_epoch = rows.of("whole_epochs") & ~rows.of("validation") & ~np.isnan(epochs)
-        counters = np.where(counters < LAST_STEP, counters, np.nan)
-        return Printed(rows, has_loss, counters, rows.counter(Counter.TOTAL), carry(names_epoch, epochs, epoch_before))
+    own_epochs: Floats  # whole or not, on the row itself
+    epochs: Floats  # the latest whole epoch that a line has named
+    ranks: Floats
+    after_opening: Floats  # how many lines like those at the start of a launch have come up to it
 
     def head(self, count: int) -> Printed:
-        return Printed(self.rows[:count], *(column[:count] for column in self[1:]))
+        return Printed(*(getattr(self, column.name)[:count] for column in fields(self)))
 
 
-class StepLines(NamedTuple):
+def _is_banner(reading: Reading) -> bool:
+    return reading.banner
+
+
+def opening_lines(rows: Rows) -> Flags:
+    """Those that a launch or a fold opens with. They are weak evidence, as some also come within a run."""
+    is_opening = rows.that(_is_banner)
+    is_opening[[row for row, (event, *_) in rows.noticed() if event and event.kind == "startup"]] = True
+    return is_opening
+
+
+def _is_rounded(reading: Reading) -> bool:
+    return reading.step_rounding > 0
+
+
+@dataclass
+class Reader(Forkable):
+    """Reads the counters of rows, with what carries over from the rows before."""
+
+    _epoch: float = math.nan
+    _training_names_epochs: bool = False
+    _openings: float = 0
+    _counter: float = math.nan  # of the latest report
+    _rounded: float = math.nan  # and as it was printed
+    _stride: float = math.nan  # between the last two reports whose counters were exact
+
+    def read(self, rows: Rows, is_report: Flags, losses: Floats, has_labels: bool) -> Printed:
+        """Changes no state. `has_labels` is False where the number that could be a rank's label is the step."""
+        counters, own_epochs = rows.counter(Counter.STEP), rows.counter(Counter.EPOCH)
+        counters[~(counters < LAST_STEP)] = np.nan
+        if len(rounded := (is_report & rows.that(_is_rounded)).nonzero()[0]):
+            counters[rounded] = self._unround(rows, counters, is_report, rounded)
+        # Validation lines may count epochs of their own, so they are believed only while no others name any.
+        names_epoch = rows.of("whole_epochs") & ~np.isnan(own_epochs)
+        by_training = names_epoch & (is_report | ~rows.of("validation"))
+        names_epoch &= by_training | ~(np.maximum.accumulate(by_training) | self._training_names_epochs)
+        return Printed(
+            rows,
+            is_report,
+            losses,
+            counters,
+            totals=rows.counter(Counter.TOTAL),
+            own_epochs=own_epochs,
+            epochs=carry(names_epoch, own_epochs, self._epoch),
+            ranks=rows.counter(Counter.RANK) if has_labels else np.full(len(rows), np.nan),
+            after_opening=opening_lines(rows).cumsum() + self._openings,
+        )
+
+    def advance(self, printed: Printed) -> None:
+        rows, is_report = printed.rows, printed.is_report
+        self._epoch, self._openings = printed.epochs.item(-1), printed.after_opening.item(-1)
+        if not self._training_names_epochs:
+            self._training_names_epochs = bool((rows.of("whole_epochs") & (is_report | ~rows.of("validation"))).any())
+        if len(at := is_report.nonzero()[0]):
+            self._stride = self._exact_stride(rows, printed.counters, is_report)
+            self._counter = printed.counters.item(at[-1])
+            self._rounded = rows[at[-1] : at[-1] + 1].counter(Counter.STEP).item()
+
+    def _exact_stride(self, rows: Rows, counters: Floats, is_report: Flags) -> float:
+        """The first gap between two reports, if their counters were exact."""
+        if not math.isnan(self._stride):
+            return self._stride
+        at = is_report.nonzero()[0][: 2 if math.isnan(self._counter) else 1]
+        gap = counters.item(at[-1]) - (counters.item(at[0]) if len(at) > 1 else self._counter)
+        return gap if math.isnan(gap) or not rows.that(_is_rounded)[at[-1]] else 0
+
+    def _unround(self, rows: Rows, counters: Floats, is_report: Flags, at: Ints) -> Floats:
+        """Several reports in a row may say "2K". They go to the multiples of the stride that round to that."""
+        printed = counters[at]
+        unit = np.array([reading.step_rounding for reading in rows.catalogue.readings]).take(rows.readings[at])
+        stride = self._exact_stride(rows, counters, is_report)
+        if stride > 0:
+            firsts = np.ceil(np.maximum(printed - unit / 2, unit) / stride) * stride  # smaller steps are not rounded
+        else:
+            firsts, stride = printed, 1
+        order = np.arange(len(at))
+        is_first = printed != shifted(printed, self._rounded)
+        starts = carry(is_first, firsts - stride * order, self._counter + stride)
+        return np.minimum(starts + stride * order, printed + unit / 2)
+
+
+@dataclass(frozen=True)
+class StepLines:
     """The rows that tell which step the run is at. Each array has one entry for each of those rows."""
 
+    printed: Printed
     at: Ints  # where they are among all the rows
     counters: Floats
     totals: Floats
-    epochs: Floats
-    ranks: Floats
     on_bar: Flags
+    numbered: bool = True  # the counters are steps or whole epochs, and no placeholders or fractions
 
     @staticmethod
     def among(printed: Printed, chosen: Flags) -> StepLines:
-        at, rows = chosen.nonzero()[0], printed.rows
-        columns = printed.counters, printed.totals, printed.epochs, rows.counter(Counter.RANK), rows.of("bar")
-        return StepLines(at, *(column[at] for column in columns))
+        at = chosen.nonzero()[0]
+        return StepLines(printed, at, printed.counters[at], printed.totals[at], printed.rows.of("bar")[at])
+
+    def __len__(self) -> int:
+        return len(self.at)
 
     def select(self, which: slice | Flags) -> StepLines:
-        return StepLines(*(column[which] for column in self))
+        columns = {name: getattr(self, name)[which] for name in ("at", "counters", "totals", "on_bar")}
+        return replace(self, **columns)
 
-    def mask(self, size: int) -> Flags:
-        """Which of `size` rows they are."""
-        flags = np.zeros(size, bool)
+    @cached_property
+    def epochs(self) -> Floats:
+        return self.printed.epochs[self.at]
+
+    @cached_property
+    def ranks(self) -> Floats:
+        return self.printed.ranks[self.at]
+
+    @cached_property
+    def losses(self) -> Floats:
+        return self.printed.losses[self.at]
+
+    @cached_property
+    def readings(self) -> Ints:
+        return self.printed.rows.readings[self.at]
+
+    @cached_property
+    def times(self) -> Floats:
+        return time_of_day(self.printed.rows)[self.at]
+
+    @cached_property
+    def mask(self) -> Flags:
+        """Which of all the rows they are."""
+        flags = np.zeros(len(self.printed.rows), bool)
         flags[self.at] = True
         return flags
 
-    def carried(self, values: Floats | Flags, size: int, before: float) -> Floats:
-        """For each of `size` rows, the value of the latest step line."""
-        if len(self.at) == size:
+    def carried(self, values: Floats | Flags, before: float) -> Floats:
+        """For each of all the rows, the value of the latest step line."""
+        if len(self) == len(self.mask):
             return values.astype(np.float64, copy=False)
-        return np.concatenate([[before], values]).repeat(np.diff(self.at, prepend=0, append=size))
+        spread = np.zeros(len(self.mask))
+        spread[self.at] = values
+        return carry(self.mask, spread, before)
 
 
 @dataclass(frozen=True)
@@ -74,9 +198,10 @@ class Placed:
     steps: Floats  # NaN before the run's first step
     run_steps: Floats  # the step that the run had reached when the row was printed
     is_step_line: Flags
+    is_report: Flags
     borrowed: Flags  # its step is the run's, as it has none of its own
-    repeated: Flags  # another rank has already reported it
-    has_loss: Flags
+    repeated: Flags  # there is evidence that it has been reported already, by another rank or as a copy
+    another: Flags  # a further report of the step before, with no such evidence
     under_bar: Flags  # its metrics take their step from a bar, which may lag behind them or run ahead
     counted: Flags  # the log prints no step, so its reports or epochs are counted
 

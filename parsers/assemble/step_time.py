@@ -11,15 +11,16 @@ from ...series import Points
 from ..plan import Counter
 from ..rows import carry, shifted
 from .forking import Forkable
-from .step_rows import Placed
+from .step_rows import DAY, Placed, time_of_day
 
-_DAY = 86_400
 # Timestamps are often in whole seconds. Over this long an interval, that is an error of a tenth at most.
 _SHORTEST_INTERVAL = 10
 
 
 @dataclass
 class DerivedStepTime(Forkable):
+    """Gives a step time to each report, where a bar or the timestamps allow."""
+
     _bar_pace: float = math.nan
     _step: float = math.nan
     _sample: tuple[float, float] = (math.nan, math.nan)  # the step and time of day that the next interval starts from
@@ -32,10 +33,12 @@ class DerivedStepTime(Forkable):
         with np.errstate(divide="ignore", over="ignore"):
             paces = np.fmin(rows.counter(Counter.PACE), 1 / rows.counter(Counter.RATE))
         timed = np.isfinite(paces) & ~rows.of("validation") & ~rows.of("nested")
-        paces = carry(timed, paces, self._bar_pace)
+        # A full bar that does not give the steps has timed something that is over, such as loading the data.
+        is_over = (rows.counter(Counter.STEP) >= rows.counter(Counter.TOTAL)) & rows.of("bar") & ~placed.is_step_line
+        paces = carry(timed, np.where(is_over, np.nan, paces), self._bar_pace)
         self._bar_pace = float(paces[-1])
 
-        reports = (placed.has_loss & ~placed.repeated & ~np.isnan(placed.steps)).nonzero()[0]
+        reports = (placed.is_report & ~placed.repeated & ~np.isnan(placed.steps)).nonzero()[0]
         steps = placed.steps[reports]
         advances = ~(steps <= np.fmax.accumulate(shifted(steps, self._step)))
         reports, steps = reports[advances], steps[advances]
@@ -44,15 +47,13 @@ class DerivedStepTime(Forkable):
         self._step = float(steps[-1])
         values = paces[reports]
 
-        parts = (Counter.HOUR, 3600), (Counter.MINUTE, 60), (Counter.SECOND, 1)
-        times = sum(rows.counter(part)[reports].clip(0, _DAY) * seconds for part, seconds in parts)
-        times = times + np.nan_to_num(rows.counter(Counter.MILLISECOND)[reports]) / 1000
+        times = time_of_day(rows)[reports]
         stamped = (np.isnan(values) & np.isfinite(times)).nonzero()[0]
         periods = times[stamped] // _SHORTEST_INTERVAL
         if len(samples := stamped[periods != shifted(periods, self._sample[1] // _SHORTEST_INTERVAL)]):
-            elapsed = (times[samples] - shifted(times[samples], self._sample[1])) % _DAY
+            elapsed = (times[samples] - shifted(times[samples], self._sample[1])) % DAY
             # More than half a day is a clock that was set back, or ranks in different time zones.
-            values[samples] = np.where(elapsed < _DAY / 2, elapsed, np.nan) / (
+            values[samples] = np.where(elapsed < DAY / 2, elapsed, np.nan) / (
                 steps[samples] - shifted(steps[samples], self._sample[0])
             )
             self._sample = float(steps[samples[-1]]), float(times[samples[-1]])

@@ -1,39 +1,43 @@
 """Give every row its step.
 
-A few rows tell which step the run is at: the step lines. They are the lines with the loss or, if those print no step,
-the bar or header above them. Their counters are laid end to end across epochs and checked for restarts, and the rows
-between them take the step of the latest.
+A few rows tell which step the run is at: the step lines. They are the reports (the lines with the loss) or, if those
+print no step, the bar or header above them. Their counters are laid end to end across epochs and checked for restarts,
+and the rows between them take the step of the latest.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ...series import Event, Floats
 from ..catalogue import Flags
-from ..plan import BAR_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, StepCounter
-from ..rows import LAST_STEP, Rows, carry, shifted
-from .canonical import Owners
+from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading
+from ..rows import LAST_STEP, Rows, shifted
+from .canonical import Choice
 from .epochs import Epochs
 from .forking import Forkable
 from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
-from .restarts import Restarts
-from .step_rows import Placed, Printed, StepLines
+from .restarts import Fall, Restarts
+from .step_rows import Placed, Printed, Reader, StepLines, last_known
 
 
 class _Draft(NamedTuple):
-    """The steps that some rows would have if none of them is a restart."""
+    """The steps that some step lines would have if none of them is a restart."""
 
-    printed: Printed
     lines: StepLines
-    steps: Floats  # of the step lines
-    other_loop: Flags  # rows that look like step lines, but belong to a loop of another length
-    epochs: Epochs  # the state after these rows
+    steps: Floats
+    epochs: Epochs  # the state after them
+
+
+def _counts_batches(reading: Reading) -> bool:
+    """Its counter is that of one pass over the data. "Steps: 66" beside an epoch is the epoch's length."""
+    name = reading.counter.name
+    return name in (BAR_COUNTER.name, BATCH_COUNTER.name) or (name == "steps" and reading.whole_epochs)
 
 
 @dataclass
@@ -42,113 +46,145 @@ class Clock(Forkable):
 
     segment: int = 0
     position: Position = field(default_factory=Position)
-    _counter: StepCounter = NO_COUNTER  # that of the lines with the loss
+    _choice: Choice = field(default_factory=Choice)
+    _reader: Reader = field(default_factory=Reader)
     _epochs: Epochs = field(default_factory=Epochs)
     _restarts: Restarts = field(default_factory=Restarts)
     _stepless: Stepless = field(default_factory=Stepless)
     _step: float = math.nan
-    _epoch: float = math.nan
     _late: bool = False  # the latest step line was behind the run
     _unwrapped: bool = False  # its step differed from its counter, as earlier epochs were added
+    _report: tuple[float, float, float] = (math.nan, math.nan, math.nan)  # the latest one's step, loss and reading
+    _rank: float = math.nan  # the first label
+    _has_ranks: bool = False  # and another has been seen
+
+    @property
+    def launched(self) -> bool:
+        return self._restarts.launched
 
     def note(self, event: Event) -> None:
-        """Take note of a launch, a failure or a closing message."""
+        """Take note of a launch, a resume, a failure or a closing message."""
         if event.kind in ("launch", "finished"):
             self._stepless.forget()
-        self._restarts.launched |= event.kind == "launch"
-        self._restarts.crashed |= event.kind != "launch"
+        self._restarts.note(event)
 
-    def place(self, rows: Rows, owners: Owners, final: bool) -> Placed | None:
-        """Place as many of `rows` as belong to one segment. None means that it is too early to tell."""
-        if owners.counter != self._counter:
-            self._counter, self._epochs, self._restarts = owners.counter, Epochs(), Restarts()
-            self._stepless.forget()
-        printed = Printed.read(rows, self._loss_rows(rows, owners), self._epoch)
-        if not (self._has_counter or self._stepless.source) and printed.has_loss.any():
-            # Where the steps come from is decided at the first loss, by what is above it.
-            if first_loss := int(printed.has_loss.argmax()):
-                printed = printed.head(first_loss)
-            else:
-                self._stepless.choose(rows)
+    def place(self, ahead: Rows, size: int, choice: Choice, final: bool) -> Placed | None:
+        """Place as many of the first `size` rows as belong to one segment. None means that it is too early to tell.
+
+        The rows after those are only looked at. `final` says that no more will come.
+        """
+        self._follow(choice, ahead)
+        printed = self._read(ahead[:size])
+        if not (self._has_counter or self._stepless.source) and printed.is_report.any():
+            # Where the steps come from is decided at the first report.
+            if first_report := int(printed.is_report.argmax()):
+                printed = printed.head(first_report)
+            elif not self._stepless.choose(self._read(ahead), final):
+                return None
 
         while True:
-            draft = self._draft(printed, owners)
-            # Ranks never trail one another by a fraction of an epoch that they all print alike.
-            at_once = self._stepless.source is COUNTED and self._stepless.fractional
-            fall = self._restarts.find(draft.lines, draft.steps, at_once, final)
+            draft = self._draft(printed)
+            fall = self._first_fall(draft, final or size < len(ahead))
             if fall is None:
                 return self._commit(draft)
             if fall.row > 0:
-                return self._commit(self._draft(printed.head(fall.row), owners))
-            if not fall.is_restart:
+                return self._commit(self._draft(printed.head(fall.row)))
+            if not fall.is_certain:
                 return None
+            self._epochs = self._draft(printed.head(1)).epochs  # the fall is explained, and opens no new epoch
             self._open_segment()
+            if not draft.lines.mask[0]:  # the bar is not this run's
+                self._stepless.forget()
+                if not self._stepless.choose(self._read(ahead), final):
+                    return None
 
     @property
     def _has_counter(self) -> bool:
-        return self._counter not in (NO_COUNTER, EPOCH_COUNTER)
+        return self._choice.counter not in (NO_COUNTER, EPOCH_COUNTER)
 
     @property
-    def _counts_batches(self) -> bool:
-        return self._counter in (BAR_COUNTER, BATCH_COUNTER)
+    def _is_counted(self) -> bool:
+        return not self._has_counter and self._stepless.source is COUNTED
 
-    def _training_rows(self, rows: Rows) -> Flags:
-        """The rows with training metrics that are numbered as the loss is."""
-        same_counter = rows.of("counter") == rows.catalogue.counter_ids[self._counter]
-        return same_counter & rows.of("metrics") & ~rows.of("validation")
-
-    def _loss_rows(self, rows: Rows, owners: Owners) -> Flags:
-        if loss := owners.claims.get("loss"):
-            return rows.holds(rows.catalogue.tables.claims[loss])
-        return self._training_rows(rows) & bool(self._counter)
-
-    def _draft(self, printed: Printed, owners: Owners) -> _Draft:
-        """Changes no state, as the rows may yet be cut short at a restart."""
-        other_loop = np.zeros(len(printed.rows), bool)
-        if self._has_counter:
-            lines = StepLines.among(printed, self._training_rows(printed.rows) & ~np.isnan(printed.counters))
-            if self._counts_batches and len(lines.at):
-                differs = self._of_another_length(lines)
-                other_loop, lines = lines.select(differs).mask(len(other_loop)), lines.select(~differs)
-            may_be_local = not owners.is_global
-        else:
-            lines = self._stepless.step_lines(printed)
-            may_be_local = self._stepless.source is not COUNTED and not self._stepless.fractional
-        steps, epochs = lines.counters, self._epochs.fork()
-        if may_be_local and len(steps):
-            steps = epochs.unwrap(lines, may_wrap=self._counts_batches and not self._restarts.launched)
-        return _Draft(printed, lines, steps, other_loop, epochs)
-
-    def _of_another_length(self, lines: StepLines) -> Flags:
-        """Bars like the training loop's but of another length within one epoch, such as Keras's evaluate()."""
-        before = math.nan if self._restarts.launched else self._epochs.epoch
-        opening = (lines.epochs != shifted(lines.epochs, before)) | np.isnan(shifted(lines.totals, self._epochs.total))
-        return np.abs(lines.totals - carry(opening, lines.totals, self._epochs.total)) > 0
+    def _follow(self, choice: Choice, rows: Rows) -> None:
+        """Start afresh if other lines now give the steps. A new stage is a new segment, unless its steps run on."""
+        before, self._choice = self._choice, choice
+        if (choice.counter, choice.stand_in, choice.stage) == (before.counter, before.stand_in, before.stage):
+            return
+        self._epochs, self._restarts = Epochs(), Restarts()
+        self._stepless.forget()
+        runs_on = before.counter.name == choice.counter.name and rows[:1].counter(Counter.STEP)[0] > self._step
+        if choice.stage != before.stage and not runs_on:
+            self._open_segment()
+        elif before.stand_in:
+            self._step = math.nan
 
     def _open_segment(self) -> None:
         self.segment, self._restarts, self._step = self.segment + 1, Restarts(), math.nan
+        self._report = (math.nan, math.nan, math.nan)
         self._stepless.restart()
-        self._epochs = replace(self._epochs, counter=math.nan)  # its fall is explained, and opens no new epoch
+        self.position.restart()
+
+    def _read(self, rows: Rows) -> Printed:
+        choice, tables = self._choice, rows.catalogue.tables
+        if loss := choice.candidates.get("loss"):
+            is_report, losses = rows.column(tables.candidates[loss])
+        elif choice.stand_in:
+            columns = (tables.cell["series"] == rows.catalogue.series_id(choice.stand_in)).nonzero()[0]
+            is_report, losses = rows.holds(columns.tolist()), np.full(len(rows), np.nan)
+            is_report &= rows.of("validation") == choice.only_validation
+            is_report |= self._numbered_alike(rows) & self._has_counter
+        else:
+            is_report, losses = np.zeros(len(rows), bool), np.full(len(rows), np.nan)
+        return self._reader.read(rows, is_report, losses, has_labels=choice.counter != BARE_COUNTER)
+
+    def _numbered_alike(self, rows: Rows) -> Flags:
+        """The rows with metrics that have the reports' counter, and are of their phase."""
+        same_counter = rows.of("counter") == rows.catalogue.counter_ids[self._choice.counter]
+        return same_counter & rows.of("metrics") & (rows.of("validation") == self._choice.only_validation)
+
+    def _draft(self, printed: Printed) -> _Draft:
+        """Changes no state, as the rows may yet be cut short at a restart."""
+        if self._has_counter:
+            lines = StepLines.among(printed, self._numbered_alike(printed.rows) & ~np.isnan(printed.counters))
+            may_be_local = not self._choice.is_global
+        else:
+            lines = self._stepless.step_lines(printed)
+            may_be_local = not (self._is_counted or self._stepless.fractional)
+        epochs = self._epochs.fork()
+        if may_be_local and len(lines):
+            return _Draft(lines, epochs.unwrap(lines, self._restarts.trend, self.launched), epochs)
+        return _Draft(lines, lines.counters, epochs)
+
+    def _first_fall(self, draft: _Draft, final: bool) -> Fall | None:
+        fall = self._restarts.find(draft.lines, draft.steps, self._is_counted, final)
+        row = None if self._has_counter else self._stepless.new_run(draft.lines.printed)
+        return fall if row is None or (fall and fall.row <= row) else Fall(row, is_certain=True)
 
     def _commit(self, draft: _Draft) -> Placed:
         """Move the run on, and extend the steps of the step lines to the rows between them."""
-        printed, lines = draft.printed, draft.lines
-        rows, size = printed.rows, len(printed.rows)
-        source = None if self._has_counter else self._stepless.source
+        lines, printed = draft.lines, draft.lines.printed
+        rows, source = printed.rows, None if self._has_counter else self._stepless.source
         highest = self._restarts.advance(lines, draft.steps)
         is_late = draft.steps < highest
-        after_late = lines.carried(is_late, size, self._late) > 0
-        unwrapped = lines.carried(draft.steps != lines.counters, size, self._unwrapped) > 0
-        run_steps = lines.carried(highest, size, self._step)
+        if self._is_counted:  # a stray line above may have named an old epoch
+            is_late &= ~np.isnan(printed.own_epochs[lines.at])
+        after_late = lines.carried(is_late, self._late) > 0
+        unwrapped = lines.carried(draft.steps != lines.counters, self._unwrapped) > 0
+        run_steps = lines.carried(highest, self._step)
 
-        repeated = draft.other_loop | (after_late & (printed.has_loss | rows.of("loose")))
+        repeated = after_late & (printed.is_report | rows.of("loose"))
         if source:
             repeated |= self._stepless.repeats(printed, run_steps)
-        if source is COUNTED:
-            run_steps = count(rows, printed.has_loss & ~repeated, self._step)
-        self.position.update(printed, lines.select(~is_late), run_steps, draft.epochs, counted=source is COUNTED)
-        self._epochs, self._step, self._epoch = draft.epochs, float(run_steps[-1]), float(printed.epochs[-1])
-        self._late, self._unwrapped = bool(after_late[-1]), bool(unwrapped[-1])
+        if self._is_counted:
+            epochs = np.full(len(rows), np.nan) if self._stepless.fractional else printed.epochs
+            run_steps = count(epochs, printed.is_report & ~repeated, self._step)
+        self.position.update(
+            lines.select(~is_late) if is_late.any() else lines, run_steps, draft.epochs, self._is_counted
+        )
+        self._reader.advance(printed)
+        self._epochs, self._step = draft.epochs, run_steps.item(-1)
+        self._late, self._unwrapped = after_late.item(-1), unwrapped.item(-1)
         run_steps = np.where(np.isnan(run_steps), self._stepless.watch(printed), run_steps)
 
         own_steps = self._own_steps(draft, run_steps, unwrapped)
@@ -157,30 +193,43 @@ class Clock(Forkable):
             rows,
             steps=np.where(borrowed, run_steps, own_steps),
             run_steps=run_steps,
-            is_step_line=lines.mask(size),
+            is_step_line=lines.mask,
+            is_report=printed.is_report,
             borrowed=borrowed,
             repeated=repeated,
-            has_loss=printed.has_loss,
+            another=self._further_reports(printed, own_steps, ~repeated & ~borrowed),
             under_bar=borrowed & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar),
-            counted=np.full(size, source is COUNTED),
+            counted=np.full(len(rows), self._is_counted),
         )
 
+    def _further_reports(self, printed: Printed, steps: Floats, eligible: Flags) -> Flags:
+        """Reports of the same step as the one before, with nothing to show that they are copies or other ranks'."""
+        further = np.zeros(len(steps), bool)
+        at = (printed.is_report & eligible & ~printed.rows.of("bar")).nonzero()[0]
+        if not len(at):
+            return further
+        ranks = printed.ranks[at]
+        self._rank = last_known(ranks[::-1], math.nan) if math.isnan(self._rank) else self._rank
+        has_ranks = np.maximum.accumulate(np.abs(ranks - self._rank) > 0) | self._has_ranks
+        now = steps[at], printed.losses[at], printed.rows.readings[at]
+        step, loss, reading = (column - shifted(column, last) for column, last in zip(now, self._report, strict=True))
+        further[at] = (step == 0) & (np.abs(loss) > 0) & (reading == 0) & ~has_ranks
+        self._report, self._has_ranks = (now[0].item(-1), now[1].item(-1), now[2].item(-1)), has_ranks.item(-1)
+        return further
+
     def _own_steps(self, draft: _Draft, run_steps: Floats, unwrapped: Flags) -> Floats:
-        """The step that each row itself gives, or NaN. A counter is believed if it counts what the run does."""
-        rows, counters, at = draft.printed.rows, draft.printed.counters, draft.lines.at
+        """The step that each row itself gives, or NaN. A counter is believed if it counts what the run's does."""
+        printed, at = draft.lines.printed, draft.lines.at
+        rows, counters = printed.rows, printed.counters
         validation, whole_epochs = rows.of("validation"), rows.of("whole_epochs")
-        if not (self._counter or self._stepless.source):  # only evaluations so far
-            believed = validation & ~rows.of("counts_batches")
-            by_epoch = believed & whole_epochs & np.isnan(counters)
-            counters = np.where(by_epoch, rows.counter(Counter.EPOCH).clip(0, LAST_STEP), counters)
-        else:
-            believed = ~unwrapped & ~rows.of("counts_batches") & (self._has_counter and not self._counts_batches)
+        if not (self._choice.counter or self._stepless.source):  # only evaluations so far
+            believed = validation & ~rows.that(_counts_batches)
+            counters = np.where(whole_epochs & np.isnan(counters), printed.own_epochs.clip(0, LAST_STEP), counters)
+        elif self._has_counter and self._choice.counter not in (BAR_COUNTER, BATCH_COUNTER):
+            believed = ~unwrapped & ~rows.that(_counts_batches)
             believed &= ~(validation & whole_epochs & (counters < run_steps))  # it counts its own batches
-        steps = np.where(believed | rows.of("is_global"), counters, np.nan)
-        if self._has_counter:
-            steps[at] = draft.steps
-        elif self._stepless.source is COUNTED:
-            steps[at] = np.nan
         else:
-            steps[at] = np.where(np.isnan(steps[at]), np.nan, draft.steps)
+            believed = np.zeros(len(rows), bool)
+        steps = np.where(believed | rows.of("is_global"), counters, np.nan)
+        steps[at] = draft.steps if self._has_counter else np.nan
         return steps

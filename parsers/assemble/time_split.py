@@ -9,9 +9,9 @@ import numpy as np
 
 from ...series import Floats, Points
 from ...series.roles import PHASE_SERIES
-from ..plan import Timer
+from ..plan import Reading, Timer
 from ..rows import carry, shifted
-from .canonical import Owners
+from .canonical import Choice
 from .forking import Forkable
 from .step_rows import Placed
 
@@ -27,12 +27,14 @@ class Timing(Forkable):
     _step_time: float = math.nan
     _step: float = math.nan
 
-    def split(self, placed: Placed, owners: Owners) -> dict[str, Points]:
+    def split(self, placed: Placed, choice: Choice) -> dict[str, Points]:
         rows, tables = placed.rows, placed.rows.catalogue.tables
-        claim = owners.claims.get("step_time")
-        step_times = carry(*rows.column(tables.claims[claim]), self._step_time) if claim else np.full(len(rows), np.nan)
+        printed = choice.candidates.get("step_time")
+        step_times = (
+            carry(*rows.column(tables.candidates[printed]), self._step_time) if printed else np.full(len(rows), np.nan)
+        )
         self._step_time = float(step_times[-1])
-        if not rows.of("timers").any():
+        if not rows.that(_has_timers).any():
             return {}
         reports = rows.of("ends_timers") & ~placed.repeated
         timers: dict[str, tuple[Timer, Floats]] = {}
@@ -54,6 +56,10 @@ class Timing(Forkable):
             for phase, share in shares.items()
         }
         return {name: points for name, points in series.items() if len(points)}
+
+
+def _has_timers(reading: Reading) -> bool:
+    return any(metric.timer for metric in reading.metrics)
 
 
 def _add(sums: dict[str, Floats], phase: str, values: Floats) -> None:

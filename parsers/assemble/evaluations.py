@@ -1,0 +1,169 @@
+"""Find evaluation loops that are printed just like training, and mark their rows as validation.
+
+All that tells "step 10/88 - loss: 1.3" from "step 10/614 - loss: 0.9" is the loop's length. But a relaunch with
+another batch size changes the length too, and so does a second stage.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...series import Floats, Ints
+from ..plan import NO_COUNTER, Candidate, Counter, Metric, Reading
+from ..rows import Rows, carry, shifted
+from .announcements import is_turn
+from .epochs import counts_epochs, differ_in_length, has_ended
+from .forking import Forkable
+from .loss_trend import LossTrend
+from .step_rows import opening_lines
+
+_LONGEST_LOOP = 1000  # lines to wait for the training loop to come back
+_VAL_LOSS = Candidate("val_loss", tier=-2, strength=0, key="loss", counter=NO_COUNTER)  # any named one is better
+
+
+class _Line(NamedTuple):
+    """One line of a loop."""
+
+    counter: float = math.nan
+    total: float = math.nan
+    epoch: float = math.nan
+
+
+class _Loops(NamedTuple):
+    """The lines with a loss, a counter and a total, among some rows."""
+
+    at: Ints
+    counters: Floats
+    totals: Floats
+    epochs: Floats
+    has_own_epoch: Floats
+    losses: Floats
+    launches: Floats  # how many have come before each
+
+    def line(self, index: int) -> _Line:
+        return _Line(self.counters.item(index), self.totals.item(index), self.epochs.item(index))
+
+
+def _is_loss(metric: Metric) -> bool:
+    return metric.candidate is not None and metric.candidate.series == "loss"
+
+
+def _is_loop_line(reading: Reading) -> bool:
+    has_total = Counter.TOTAL in dict(reading.counters)
+    return has_total and any(map(_is_loss, reading.metrics)) and not (reading.is_global or counts_epochs(reading))
+
+
+@dataclass
+class Evaluations(Forkable):
+    """Follows the first kind of line that has a loss and a total."""
+
+    _counter: int | None = None  # of that kind, by its number in the catalogue
+    _training: _Line = field(default_factory=_Line)  # the latest of the training loop
+    _latest: _Line = field(default_factory=_Line)  # of any loop
+    _lengths: frozenset[float] = frozenset()  # of the evaluation loops
+    _trend: LossTrend = field(default_factory=LossTrend)
+    _epoch: float = math.nan
+    _launches: float = 0
+    _launches_at_training: float = 0
+
+    def relabel(self, rows: Rows, final: bool) -> tuple[Rows, Rows]:
+        """The rows that are settled, and those that must wait for later lines."""
+        own_epochs = np.where(rows.of("whole_epochs") & ~rows.of("validation"), rows.counter(Counter.EPOCH), np.nan)
+        epochs = carry(~np.isnan(own_epochs), own_epochs, self._epoch)
+        is_launch = opening_lines(rows)
+        is_launch[[row for row, (event, *_) in rows.noticed() if is_turn(event) and event.kind != "finished"]] = True
+        launches = self._launches + is_launch.cumsum()
+        end, evaluating = len(rows), np.zeros(len(rows), bool)
+        if len(at := self._loop_lines(rows)):
+            candidates = rows.catalogue.tables.candidates
+            losses = rows.column([column for c in candidates if c.series == "loss" for column in candidates[c]])[1]
+            numbers = rows.counter(Counter.STEP), rows.counter(Counter.TOTAL), epochs, ~np.isnan(own_epochs), losses
+            loops = _Loops(at, *(column[at] for column in numbers), launches[at])
+            for start, stop in self._passes(loops):
+                is_evaluation = self._judge(loops, start, stop, final)
+                if is_evaluation is None:
+                    end = int(at[start])
+                    break
+                self._advance(loops, start, stop, is_evaluation)
+                evaluating[at[start:stop]] = is_evaluation
+        if end:
+            self._epoch, self._launches = epochs.item(end - 1), launches.item(end - 1)
+        return _as_validation(rows[:end], evaluating[:end].nonzero()[0]), rows[end:]
+
+    def _loop_lines(self, rows: Rows) -> Ints:
+        is_loop_line = rows.that(_is_loop_line)
+        if self._counter is None and is_loop_line.any():
+            self._counter = int(rows.of("counter")[is_loop_line.argmax()])
+        return (is_loop_line & (rows.of("counter") == self._counter)).nonzero()[0]
+
+    def _passes(self, loops: _Loops) -> list[tuple[int, int]]:
+        """The stretches of lines with one total, in one epoch."""
+        changes = (loops.totals != shifted(loops.totals, math.nan)) | (np.abs(np.diff(loops.epochs, prepend=0)) > 0)
+        if (loops.totals == self._training.total).all():
+            changes[1:] = False
+        return list(pairwise([*changes.nonzero()[0].tolist(), len(changes)]))
+
+    def _advance(self, loops: _Loops, start: int, stop: int, is_evaluation: bool) -> None:
+        self._latest = loops.line(stop - 1)
+        if is_evaluation:
+            self._lengths |= {self._latest.total}
+            return
+        if differ_in_length(self._latest.total, self._training.total):
+            self._lengths, self._trend = frozenset(), LossTrend()
+        self._training, self._trend = self._latest, self._trend.after(loops.losses[start:stop])
+        self._launches_at_training = loops.launches.item(stop - 1)
+
+    def _judge(self, loops: _Loops, start: int, stop: int, final: bool) -> bool | None:
+        """Whether these lines are an evaluation. None if it is too early to tell."""
+        line, training = loops.line(start), self._training
+        if line.total == training.total or math.isnan(training.total):
+            return False
+        if line.total == self._latest.total:  # the evaluation goes on, unless it turns out to have epochs of its own
+            return not abs(line.epoch - self._latest.epoch) > 0
+        is_new_epoch = line.epoch < training.epoch or (line.epoch > training.epoch and loops.has_own_epoch[start])
+        if is_new_epoch or loops.launches[start] > self._launches_at_training:
+            return False
+        if training.counter < line.counter < line.total:  # the same loop, with a new limit
+            return False
+        if line.total in self._lengths:
+            return True
+        if line.epoch == training.epoch and has_ended(training.counter, training.total, line.counter):
+            return True
+        is_shorter = line.total < training.total and differ_in_length(line.total, training.total)
+        if not is_shorter or self._trend.is_back_at_start(loops.losses.item(start)):
+            return False
+        return _returns_to(training.total, loops, start, stop, final)
+
+
+def _returns_to(total: float, loops: _Loops, start: int, stop: int, final: bool) -> bool | None:
+    """Whether these lines are one whole pass, after which the loop of this total goes on."""
+    counters = loops.counters[start:stop]
+    if len(counters) > _LONGEST_LOOP or (np.diff(counters) < 0).any():
+        return False
+    if stop == len(loops.at):
+        return False if final else None
+    is_whole = has_ended(counters.item(-1), loops.totals.item(start), counters.item(0))
+    return is_whole and loops.totals.item(stop) == total
+
+
+def _as_validation(rows: Rows, at: Ints) -> Rows:
+    """These rows, with those `at` read as frames of a validation bar that shows only the loss."""
+    if not len(at):
+        return rows
+    readings, keep = rows.readings.copy(), np.ones(len(rows.values), bool)
+    for number in np.unique(readings[at]).tolist():
+        reading = rows.catalogue.readings[number]
+        offset = next(offset for offset, metric in enumerate(reading.metrics) if _is_loss(metric))
+        loss = Metric("eval loss", reading.metrics[offset].slot, _VAL_LOSS)
+        renumbered = rows.catalogue.add(Reading((loss,), validation=True, bar=True, format=reading.format))
+        alike = at[rows.readings[at] == number]
+        if renumbered is not None:
+            readings[alike] = renumbered
+            keep[np.isin(rows.cell_rows, alike)] = False
+            keep[rows.first_cells[alike] + offset] = True
+    return replace(rows, readings=readings, values=rows.values[keep])

@@ -1,0 +1,79 @@
+"""Look ahead at the keys that could feed a canonical series, and see how each behaves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from .. import keys
+from ..plan import BARE_COUNTER, NO_COUNTER, Candidate, Counter, Reading, StepCounter
+from ..rows import Rows
+
+
+def candidates_of(reading: Reading) -> Iterator[tuple[int, Candidate]]:
+    """Those that compete for a series, each with the place of its cell."""
+    for offset, metric in enumerate(reading.metrics):
+        if metric.candidate and metric.candidate.strength != keys.SHARED:
+            yield offset, metric.candidate
+
+
+def _has_candidates(reading: Reading) -> bool:
+    return any(candidates_of(reading))
+
+
+@dataclass
+class Tally:
+    """What one candidate has printed so far."""
+
+    candidate: Candidate
+    reading: Reading  # the first that held it
+    values: list[float] = field(default_factory=list)
+    places: list[tuple[float, float]] = field(default_factory=list)  # the epoch and the counter; -1 if not printed
+    points: int = 0  # its values, less copies from other ranks and redraws
+
+    def add(self, value: float, place: tuple[float, float]) -> None:
+        is_new = not self.values or value != self.values[-1]
+        if self.values and place[1] >= 0 and not self.reading.bar:
+            is_new = place != self.places[-1]
+        self.points += is_new
+        self.values.append(value)
+        self.places.append(place)
+
+    @property
+    def counter(self) -> StepCounter:
+        """Its lines' counter, unless that has shown itself to be no step."""
+        is_rank = self.reading.counter == BARE_COUNTER and any(now <= was for was, now in pairwise(self.places))
+        is_stuck = len(set(self.places)) == 1 and self.places[0][1] >= 0 and len(set(self.values)) > _MOST_RANKS
+        return NO_COUNTER if is_rank or is_stuck else self.reading.counter
+
+    @property
+    def changes(self) -> list[float]:
+        """From each value to the next, within an epoch's loop."""
+        pairs = zip(pairwise(self.values), pairwise(self.places), strict=True)
+        changes = (after - before for (before, after), (was, now) in pairs if now[1] >= was[1])
+        return [change for change in changes if math.isfinite(change)]
+
+
+_MOST_RANKS = 16  # more different losses than this at the only step there is: the counter is stuck
+
+Tallies = dict[Candidate, Tally]
+
+
+def survey(rows: Rows, limit: int, is_enough: Callable[[Tallies], bool]) -> tuple[Tallies, bool]:
+    """Tally the rows that hold candidates until that is enough, or up to `limit`. Also says whether it got so far."""
+    tallies: Tallies = {}
+    at = rows.that(_has_candidates).nonzero()[0][:limit]
+    head = rows[: at[-1] + 1] if len(at) else rows
+    epochs, steps = (np.nan_to_num(head.counter(c)[at], nan=-1).tolist() for c in (Counter.EPOCH, Counter.STEP))
+    for row, epoch, step in zip(at.tolist(), epochs, steps, strict=True):
+        reading = rows.catalogue.readings[rows.readings[row]]
+        for offset, candidate in candidates_of(reading):
+            tally = tallies.setdefault(candidate, Tally(candidate, reading))
+            tally.add(rows.values.item(rows.first_cells[row] + offset), (epoch, step))
+        if is_enough(tallies):
+            return tallies, True
+    return tallies, len(at) == limit
