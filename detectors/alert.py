@@ -77,6 +77,11 @@ class Alert:
         return self.end_step is None
 
     @property
+    def is_red_now(self) -> bool:
+        """Whether it is critical and has not recovered."""
+        return self.open and self.severity == "critical"
+
+    @property
     def message(self) -> str:
         """What happened, and when: "loss rose 3.0x (2.31 to 6.87) at step 410"."""
         return self._facts.sentence(self, When(self.axis, self.start_step))

@@ -25,6 +25,8 @@ class ThresholdRule:
 
 @dataclass(frozen=True, slots=True)
 class AlertSettings:
+    """How readily alerts are raised, which kinds are not, and the user's own rules."""
+
     sensitivity: float = 1.0  # 2 alerts on changes half as large
     mute: frozenset[str] = frozenset()  # kinds
     rules: tuple[ThresholdRule, ...] = ()

@@ -56,7 +56,7 @@ class Detectors:
         self._endings, self._checkpoints, self._pace = Endings(), Checkpoints(), Rhythm()
         self._path, self._segment = "", 0  # of the file that gives the headline
         self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)  # by path
-        self._best_checkpoint: str | None = None  # as a file names it
+        self._best_checkpoint = ""  # as a file names it
         self._grouped: tuple[list[Alert], int, str | None] | None = None
         self._grouping: tuple[Incident, ...] = ()
         self._diagnosis = Diagnosis()
@@ -86,7 +86,7 @@ class Detectors:
         now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, *where, roles, tallies)
         incidents = self._incidents(self._alerts(now, others), roles.headline)
         alerts = tuple(sorted((alert for incident in incidents for alert in incident.alerts), key=in_order))
-        worst = next((alert for alert in alerts if alert.open and alert.severity == "critical"), None)
+        worst = next((alert for alert in alerts if alert.is_red_now), None)
         self._diagnosis = Diagnosis(
             state=ending.state,
             cause=ending.cause,
@@ -99,7 +99,7 @@ class Detectors:
             incidents=incidents,
             headline=roles.headline,
             watched=roles.watched,
-            best=self._best(roles.best_metric, facts),
+            best=self._best(roles.best_metric or "", facts),
             verdict=judge(now, incidents),
             ranks=ending.ranks,
             certain=ending.certain,
@@ -116,8 +116,7 @@ class Detectors:
 
     def _placed(self, alert: Alert, axis: str) -> Alert:
         """The alert with what its steps count, and with its clock time."""
-        timeline = self._timelines.get(alert.path)
-        time = alert.time or (timeline.time_at(alert.line) if timeline and alert.line else None)
+        time = alert.time or (self._timelines[alert.path].time_at(alert.line) if alert.line else None)
         return alert if (axis, time) == (alert.axis, alert.time) else replace(alert, axis=axis, time=time)
 
     def _incidents(self, alerts: list[Alert], headline: str | None) -> tuple[Incident, ...]:
@@ -132,14 +131,14 @@ class Detectors:
         tally = self._per_series.tallies.get(headline or "")
         return tally.stride if tally else 1
 
-    def _best(self, metric: str | None, facts: Facts) -> Best | None:
-        tally = self._per_series.tallies.get(metric or "")
-        if not (metric and tally and tally.best):
+    def _best(self, metric: str, facts: Facts) -> Best | None:
+        tally = self._per_series.tallies.get(metric)
+        if tally is None or tally.best is None:
             return None
         value, step, segment = tally.best
         saved = self._checkpoints.latest(step, facts, segment)
         path = saved.path if saved and saved.step == step else None
-        if self._best_checkpoint and self._best_checkpoint.endswith(f"-{step}"):
+        if self._best_checkpoint.endswith(f"-{step}"):
             path = self._best_checkpoint  # the trainer may choose by another metric, so the steps must agree
         return Best(metric, value, step, path)
 

@@ -46,7 +46,7 @@ _MAIN_SETTINGS = [
 def charted(job: JobSnapshot) -> list[str]:
     """The series that get a row, in the app's order: the main ones and those with an alert, or at least a few."""
     alerted = [alert.metric for alert in job.diagnosis.alerts]
-    red = [alert.metric for alert in job.diagnosis.alerts if alert.open and alert.severity == "critical"]
+    red = [alert.metric for alert in job.diagnosis.alerts if alert.is_red_now]
     names = [name for name in ranked(job.roles, job.series, red) if name != "epoch"]
     main = {*CANONICAL, *alerted, *job.roles.watched_as(*_MAIN_ROLES)}
     return [name for place, name in enumerate(names) if place < FEWEST_ROWS or name in main][:MOST_ROWS]

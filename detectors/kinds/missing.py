@@ -50,7 +50,8 @@ class Holes(SeriesDetector):
                 self.update(self._alert, end_step=self._alert.raised_step)
             self._segment, self._alert, self._steps, self._holes = batch.segment, None, NO_POINTS.steps, NO_POINTS
         holes = blanks
-        if not is_strictly_finite(self.metric) and not (good := np.isfinite(points.values)).all():
+        good = np.isfinite(points.values)
+        if not (good.all() or is_strictly_finite(self.metric)):
             holes = Points.join([blanks, points[~good]])
             holes, points = holes[np.argsort(holes.steps, kind="stable")], points[good]
         # Only a long row of holes can matter, so the points between such rows are taken in bulk.

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from functools import lru_cache
 
 from ...series import Batch, Points
+from ...series.roles import matches
 from ..alert import Alert
 from ..base import Detector
 from ..narrative.findings.metrics import RuleBroken
@@ -17,12 +16,16 @@ from ..window import Streak, switches
 
 @dataclass(slots=True)
 class RuleStreaks:
+    """How long one series has broken one rule, or kept it."""
+
     broken: Streak = field(default_factory=Streak)
     kept: Streak = field(default_factory=Streak)
     alert: Alert | None = None
 
 
 class Rules(Detector):
+    """Raises an alert when a rule has been broken for enough points, and ends it when it has been kept as long."""
+
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._tracks: dict[tuple[int, str], RuleStreaks] = {}  # only where a rule is being broken
@@ -30,7 +33,7 @@ class Rules(Detector):
     def feed(self, batch: Batch) -> None:
         for position, rule in enumerate(self.settings.rules):
             for name, points in batch.series.items():
-                if _matches(name, rule.metric) and len(points := points[points.steps >= rule.after_step]):
+                if matches(name, rule.metric) and len(points := points[points.steps >= rule.after_step]):
                     self._check(batch, position, rule, name, points)
 
     def _check(self, batch: Batch, position: int, rule: ThresholdRule, name: str, points: Points) -> None:
@@ -51,8 +54,3 @@ class Rules(Detector):
             track.alert = self.open(batch, "rule", rule.severity, name, start, step, finding, key=position)
         if not track.alert and not track.broken.length:
             del self._tracks[position, name]
-
-
-@lru_cache(maxsize=1 << 14)
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)

@@ -39,11 +39,15 @@ def explain(
     around = Surroundings(first, store, facts, stride)
     is_about_training = first.kind in HARMS_WEIGHTS | EARLY_SIGNS
     boundaries = [*around.boundaries(diagnosis.events, checkpoints)] if is_about_training else []
-    related = [*(other.metric for other in (*earlier, *later)), roles.headline, *_usual_suspects(alert, roles)]
+    related = [
+        *(other.metric or "" for other in (*earlier, *later)),
+        roles.headline or "",
+        *_usual_suspects(alert, roles),
+    ]
     rollback = checkpoints.before(first, facts) if first.kind in HARMS_WEIGHTS | {"crash", "stall", "stuck"} else None
     way_back = WayBack(has_checkpoint=rollback is not None, has_saved=checkpoints.has_any(facts))
     # To resume from the last checkpoint, as a crash calls for, would be wrong if that is already damaged.
-    damage = [other for other in members if other.open and other.severity == "critical" and other.kind in HARMS_WEIGHTS]
+    damage = [other for other in members if other.is_red_now and other.kind in HARMS_WEIGHTS]
     advised = damage[-1] if alert.kind == "crash" and damage else alert
     stored = store.summaries()
     return Explanation(
@@ -51,7 +55,7 @@ def explain(
         before=tuple(_beside(other, alert) for other in earlier),
         followed=tuple(_beside(other, alert) for other in later),
         coincided=(*boundaries, *around.epochs(), *around.schedule()) if is_about_training else (),
-        related=tuple(name for name in dict.fromkeys(related) if name and name in stored and name != alert.metric),
+        related=tuple(name for name in dict.fromkeys(related) if name in stored and name != alert.metric),
         rollback=rollback,
         skip_samples=around.samples() if first.kind in _ABOUT_DATA else None,
         advice=advise(advised, diagnosis, roles, way_back, bool(boundaries)),
@@ -83,8 +87,9 @@ def _outcome(alert: Alert, diagnosis: Diagnosis, facts: Facts) -> str:
 def _was_rolled_back(alert: Alert, diagnosis: Diagnosis) -> bool:
     restarts = (event for event in diagnosis.events if event.kind == "restart" and event.path == alert.path)
     following = next((event for event in restarts if event.line > (alert.line or 0)), None)
-    went_back = following is not None and following.step is not None and following.step <= (alert.start_step or 0)
-    return went_back and alert.kind in ("shift", "divergence", "decline")
+    if following is None or following.step is None:
+        return False
+    return following.step <= (alert.start_step or 0) and alert.kind in ("shift", "divergence", "decline")
 
 
 def _before_crash(alert: Alert, diagnosis: Diagnosis, stride: int) -> list[Alert]:

@@ -18,7 +18,7 @@ NAMED = 4  # series in one sentence
 def judge(now: Now, incidents: Sequence[Incident]) -> Verdict:
     """What is wrong, if anything is; else why that is not known; else what was checked."""
     state, roles = now.ending.state, now.roles
-    if red := [incident for incident in incidents if incident.open and incident.severity == "critical"]:
+    if red := [incident for incident in incidents if incident.gravest.is_red_now]:
         return Verdict("critical", _trouble(red, roles.headline, state in ENDED))
     yellow, doubt = [incident for incident in incidents if incident.open], _doubt(now)
     if state == "failed":  # it was preempted, or its crash is muted

@@ -14,7 +14,7 @@ from .names import (
     sense,
 )
 from .order import ranked, varies, worth_a_chart
-from .overrides import NO_OVERRIDES, Overrides, load_overrides
+from .overrides import NO_OVERRIDES, Overrides, load_overrides, matches
 from .run import Roles, classify
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "is_loss",
     "is_measure",
     "load_overrides",
+    "matches",
     "ranked",
     "sense",
     "varies",

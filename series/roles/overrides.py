@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from ..errors import InputError
@@ -36,6 +37,7 @@ class Overrides:
 NO_OVERRIDES = Overrides()
 
 
+@lru_cache(maxsize=1 << 14)
 def matches(name: str, pattern: str) -> bool:
     """A name that holds brackets is still matched by its own spelling."""
     return name == pattern or fnmatchcase(name, pattern)

@@ -19,6 +19,11 @@ class LevelDetector(SeriesDetector):
         self.alert: Alert | None = None  # the open one
         self._segment = 0
 
+    @property
+    def severity(self) -> Severity | None:
+        """Of the open alert."""
+        return self.alert.severity if self.alert else None
+
     def scaled(self, points: Points) -> Points:
         """The finite points as the trend should hold them."""
         return points

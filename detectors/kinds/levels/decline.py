@@ -49,17 +49,26 @@ class Decline(LevelDetector):
         return Points(points.steps, points.values * self._sign, points.lines)
 
     def look(self, batch: Batch) -> None:
-        if self.alert and self._fall:
+        if self._fall:
             self._follow(batch, self._fall)
-        if (self.alert and self.alert.severity == "critical") or not self._may_have_fallen():
+        if self.severity == "critical" or not self._may_have_fallen():
             return
         for span in SPANS:
-            fall = measure(self.trend, span.entries)
-            severity = self._grade(fall, span) if fall else None
-            if fall and severity and (severity == "critical" or not self.alert):
+            if (fall := measure(self.trend, span.entries)) is None:
+                break
+            severity = self._grade(fall, span)
+            if severity == "critical":
+                self._tell(batch, fall, severity)
+                break
+            if severity and not self.alert:
                 self._tell(batch, fall, severity)
 
+    def recover(self) -> None:
+        super().recover()
+        self._fall = None
+
     def _follow(self, batch: Batch, fall: Fall) -> None:
+        """End the open alert, or word it at its deepest."""
         levels = self.trend.levels
         if fall.best - min(levels[-LEVEL:]) < RECOVERED_SHARE * self._stake(fall.best, fall.gain):
             self.recover()
@@ -75,10 +84,12 @@ class Decline(LevelDetector):
         levels = self.trend.levels
         best = max(levels[LEVEL - 1 :], default=levels[-1])
         depth = best - levels[-1]
-        is_deep = depth > RECOVERED_SHARE * self._stake(best, best - levels[0])
-        return is_deep and depth > SPANS[-1].sigmas * noise(self.trend.values[-SPANS[-1].entries :])
+        if depth <= RECOVERED_SHARE * self._stake(best, best - levels[0]):
+            return False
+        return depth > SPANS[-1].sigmas * noise(self.trend.values[-SPANS[-1].entries :])
 
     def _grade(self, fall: Fall, span: Span) -> Severity | None:
+        """Yellow for a fall that is large and clear; red if it is also deep, and beyond the run's own swings."""
         values, stake = self.trend.values, self._stake(fall.best, fall.gain)
         stays_down = fall.best - fall.high > RECOVERED_SHARE * stake
         if fall.depth <= WARNING_SHARE * stake or not stays_down:

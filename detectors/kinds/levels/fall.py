@@ -92,8 +92,8 @@ def had_learned(values: Sequence[float], fall: Fall) -> bool:
 def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float) -> bool:
     """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn."""
     before = values[: fall.first_entry]
-    is_sudden = len(values) <= 2 * len(before)
-    if is_sudden and fall.depth > PLAIN_SIGMAS * sigma and len(before) >= DISTINCT:
+    is_sudden = len(before) >= max(DISTINCT, len(values) / 2)  # it had held for longer than it has been falling
+    if is_sudden and fall.depth > PLAIN_SIGMAS * sigma:
         return True
     if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, each printed many times
         return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from typing import cast
 
 from ....series import Batch, Points
 from ....series.roles import Role
@@ -56,17 +57,19 @@ class Overfit(LevelDetector):
             return False
         best_level = min(self.trend.levels[2:-JAGGED])
         rise = median(values[-JAGGED:]) - best_level
-        return min(values[-JAGGED:]) > best_level and rise > SIGMAS * noise(values[-RECENT:])
+        return rise > SIGMAS * noise(values[-RECENT:])
 
     def alerts(self, now: Now) -> Iterator[Alert]:
-        training = next(iter(now.roles.watched_as(Role.LOSS)), None)
+        """Where the training loss has risen too, that is the trouble, and another detector's."""
+        training = next(iter(now.roles.watched_as(Role.LOSS)), "")
         for alert in self.kept():
-            tally, finding = now.tallies.get(training or ""), alert.finding
-            if not (training and tally and isinstance(finding, Overfitted)):
-                yield alert
-                continue
-            before, after = tally.level_at(finding.best_step), tally.level_at(finding.latest_step)
-            if before is None or after is None:  # they were rolled back, or are yet to be read
+            finding = cast(Overfitted, alert.finding)
+            tally = now.tallies.get(training)
+            before = tally.level_at(finding.best_step) if tally else None
+            after = tally.level_at(finding.latest_step) if tally else None
+            if before is None or after is None:
                 yield alert
             elif after < before:
                 yield replace(alert, finding=replace(finding, training=(training, before, after)))
+            elif after - before <= WORSE * abs(before):
+                yield alert

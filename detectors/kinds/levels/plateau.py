@@ -15,8 +15,7 @@ from ...window import median
 
 POINTS = 20  # that the series must have
 PROGRESS = 0.25  # of the run; warm-up is over by then
-# Where its length is not known: these many steps, or epochs or reports
-STEPS, ROUNDS = 2000, 40
+STEPS, EPOCHS = 2000, 40  # where its length is not known
 LEARNED = 0.02  # a change by this share of the opening value shows learning
 SIGMAS = 3
 _DIRECTED = (Role.LOSS, Role.VAL_LOSS, Role.REWARD, Role.RESULT)
@@ -26,23 +25,23 @@ class Plateau(Detector):
     """Judges only the present: once the run learns, the alert is withdrawn, as a slow start is no incident."""
 
     def alerts(self, now: Now) -> Iterator[Alert]:
-        names = [name for name in now.roles.watched_as(*_DIRECTED) if name in now.tallies and now.roles.good(name)]
+        names = [name for name in now.roles.watched_as(*_DIRECTED) if name in now.tallies]
         if not names or not _has_had_time(now):
             return
-        headline, result = names[0], now.roles.best_metric
+        headline, result = names[0], now.roles.best_metric or ""
         if _is_flat(now, headline) and not any(_has_learned(now.tallies[name], now.roles.good(name)) for name in names):
             yield _alert(headline, now.tallies[headline])
-        elif result in names and now.roles.of(result) is Role.RESULT and _is_at_its_worst(now, result):
+        elif result in now.roles.watched_as(Role.RESULT) and _is_at_its_worst(now, result):
             yield _alert(result, now.tallies[result])
 
 
 def _has_had_time(now: Now) -> bool:
     facts = now.facts
-    if now.ending.state in ENDED and facts.progress is None:
-        return True
     if facts.progress is not None:
         return facts.progress >= PROGRESS
-    return (facts.step or 0) >= max(ROUNDS if facts.axis == "epoch" else STEPS, 2 * (facts.warmup_steps or 0))
+    if now.ending.state in ENDED:
+        return True
+    return (facts.step or 0) >= max(EPOCHS if facts.axis == "epoch" else STEPS, 2 * (facts.warmup_steps or 0))
 
 
 def _change(tally: Tally) -> tuple[float, float, float]:
@@ -70,14 +69,14 @@ def _is_flat(now: Now, name: str) -> bool:
         return False
     start, change, error = _change(tally)
     if now.roles.of(name) is Role.REWARD:  # it is all that the run is for, so no visible gain is news
-        return abs(change) <= error * 2
+        return abs(change) <= SIGMAS * error
     # A loss may be too noisy to show progress, as a diffusion model's is. One at zero has nothing left to learn.
     return abs(change) + error < LEARNED * abs(start)
 
 
 def _is_at_its_worst(now: Now, name: str) -> bool:
     """Whether a score has always been 0, or an error rate 100%, whatever the loss does."""
-    values = now.tallies[name].trend.values
+    values = now.tallies[name].trend.values if name in now.tallies else []
     worst = ({0.0},) if now.roles.good(name) > 0 else ({1.0}, {100.0})
     return len(values) >= POINTS // 2 and set(values) in worst
 

@@ -46,7 +46,7 @@ class Runaway(LevelDetector):
         return Points(points.steps, np.log(np.abs(points.values) + TINY), points.lines)
 
     def look(self, batch: Batch) -> None:
-        if self.alert and self._opened:
+        if self._opened:
             limits, base = self._opened
             if self._size(limits, base) < self._needed(limits.yellow) / 2:
                 self.recover()
@@ -57,6 +57,10 @@ class Runaway(LevelDetector):
             if (base := self._base(limits)) is not None:
                 self._raise(batch, limits, base)
                 return
+
+    def recover(self) -> None:
+        super().recover()
+        self._opened = None
 
     def _needed(self, factor: float) -> float:
         return math.log(factor) / self.settings.sensitivity

@@ -39,13 +39,13 @@ def dates(movement: Movement, start_step: int | None, when: When) -> str:
 
 def counted(count: int, noun: str) -> str:
     """1 step, 1,200 steps, 3 batches."""
-    plural = "es" if noun.endswith("ch") and noun != "epoch" else "s"
+    plural = "es" if noun == "batch" else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
 def as_sentence(clause: str, metric: str | None = None) -> str:
     """A clause with a capital and a full stop. A metric's name keeps its spelling."""
-    opens_with_name = metric is not None and metric != "loss" and clause.startswith(metric)
+    opens_with_name = metric not in (None, "loss") and clause.startswith(f"{metric} ")
     return (clause if opens_with_name else clause[:1].upper() + clause[1:]).removesuffix(".") + "."
 
 
