@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+_WHOLE_NUMBER = re.compile(r"(?<![\d.])0*(\d+)(?!\.?\d)")  # less its leading zeros
+
 EventKind = Literal[
     "overflow",
     "checkpoint",
@@ -29,12 +31,13 @@ EventKind = Literal[
     "startup",  # a line that a process prints only while it starts
     "resume",  # it loads a checkpoint
     "finished",  # a closing message; if it is `fatal`, the process is known to have exited
+    "done",  # words that may close a run, or anything else
     "error",  # the last line of a traceback, unless a kind above fits it
     "exit",  # a launcher or scheduler says that a process died, but not why
     "nan",  # a printed NaN tensor, or a message that the loss is not finite
     "diverged",  # the run stops itself, as its loss is too high
     "frame",  # a frame of a traceback that shows where the stack began
-    "retry",  # the program says that it will try again, or skip something
+    "retry",  # the program says that it will try again
     "process",  # a line that tells who a process is, or what the launcher did to it
     "checkpoint_deleted",
 ]
@@ -90,7 +93,7 @@ class Event:
     @property
     def names_its_step(self) -> bool:
         """Whether its step is written in the line, and is not only that of the latest report."""
-        return re.search(rf"(?<![\d.])0*{self.step}(?!\.?\d)", self.text) is not None
+        return str(self.step) in _WHOLE_NUMBER.findall(self.text)
 
     @property
     def label(self) -> int | None:

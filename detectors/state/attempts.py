@@ -10,7 +10,7 @@ from ...series import Event
 from .causes import public_cause
 from .failures import GRAVE, Evidence, Failure
 from .investigation import Investigation, investigate
-from .launches import Launch, is_bare
+from .launches import Launch
 from .merging import Part
 from .outcome import Attempt, State
 
@@ -81,8 +81,10 @@ def conclude(parts: Sequence[Part], progress: float | None = None, outside: Fail
 def _closing(parts: Sequence[Part], progress: float | None) -> Event | None:
     """The surest closing message. A bare "Done" short of the total is that of something else."""
     closings = [closing for part in parts if not part.is_stale and (closing := part.launch.last_words)]
-    believed = [closing for closing in closings if not is_bare(closing) or progress is None or progress >= NEARLY_DONE]
-    return max(believed, key=lambda closing: (closing.fatal, not is_bare(closing)), default=None)
+    believed = [
+        closing for closing in closings if closing.kind != "done" or progress is None or progress >= NEARLY_DONE
+    ]
+    return max(believed, key=lambda closing: (closing.fatal, closing.kind != "done"), default=None)
 
 
 def _counts(failure: Failure, launch: Launch, is_complete: bool, progress: float | None) -> bool:

@@ -67,7 +67,7 @@ class FileHistory:
         elif event.kind in ("launch", "startup", "resume"):
             self._count_points(event.line)
             self._read_start(event)
-        elif event.kind in ("finished", "early_stop"):
+        elif event.kind in ("finished", "early_stop", "done"):
             self.launch.close(self._placed(event))
         elif event.kind == "checkpoint":
             self.launch.save = None if event.stage == "done" else event

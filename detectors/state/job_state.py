@@ -11,7 +11,6 @@ from .causes import SCHEDULER_CAUSES, public_cause
 from .events import Events
 from .failures import Evidence, Failure
 from .investigation import Investigation
-from .launches import is_bare
 from .outcome import Attempt, Culprit, Liveness, RankStatus, State
 from .run_files import RunFiles
 from .silence import ProgressClock, Rhythm, Stillness
@@ -140,7 +139,7 @@ def _after_finish(
         return Ending("finished")
     if not last.is_complete or word in HELD:
         return None
-    certain = situation.is_gone or (last.closing is not None and not is_bare(last.closing))
+    certain = situation.is_gone or (last.closing is not None and last.closing.kind != "done")
     return Ending("finished", certain, settled=stillness.seconds >= wait_after_finish(last, situation, facts))
 
 

@@ -17,7 +17,6 @@ from .processes import Processes
 BUFFER_BYTES, _BYTES_A_REPORT, _BYTES_A_VALUE = 8192, 14, 12
 _AFTER_CLOSING = 2  # reports that may follow a closing message: the last epoch's summary, and a bar's last redraw
 _ROUTINE = 2  # survivals of a type of error, after which one more is no news
-_BARE_CLOSINGS = ("done", "alldone", "finished", "finishingtraining")
 
 
 @dataclass(eq=False)
@@ -87,9 +86,9 @@ class Launch:
         self.milestones += 1
         if before and before.step not in (None, closing.step):
             self._outlived_closing = wording(before)
-        if wording(closing) == self._outlived_closing and closing.kind == "finished" and not closing.fatal:
+        if wording(closing) == self._outlived_closing and closing.kind != "early_stop" and not closing.fatal:
             self.closing = None
-        elif closing.step is not None or not is_bare(closing):  # a bare "Done" before any step ends a download
+        elif closing.step is not None or closing.kind != "done":  # a bare "Done" before any step ends a download
             is_surer = not before or before.step != closing.step or _sureness(closing) >= _sureness(before)
             self.closing = closing if is_surer else before
 
@@ -145,13 +144,8 @@ def _last_two_steps(points: Points) -> tuple[int, int]:
     return int(points.steps[max(0, points.steps.searchsorted(last) - 1)]), int(last)
 
 
-def is_bare(closing: Event) -> bool:
-    """Whether a closing message does not say that training is done. Detectron2 gives its time after a crash too."""
-    return wording(closing) in _BARE_CLOSINGS or wording(closing).startswith("totaltrainingtime")
-
-
 def _sureness(closing: Event) -> tuple[bool, bool, bool]:
-    return closing.fatal, closing.kind == "early_stop", not is_bare(closing)
+    return closing.fatal, closing.kind == "early_stop", closing.kind != "done"
 
 
 def _is_uncaught_traceback(failure: Failure) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ...series import Facts
 from .attempts import NEARLY_DONE, Conclusion
 from .failures import Evidence, Failure
-from .launches import is_bare
 from .outcome import Liveness
 from .silence import PATIENCE, PAUSE, QUIET
 
@@ -72,4 +71,4 @@ def wait_after_finish(last: Conclusion, situation: Situation, facts: Facts) -> f
     if last.is_saving:
         return PAUSE
     is_early = closing and closing.kind == "finished" and facts.progress is not None and facts.progress < NEARLY_DONE
-    return _AFTER_CLOSING if closing and not (is_bare(closing) or is_early) else QUIET
+    return _AFTER_CLOSING if closing and not (closing.kind == "done" or is_early) else QUIET

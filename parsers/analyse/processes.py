@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ...series.events import Process
+from ...series.events import UNKNOWN_PROCESS, Process
 
 _MOST_TASKS = 16_384  # of one list such as "0-7,12"; twice the largest job that the table of ranks must hold
 # As Linux numbers them, by their names and by what a shell or srun calls them.
@@ -67,7 +67,8 @@ def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -
     if task := _TASK.match(prefix):
         details.setdefault("tasks", (int(task[1]),))
     host = found.get("host") or _group(_RAY_HOST, prefix) or _group(_HOST_IN_MESSAGE, message)
-    return Origin(int(rank) if rank else None, host, Process(**details))
+    process = Process(**details)
+    return Origin(int(rank) if rank else None, host, UNKNOWN_PROCESS if process == UNKNOWN_PROCESS else process)
 
 
 def _group(pattern: re.Pattern[str], text: str) -> str | None:
@@ -95,6 +96,6 @@ def _numbers(listing: str) -> tuple[int, ...]:
 
 
 def _collectives(message: str) -> dict[str, Any]:
-    if not (counts := _COLLECTIVES.search(message)):
+    if "enqueued" not in message or not (counts := _COLLECTIVES.search(message)):
         return {}
     return {"enqueued": int(counts[1]), "completed": int(counts[2]), "group": _group(_GROUP, message) or ""}
