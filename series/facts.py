@@ -19,7 +19,7 @@ class Facts:
     """What a log has said about its run so far."""
 
     format: str | None = None  # None until a metric has been read
-    axis: str = "step"  # what the steps count: "step", "batch" (summed over epochs), "epoch" or "report"
+    axis: str = "step"  # what the steps count: "step", "batch" (summed over epochs), "epoch", "sample" or "report"
     step: int | None = None  # the latest; a progress bar moves it between points
     total_steps: int | None = None
     epoch: float | None = None
@@ -29,4 +29,6 @@ class Facts:
     warmup_steps: int | None = None
     output_dir: str | None = None
     notes: tuple[str, ...] = ()  # limits that the log went past, to be shown to the user
+    # In a log with only a bar: the first step at which it was cleared for a message, and the interval between those.
+    report_steps: tuple[int, int] | None = None
     unread: UnreadLines | None = None

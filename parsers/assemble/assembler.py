@@ -19,7 +19,7 @@ from ...series.facts import UnreadLines
 from ..catalogue import MOST_SERIES, Catalogue
 from ..rows import Rows
 from .announcements import Announcements, implied_nans, is_turn
-from .bar_steps import BarSteps
+from .bar_steps import BarSteps, Schedule, Wipes, is_wipe
 from .blocks import Blocks
 from .canonical import Choice, Chooser
 from .dedupe import Gatherer
@@ -38,13 +38,20 @@ _LONGEST_WAIT = 100_000  # rows; past this, what was waiting for later lines is 
 class Assembler(Forkable):
     """Gives the same points and events however the rows are divided among the calls."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, report_steps: tuple[int, int] | None = None) -> None:
+        """`report_steps` are those in the facts of the file with the bar, for reports that have no steps here."""
         self.notes: tuple[str, ...] = ()
         self.unread: UnreadLines | None = None
         self._catalogue = catalogue
-        self._evaluations, self._blocks, self._chooser, self._clock = Evaluations(), Blocks(), Chooser(), Clock()
+        self._evaluations, self._blocks, self._chooser, self._clock = (
+            Evaluations(),
+            Blocks(),
+            Chooser(),
+            Clock(report_steps and Schedule(*report_steps)),
+        )
         self._bar_steps, self._gatherer, self._announcements = BarSteps(), Gatherer(), Announcements()
         self._timing, self._step_time = Timing(), DerivedStepTime()
+        self._wipes = Wipes()
         self._added: tuple[Rows, ...] = ()
         self._added_cells = 0
         self._unsorted = Rows.empty(catalogue)  # waiting to be known as training or evaluation
@@ -86,7 +93,11 @@ class Assembler(Forkable):
         if not len(rows):
             return rows
         rows, self._unsorted = self._evaluations.relabel(rows, final or len(self._unsorted) > _LONGEST_WAIT)
-        return self._blocks.filter(rows) if len(rows) else rows
+        if not len(rows):
+            return rows
+        if not self.choice.candidates:
+            self._wipes.follow(rows)
+        return self._blocks.filter(rows.where(~rows.that(is_wipe)))
 
     def _place_all(self, rows: Rows, final: bool) -> list[Batch]:
         """Returns the batches that a new segment or a new choice has closed."""
@@ -174,4 +185,8 @@ class Assembler(Forkable):
         facts = self._clock.position.facts(self._settings)
         if self._bar_steps.latest > (facts.step or 0):  # the bar has not been drawn lately
             facts = replace(facts, step=int(self._bar_steps.latest))
+        if self._clock.schedule and facts.axis == "report":
+            facts = replace(facts, axis="step")
+        if not self.choice.candidates:
+            facts = replace(facts, report_steps=self._wipes.report_steps)
         return replace(facts, format=self._held_choice.format, notes=notes, unread=self.unread)

@@ -33,6 +33,8 @@ class Blocks(Forkable):
     _line: int = 0
 
     def filter(self, rows: Rows) -> Rows:
+        if not len(rows):
+            return rows
         keep = np.ones(len(rows), bool)
         counted, loose = rows.of("counter") > 0, rows.of("loose")
         training = np.full(len(rows), self._training)

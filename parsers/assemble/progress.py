@@ -60,13 +60,13 @@ class Position(Forkable):
         """The next launch or stage may have another total, or none."""
         self._total, self._stride, self._counter, self._lowest_counter = _NAN, _NAN, _NAN, math.inf
 
-    def update(self, lines: StepLines, run_steps: Floats, unwrapping: Epochs, counted: bool) -> None:
+    def update(self, lines: StepLines, run_steps: Floats, unwrapping: Epochs | None, counted: bool) -> None:
         """`lines` are those that were not late."""
         printed = lines.printed
-        self._local, self._continues = unwrapping.local, unwrapping.continues
         self._follow_bars(printed)
         self._follow_epochs(lines, counted)
-        if unwrapping.local and unwrapping.first_epoch < self._lowest_epoch:
+        self._local, self._continues = (unwrapping.local, unwrapping.continues) if unwrapping else (False, True)
+        if unwrapping and unwrapping.local and unwrapping.first_epoch < self._lowest_epoch:
             self._lowest_epoch = unwrapping.first_epoch
         if not len(lines):
             return
@@ -80,7 +80,7 @@ class Position(Forkable):
         self._counter, self._total = lines.counters.item(-1), last_known(lines.totals, self._total)
         self._lowest_counter = min(self._lowest_counter, float(lines.counters.min()))
         self._axis, self._is_bar = "step", bool(printed.rows.of("bar")[last])
-        self._in_epochs = not (printed.rows.of("is_global")[last] or math.isnan(printed.epochs[last]))
+        self._in_epochs = not math.isnan(printed.epochs[last])
 
     def _follow_bars(self, printed: Printed) -> None:
         rows = printed.rows

@@ -61,6 +61,7 @@ class Restarts(Forkable):
     _leader: float = math.nan  # the rank that reached the highest step; others may trail by a whole buffer
     _leader_time: float = math.nan
     _leader_reading: float = math.nan
+    _boundary: float = math.nan  # a time of day between the attempt before and this one
     _is_shared: bool = False
     _openings: float = math.inf  # Printed.after_opening of the latest step line
 
@@ -68,12 +69,29 @@ class Restarts(Forkable):
         """Take note of a launch, a resume, a failure or a closing message."""
         if event.kind == "resume":
             # A best checkpoint may be loaded for an evaluation. Only the word, or a new process, makes it a resume.
-            self._resumed |= self._count >= _YOUNG and ("resum" in event.text.lower() or self._crashed)
+            is_old_news = self._count < _YOUNG or (event.step is not None and event.step <= self._first)
+            self._resumed |= not is_old_news and ("resum" in event.text.lower() or self._crashed)
         elif event.kind == "launch":
             self._resumed |= self._count >= _YOUNG and (self._crashed or event.fatal)
             self.launched = True
         else:
             self._crashed = True
+
+    def following(self, lines: StepLines) -> Restarts:
+        """For the segment that the first of these lines opens."""
+        pause = (lines.times.item(0) - self._leader_time) % DAY if len(lines) else math.nan
+        return Restarts(_boundary=self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan)
+
+    def is_stale(self, lines: StepLines) -> Flags:
+        """The lines of the attempt before, which a node's buffer let go only after the restart."""
+        if math.isnan(self._boundary):
+            return np.zeros(len(lines), bool)
+        since = (lines.times - self._boundary) % DAY
+        return (since > DAY - _LONGEST_LAG) & ~self._is_past_boundary(since)
+
+    def _is_past_boundary(self, since: Floats) -> Flags:
+        """No more such lines can come, and the same times of day will come round again."""
+        return np.maximum.accumulate((since > DAY / 4) & (since < DAY - _LONGEST_LAG))
 
     def find(self, lines: StepLines, steps: Floats, counts_epochs: bool, final: bool) -> Fall | None:
         """The first of these lines that is a restart or may be one. `counts_epochs` says that the steps are epochs."""
@@ -100,6 +118,8 @@ class Restarts(Forkable):
             self._leader, self._leader_reading = lines.ranks.item(top), lines.readings.item(top)
             self._leader_time = math.nan if math.isnan(self._leader) else lines.times.item(top)
             self._crashed = False
+        if not math.isnan(self._boundary) and self._is_past_boundary((lines.times - self._boundary) % DAY)[-1]:
+            self._boundary = math.nan
         self._total = lines.totals.item(-1)
         self._first = self._first if self._count else steps.item(0)
         self._highest, self._last, self._last_epoch = highest.item(-1), steps.item(-1), lines.epochs.item(-1)

@@ -17,6 +17,7 @@ from ...series import Event, Floats
 from ..catalogue import Flags
 from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading
 from ..rows import LAST_STEP, Rows, shifted
+from .bar_steps import Schedule
 from .canonical import Choice
 from .epochs import Epochs
 from .forking import Forkable
@@ -31,7 +32,7 @@ class _Draft(NamedTuple):
 
     lines: StepLines
     steps: Floats
-    epochs: Epochs  # the state after them
+    epochs: Epochs | None  # the state after them; None where the counter cannot start again with each epoch
 
 
 def _counts_batches(reading: Reading) -> bool:
@@ -44,6 +45,7 @@ def _counts_batches(reading: Reading) -> bool:
 class Clock(Forkable):
     """Keeps the run's step and segment, as the rows go by."""
 
+    schedule: Schedule | None = None  # gives steps to reports that would be counted
     segment: int = 0
     position: Position = field(default_factory=Position)
     _choice: Choice = field(default_factory=Choice)
@@ -91,8 +93,10 @@ class Clock(Forkable):
                 return self._commit(self._draft(printed.head(fall.row)))
             if not fall.is_certain:
                 return None
-            self._epochs = self._draft(printed.head(1)).epochs  # the fall is explained, and opens no new epoch
-            self._open_segment()
+            self._epochs = (
+                self._draft(printed.head(1)).epochs or self._epochs
+            )  # the fall is explained, and opens no new epoch
+            self._open_segment(self._restarts.following(draft.lines))
             if not draft.lines.mask[0]:  # the bar is not this run's
                 self._stepless.forget()
                 if not self._stepless.choose(self._read(ahead), final):
@@ -115,12 +119,12 @@ class Clock(Forkable):
         self._stepless.forget()
         runs_on = before.counter.name == choice.counter.name and rows[:1].counter(Counter.STEP)[0] > self._step
         if choice.stage != before.stage and not runs_on:
-            self._open_segment()
+            self._open_segment(Restarts())
         elif before.stand_in:
             self._step = math.nan
 
-    def _open_segment(self) -> None:
-        self.segment, self._restarts, self._step = self.segment + 1, Restarts(), math.nan
+    def _open_segment(self, restarts: Restarts) -> None:
+        self.segment, self._restarts, self._step = self.segment + 1, restarts, math.nan
         self._report = (math.nan, math.nan, math.nan)
         self._stepless.restart()
         self.position.restart()
@@ -152,9 +156,10 @@ class Clock(Forkable):
             lines = self._stepless.step_lines(printed)
             may_be_local = not (self._is_counted or self._stepless.fractional)
         epochs = self._epochs.fork()
-        if may_be_local and len(lines):
-            return _Draft(lines, epochs.unwrap(lines, self._restarts.trend, self.launched), epochs)
-        return _Draft(lines, lines.counters, epochs)
+        steps = (
+            epochs.unwrap(lines, self._restarts.trend, self.launched) if may_be_local and len(lines) else lines.counters
+        )
+        return _Draft(lines, np.where(self._restarts.is_stale(lines), -1, steps), epochs if may_be_local else None)
 
     def _first_fall(self, draft: _Draft, final: bool) -> Fall | None:
         fall = self._restarts.find(draft.lines, draft.steps, self._is_counted, final)
@@ -177,13 +182,12 @@ class Clock(Forkable):
         if source:
             repeated |= self._stepless.repeats(printed, run_steps)
         if self._is_counted:
-            epochs = np.full(len(rows), np.nan) if self._stepless.fractional else printed.epochs
-            run_steps = count(epochs, printed.is_report & ~repeated, self._step)
+            run_steps = self._count(printed, printed.is_report & ~repeated)
         self.position.update(
             lines.select(~is_late) if is_late.any() else lines, run_steps, draft.epochs, self._is_counted
         )
         self._reader.advance(printed)
-        self._epochs, self._step = draft.epochs, run_steps.item(-1)
+        self._epochs, self._step = draft.epochs or self._epochs, run_steps.item(-1)
         self._late, self._unwrapped = after_late.item(-1), unwrapped.item(-1)
         run_steps = np.where(np.isnan(run_steps), self._stepless.watch(printed), run_steps)
 
@@ -199,8 +203,13 @@ class Clock(Forkable):
             repeated=repeated,
             another=self._further_reports(printed, own_steps, ~repeated & ~borrowed),
             under_bar=borrowed & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar),
-            counted=np.full(len(rows), self._is_counted),
+            counted=np.full(len(rows), self._is_counted and not self.schedule),
         )
+
+    def _count(self, printed: Printed, is_new: Flags) -> Floats:
+        if self.schedule:
+            return self.schedule.steps(printed, is_new, self._step)
+        return count(np.full(len(is_new), np.nan) if self._stepless.fractional else printed.epochs, is_new, self._step)
 
     def _further_reports(self, printed: Printed, steps: Floats, eligible: Flags) -> Flags:
         """Reports of the same step as the one before, with nothing to show that they are copies or other ranks'."""
@@ -232,4 +241,6 @@ class Clock(Forkable):
             believed = np.zeros(len(rows), bool)
         steps = np.where(believed | rows.of("is_global"), counters, np.nan)
         steps[at] = draft.steps if self._has_counter else np.nan
+        if self._is_counted and self.schedule:
+            steps = np.where(validation, self.schedule.evaluation_steps(printed, run_steps), steps)
         return steps

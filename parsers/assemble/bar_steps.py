@@ -1,0 +1,165 @@
+"""The steps of reports that are printed under a progress bar, which may lag behind them or run ahead."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ...series import Floats
+from ..catalogue import Flags
+from ..plan import Counter, Reading
+from ..rows import Rows, carry, shifted
+from .forking import Forkable
+from .implicit_steps import is_training_bar
+from .step_rows import Placed, Printed
+
+_EVERY_STEP_DRAWN = 5  # steps a second; tqdm draws ten frames a second at most
+_WIPES_TO_SETTLE = 16
+_REPORTS_AT_ONCE = 1024  # bounds the work that each jump in the epochs makes us repeat
+
+
+@dataclass
+class BarSteps(Forkable):
+    """A bar that was cleared for a message is redrawn at once, so the frame after it has the true step.
+
+    Reports may also come in bursts with no frame between them: from a buffered stdout, or in a capture that keeps few
+    frames. Trainers report at a fixed interval, so a burst is spread over the steps since the last report.
+    """
+
+    latest: float = 0  # the step of the latest report
+    _interval: float = math.nan
+    _is_slow: bool = False  # the latest frame's bar draws every step
+
+    def steps(self, placed: Placed, end: int) -> Floats:
+        """Of the first `end` rows. The rest are only looked at."""
+        rows, is_frame = placed.rows, placed.is_step_line & placed.rows.of("bar")
+        if not (rows.of("bar").any() or placed.under_bar.any()):
+            return placed.steps[:end]
+        is_slow = (
+            carry(is_training_bar(rows), ~(rows.counter(Counter.RATE) > _EVERY_STEP_DRAWN), self._is_slow)[:end] > 0
+        )
+        self._is_slow = bool(is_slow[-1])
+        under = placed.under_bar[:end].nonzero()[0]
+        if not len(under):
+            return placed.steps[:end]
+        frames, above = is_frame.nonzero()[0], placed.run_steps[under]
+        below = np.append(placed.run_steps[frames], np.nan)[frames.searchsorted(under)]
+        # The frame above is the true one if the report is glued to it, or if only the redraw is missing.
+        trusts_above = rows.of("glued")[under] | (
+            is_slow[under] & (below == above + 1) & (above % 5 == 0) & (above > 0)
+        )
+        at = np.maximum.accumulate(np.where(trusts_above, above, np.fmax(below, above)))
+        steps = placed.steps[:end].copy()
+        steps[under] = self._spread(at, (placed.is_report & ~placed.repeated)[under], np.isnan(below))
+        return steps
+
+    def _spread(self, at: Floats, is_report: Flags, is_past_frames: Flags) -> Floats:
+        """`at` is the bar's step at each row. The rows between reports go with the report before them."""
+        reports, steps = at[is_report], at.copy()
+        starts = (reports != shifted(reports, math.nan)).nonzero()[0]
+        sizes = np.diff(starts, append=len(reports))
+        done = 0  # reports
+        for first, size in zip(starts[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True):
+            self._follow(reports[done:first])
+            burst = slice(*at.searchsorted([reports[first], reports[first] + 1]))
+            interval = (reports[first] - self.latest) // size
+            if interval < self._interval / 2 and is_past_frames[burst].all():  # the bar is no longer being drawn
+                interval = self._interval
+            if interval >= 1:
+                start = self.latest - self.latest % interval if self.latest % 5 else self.latest
+                steps[burst] = start + interval * is_report[burst].cumsum()
+            self._follow(steps[burst][is_report[burst]])
+            done = first + size
+        self._follow(reports[done:])
+        return steps
+
+    def _follow(self, reports: Floats) -> None:
+        for step in reports[-2:].tolist():
+            self.latest, self._interval = step, step - self.latest
+
+
+def is_wipe(reading: Reading) -> bool:
+    return reading.wipe
+
+
+@dataclass
+class Wipes(Forkable):
+    """The steps at which a bar was cleared for a message that went to another file."""
+
+    _steps: tuple[int, ...] = ()
+    _last_two: tuple[str, str] = ("", "")  # what the latest rows were
+
+    def follow(self, rows: Rows) -> None:
+        if len(self._steps) >= _WIPES_TO_SETTLE:
+            return
+        kinds = np.where(is_training_bar(rows), "frame", np.where(rows.that(is_wipe), "wipe", ""))
+        kinds = np.concatenate([self._last_two, kinds])
+        # During an evaluation, its own bar is cleared too.
+        is_redraw = (kinds[:-2] == "frame") & (kinds[1:-1] == "wipe") & (kinds[2:] == "frame")
+        for step in rows.counter(Counter.STEP)[is_redraw].tolist():
+            if step > max(self._steps, default=0) and len(self._steps) < _WIPES_TO_SETTLE:
+                self._steps += (int(step),)
+        self._last_two = str(kinds[-2]), str(kinds[-1])
+
+    @property
+    def report_steps(self) -> tuple[int, int] | None:
+        """The first, and the commonest gap."""
+        if not self._steps:
+            return None
+        gaps = [after - before for before, after in pairwise(self._steps)]
+        return self._steps[0], max(statistics.multimode(gaps), default=self._steps[0])
+
+
+@dataclass
+class Schedule(Forkable):
+    """Steps for reports whose bar is in another file, which has shown when they come."""
+
+    first: int
+    interval: int
+    _step: float = math.nan  # of the latest report
+    _epoch: float = math.nan
+    _ratios: Floats | None = None  # steps to an epoch, as known at each of the latest rows
+
+    def steps(self, printed: Printed, is_report: Flags, before: float) -> Floats:
+        """The run's step at each row. Each report is one interval on, unless its epoch says otherwise."""
+        ratio = self._step / self._epoch if self._epoch > 0 else math.nan
+        epochs = printed.own_epochs[is_report]
+        steps = np.zeros(len(epochs))
+        done = 0
+        while done < len(epochs):
+            found = self._up_to_a_jump(epochs[done : done + _REPORTS_AT_ONCE])
+            steps[done : done + len(found)] = found
+            done += len(found)
+            self._step, self._epoch = found.item(-1), epochs.item(done - 1)
+        by_row = np.zeros((2, len(is_report)))
+        by_row[:, is_report] = steps, steps / np.where(epochs > 0, epochs, np.nan)
+        self._ratios = carry(is_report, by_row[1], ratio)
+        return np.fmax.accumulate(np.fmax(carry(is_report, by_row[0], before), before))
+
+    def evaluation_steps(self, printed: Printed, run_steps: Floats) -> Floats:
+        """Of the rows just given to `steps`. An evaluation comes between the last report and the next."""
+        return np.round(printed.own_epochs * self._ratios).clip(run_steps, run_steps + self.interval - 1)
+
+    def _up_to_a_jump(self, epochs: Floats) -> Floats:
+        """The steps of these reports, up to the first that is out of turn: after a resume, or after lost lines."""
+        if math.isnan(self._step):
+            return np.array([float(self.first)])
+        steps = (self._step // self.interval + 1 + np.arange(len(epochs))) * self.interval
+        epochs_before = shifted(epochs, self._epoch)
+        with np.errstate(all="ignore"):
+            implied = epochs * shifted(steps, self._step) / epochs_before
+            doubt = implied * (_relative_error(epochs) + _relative_error(epochs_before)) + 0.75 * self.interval
+        jumps = (np.abs(implied - steps) > doubt).nonzero()[0]
+        if len(jumps):
+            steps[jumps[0]] = max(round(implied[jumps[0]] / self.interval), 1) * self.interval
+            return steps[: jumps[0] + 1]
+        return steps
+
+
+def _relative_error(epochs: Floats) -> Floats:
+    """Trainer prints an epoch to two decimals or, lately, to four digits."""
+    return np.where(np.round(epochs, 2) == epochs, 0.005 / epochs, 0.0005)
