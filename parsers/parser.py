@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from ..series import Batch, Event
 from ..series.secrets import mask_text
-from .assemble.canonical import Owners
+from .assemble.canonical import Choice
 from .binary import tensorboard, wandb
 from .binary.mlflow import MlflowDecoder
 from .binary.parser import BinaryParser
@@ -39,8 +39,8 @@ class Parser:
         return isinstance(self._inner, LogParser) and not self._document
 
     @property
-    def owners(self) -> Owners:
-        return self._inner.assembler.owners
+    def owners(self) -> Choice:
+        return self._inner.assembler.choice
 
     def feed(self, data: bytes, more: bool = False) -> list[Batch]:
         """The batches that are now certain. With `more`, further bytes are ready, and points may be saved up."""

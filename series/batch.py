@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .events import Event
 from .facts import Facts
+from .ranks import RankNews
 from .timestamps import Timestamp
 
 Ints = NDArray[np.int64]
@@ -72,3 +73,4 @@ class Batch:
     times: Sequence[Timestamp] = ()
     last_time: Timestamp | None = None  # of this batch's last point
     blanks: Mapping[str, Points] = field(default_factory=dict)  # where a cell was empty or null; the values are NaN
+    ranks: RankNews | None = None  # where the lines are labelled with their ranks
