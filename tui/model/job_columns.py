@@ -10,7 +10,7 @@ from ...series.formatting import duration
 from ..grid.table import Cells, TableColumn
 from .session import lead_name
 from .shorten import labels, shorten
-from .status import MARKS, incident_mark, latest_span, progress_words, value_span, worst_first
+from .status import MARKS, incident_mark, latest_span, pending_words, progress_words, value_span, worst_first
 
 _MOST_SETTINGS = 8
 _TITLE_WIDTH = 14
@@ -128,7 +128,7 @@ def _trouble(job: JobSnapshot) -> tuple[str, str]:
         return job.problem, "warning"
     if incident is None:
         unchecked = job.verdict.level == "unchecked" and job.loading is None and job.diagnosis.state != "waiting"
-        return job.verdict.sentence if unchecked else next(iter(job.notes), ""), "dim"
+        return job.verdict.sentence if unchecked else pending_words(job) or next(iter(job.notes), ""), "dim"
     alert, culprit = incident.gravest, job.diagnosis.culprit
     words = alert.title if alert.start_step is None else f"{alert.title} at {alert.start_step:,}"
     if not incident.open:

@@ -81,11 +81,18 @@ class Session:
             self._differing = differing_settings(self.snapshot.jobs)
         return self._differing
 
+    def baseline_for(self, job: JobSnapshot, name: str) -> JobSnapshot | None:
+        """The run given as the baseline, if it has this series and counts its steps as the job does."""
+        baseline = self.snapshot.baseline
+        return baseline if baseline and name in baseline.series and baseline.facts.axis == job.facts.axis else None
+
     def tab_of(self, job: JobSnapshot) -> int:
         return list(self.jobs).index(job.id) + 1
 
     def job_name(self, job: JobSnapshot, width: int) -> str:
         """All names are whole, or all are cut down to what tells them apart, so that a list of them reads evenly."""
+        if job.id not in self.jobs:
+            return "baseline"
         return job.name if self._longest_name <= width else shorten(self._short_names[job.id], width)
 
     def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from ...detectors.alert import Alert, Incident
@@ -48,6 +49,16 @@ def state_words(job: JobSnapshot) -> str:
     if job.loading is not None:
         return "checking history"
     return job.diagnosis.state if job.diagnosis.certain else f"probably {job.diagnosis.state}"
+
+
+def moment_words(time: datetime) -> str:
+    return f"{time:%a} {time.day} {time:%b %H:%M}"
+
+
+def pending_words(job: JobSnapshot) -> str:
+    """Why Slurm keeps a job waiting, and for how long."""
+    start = job.expected_start and f"expected to start {moment_words(job.expected_start)}"
+    return ", ".join(filter(None, [job.reason, start]))
 
 
 def cause_words(cause: str | None) -> str:

@@ -101,7 +101,7 @@ def _state_parts(job: JobSnapshot, bar: int) -> Iterator[StatusPart]:
         style = {"failed": "critical bold", "stalled": "warning bold"}.get(diagnosis.state, "bold")
         yield 0, [(state_words(job) + (f": {cause}" if cause and diagnosis.state in ENDED else ""), style)]
     if job.scheduler:
-        yield 3, [("Slurm ", "dim"), job.scheduler]
+        yield 3, [("Slurm ", "dim"), job.scheduler, f" ({job.reason})" if job.reason else ""]
     if job.facts.format:
         yield 8, [(job.facts.format, "dim")]
 

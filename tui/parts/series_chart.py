@@ -14,7 +14,7 @@ from ..model.session import Session
 from ..model.y_axis import Look
 from .chart import Chart
 
-COMPANION_STYLE = "hue1"
+COMPANION_STYLE, BASELINE_STYLE = "hue1", "hue2"
 # A validation loss that is summed, where the training loss is averaged, would flatten both.
 _MOST_APART = 5
 _PLAIN = Look()
@@ -62,10 +62,16 @@ def draw_series(
     second = split_superseded(session.trace(job, second_name, buckets, x))[0] if second_name else None
     traces = [trace] if second is None else [trace, second]
     x = x or span_of(traces)
+    # The baseline's steps took other times and tokens, so it is drawn by step only.
+    baseline = None if x.measure else session.baseline_for(job, name)
+    behind = split_superseded(session.trace(baseline, name, buckets, x))[0] if baseline else None
+    traces += [] if behind is None else [behind]
     chart = Chart(area, x, look.scale(name, traces), x_axis=x_axis, aligned=aligned)
 
     # A measure places each step where it was last run, so it has no place for the earlier runs of that step.
     curves: list[tuple[Curve, str]] = [] if x.measure else [(outline(superseded), "faint")]
+    if behind is not None:
+        curves.append((outline(behind), f"{BASELINE_STYLE}_faint"))
     if second is not None:
         curves.append((outline(second), COMPANION_STYLE))
     curves.append((outline(alive), "faint" if look.smoothing else "curve"))

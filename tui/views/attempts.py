@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import ClassVar
 
 from ...detectors.narrative.findings.phrases import counted
 from ...detectors.state.outcome import Attempt
 from ...series.formatting import rough_duration
-from ..grid.area import Area, dotted
+from ..grid.area import Area, Span, dotted
 from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.table import Cells, Table, TableColumn
 from ..model.session import lead_name
-from ..model.status import CRITICAL, WARNING, Mark, cause_words
+from ..model.status import CRITICAL, WARNING, Mark, cause_words, moment_words
 from ..parts.series_chart import draw_series
 from .base import ListView, View
 from .series import SeriesView
 
 _CHART_HEIGHT = 8
 _BAR_WIDTH = 24
+_FAR = 2 * 365 * 86400
 # No attempt is green: only the run as a whole has a verdict.
 _MARKS = {"failed": CRITICAL, "stalled": WARNING, "cancelled": Mark("■", "dim"), "running": Mark("▸", "accent")}
 _COLUMNS = (
@@ -72,28 +72,38 @@ class AttemptsView(ListView[int]):
         return view
 
     def _layout(self, area: Area) -> tuple[Area, Area, Area]:
-        """The table, the lines of advice, and the chart."""
-        advice = len(self._advice())
-        height = len(self._attempts) + 3 + advice
+        """The table, the summary, and the chart."""
+        summary = len(self._summary())
+        height = len(self._attempts) + 3 + summary
         table, chart = area.cut_top(height if area.height - height >= _CHART_HEIGHT else area.height)
-        return (*table.cut_bottom(advice), chart)
+        return (*table.cut_bottom(summary), chart)
 
     def update(self, area: Area) -> None:
         count = len(self._attempts)
         self.set_rows(range(count), self._layout(area)[0].inside.height - 1, default=count - 1)
 
-    def _advice(self) -> list[str]:
-        failures = Counter(attempt.culprit.host for attempt in self._attempts if attempt.culprit)
-        hosts = [host for host, count in failures.items() if host and count > 1]
-        return [f"{', '.join(hosts)} failed more than once: --exclude={','.join(hosts)}"] if hosts else []
+    def _summary(self) -> list[list[Span]]:
+        """Where the time went, and which nodes to avoid."""
+        time, exclude = self.job.time, self.job.exclude
+        parts = {"kept": time.kept, "redone": time.redone, "queued": time.queued, "other": time.other}
+        spent = ", ".join(f"{rough_duration(seconds)} {word}" for word, seconds in parts.items() if seconds)
+        lines: list[list[Span]] = []
+        if time.goodput is not None:
+            lines.append([("goodput ", "dim"), (f"{time.goodput:.0%}", "bold"), (f": {spent}", "dim")])
+        elif spent:
+            lines.append([(spent, "dim")])
+        if exclude:
+            failures = ", ".join(f"{host} failed {count} times" for host, count in exclude.items())
+            lines.append([WARNING, (f" --exclude={','.join(exclude)}", "bold"), (f"  {failures}", "dim")])
+        return lines
 
     def draw(self, area: Area) -> None:
         job, attempts = self.job, self._attempts
-        listed, advice, chart = self._layout(area)
+        listed, summary, chart = self._layout(area)
         redone = sum(attempt.steps_redone or 0 for attempt in attempts)
         note = dotted(
             redone and f"{counted(redone, job.facts.axis)} redone",
-            job.eta and job.diagnosis.state == "running" and f"finishes in {rough_duration(job.eta)}",
+            job.eta and job.diagnosis.state == "running" and f"finish about {_finish(job.eta)}",
         )
         heading, inside = listed.box((counted(len(attempts), "attempt"), "accent"), note=note, focused=True).cut_top(1)
         rows = [_cells(number, attempt) for number, attempt in enumerate(attempts, 1)]
@@ -102,8 +112,8 @@ class AttemptsView(ListView[int]):
         for index, row in self.visible_rows(inside):
             table.draw_row(row, rows[index])
             self._draw_bar(table.cell(row, "bar"), attempts[index])
-        for y, line in enumerate(self._advice()):
-            advice.write(1, y, WARNING, " ", line)
+        for y, line in enumerate(self._summary()):
+            summary.write(1, y, *line)
         if chart.height and (name := lead_name(job)):
             draw_series(self.session, chart.box((name, "accent")), job, name, cursor=self._last_step())
 
@@ -131,16 +141,16 @@ def _cells(number: int, attempt: Attempt) -> Cells:
         "number": (str(number), "dim"),
         "mark": mark,
         "job": (attempt.slurm_id or "", ""),
-        "started": (_moment(attempt.start), ""),
+        "started": (moment_words(attempt.start) if attempt.start else "", ""),
         "ran": (rough_duration(ran) if ran else "", ""),
-        "steps": ("-".join(steps) or "none", "" if steps else "dim"),
+        "steps": ("-".join(steps) or ("none" if attempt.path else "log lost"), "" if steps else "dim"),
         "redone": (f"{attempt.steps_redone:,}" if attempt.steps_redone else "", "warning"),
         "end": (_ending(attempt), mark.style if attempt.state == "failed" else ""),
     }
 
 
-def _moment(time: datetime | None) -> str:
-    return f"{time:%b} {time.day} {time:%H:%M}" if time else ""
+def _finish(seconds_left: float) -> str:
+    return moment_words(datetime.now() + timedelta(seconds=seconds_left)) if seconds_left < _FAR else "years from now"
 
 
 def _ending(attempt: Attempt) -> str:

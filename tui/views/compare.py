@@ -144,12 +144,14 @@ class CompareView(Timeline):
         return PickerView(self, "Compare which metric?", choices, self._set_metric)
 
     def toggle_hidden(self) -> None:
-        if job := self.chosen_job():
-            self._hidden ^= {job.id}
+        if self._legend.selected_id is not None:
+            self._hidden ^= {self._legend.selected_id}
+            self._legend.move(0)  # so that the selection stays on it
 
     def isolate(self) -> None:
         others = set(self._job_ids) - {self._legend.selected_id}
         self._hidden = set() if self._hidden == others else others
+        self._legend.move(0)
 
     def filter(self) -> None:
         self.session.prompt = Prompt("filter", self._set_query, self._query, live=True, example="a name, or lr<0.01")
@@ -173,6 +175,8 @@ class CompareView(Timeline):
             self._jobs, self._complaint = filtered(jobs, self._query)[:MOST_JOBS], ""
         except InputError as error:
             self._jobs, self._complaint = [], str(error)
+        if self._jobs and (baseline := self.session.snapshot.baseline):
+            self._jobs.append(baseline)
         shown = [job for job in self._jobs if job.id not in self._hidden]
         chart, legend = self._legend.layout(area.part(y=1), self._jobs)
         self.fit(chart.inside)
@@ -203,7 +207,7 @@ class CompareView(Timeline):
         self.draw_settings(heading.part(end + 2), x)
 
         chart, legend = self._legend.layout(area.part(y=1), self._jobs)
-        drawn, total = len(comparison.contenders), len(self._job_ids)
+        drawn, total = len(comparison.contenders), len(self._job_ids) + bool(self.session.snapshot.baseline)
         across = f" across {drawn} jobs" if drawn == total else f" across {drawn} of {total} jobs"
         note = dotted(self._query and f"/{self._query}", self._legend.differences_note(legend, chart))
         inside = chart.box((self.name, "accent"), across, note=note, focused=True)

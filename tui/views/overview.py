@@ -7,6 +7,7 @@ from functools import partial
 from typing import ClassVar
 
 from ...detectors.alert import Incident
+from ...monitor.snapshot import JobSnapshot
 from ...series.formatting import duration, number
 from ..grid.area import Area, Place, Span, dotted
 from ..grid.focus import neighbour, next_panel
@@ -14,11 +15,11 @@ from ..grid.keys import HORIZONTAL, TAB, VERTICAL, Key, KeyGroup
 from ..grid.scrolling import highlight
 from ..model.session import Session
 from ..model.shorten import labels
-from ..model.status import incident_mark, latest_span, worst_first
+from ..model.status import incident_mark, latest_span, pending_words, worst_first
 from ..parts.arrangement import arrange
 from ..parts.header import draw_banner, draw_status
 from ..parts.panels import draw_split, metric_row
-from ..parts.series_chart import COMPANION_STYLE, companion, draw_series
+from ..parts.series_chart import BASELINE_STYLE, COMPANION_STYLE, companion, draw_series
 from .alert import AlertView
 from .base import View
 from .log import LogView
@@ -137,6 +138,8 @@ class Overview(View):
             title = self._scale_title(job.series[name].last[1])
         if lead and (second := companion(job, name)):
             title += [(f"  {second} ", COMPANION_STYLE), latest_span(job, second, "bold")]
+        if lead and self.session.baseline_for(job, name):
+            title.append(("  baseline", BASELINE_STYLE))
         note = dotted(
             lead and job.loading is not None and "the end only, for now",
             lead and job.facts.axis != "step" and f"by {job.facts.axis}",
@@ -217,7 +220,7 @@ class Overview(View):
             for y, line in enumerate(job.tail[-max(inside.height, 1) :]):
                 inside.write(0, y, line)
         elif job.diagnosis.state == "waiting":
-            area.centre(("Waiting for the log to appear", "bold"), *((path, "dim") for path in job.paths))
+            area.centre((_waiting_words(job), "bold"), *((path, "dim") for path in job.paths))
         elif not job.problem and job.loading is None:
             area.centre(("No metrics yet", "bold"))
 
@@ -227,3 +230,9 @@ def _metric_at(place: Place) -> str | None:
     if panel.startswith(_CHART):
         return panel.removeprefix(_CHART)
     return row if panel == "metrics" else None
+
+
+def _waiting_words(job: JobSnapshot) -> str:
+    if not job.reason and not job.expected_start:
+        return "Waiting for the log to appear"
+    return f"Pending: {pending_words(job)}"

@@ -16,7 +16,7 @@ from ..model.curves import Sample
 from ..model.session import Session, lead_name
 from ..model.status import severity_mark, value_span
 from ..model.x_units import measure
-from ..parts.series_chart import COMPANION_STYLE, companion, draw_series
+from ..parts.series_chart import BASELINE_STYLE, COMPANION_STYLE, companion, draw_series
 from .base import View
 from .timeline import Timeline
 
@@ -129,16 +129,21 @@ class SeriesView(Timeline):
         title = self._reading(self.name, x)
         if second := companion(self.job, self.name):
             title += ["  ", *self._reading(second, x, COMPANION_STYLE)]
+        if not x.measure and (baseline := self.session.baseline_for(self.job, self.name)):
+            trace = self.session.trace(baseline, self.name, self.buckets, x)
+            sample = self.session.sample(baseline, self.name, trace, self.cursor)
+            title += [("  baseline", BASELINE_STYLE), *self._sample_words(self.name, sample)]
         inside = area.box(*title, note=self._spread(x), focused=True)
         self.attach(draw_series(self.session, inside, self.job, self.name, x, self.look, self.cursor, aligned=True))
 
     def _reading(self, name: str, x: XScale, style: str = "accent") -> list[Span]:
+        return [(name, style), *self._sample_words(name, self.sample(name, x))]
+
+    def _sample_words(self, name: str, sample: Sample | None) -> list[Span]:
         """The value at the cursor, with its own step if it was not logged at the cursor's."""
-        sample = self.sample(name, x)
         if not sample:
-            return [(name, style)]
-        where = f" at {sample.step:,}" if sample.step != self.cursor else ""
-        return [(name, style), " ", exact(name, sample.value), (where, "dim")]
+            return []
+        return [" ", exact(name, sample.value), (f" at {sample.step:,}" if sample.step != self.cursor else "", "dim")]
 
     def _spread(self, x: XScale) -> str:
         """What else lies under the cursor, when its column holds more than one point."""
