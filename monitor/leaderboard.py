@@ -144,25 +144,48 @@ _INCIDENTAL = re.compile(
     r"|^(?:name|rank)$",
     re.IGNORECASE,
 )
+_LONG_VALUE = 12  # characters; longer ones are mostly paths
 
 
 def differing_settings(jobs: Sequence[JobSnapshot]) -> list[str]:
-    """The settings that a sweep varies: those that all runs give first, and then those with short values.
+    """The settings that a sweep varies: in the runs' own order, with patchy or long ones and seeds last.
 
     Left out are output folders, ports and the like, a second name for the same values, and whatever fewer than half
     of the runs give.
     """
     names = dict.fromkeys(name for job in jobs for name in job.settings)
     columns: dict[tuple[str | None, ...], str] = {}
-    for name in sorted(names, key=len):
+    for name in names:
         values = {job.settings[name] for job in jobs if name in job.settings}
         if len(values) > 1 and not _INCIDENTAL.search(name):
             texts = tuple(setting_text(job.settings[name]) if name in job.settings else None for job in jobs)
             # The texts are compared too, as a NaN differs even from itself.
             if len(set(texts) - {None}) > 1 and 2 * texts.count(None) <= len(jobs):
-                columns.setdefault(texts, name)
-    order = sorted(columns, key=lambda texts: (texts.count(None), max(len(text or "") for text in texts) > 12))
-    return [columns[texts] for texts in order]
+                columns[texts] = min(columns.get(texts, name), name, key=len)
+
+    def place(texts: tuple[str | None, ...]) -> tuple[int, bool, bool]:
+        return texts.count(None), max(len(text or "") for text in texts) > _LONG_VALUE, "seed" in columns[texts].lower()
+
+    return [columns[texts] for texts in sorted(columns, key=place)]
+
+
+def short_titles(names: Sequence[str], width: int) -> list[str]:
+    """For settings in narrow columns: the last part of each name or its initials, as long as they tell them apart."""
+    titles = list(names)
+    for short_form in (_last_part, _initials):
+        shorter = [title if len(title) <= width else short_form(title) or title for title in titles]
+        titles = [new if shorter.count(new) == 1 else old for old, new in zip(titles, shorter, strict=True)]
+    return titles
+
+
+def _last_part(name: str) -> str:
+    return re.split(r"[./]", name.lower())[-1]
+
+
+def _initials(name: str) -> str:
+    """Empty for a name of one word."""
+    words = re.findall(r"[a-z0-9]+", _last_part(name))
+    return "".join(word[0] for word in words) if len(words) > 1 else ""
 
 
 def setting_text(value: Setting) -> str:
@@ -208,15 +231,7 @@ def find_column(jobs: Sequence[JobSnapshot], text: str) -> Column:
 
 def _find(wanted: str, names: Sequence[str]) -> str | None:
     """By the whole name, else its last part, else that part's initials, provided that only one name fits."""
-
-    def last_part(name: str) -> str:
-        return re.split(r"[./]", name.lower())[-1]
-
-    def initials(name: str) -> str:
-        words = re.findall(r"[a-z0-9]+", last_part(name))
-        return "".join(word[0] for word in words) if len(words) > 1 else ""
-
-    for short_form in (str.lower, last_part, initials):
+    for short_form in (str.lower, _last_part, _initials):
         fitting = [name for name in names if short_form(name) == wanted]
         if fitting:
             return fitting[0] if len(fitting) == 1 or short_form is str.lower else None

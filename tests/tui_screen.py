@@ -1,5 +1,6 @@
 """The app's workspace on a real monitor, driven by keys and read as text, with no event loop and no threads."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from spiketail.monitor.engine.monitor import Monitor
@@ -41,6 +42,7 @@ class Screen:
         self.told, self.saved, self.clipboard = [], {}, ""
         self.grid = Grid(0, 0)
         self._stale = False
+        self._supposed = self._painted = None
 
     def open(self, **logs):
         for name, text in logs.items():
@@ -62,14 +64,24 @@ class Screen:
             self.monitor.settle()
             self.paint(self.monitor.snapshot)
             self.monitor.settle()
-            if not self._stale and self.monitor.snapshot is self.session.snapshot:
+            if not self._stale and self.monitor.snapshot is self._painted:
                 return self.text
         raise AssertionError("the screen never comes to rest")
 
     def paint(self, snapshot):
+        self._painted = snapshot
+        if self._supposed:
+            (job, *others), (fields, diagnosis) = snapshot.jobs, self._supposed
+            job = replace(job, diagnosis=replace(job.diagnosis, **diagnosis), **fields)
+            snapshot = replace(snapshot, jobs=(job, *others))
         self.workspace.update(snapshot)
         self.grid = Grid(*self.size, self.ascii_only)
         self.workspace.render(self.grid)
+
+    def suppose(self, diagnosis=None, **fields):
+        """From now on, show the first job as if its snapshot had these fields, and its diagnosis those."""
+        self._supposed = fields, diagnosis or {}
+        return self.draw()
 
     def press(self, *keys):
         for key in keys:
@@ -101,6 +113,10 @@ class Screen:
             if words in line:
                 return line.index(words), y
         raise AssertionError(f"{words!r} is not on screen:\n{self.text}")
+
+    def rows(self):
+        """The words of each line inside a box, with single spaces between them."""
+        return [" ".join(line.strip("│┃").split()) for line in self.text.splitlines() if line.startswith("│")]
 
     def line(self, words):
         return self.text.splitlines()[self.find(words)[1]]

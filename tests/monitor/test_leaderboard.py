@@ -10,6 +10,7 @@ from spiketail.monitor.leaderboard import (
     filtered,
     find_column,
     setting_text,
+    short_titles,
     sorted_by,
     standing,
     worst_first,
@@ -128,6 +129,7 @@ def test_an_unknown_or_ambiguous_name_gets_the_nearest():
 def test_only_the_settings_that_were_varied_differ():
     def settings(n, rate):
         return {
+            "seed": n,
             "data": f"/datasets/corpus-{n % 2}",
             "learning_rate": rate,
             "lr": rate,
@@ -139,7 +141,7 @@ def test_only_the_settings_that_were_varied_differ():
         }
 
     jobs = [run("a", settings(0, 0.1) | {"only_here": 1}), run("b", settings(1, 0.1)), run("c", settings(2, 0.3))]
-    assert differing_settings(jobs) == ["lr", "lora_rank", "data"]
+    assert differing_settings(jobs) == ["lr", "lora_rank", "seed", "data"]
 
 
 @pytest.mark.parametrize(
@@ -148,3 +150,8 @@ def test_only_the_settings_that_were_varied_differ():
 )
 def test_settings_are_written_as_people_write_them(value, text):
     assert setting_text(value) == text
+
+
+def test_titles_are_shortened_only_while_they_stay_distinct():
+    names = ["optim.learning_rate", "seed", "model.depth", "actor.clip", "critic.clip", "temperature"]
+    assert short_titles(names, 6) == ["lr", "seed", "depth", "actor.clip", "critic.clip", "temperature"]

@@ -1,6 +1,9 @@
 import re
+from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
+from spiketail.tui.model.typed import parse_range
 from tui_screen import Screen, healthy_loss, log_text, read_number
 
 
@@ -146,3 +149,78 @@ def test_the_first_frame_of_a_chart_tells_only_of_the_cursors_column(screen):
     screen.paint(screen.monitor.snapshot)
     assert screen.line("step 60").strip() == "step 60"
     assert "points here" not in screen.text
+
+
+def dotted_columns(screen):
+    rows = screen.grid.chars[: screen.find("└")[1]]
+    return sorted({x for row in rows for x, char in enumerate(row) if "⠀" < char <= "⣿"})
+
+
+def test_clock_time_shows_a_pause_as_a_gap(screen):
+    def moment(step):
+        return datetime(2026, 1, 2) + timedelta(seconds=36 * (step - 1) + 7200 * (step > 100))
+
+    chart(screen, "".join(f"{moment(n)} {log_text([n])}" for n in range(1, 202)))
+    assert "step 201 · time 4h" in screen.press("x")
+    assert "step 101 · time 3h" in go_to(screen, 101)
+    columns = dotted_columns(screen)
+    assert max(np.diff(columns)) == pytest.approx((columns[-1] - columns[0]) / 2, abs=2)
+
+
+def test_the_y_range_is_set_by_hand_and_what_is_beyond_it_is_marked(screen):
+    chart(screen, log_text(range(1, 301)))
+    assert "y 2.5..3" in screen.answer("Y", "2.5..3")
+    labels = list(map(read_number, y_labels(screen)))
+    assert (min(labels), max(labels)) == pytest.approx((2.5, 3), abs=0.1)
+    assert ("↑↑" in screen.text, "↓↓" in screen.text) == (True, True)
+    assert len(dotted_columns(screen)) < 45, "the curve does not run along the edges"
+    screen.answer("Y", "3..2")
+    assert "is not a range" in screen.told[-1]
+    assert "↑" not in screen.answer("Y", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "limits"),
+    [("2 3.5", (2, 3.5)), (" ..1k", (None, 1000)), ("-1e-3 .. ", (-1e-3, None)), ("2", None), ("a..3", None), ("..inf", None)],
+)
+def test_ranges_as_people_type_them(text, limits):
+    assert parse_range(text) == limits
+
+
+def test_z_leaves_out_the_opening_fall(screen):
+    chart(screen, log_text(range(1, 301)))
+    assert read_number(y_labels(screen)[0]) > 6
+    assert "start skipped" in screen.press("z")
+    assert 3 < read_number(y_labels(screen)[0]) < 4
+
+
+def test_the_validation_loss_is_on_the_chart_of_the_loss_unless_it_is_of_another_size(screen):
+    def with_validation(factor):
+        return "".join(log_text([n]) + f"step {n} | val_loss {factor * 9}\n" * (n % 20 == 0) for n in range(1, 111))
+
+    assert "val_loss 9 at 100" in chart(screen, with_validation(1)).splitlines()[2]
+    assert "hue1" in screen.grid.styles[4] + screen.grid.styles[5]
+    screen.press("X")
+    screen.open(summed=with_validation(500))
+    assert "val_loss" not in screen.press("enter").splitlines()[2]
+
+
+def test_a_constant_is_drawn_on_the_row_of_its_own_value(screen):
+    chart(screen, log_text(range(40), lambda _: 3e-4))
+    assert re.search("3e-4┤[⠁-⣿]{20}", screen.text)
+
+
+def test_an_alerts_chart_shows_its_peak(screen):
+    screen.open(run=log_text(range(1, 400), lambda n: 21 if 300 <= n < 304 else healthy_loss(n)))
+    text = screen.press("n")
+    assert "↑ 21" not in text
+    assert max(map(read_number, re.findall(r"(\S+)┤", text))) >= 15
+
+
+def test_brackets_show_the_same_chart_of_the_next_job(screen):
+    screen.open(a=log_text(range(1, 50)), b=log_text(range(1, 80)))
+    text = screen.press("1", "enter", "down", "y", "]")
+    assert "tab" in screen.style("b.log")
+    assert ("step 79" in text, "▸ grad_norm" in text, "log y" in text) == (True, True, True)
+    assert "2 metrics" in screen.press("m", "]")
+    assert "step 49" in screen.press("escape")

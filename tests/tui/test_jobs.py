@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from following import TIME_LIMIT, steps
 from tui_screen import Screen, healthy_loss, jump_at, log_text
 
 
@@ -129,3 +130,28 @@ def test_the_notice_of_a_mistyped_target_can_be_hidden(tmp_path):
     screen.monitor.open(str(tmp_path / "nope*"))
     assert "nothing matches" in screen.draw()
     assert "nothing matches" not in screen.press("escape")
+
+
+def test_a_job_is_reached_by_its_number_or_name(screen):
+    sweep(screen, 13)
+    screen.answer("J", "12")
+    assert "tab" in screen.style("run011")
+    screen.answer("J", "n004")
+    assert "tab" in screen.style("run004")
+
+
+def test_n_goes_on_to_the_open_alerts_of_other_jobs(screen):
+    steps = range(1, 300)
+    screen.open(a=log_text(steps, jump_at(220)), b=log_text(steps), c=log_text(steps, jump_at(240)))
+    assert "at step 240" in screen.press("2", "n").splitlines()[1]
+    assert "tab" in screen.style("c.log")
+    assert "at step 220" in screen.press("n").splitlines()[1]
+
+
+def test_at_80_columns_the_cause_of_a_failure_is_whole_and_compare_is_offered(tmp_path):
+    screen = Screen(tmp_path, size=(80, 24))
+    name = "a-long-name-for-a-pretraining-run"
+    screen.open(**{name: steps(1, 11_000) + TIME_LIMIT, "other": steps(1, 50)})
+    assert "time limit at 11,000" in screen.rows()[1]
+    assert "c compare" in screen.text.splitlines()[-1]
+    assert "c compare" in screen.press("2").splitlines()[-1]

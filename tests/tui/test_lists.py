@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from spiketail.tui.model import log_search
 from spiketail.tui.workspace import KEY_GROUPS
 from tui_screen import Screen, log_text
 
@@ -66,6 +67,39 @@ def test_search_goes_both_ways_and_round_the_ends(screen):
     assert screen.told[-1] == "'thread' is not in this file."
 
 
+def test_the_log_is_filtered_as_it_grows_and_escape_shows_the_context(screen):
+    screen.open(run="".join(f"warning {n}\n" if n % 9000 == 0 else "hay\n" for n in range(1, 50_001)))
+    screen.press("L")
+    assert "&/warn.*[87]000/: " in screen.answer("&", "/warn.*[87]000/")
+    assert [row for row in screen.rows() if row] == ["18000 warning 18000", "27000 warning 27000"]
+    assert "50002 warning 7000" in screen.append("run", "hay\nwarning 7000\n")
+    assert "2 of 3 · line 27,000 of 50,002" in screen.press("up")
+    assert "26999 hay" in screen.press("escape")
+    assert "hay" not in screen.answer("&", "!HAY").partition("\n│")[2]
+    screen.answer("/", "/(/")
+    assert "is not a regular expression" in screen.told[-1]
+
+
+def test_a_log_too_long_to_count_is_searched_as_far_as_is_needed(screen, monkeypatch):
+    monkeypatch.setattr(log_search, "_SLICE", 100)
+    monkeypatch.setattr(log_search, "_COUNTED_LINES", 300)
+    screen.open(run="".join("needle\n" if n in (5, 1000, 1950) else "hay\n" for n in range(1, 2001)))
+    screen.press("L")
+    assert "1+ found · line 1,950" in screen.answer("/", "needle")
+    assert "5▸needle" in screen.press("n")
+    assert "1000▸needle" in screen.press("n")
+    screen.answer("&", "needle")
+    assert [row for row in screen.rows() if row] == ["5 needle", "1000▸needle", "1950 needle"]
+
+
+def test_a_match_beyond_the_edge_is_brought_into_view(screen):
+    screen.open(run="x" * 300 + " needle " + "y" * 300 + "\nshort needle\nend\n")
+    screen.press("L", "home")
+    screen.answer("/", "needle")
+    assert "match" in screen.style("needle y")
+    assert "2▸short needle" in screen.press("n")
+
+
 def test_long_lines_wrap_or_scroll_and_redraws_collapse(screen):
     screen.open(run="first\rsecond\rthird\n" + "x" * 110 + "END\n")
     text = screen.press("L")
@@ -83,10 +117,13 @@ def test_the_log_opens_in_the_file_that_holds_the_point(screen, tmp_path):
     screen.draw()
     assert "28▸step 28 |" in screen.press("enter", "left", "L")
     assert "1 starting" in screen.press("tab")
+    screen.press("F")
+    assert screen.rows()[:2] == ["▸job.out 1 line", "job.err 29 lines"]
+    assert "job.err 2/2" in screen.press("down", "enter")
 
 
 def test_help_lists_every_key_and_the_footer_the_views_own(tmp_path):
-    screen = Screen(tmp_path, size=(170, 50))
+    screen = Screen(tmp_path, size=(170, 60))
     screen.open(run=log_text(range(1, 20)))
     assert "+/- zoom" in screen.press("enter").splitlines()[-1]
     text = screen.press("?")

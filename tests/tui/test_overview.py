@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 from importlib.resources import files
@@ -147,3 +148,51 @@ def test_a_job_is_never_green_while_its_history_is_checked(screen):
 def test_a_narrow_chart_still_says_what_its_axis_counts(tmp_path):
     rows = (f"{{'loss': {0.9 - n / 777}, 'rewards/accuracies': 0.{n}, 'epoch': 0.{n}}}\n" for n in range(1, 10))
     assert "by report" in Screen(tmp_path, size=(80, 24)).open(run="".join(rows))
+
+
+def titles(screen):
+    return re.findall(r"╭. ([\w/]+) ", screen.text)
+
+
+def json_lines(**series):
+    return "".join(json.dumps({"step": n} | {k: f(n) for k, f in series.items()}) + "\n" for n in range(1, 60))
+
+
+@pytest.mark.parametrize(
+    ("names", "panels"),
+    [
+        ("loss kl completions/mean_length entropy reward", "reward metrics entropy kl mean_length"),
+        ("lr loss val_accuracy", "loss val_accuracy metrics"),
+        ("lr box_loss cls_loss", "box_loss metrics cls_loss"),
+    ],
+)
+def test_each_kind_of_run_leads_with_what_matters_to_it(tmp_path, names, panels):
+    screen = Screen(tmp_path, size=(80, 24))
+    screen.open(run=json_lines(**dict.fromkeys(names.split(), lambda n: 0.5 + n % 5 / 100)))
+    assert titles(screen) == panels.split()
+
+
+def test_a_run_that_could_not_be_checked_is_not_green_and_says_why(screen):
+    screen.open(run=json_lines(temperature=lambda n: 40 + n % 5))
+    assert " 1 ? run.log" in screen.text
+    assert screen.session.snapshot.jobs[0].verdict.sentence[:60] in screen.text
+    assert not any("good" in style for row in screen.grid.styles for style in row)
+
+
+def test_a_half_written_number_is_marked_and_is_no_minimum(screen):
+    text = screen.open(run=log_text(range(1, 50), lambda _: 3.25) + "step 50 | loss 3")
+    assert ("loss 3…" in text, "min 3.25" in text) == (True, True)
+
+
+def test_a_long_note_is_shown_whole(tmp_path):
+    screen = Screen(tmp_path, size=(80, 24))
+    screen.open(run=log_text(range(1, 50)))
+    assert "version_0/metrics.csv" in screen.suppose(notes=("these words go on " * 5 + "to version_0/metrics.csv",))
+
+
+def test_a_checkpoints_path_is_broken_only_at_a_slash_and_can_be_copied(tmp_path):
+    screen, path = Screen(tmp_path, size=(80, 40)), "/scratch/" + "an-experiment-folder/" * 4 + "checkpoint-200"
+    screen.open(run=log_text(range(1, 201)) + f"Saving checkpoint to {path}\n" + log_text(range(201, 300), jump_at(250)))
+    screen.press("enter", "C")
+    assert screen.clipboard == path
+    assert "an-experiment-folder/checkpoint-200" in screen.rows()

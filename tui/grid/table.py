@@ -52,6 +52,9 @@ class Table:
         """Of the columns that fit, from left to right."""
         return list(self._places)
 
+    def width_of(self, key: str) -> int:
+        return self._places[key][2] if key in self._places else 0
+
     def cell(self, row: Area, key: str) -> Area:
         """A column's part of a row. It is empty if the column does not fit."""
         _, x, width = self._places.get(key, (None, 0, 0))

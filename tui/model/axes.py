@@ -13,6 +13,8 @@ from ...series.formatting import rough_duration
 
 Ticks = list[tuple[float, str]]  # a position from 0 to 1, and its label
 
+_PAUSE = 5  # times as long as those steps usually take
+_VISIBLE_SHARE = 0.02  # of the axis
 _HOUR, _DAY = 3600, 86400
 _ROUND_TIMES = (
     1,
@@ -106,6 +108,14 @@ class XScale:
         low, high = self._limits()
         amount = low + position * (high - low)
         return min(max(self.measure.step_at(amount) if self.measure else round(amount), self.start), self.stop)
+
+    def pauses(self, steps: Floats) -> Ints:
+        """On an axis of clock time, the indices of the steps that come after a pause wide enough to see."""
+        if not self.measure or self.measure.unit != "time":
+            return np.empty(0, np.int64)
+        pace = np.median(np.diff(self.measure.amounts) / np.diff(self.measure.steps))
+        is_slow = np.diff(self.measure.at(steps)) > _PAUSE * pace * np.diff(steps)
+        return np.flatnonzero(is_slow & (np.diff(self.position(steps)) > _VISIBLE_SHARE)) + 1
 
     def __contains__(self, step: int | None) -> bool:
         return step is not None and self.start <= step <= self.stop

@@ -51,7 +51,7 @@ def split_superseded(trace: Trace) -> tuple[Trace, Trace]:
 def outline(trace: Trace) -> Curve:
     """A line through the ends and extremes of every bucket, broken at a NaN and at a restart."""
     start, stop = trace.first_steps.astype(float), trace.last_steps.astype(float)
-    middle = (start + stop) / 2
+    middle = np.floor((start + stop) / 2)  # a whole step, which has a time of its own even beside a pause
     falls = trace.first > trace.last
     # A bucket with some finite values is drawn whole; its NaNs get a mark of their own.
     first, last = (np.where(np.isfinite(end), end, trace.low) for end in (trace.first, trace.last))

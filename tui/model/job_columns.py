@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...monitor.leaderboard import Column, best_column, commonest, good_direction, setting_text, standing
+from ...monitor.leaderboard import Column, best_column, commonest, good_direction, setting_text, short_titles, standing
 from ...monitor.snapshot import JobSnapshot
 from ...series.formatting import duration
 from ..grid.table import Cells, TableColumn
@@ -43,8 +43,8 @@ class JobColumns:
         """While jobs run, their progress comes before their settings. Once all have ended, it comes last."""
         progress = 0 if self._live else 10
         settings = [key for key in self.sortable if key.startswith("setting ")]
-        titles = labels([self.sortable[key].name.replace(".", "/") for key in settings], _TITLE_WIDTH)
-        titles = [title.replace("/", ".") for title in titles]
+        names = [self.sortable[key].name for key in settings]
+        titles = [shorten(title, _TITLE_WIDTH) for title in short_titles(names, _TITLE_WIDTH if width >= 120 else 6)]
         columns = [
             TableColumn("tab", "", 0, right=True),
             TableColumn("mark", "", 0),
@@ -85,7 +85,6 @@ class JobColumns:
         words = "checking" if job.loading is not None else state if job.diagnosis.certain else f"{state}?"
         cells = {
             "mark": mark,
-            "job": (job.name, "bold"),
             "state": (words, mark.style if state in ("failed", "stalled") else ""),
             "step": (progress_words(job), ""),
             "done": ("" if progress is None else f"{int(progress * 100)}%", ""),
@@ -97,7 +96,7 @@ class JobColumns:
         if best and self.best and best.metric == self.best.name:
             cells["best step"] = f"{best.step:,}", "dim"
         for key, column in self.sortable.items():
-            if key not in cells:
+            if key not in cells and key != "job":
                 cells[key] = _value_cell(job, column)
         return cells
 

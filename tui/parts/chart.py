@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...detectors.alert import Alert
 from ...monitor.snapshot import JobSnapshot
 from ...series import Floats, Ints, Trace
@@ -63,9 +65,16 @@ class Chart:
             return
         from .plot import trace_curves  # importing plotext would hold up the first screen
 
-        placed = [cut_at_edges(self.x.position(steps), self.y.position(values)) for (steps, values), _ in curves]
+        placed = [self._placed(*curve) for curve, _ in curves]
         for column, row, text, index in trace_curves(placed, self.plot.width, self.plot.height):
             self.plot.write(column, row, (text, curves[index][1]))
+
+    def _placed(self, steps: Floats, values: Floats) -> Curve:
+        """A curve with x and y from 0 to 1. It has gaps where it is off the chart, and where the run was paused."""
+        pauses = self.x.pauses(steps)
+        if len(pauses):
+            steps, values = np.insert(steps, pauses, np.nan), np.insert(values, pauses, np.nan)
+        return cut_at_edges(self.x.position(steps), self.y.position(values))
 
     def cursor(self, step: int | None) -> None:
         if step is not None and step in self.x:

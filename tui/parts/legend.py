@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...monitor.leaderboard import setting_text
+from ...monitor.leaderboard import setting_text, short_titles
 from ...monitor.snapshot import JobSnapshot
 from ..grid.area import Area
 from ..grid.palette import HUES
@@ -16,15 +16,7 @@ from ..model.status import job_mark, value_span
 
 _MOST_SETTINGS = 4
 _SIDE_WIDTH = 34
-_COLUMNS = (
-    TableColumn("rank", "", 0, right=True),
-    TableColumn("line", "", 0),
-    TableColumn("job", "", 2, least=8),
-    TableColumn("value", "", 0, right=True),
-    TableColumn("mark", "", 0),
-    TableColumn("at", "", 1),
-    TableColumn("settings", "", 4, least=30),
-)
+_TITLE_WIDTH = 6
 
 
 class Legend:
@@ -38,6 +30,8 @@ class Legend:
         self._rows: list[Cells] = []
         self._hues: dict[int, str] = {}
         self._title = ""
+        self._table = Table([], [], 0)
+        self._settings: dict[str, str] = {}  # the titles of those that differ, by name
 
     @property
     def selected_id(self) -> int | None:
@@ -49,21 +43,40 @@ class Legend:
 
     def layout(self, area: Area, jobs: Sequence[JobSnapshot]) -> tuple[Area, Area]:
         """The chart's area and the legend's. A few runs go below the chart, where there is room for their settings."""
-        if len(jobs) + 2 <= area.height // 3:
-            return area.cut_bottom(len(jobs) + 2)
-        longest = max((len(job.name) for job in jobs), default=0)
-        wanted = longest + 32 + max((len(self._settings(job)) for job in jobs), default=0)
+        settings = min(len(self._session.differing_settings()), _MOST_SETTINGS)
+        height = len(jobs) + 2 + bool(settings)
+        if height <= area.height // 3:
+            return area.cut_bottom(height)
+        longest = max((len(self._session.job_name(job, area.width // 6)) for job in jobs), default=0)
+        wanted = longest + _SIDE_WIDTH + settings * (_TITLE_WIDTH + 1)
         return area.cut_right(min(wanted, max(area.width * 2 // 5, _SIDE_WIDTH), area.width // 2))
 
     def update(self, area: Area, comparison: Comparison, readings: Sequence[Reading]) -> None:
         self._jobs = [reading.job for reading in readings]
         ids = [job.id for job in self._jobs]
         self._selector.index = ids.index(self._picked) if self._picked in ids else 0
-        height = area.inside.height
-        self._selector.fit(len(ids), height if len(ids) <= height else height - 1)  # a row is kept for the leader
         self._assign_hues([reading.job.id for reading in readings if not reading.remark][: len(HUES)])
-        self._rows = [self._cells(comparison, reading) for reading in readings]
+        names = self._session.differing_settings()[:_MOST_SETTINGS]
+        self._settings = dict(zip(names, short_titles(names, _TITLE_WIDTH), strict=True))
+        self._rows = [self._cells(comparison, reading, area.inside.width // 2) for reading in readings]
         self._title = {1: "highest first", -1: "lowest first", 0: "by value"}[comparison.good]
+        self._table = Table(self._columns(), self._rows, area.inside.width)
+        height = area.inside.height - bool(self._shown_settings())
+        self._selector.fit(len(ids), height if len(ids) <= height else height - 1)  # a row is kept for the leader
+
+    def _columns(self) -> list[TableColumn]:
+        return [
+            TableColumn("rank", "", 0, right=True),
+            TableColumn("line", "", 0),
+            TableColumn("job", "", 1, least=14),
+            TableColumn("mark", "", 0),
+            TableColumn("value", "", 0, right=True),
+            TableColumn("at", "", 1),
+            *(TableColumn(f"={name}", title, 2, right=True, least=12) for name, title in self._settings.items()),
+        ]
+
+    def _shown_settings(self) -> list[str]:
+        return [name for name in self._settings if f"={name}" in self._table.keys]
 
     def _assign_hues(self, leaders: list[int]) -> None:
         """The leading runs have a colour each, which they keep for as long as they lead. The rest are grey."""
@@ -80,17 +93,15 @@ class Legend:
         selected = self.selected_id or 0
         return [*styles, (selected, f"{self._hues.get(selected, '')} bold")]
 
-    def _settings(self, job: JobSnapshot) -> str:
-        names = [name for name in self._session.differing_settings() if name in job.settings][:_MOST_SETTINGS]
-        return "  ".join(f"{name.rpartition('.')[2]}={setting_text(job.settings[name])}" for name in names)
-
-    def differences_note(self, legend: Area, chart: Area) -> str:
-        """The selected run's settings, if the legend has no room for them."""
-        if not self._jobs or "settings" in Table(_COLUMNS, self._rows, legend.inside.width).keys:
+    def differences_note(self) -> str:
+        """The selected run's settings, if the legend has no room for them all."""
+        if not self._jobs or len(self._shown_settings()) == len(self._settings):
             return ""
-        return self._settings(self._jobs[self._selector.index])
+        row = self._rows[self._selector.index]
+        settings = (f"{title}={row[f'={name}'][0]}" for name, title in self._settings.items() if f"={name}" in row)
+        return f"▸ {' '.join(settings)}"
 
-    def _cells(self, comparison: Comparison, reading: Reading) -> Cells:
+    def _cells(self, comparison: Comparison, reading: Reading, name_width: int) -> Cells:
         job, value = reading.job, (reading.remark, "dim")
         if reading.value is not None:
             text, style = value_span(comparison.metric, reading.value, "bold" if reading.at is None else "dim")
@@ -98,21 +109,23 @@ class Legend:
         return {
             "rank": (str(reading.rank or ""), "dim"),
             "line": (" " if reading.remark else "━", self._hues.get(job.id, "border")),
-            "job": (job.name, ""),
+            "job": (self._session.job_name(job, name_width), ""),
             "value": value,
             "at": ("" if reading.at is None else f"at {comparison.label(reading.at)}", "dim"),
             "mark": job_mark(job),
-            "settings": (self._settings(job), "dim"),
+            **{f"={name}": (setting_text(job.settings[name]), "dim") for name in self._settings if name in job.settings},
         }
 
     def draw(self, area: Area) -> None:
         inside = area.box((self._title, "dim"))
-        table = Table(_COLUMNS, self._rows, inside.width)
-        top = self._selector.top
+        table, top = self._table, self._selector.top
+        if self._shown_settings():
+            heading, inside = inside.cut_top(1)
+            table.draw_heading(heading)
         indices = [0, *range(max(top, 1), len(self._rows))][: inside.height]
         for y, index in enumerate(indices):
             row, job = inside.row(y), self._jobs[index]
-            name = self._session.job_name(job, table.cell(row, "job").width)
+            name = self._session.job_name(job, table.width_of("job"))
             table.draw_row(row, {**self._rows[index], "job": (name, "")})
             row.on_click(lambda _, by=index - self._selector.index: self.move(by))
             if index == self._selector.index:

@@ -204,12 +204,13 @@ class CompareView(Timeline):
             return area.centre((self._complaint or reason, "dim"))
         x, heading, comparison = self.x, area.row(0), self._comparison
         end = heading.write(1, 0, (f"{comparison.axis} ", "dim"), (comparison.label(self.cursor), "bold"))
-        self.draw_settings(heading.part(end + 2), x)
+        start = self.draw_settings(heading.part(end + 2), x)
+        heading.part(end + 2, width=start - 1).write(0, 0, (self._legend.differences_note(), "dim"))
 
         chart, legend = self._legend.layout(area.part(y=1), self._jobs)
         drawn, total = len(comparison.contenders), len(self._job_ids) + bool(self.session.snapshot.baseline)
         across = f" across {drawn} jobs" if drawn == total else f" across {drawn} of {total} jobs"
-        note = dotted(self._query and f"/{self._query}", self._legend.differences_note(legend, chart))
+        note = self._query and f"/{self._query}"
         inside = chart.box((self.name, "accent"), across, note=note, focused=True)
         if drawn:
             self._draw_chart(inside, x)

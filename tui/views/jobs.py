@@ -147,8 +147,16 @@ class JobsView(ListView[JobSnapshot]):
         }
         is_falling = self._sort is not None and (self._sort.good > 0) != self._reverse
         layout = columns.layout(width, columns.key_of(self._sort), "↓" if is_falling else "↑")
-        widest_tab = {"tab": (f"★{len(jobs)}", "")}
-        self._table = Table(layout, [widest_tab, *(cells for _, cells in self._cells.values())], width)
+
+        def table(name_width: int) -> Table:
+            longest_name = max((self.session.job_name(job, name_width) for job in jobs), key=len, default="")
+            widest = {"tab": (f"★{len(jobs)}", ""), "job": (longest_name, "")}
+            return Table(layout, [widest, *(cells for _, cells in self._cells.values())], width)
+
+        # Names that do not fit lose the words that they share, which may leave room for other columns.
+        self._table = table(width // 4)
+        if self._table.width_of("job") < min(max((len(job.name) for job in jobs), default=0), width // 4):
+            self._table = table(self._table.width_of("job"))
 
     def draw(self, area: Area) -> None:
         jobs = self.session.snapshot.jobs
@@ -176,7 +184,7 @@ class JobsView(ListView[JobSnapshot]):
 
     def _draw_row(self, row: Area, job: JobSnapshot) -> None:
         table = self._table
-        name = self.session.job_name(job, table.cell(row, "job").width)
+        name = self.session.job_name(job, table.width_of("job"))
         tab = str(self.session.tab_of(job))
         table.draw_row(row, {**self._cells[job.id][1], "job": (name, "bold"), "tab": (tab, "dim")})
         if job.id in self.session.marked:

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
+from ...detectors.narrative.findings.phrases import counted
 from ...series import InputError
 from ..grid.area import Area, dotted
 from ..grid.keys import HORIZONTAL, SCROLLING, TAB, Key, KeyGroup, pair
@@ -136,7 +137,7 @@ class LogView(View):
 
     def pick_file(self) -> View:
         counts, names = self.job.line_counts, file_names(self._paths())
-        choices = [Choice(path, name, f"{counts.get(path, 0):,} lines") for path, name in names.items()]
+        choices = [Choice(path, name, counted(counts.get(path, 0), "line")) for path, name in names.items()]
         return PickerView(self, "Show which file?", choices, self._open_file)
 
     def go_to(self) -> None:

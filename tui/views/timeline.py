@@ -208,8 +208,8 @@ class Timeline(View):
     def span_words(self, x: XScale) -> str:
         return f"{x.start:,}–{x.stop:,}"
 
-    def draw_settings(self, row: Area, x: XScale) -> None:
-        """On the right, whatever differs from the plain view of the whole run."""
+    def draw_settings(self, row: Area, x: XScale) -> int:
+        """On the right, whatever differs from the plain view of the whole run. Returns the column where it starts."""
         words = dotted(
             x.zoomed and self.span_words(x),
             x.measure and f"x: {self.unit}",
@@ -219,4 +219,4 @@ class Timeline(View):
             self.look.skip_opening and "start skipped",
             self._range_words() and f"y {self._range_words()}",
         )
-        row.right(0, (words, "accent"), " ")
+        return row.right(0, (words, "accent"), " ")
