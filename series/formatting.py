@@ -30,6 +30,18 @@ def number(value: float) -> str:
     return f"{float(mantissa):g}e{int(exponent)}"
 
 
+def compact(value: float, digits: int = 10) -> str:
+    """A short label: 0.25, 1,200, 40k, 1.5M, 3e-4, 2e15."""
+    size = abs(value)
+    if size >= 1e15 or 0 < size < 1e-3:
+        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+        return f"{float(mantissa):.{digits}g}e{int(exponent)}"
+    for unit, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if size >= max(unit, 1e4):
+            return f"{float(f'{value / unit:.{digits}g}'):.10g}{suffix}"
+    return f"{float(f'{value:.{digits}g}'):,.10g}"
+
+
 def duration(seconds: float) -> str:
     """A time span in its two largest units: 850 ms, 2.1 s, 4m 10s, 1d 10h."""
     if not 0 <= seconds < 1e12:

@@ -181,7 +181,14 @@ def test_the_y_range_is_set_by_hand_and_what_is_beyond_it_is_marked(screen):
 
 @pytest.mark.parametrize(
     ("text", "limits"),
-    [("2 3.5", (2, 3.5)), (" ..1k", (None, 1000)), ("-1e-3 .. ", (-1e-3, None)), ("2", None), ("a..3", None), ("..inf", None)],
+    [
+        ("2 3.5", (2, 3.5)),
+        (" ..1k", (None, 1000)),
+        ("-1e-3 .. ", (-1e-3, None)),
+        ("2", None),
+        ("a..3", None),
+        ("..inf", None),
+    ],
 )
 def test_ranges_as_people_type_them(text, limits):
     assert parse_range(text) == limits
@@ -199,7 +206,7 @@ def test_the_validation_loss_is_on_the_chart_of_the_loss_unless_it_is_of_another
         return "".join(log_text([n]) + f"step {n} | val_loss {factor * 9}\n" * (n % 20 == 0) for n in range(1, 111))
 
     assert "val_loss 9 at 100" in chart(screen, with_validation(1)).splitlines()[2]
-    assert "hue1" in screen.grid.styles[4] + screen.grid.styles[5]
+    assert any(row.count("hue1") > 50 for row in screen.grid.styles)
     screen.press("X")
     screen.open(summed=with_validation(500))
     assert "val_loss" not in screen.press("enter").splitlines()[2]

@@ -85,8 +85,8 @@ def test_compare_shows_the_marked_jobs_at_the_cursor(screen):
     sweep(screen, 3)
     text = screen.press("space", "down", "space", "c")
     assert "loss across 2 jobs" in text
-    assert re.findall(r"━ +(\S+)\.log +(\S+)", text) == [("run002", "96.5"), ("run000", "97")]
-    assert re.findall(r"━ +(\S+)\.log +(\S+)", screen.press("home")) == [("run002", "99.4"), ("run000", "99.9")]
+    assert re.findall(r"━ +(\S+)\.log +● +(\S+)", text) == [("run002", "96.5"), ("run000", "97")]
+    assert re.findall(r"━ +(\S+)\.log +● +(\S+)", screen.press("home")) == [("run002", "99.4"), ("run000", "99.9")]
     assert "grad_norm across" in screen.press("tab")
 
 
@@ -94,9 +94,9 @@ def test_compare_holds_a_sweep_of_27(tmp_path):
     screen = Screen(tmp_path, size=(80, 24))
     sweep(screen, 27)
     assert "across 27 jobs" in screen.press("c")
-    assert re.search(r"▸ 1 +━ +run026.log +90.5 ", screen.text)
+    assert re.search(r"▸ 1 +━ +run026.log +● +90.5 ", screen.text)
     screen.press(*["down"] * 26)
-    assert re.search(r"▸27 +━ +run000.log +97 ", screen.text)
+    assert re.search(r"▸27 +━ +run000.log +● +97 ", screen.text)
     assert "run026" in screen.text, "the leader stays in view"
     screen.press("enter")
     assert "tab" in screen.style("run000")

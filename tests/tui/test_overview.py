@@ -151,7 +151,7 @@ def test_a_narrow_chart_still_says_what_its_axis_counts(tmp_path):
 
 
 def titles(screen):
-    return re.findall(r"╭. ([\w/]+) ", screen.text)
+    return re.findall(r"╭. (?!alerts)([\w/]+) ", screen.text)
 
 
 def json_lines(**series):
@@ -161,19 +161,19 @@ def json_lines(**series):
 @pytest.mark.parametrize(
     ("names", "panels"),
     [
-        ("loss kl completions/mean_length entropy reward", "reward metrics entropy kl mean_length"),
+        ("loss kl completions/mean_length entropy reward", "reward metrics loss entropy kl mean_length"),
         ("lr loss val_accuracy", "loss val_accuracy metrics"),
-        ("lr box_loss cls_loss", "box_loss metrics cls_loss"),
+        ("lr box_loss cls_loss", "box_loss cls_loss metrics"),
     ],
 )
 def test_each_kind_of_run_leads_with_what_matters_to_it(tmp_path, names, panels):
     screen = Screen(tmp_path, size=(80, 24))
     screen.open(run=json_lines(**dict.fromkeys(names.split(), lambda n: 0.5 + n % 5 / 100)))
-    assert titles(screen) == panels.split()
+    assert " ".join(titles(screen)) == panels
 
 
 def test_a_run_that_could_not_be_checked_is_not_green_and_says_why(screen):
-    screen.open(run=json_lines(temperature=lambda n: 40 + n % 5))
+    screen.open(run=log_text(range(1, 4)))
     assert " 1 ? run.log" in screen.text
     assert screen.session.snapshot.jobs[0].verdict.sentence[:60] in screen.text
     assert not any("good" in style for row in screen.grid.styles for style in row)
@@ -192,7 +192,9 @@ def test_a_long_note_is_shown_whole(tmp_path):
 
 def test_a_checkpoints_path_is_broken_only_at_a_slash_and_can_be_copied(tmp_path):
     screen, path = Screen(tmp_path, size=(80, 40)), "/scratch/" + "an-experiment-folder/" * 4 + "checkpoint-200"
-    screen.open(run=log_text(range(1, 201)) + f"Saving checkpoint to {path}\n" + log_text(range(201, 300), jump_at(250)))
+    screen.open(
+        run=log_text(range(1, 201)) + f"Saving checkpoint to {path}\n" + log_text(range(201, 300), jump_at(250))
+    )
     screen.press("enter", "C")
     assert screen.clipboard == path
     assert "an-experiment-folder/checkpoint-200" in screen.rows()

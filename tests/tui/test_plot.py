@@ -3,8 +3,9 @@ import sys
 
 import numpy as np
 import pytest
-from spiketail.tui.model.axes import XScale, compact
+from spiketail.series.formatting import compact
 from spiketail.tui.model.curves import cut_at_edges
+from spiketail.tui.model.x_axis import XScale
 from spiketail.tui.model.y_axis import YScale
 from spiketail.tui.parts.plot import trace_curves
 from tui_screen import read_number

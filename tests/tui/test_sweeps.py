@@ -73,7 +73,8 @@ def test_two_runs_settings_stand_side_by_side_with_those_that_differ_first(sweep
 
 
 def legend(screen):
-    return [row.lstrip("▸") for row in screen.rows() if re.search(r"\w\.log", row)]
+    """Its rows, whatever the health of each run."""
+    return [re.sub("[✖▲?]", "●", row.lstrip("▸")) for row in screen.rows() if re.search(r"\w\.log", row)]
 
 
 def test_compare_puts_the_highest_accuracy_first_and_says_how_the_runs_differ(sweep):
@@ -90,7 +91,7 @@ def test_compare_puts_the_highest_accuracy_first_and_says_how_the_runs_differ(sw
 
 def test_runs_are_hidden_shown_alone_and_filtered(sweep):
     assert "across 3 of 4 jobs" in sweep.press("c", "space")
-    assert "hidden" in sweep.line("c.log ● ")
+    assert "c.log ● hidden" in legend(sweep)[-1]
     assert "across 4 jobs" in sweep.press("space")
     assert "across 1 of 4 jobs" in sweep.press("i")
     assert "across 4 jobs" in sweep.press("i")
@@ -98,7 +99,9 @@ def test_runs_are_hidden_shown_alone_and_filtered(sweep):
 
 
 def test_runs_are_ranked_only_where_they_have_both_been(screen):
-    screen.open(live=log_text(range(1, 152), lambda n: 4 - n / 100), done=log_text(range(1, 501), lambda n: 5 - n / 100))
+    screen.open(
+        live=log_text(range(1, 152), lambda n: 4 - n / 100), done=log_text(range(1, 501), lambda n: 5 - n / 100)
+    )
     assert "step 151" in screen.press("c")
     assert legend(screen) == ["1 ━ live.log ● 2.49", "2 ━ done.log ● 3.49"]
     assert "step 500" in screen.press("end")

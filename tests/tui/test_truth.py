@@ -160,7 +160,7 @@ def test_compare_ranks_the_runs_that_reach_the_cursor_by_their_values_there(tmp_
     screen.press("c")
     for step in [dice.choice(list(values)) for values in runs.values()]:
         text = screen.answer("g", str(step))
-        rows = re.findall(rf"^│. *(\d*) +━ +(run\d)\.log +(≈?){NUMBER} +\S(?: +at ([\d,]+))?", text, re.MULTILINE)
+        rows = re.findall(rf"^│. *(\d*) +━ +(run\d)\.log +\S +(≈?){NUMBER}(?: +at ([\d,]+))?", text, re.MULTILINE)
         assert len(rows) == 4
         for rank, name, rough, value, at in rows:
             steps, values = list(runs[name]), list(runs[name].values())

@@ -15,9 +15,9 @@ import numpy as np
 from ...monitor.leaderboard import commonest, good_direction
 from ...monitor.snapshot import JobSnapshot
 from ...series import Ints, Trace
-from .axes import Measure, XScale
 from .curves import middles, smoothed, split_superseded
 from .session import Session
+from .x_axis import Measure, XScale
 from .x_units import STEP, measure
 
 _LAST_PLACE = 4e18  # within a 64-bit integer

@@ -2,26 +2,46 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from ...detectors.alert import Incident
 from ...monitor.leaderboard import differing_settings
 from ...monitor.snapshot import JobSnapshot, Snapshot
 from ...series import Trace
 from ...series.roles import ranked
+from ...series.sparkline import sparkline
 from ..grid.area import Grid
 from ..grid.prompt import Prompt
 from ..grid.toasts import Toast
-from .axes import XScale
-from .curves import Sample, sample_at
+from .curves import Sample, sample_at, split_superseded
 from .shorten import distinct_parts, shorten
 from .status import worst_first
+from .x_axis import XScale
 
 if TYPE_CHECKING:
     from ...monitor.engine.monitor import Monitor
 
 _CLOSER_BUCKETS = 4096
-_CACHED_TRACES = 320  # a frame's worth when 64 jobs are compared
+_CACHED = 320  # a frame's worth of traces when 64 jobs are compared
+_SPARK_HEIGHTS = 7  # without the full block, or the sparklines of a list would run together
+
+T = TypeVar("T")
+
+
+class _Cache(Generic[T]):
+    """The things most recently worked out from jobs. Each holds until its job has a new snapshot."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Hashable, tuple[JobSnapshot, T]] = {}
+
+    def get(self, job: JobSnapshot, key: Hashable, make: Callable[[], T]) -> T:
+        entry = self._entries.pop((job.id, key), None)
+        self._entries[job.id, key] = entry = entry if entry and entry[0] is job else (job, make())
+        if len(self._entries) > _CACHED:
+            del self._entries[next(iter(self._entries))]
+        return entry[1]
 
 
 class Host(Protocol):
@@ -62,7 +82,8 @@ class Session:
         self._longest_name = 0
         self._short_names: dict[int, str] = {}
         self._ranked: tuple[JobSnapshot | None, list[str], list[str]] = None, [], []  # for which job and pins
-        self._traces: dict[tuple[object, ...], tuple[JobSnapshot, Trace]] = {}
+        self._traces = _Cache[Trace]()
+        self._sparklines = _Cache[str]()
 
     def update(self, snapshot: Snapshot) -> None:
         before, self.jobs = self.jobs, {job.id: job for job in snapshot.jobs}
@@ -98,14 +119,15 @@ class Session:
     def trace(self, job: JobSnapshot, name: str, buckets: int, x: XScale | None = None) -> Trace:
         """A series over the whole run, or the steps of `x`, from memory."""
         start, stop = (x.start, x.stop) if x else (None, None)
-        key = (job.id, name, buckets, start, stop)
-        seen, trace = self._traces.pop(key, (None, None))
-        if trace is None or seen is not job:
-            trace = self.monitor.trace(job.id, name, start, stop, max(buckets, 1), refine=False)
-        self._traces[key] = job, trace
-        if len(self._traces) > _CACHED_TRACES:
-            del self._traces[next(iter(self._traces))]
-        return trace
+        query = partial(self.monitor.trace, job.id, name, start, stop, max(buckets, 1), refine=False)
+        return self._traces.get(job, (name, buckets, start, stop), query)
+
+    def sparkline(self, job: JobSnapshot, name: str, width: int, ascii_only: bool) -> str:
+        def make() -> str:
+            alive, _ = split_superseded(self.monitor.trace(job.id, name, None, None, max(width, 1), refine=False))
+            return sparkline(alive, width, ascii_only, _SPARK_HEIGHTS)
+
+        return self._sparklines.get(job, (name, width, ascii_only), make)
 
     def refine(self, job: JobSnapshot, name: str, buckets: int, x: XScale) -> None:
         """Have the steps of a zoomed chart read from the log again, if memory holds them too coarsely."""

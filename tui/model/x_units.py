@@ -7,9 +7,9 @@ import numpy as np
 from ...monitor.snapshot import JobSnapshot
 from ...series import Trace
 from ...series.roles import counts_tokens
-from .axes import Measure
 from .curves import select, split_superseded
 from .session import Session
+from .x_axis import Measure
 
 STEP = "step"
 # "time" is by the clock. "training time" adds up the step times, so it leaves out every pause.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Floats, Trace
+from ...series.formatting import compact
 from ...series.roles import is_loss
-from .axes import compact
 from .curves import select
 
 _LARGEST = 1e300  # leaves room to subtract one limit from another

@@ -34,9 +34,10 @@ def arrange(area: Area, job: JobSnapshot, names: Sequence[str], pinned: Sequence
     tall = area.height >= _TALL
     fixed = _fixed_panels(job)
     telling = _telling_charts(job, lead)
-    # A classifier's result goes beside its loss.
+    # A classifier's result goes beside its loss, and so does a chart that would be alone in the lower row.
     has_room = area.width >= 60 and area.height >= (20 if fixed else 14)
-    beside = [telling.pop(0)] if has_room and telling and job.roles.of(telling[0].name) is Role.RESULT else []
+    is_beside = telling and (len(telling) == 1 or job.roles.of(telling[0].name) is Role.RESULT)
+    beside = [telling.pop(0)] if has_room and is_beside else []
     lower = [*telling[: max(min(area.width // _NARROWEST_CHART, 4) - len(fixed), 0)], *fixed]
     spare = [panel for panel in _spare_charts(job, lead, others, pinned) if panel not in (*beside, *lower)]
     if tall and (lower or len(spare) > 2):

@@ -9,11 +9,12 @@ import numpy as np
 from ...detectors.alert import Alert
 from ...monitor.snapshot import JobSnapshot
 from ...series import Floats, Ints, Trace
+from ...series.formatting import compact
 from ..grid.area import Area
-from ..model.axes import Ticks, XScale, compact
 from ..model.curves import Curve, cut_at_edges
 from ..model.session import Session
 from ..model.status import severity_mark
+from ..model.x_axis import Ticks, XScale
 from ..model.y_axis import YScale
 
 GUTTER = 9  # a label such as 1.255e-4, and the axis

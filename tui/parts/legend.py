@@ -113,7 +113,9 @@ class Legend:
             "value": value,
             "at": ("" if reading.at is None else f"at {comparison.label(reading.at)}", "dim"),
             "mark": job_mark(job),
-            **{f"={name}": (setting_text(job.settings[name]), "dim") for name in self._settings if name in job.settings},
+            **{
+                f"={name}": (setting_text(job.settings[name]), "dim") for name in self._settings if name in job.settings
+            },
         }
 
     def draw(self, area: Area) -> None:

@@ -10,9 +10,8 @@ import numpy as np
 from ...monitor.snapshot import JobSnapshot
 from ...series import Floats, Ints
 from ...series.roles import PHASES
-from ...series.sparkline import NONFINITE, sparkline
+from ...series.sparkline import NONFINITE
 from ..grid.area import Area, Span
-from ..model.curves import split_superseded
 from ..model.session import Session
 from ..model.shorten import shorten
 from ..model.status import latest_span, severity_mark
@@ -28,7 +27,6 @@ PHASE_LOOKS = {
     "other": ("·", "dim"),
 }
 VALUE_WIDTH = 9
-_SPARK_HEIGHTS = 7  # without the full block, or the sparklines of a list would run together
 
 
 def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
@@ -37,8 +35,7 @@ def progress_bar(share: float, width: int, style: str = "accent") -> list[Span]:
 
 
 def spark(session: Session, job: JobSnapshot, name: str, area: Area, style: str = "spark") -> None:
-    alive, _ = split_superseded(session.trace(job, name, area.width))
-    pieces = re.split(f"({NONFINITE}+)", sparkline(alive, area.width, area.grid.ascii_only, _SPARK_HEIGHTS))
+    pieces = re.split(f"({NONFINITE}+)", session.sparkline(job, name, area.width, area.grid.ascii_only))
     area.write(0, 0, *((piece, "critical bold" if NONFINITE in piece else style) for piece in pieces))
 
 

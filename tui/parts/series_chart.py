@@ -8,9 +8,9 @@ from ...monitor.snapshot import JobSnapshot
 from ...series import Trace
 from ...series.roles import Role
 from ..grid.area import Area
-from ..model.axes import XScale
 from ..model.curves import Curve, outline, scatter, smoothed, split_superseded
 from ..model.session import Session
+from ..model.x_axis import XScale
 from ..model.y_axis import Look
 from .chart import Chart
 

@@ -11,10 +11,10 @@ from ...detectors.finding import Movement
 from ...series.formatting import printable
 from ..grid.area import Area, Span, dotted, wrap, wrap_path
 from ..grid.keys import HORIZONTAL, SCROLLING, Key, KeyGroup, pair
-from ..model.axes import XScale
 from ..model.session import Session
 from ..model.shorten import file_names
 from ..model.status import FINE, onset, severity_mark
+from ..model.x_axis import XScale
 from ..model.y_axis import Look, look_for_incident
 from ..parts.panels import numbered_line
 from ..parts.series_chart import draw_series, span_of

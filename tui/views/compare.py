@@ -10,14 +10,14 @@ from ...monitor.leaderboard import commonest, filtered
 from ...monitor.snapshot import JobSnapshot
 from ...series import InputError, Trace
 from ...series.roles import ranked
-from ..grid.area import Area, dotted
+from ..grid.area import Area
 from ..grid.keys import TAB, Key, KeyGroup
 from ..grid.palette import HUES
 from ..grid.prompt import Prompt
-from ..model.axes import Measure, XScale
 from ..model.comparison import Comparison, Reading
 from ..model.curves import Curve, join, outline, smoothed
 from ..model.session import Session, lead_name
+from ..model.x_axis import Measure, XScale
 from ..model.x_units import STEP, UNITS, measure
 from ..model.y_axis import Look
 from ..parts.chart import Chart

@@ -11,10 +11,10 @@ from ...series import Trace
 from ...series.formatting import number
 from ...series.roles import worth_a_chart
 from ..grid.area import Area, Span, dotted
-from ..model.axes import Measure, XScale
 from ..model.curves import Sample
 from ..model.session import Session, lead_name
 from ..model.status import severity_mark, value_span
+from ..model.x_axis import Measure, XScale
 from ..model.x_units import measure
 from ..parts.series_chart import BASELINE_STYLE, COMPANION_STYLE, companion, draw_series
 from .base import View

@@ -12,9 +12,9 @@ from ...series import Trace
 from ..grid.area import Area, dotted
 from ..grid.keys import HORIZONTAL, VERTICAL, Key, KeyGroup, pair
 from ..grid.prompt import Prompt
-from ..model.axes import Measure, XScale
 from ..model.session import Session
 from ..model.typed import parse_duration, parse_number, parse_range
+from ..model.x_axis import Measure, XScale
 from ..model.x_units import STEP, UNITS
 from ..model.y_axis import Look
 from ..parts.chart import GUTTER, Chart

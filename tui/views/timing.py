@@ -9,9 +9,9 @@ import numpy as np
 from ...series.roles import PHASE_SERIES
 from ..grid.area import Area
 from ..grid.keys import Key
-from ..model.axes import XScale
 from ..model.curves import split_superseded
 from ..model.session import Session
+from ..model.x_axis import XScale
 from ..model.y_axis import YScale
 from ..parts.chart import Chart
 from ..parts.panels import PHASE_LOOKS, draw_legend, share_out

@@ -9,37 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...series import Floats, Ints
-from ...series.formatting import rough_duration
+from ...series.formatting import compact, rough_duration
 
 Ticks = list[tuple[float, str]]  # a position from 0 to 1, and its label
 
 _PAUSE = 5  # times as long as those steps usually take
 _VISIBLE_SHARE = 0.02  # of the axis
-_HOUR, _DAY = 3600, 86400
-_ROUND_TIMES = (
-    1,
-    5,
-    15,
-    30,
-    60,
-    300,
-    900,
-    1800,
-    *(n * _HOUR for n in (1, 3, 6, 12)),
-    *(n * _DAY for n in (1, 2, 7, 30)),
-)
-
-
-def compact(value: float, digits: int = 10) -> str:
-    """A short label: 0.25, 1,200, 40k, 1.5M, 3e-4, 2e15."""
-    size = abs(value)
-    if size >= 1e15 or 0 < size < 1e-3:
-        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-        return f"{float(mantissa):.{digits}g}e{int(exponent)}"
-    for unit, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if size >= max(unit, 1e4):
-            return f"{float(f'{value / unit:.{digits}g}'):.10g}{suffix}"
-    return f"{float(f'{value:.{digits}g}'):,.10g}"
+_ROUND_TIMES = [1, 5, 15, 30, 60, 300, 900, 1800]  # seconds between labels
+_ROUND_TIMES += [3600 * hours for hours in (1, 3, 6, 12, 24, 48, 7 * 24, 30 * 24)]
 
 
 def _multiples(low: float, high: float, step: float) -> list[float]:
