@@ -103,6 +103,7 @@ _MEASURE = re.compile(
     r"(^| )(loss|acc\d?|accuracy|ppl|perplexity|bpb|bpc|f1|auc|m ?ap|bleu|wer|cer|reward|psnr|ssim|m?iou|dice|mse|mae"
     r"|rmse|box|obj|cls|lr|rate|norm|gnorm|scale|time|top ?[15]|recall|mfu)( \d+)?$"
 )
+_MAY_BE_REWARD = re.compile(r"rew|ret|score|r$", re.IGNORECASE)  # spares most keys the whole classifier
 
 
 class Meaning(NamedTuple):
@@ -127,7 +128,7 @@ def unit_power(unit: str) -> int | None:
 
 
 def is_reward(key: str) -> bool:
-    return sense(key).role is Role.REWARD
+    return bool(_MAY_BE_REWARD.search(key)) and sense(key).role is Role.REWARD
 
 
 def is_familiar(key: str) -> bool:

@@ -18,6 +18,7 @@ from ...sources.source import Source
 _MOST_LISTED = 25
 _MARGIN = " " * 20
 _AXES = {"step": "steps", "batch": "batches, summed over epochs", "epoch": "epochs", "report": "reports, counted"}
+_AXES |= {"sample": "samples"}
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         raise InputError("name the log to explain, as in: spiketail explain job.out")
     width = max(shutil.get_terminal_size((120, 0)).columns, 60)
     for path in only_job(args.targets, join=False).paths:
-        explainer = Explainer(settings.formats)
+        explainer = Explainer(settings.formats, path)
         try:
             kinds = _read(path, explainer)
         except InputError as error:
@@ -55,7 +56,14 @@ def _account(path: str, explainer: Explainer, kinds: Sequence[LineKind], width: 
         yield from textwrap.wrap(printable(f"Points: {counts}"), width, subsequent_indent="  ", max_lines=8)
     else:
         yield f"{path}: no metrics were found"
+    if explainer.settings:
+        names = printable(f"Settings: {', '.join(sorted(explainer.settings))}")
+        yield from textwrap.wrap(names, width, subsequent_indent="  ", max_lines=3)
     yield from facts.notes
+    if facts.unread:
+        yield from ("", f"Line {facts.unread.line:,} and others like it seem to hold a loss, but were not read:")
+        yield from (f"  {facts.unread.text}", "A rule such as this one, in your settings, would read them:", "")
+        yield from facts.unread.rule.splitlines()
     for title, listed in (
         ("Read", [kind for kind in kinds if kind.meaning]),
         ("Not read, though they hold numbers", [kind for kind in kinds if not kind.meaning]),

@@ -16,14 +16,32 @@ from .fields import Field
 from .headers import is_banner, next_header
 from .prefixes import Line
 from .progress_bars import Bar, counters_of, find_bar, may_be_training
-from .rules import TELLING, Rules
+from .rules import Rules
 from .tables import row_fields
 from .unread import suggested_rule
 
-_NOT_PROSE = re.compile(r"[:=~](?<!\d:) *[-\d'\"ni]|\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d|\[\d\d:|%|\d\.\d{3}")
-_SENTENCE = re.compile(r"(?: [^ ]{1,40}){8}")  # more words than prefixes and a short "accuracy 0.9" have
+# A sentence with no decimal number can say something only if it holds one of these, or the keyword of a signature,
+# a label or a rule. The last three are of the rows of dicts and boxes.
+_SIGNS_OF_A_REPORT = ("loss", "reward", "epoch", "valid", "eval", "0e-0", '":', "':", "| ")
 # A warning from Python, printed in the middle of a report's line.
 _INTRUDER = re.compile(r"(?<=[\d|] )/\S+\.py:\d+: \w*Warning: |(?<=\d)/[a-z]\S+\.py:\d+: \w*Warning: ")
+# These are signs of one only among few words.
+WEAK_KEYWORDS = (
+    "step",
+    "iter",
+    "batch",
+    "update",
+    "episode",
+    "test",
+    ":0",
+    ": 0",
+    "=0",
+    "= 0",
+    "0/0",
+    " it 0",
+    " ep 0",
+)
+_SHORT_TEXT = 5
 _OPENING = re.compile(r" *((?i:step|iter|iteration|epoch)[ :=]) *\d")
 
 
@@ -41,12 +59,13 @@ class Analyser:
     def __init__(self, formats: Sequence[Format] = ()) -> None:
         rules = [rule for format in (*formats, *built_in()) for rule in format.rules]
         self._rules = Rules(rules)
-        self._keywords = {*TELLING, "val", "test", *signature_words(), *(rule.has.lower() for rule in rules)}
+        # A text such as "s:" would be found in any sentence. The built-in rules that have one all read decimals.
+        texts = [rule.has for rule in rules if len(rule.has) > _SHORT_TEXT]
+        texts += [rule.has for format in formats for rule in format.rules]
+        self.keywords = frozenset({*_SIGNS_OF_A_REPORT, *free_text.LABELS, *signature_words(), *texts})
 
     def analyse(self, raw: str, header: Header | None) -> Plan:
         """The plan for a line, under the header that is in force."""
-        if (header is None or header == QUOTED) and self._is_prose(raw) and not free_text.has_label(raw):
-            return Plan(header)
         line = Line(raw)
         if free_text.is_panel_row(line.text):
             return Plan(header)
@@ -61,13 +80,6 @@ class Analyser:
         following = next_header(line, bar, readings, header, quoted=any(part.quoted for part in parts))
         may_join = following == header and FOLD not in raw and not any(reading.signatures for reading in readings)
         return Plan(following, readings, name_tokens, records.joining(line) if may_join else Joining.ALONE)
-
-    def _is_prose(self, raw: str) -> bool:
-        """Free text never repeats its shape, so a sentence with nothing of interest must be turned away cheaply."""
-        lower = raw.lower()
-        if _NOT_PROSE.search(lower) or not _SENTENCE.search(lower):
-            return False
-        return not any(map(lower.__contains__, self._keywords))
 
     def _bar(self, line: Line, bar: Bar, header: Header | None) -> _Part:
         start, counters = line.message(line.start, bar.start)

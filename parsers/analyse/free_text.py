@@ -10,8 +10,10 @@ from .fields import Field
 
 # A row of a table within a panel, as TRL prints its completions. `Line` has made the borders plain bars.
 _PANEL_ROW = re.compile(r"\s*\| \|.*\| \|\s*$")
-_LABELS = r"prompt|completion|response|question|answer|generated(?: text)?|generation|sample|prediction|user|assistant"
-_LABEL = re.compile(rf"[\W_]{{0,40}}(?:{_LABELS}|ground_truth)(?: #?\d+)?(?:\]|:| ?[-=]{{3}})", re.IGNORECASE)
+_LABEL_WORDS = ["prompt", "completion", "response", "question", "answer", "generated", "generated text", "generation"]
+_LABEL_WORDS += ["sample", "prediction", "user", "assistant", "ground_truth"]
+_LABEL = re.compile(rf"[\W_]{{0,40}}(?:{'|'.join(_LABEL_WORDS)})(?: #?\d+)?(?:\]|:| ?[-=]{{3}})", re.IGNORECASE)
+LABELS = [word + ending for word in _LABEL_WORDS for ending in ("]", ":")]  # as they open a sentence
 _STRING_VALUE = re.compile(r"""(["'])(?P<key>[^"']{1,80})\1: *(?P<value>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 # Structured loggers put the line itself under such a key.
 _MESSAGE_KEY = re.compile(r"message|msg|log|event|err|exc|traceback|reason|status|dir|path", re.IGNORECASE)

@@ -13,7 +13,7 @@ from .message import Message
 from .phrases import glued_counters, rephrase
 from .prefixes import Line
 
-TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
+_TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
 
 _NO_RULE = LineRule("generic", "")
 _HAS_NUMBER = re.compile(r"\d|nan|inf")
@@ -116,6 +116,6 @@ def _may_hold_metrics(text: str) -> bool:
     is_dump = "......" in text or text.count("=none") + text.count("=false") > 3
     if is_dump or not _HAS_NUMBER.search(text) or _DOWNLOAD.search(text):
         return False
-    if any(map(text.__contains__, TELLING)) or _SHORT_COUNTER.search(text):
+    if any(map(text.__contains__, _TELLING)) or _SHORT_COUNTER.search(text):
         return True
     return len(text.split()) <= 4 + 5 * len(_PAIR.findall(text))

@@ -10,9 +10,9 @@ from ..plan import FOLD, Joining
 _MOST_LINES = 200  # a dump of settings or of a vocabulary can go on without end
 
 
-def join_lines(text: bytes, lengths: Ints, joining: Ints, final: bool) -> bytes:
+def join_lines(text: bytes, ends: Ints, joining: Ints, final: bool) -> bytes:
     """`text` with FOLD for the line ends within records, and less a last record that may not be whole yet."""
-    raw, ends = np.frombuffer(text, np.uint8).copy(), lengths.cumsum()
+    raw = np.frombuffer(text, np.uint8).copy()
     goes_on = (joining == Joining.CONTINUES) & (raw[ends - 1] == ord("\n"))
     goes_on[:-1] &= joining[1:] != Joining.ALONE
     # The last line may have only the first half of its CRLF.

@@ -1,129 +1,100 @@
-"""Every layout met so far, compiled from its plan into offsets and forms that numpy can look up."""
+"""Every layout met so far: how long it is, where its numbers are, and which shape it has."""
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any
+from collections import defaultdict
+from itertools import compress, count, islice
 
 import numpy as np
 
-from ...series import Floats, Ints
-from ..catalogue import Cells
-from ..plan import Slot
-from ..rows import spread
+from ...series import Ints
 from . import shapes
-from .floats import Form, form_of
+from .columns import Column, Runs
+from .prose import ProseFinder
 
-MOST_FORMS = 2**15  # their ids are sorted as 16-bit integers
-_MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # those of SplitMix64
-
-_Recipe = tuple[list[int], list[dict[bytes, int]]]  # for each cell of a reading: its piece, and the forms known
-
-
-class Column:
-    """A growing array of integers."""
-
-    def __init__(self) -> None:
-        self.items = array("q")
-
-    def __getitem__(self, indices: Ints) -> Ints:
-        return np.frombuffer(self.items, np.int64).take(indices)
+PROSE, WIPE = 0, 1  # the numbers of the shapes that all sentences share, and all records that blank a bar out
+_OVERHEAD = 150  # bytes for an entry of a dict, and a row of each column
 
 
-class Layouts:
-    """A layout has up to two rows, and a row a cell for each of its numbers."""
+class ShapeNumbers:
+    """Numbers the shapes in the order in which they are met."""
 
     def __init__(self) -> None:
         self.size = 0  # roughly, in bytes
-        self.length, self.line_ends, self.rows, self.first_row = Column(), Column(), Column(), Column()
-        self.name_digits, self._first_name_digit, self._name_digit_offset = Column(), Column(), Column()
-        self.joining = Column()
-        self.reading, self._first_cell = Column(), Column()
-        self._offset, self._form = Column(), Column()
-        self._forms: list[Form] = []
-        self._form_ids: dict[Slot, dict[bytes, int]] = {}  # by how a slot is read, then by how it is written
-        self._recipes: dict[int, _Recipe] = {}
+        self._numbers = _numbering()
+        self.of([b"1 prose", b"1 wipe"])  # no shape holds a 1
 
-    def add(
-        self,
-        layout: bytes,
-        parts: list[bytes],
-        rows: Sequence[Cells],
-        name_tokens: Sequence[int] = (),
-        joining: int = 0,
-    ) -> int:
-        """Compile a layout, and return its id. With `name_tokens`, it only says which digits choose the real one."""
-        starts = [0, *accumulate(map(len, parts))]
-        self.length.items.append(len(layout))
-        self.joining.items.append(joining)
-        self.line_ends.items.append(shapes.line_ends(layout))
-        self.first_row.items.append(len(self.reading.items))
-        whole = 0
-        for reading, slots in rows:
-            places, known = self._recipes.get(reading) or self._recipe(reading, slots)
-            # Where every line has a new layout, as with many full-precision floats, this is the hot path.
-            forms: list[Any] = list(map(dict.get, known, map(parts.__getitem__, places)))
-            if None in forms:
-                forms = [
-                    self._form_id(parts, slot) if form is None else form
-                    for form, slot in zip(forms, slots, strict=True)
-                ]
-            if -1 not in forms:
-                whole += 1
-                self.reading.items.append(reading)
-                self._first_cell.items.append(len(self._form.items))
-                self._form.items.fromlist(forms)
-                self._offset.items.fromlist(list(map(starts.__getitem__, places)))
-                self.size += 16 * len(forms)
-        self.rows.items.append(whole)
-        digits = [at for token in name_tokens for at in range(starts[2 * token + 1], starts[2 * token + 2])]
-        self.name_digits.items.append(len(digits))
-        self._first_name_digit.items.append(len(self._name_digit_offset.items))
-        self._name_digit_offset.items.extend(digits)
-        self.size += len(layout) + 8 * len(digits) + 200
-        return len(self.length.items) - 1
+    def __len__(self) -> int:
+        return len(self._numbers)
 
-    def _known_forms(self, slot: Slot) -> dict[bytes, int]:
-        return self._form_ids.setdefault(slot._replace(first=0, last=slot.last - slot.first), {})
+    def of(self, found: list[bytes]) -> list[int]:
+        known = len(self)
+        numbers = list(map(self._numbers.__getitem__, found))
+        self.size += sum(len(shape) + _OVERHEAD for shape in _latest(self._numbers, len(self) - known))
+        return numbers
 
-    def _recipe(self, reading: int, slots: Sequence[Slot]) -> _Recipe:
-        places = [0 if slot.word else 2 * slot.first + 1 for slot in slots]
-        recipe = self._recipes[reading] = places, [self._known_forms(slot) for slot in slots]
-        self.size += 200 + 50 * len(slots)
-        return recipe
 
-    def _form_id(self, parts: list[bytes], slot: Slot) -> int:
-        written = b"" if slot.word else b"".join(parts[2 * slot.first + 1 : 2 * slot.last + 2])
-        known = self._known_forms(slot)
-        if written not in known:
-            form = form_of(written, slot) if len(self._forms) < MOST_FORMS else None
-            known[written] = len(self._forms) if form else -1
-            self._forms += [form] if form else []
-            self.size += 30 * len(written) + 500
-        return known[written]
+class Layouts:
+    """Numbers the layouts, and keeps what is known of each in columns."""
 
-    def name_keys(self, data: bytes, ids: Ints, starts: Ints) -> list[int]:
-        """A 64-bit hash of each record's layout and the digits in its names."""
-        counts = self.name_digits[ids]
-        places = spread(self._first_name_digit[ids], counts)
-        digits = np.frombuffer(data, np.uint8).take(starts.repeat(counts) + self._name_digit_offset[places])
-        hashes = (places << 8 | digits).view(np.uint64)
-        for factor in _MIXERS:
-            hashes *= factor
-            hashes ^= hashes >> 31
-        return np.diff(hashes.view(np.int64).cumsum().take(counts.cumsum() - 1), prepend=0).tolist()
+    def __init__(self, shape_numbers: ShapeNumbers, prose: ProseFinder, opening: bytes) -> None:
+        """`opening` is the layout of the log's first line, less its end. Even as prose it has a shape of its own."""
+        self.length, self.folds, self.shape = Column(), Column(), Column()
+        self.tokens = Runs()
+        self.token_start, self.token_end = Column(), Column()  # within their layouts
+        self._shape_numbers, self._prose, self._opening = shape_numbers, prose, opening
+        self._numbers = _numbering()
+        self._bytes = 0
 
-    def values(self, data: bytes, rows: Ints, starts: Ints, widths: Ints) -> Floats:
-        """The cells of these rows, whose records start at these offsets."""
-        cells = spread(self._first_cell[rows], widths)
-        forms = self._form[cells].astype(np.uint16)
-        order = forms.argsort(kind="stable")
-        offsets = (starts.repeat(widths) + self._offset[cells]).take(order)
-        bounds = forms.take(order).searchsorted(np.arange(len(self._forms) + 1, dtype=np.uint16))
-        values = np.empty(len(cells))
-        for form in np.diff(bounds).nonzero()[0].tolist():
-            group = slice(bounds[form], bounds[form + 1])
-            values[order[group]] = self._forms[form].convert(data, offsets[group])
-        return values
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return self._bytes + _OVERHEAD * len(self) + 16 * len(self.token_start)
+
+    def of(self, data: bytes) -> Ints:
+        """The number of each record's layout."""
+        layouts, known = shapes.layouts_of(data), len(self)
+        numbers = np.fromiter(map(self._numbers.__getitem__, layouts), np.int64, len(layouts))
+        if len(self) > known:
+            self._add(_latest(self._numbers, len(self) - known))
+        return numbers
+
+    def _add(self, new: list[bytes]) -> None:
+        lengths = np.fromiter(map(len, new), np.int64, len(new))
+        self._bytes += int(lengths.sum())
+        self.length.extend(lengths)
+        has_folds = shapes.FOLD in b"".join(new)
+        self.folds.extend([layout.count(shapes.FOLD) for layout in new] if has_folds else np.zeros(len(new)))
+
+        matters = ~self._prose.among(new)
+        for opening in {self._opening + b"\n", self._opening + b"\r\n"}.intersection(new):
+            matters[new.index(opening)] = True
+        shape, counts = np.full(len(new), PROSE), np.zeros(len(new), np.int64)
+        if matters.any():
+            shape[matters], counts[matters] = self._tokenise(list(compress(new, matters.tolist())), lengths[matters])
+        self.shape.extend(shape)
+        self.tokens.extend(counts)
+
+    def _tokenise(self, new: list[bytes], lengths: Ints) -> tuple[list[int], Ints]:
+        """Enter the tokens of these layouts. Returns the shape of each, and how many tokens it has."""
+        ends = lengths.cumsum()
+        tokens = shapes.tokenise(b"".join(new), ends)
+        layout_starts = (ends - lengths).repeat(tokens.counts)
+        self.token_start.extend(tokens.starts - layout_starts)
+        self.token_end.extend(tokens.ends - layout_starts)
+        numbers = self._shape_numbers.of(tokens.shapes)
+        if b"" in tokens.shapes:
+            numbers = [WIPE if shapes.is_wipe(layout) else number for layout, number in zip(new, numbers, strict=True)]
+        return numbers, tokens.counts
+
+
+def _numbering() -> dict[bytes, int]:
+    """A dict that gives the next number to a key that it has not met."""
+    return defaultdict(count().__next__)
+
+
+def _latest(numbering: dict[bytes, int], how_many: int) -> list[bytes]:
+    return list(islice(reversed(numbering), how_many))[::-1]

@@ -2,39 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...series import Ints
-from ..analyse.analyser import Analyser, for_layer
+from ..analyse.analyser import WEAK_KEYWORDS, Analyser
 from ..analyse.events import read_notice
-from ..analyse.headers import is_a_sentence
-from ..catalogue import Catalogue, Cells, essentials
-from ..plan import TOKEN, Header, Plan, Reading
+from ..catalogue import Catalogue
+from ..plan import Header, Plan
 from ..rows import Rows, spread
 from . import shapes
+from .cells import MIXERS, Cells, Records
 from .joining import join_lines
 from .layouts import Layouts
+from .plans import Plans
+from .prose import ProseFinder
 
 # Real logs have up to 1,300 shapes and a few thousand layouts. Free text has no end of either, so each cache is
 # emptied when it is full.
 _PLAN_BYTES = 4 << 20
 _LAYOUT_BYTES = 3 << 20
-_PLAN_OVERHEAD = 300
 _NOTICES = 64
-# A new header changes the meaning of the lines below it. Looking ahead only as far as the last header is behind
-# keeps the lookups that are then wasted in proportion.
-_LEAST_LOOKAHEAD = 64
-
-
-class _CachedPlan(NamedTuple):
-    """A plan, with its readings entered in the catalogue."""
-
-    plan: Plan
-    rows: Sequence[Cells]
+_FIRST_LINE = re.compile(rb"(?<![^\r\n])[^\r\nA-Za-z0-9]*[A-Za-z0-9][^\r\n]*")
+_prose_finder = lru_cache(4)(ProseFinder)  # 200 jobs need only one
 
 
 class Scan(NamedTuple):
@@ -44,141 +38,105 @@ class Scan(NamedTuple):
     length: int  # in bytes; the lines after that may be the first of a longer record, and must be offered again
     next_line: int
     header: Header | None  # then in force
+    records: Records
+    lines: Ints  # of each record
+    plans: Ints  # of each record
 
 
 class Scanner:
     """Shared by the forks of a parser: nothing in it depends on the position in the log."""
 
-    def __init__(self, analyser: Analyser, catalogue: Catalogue) -> None:
-        self._analyser = analyser
-        self._catalogue = catalogue
-        self._plans: dict[tuple[object, ...], _CachedPlan] = {}  # by header, shape and the digits in names
-        self._plan_bytes = 0
-        self._opening: bytes | None = None  # the shape of the log's first line
-        self._forget_layouts()
+    def __init__(self, analyser: Analyser, catalogue: Catalogue, opening: bytes = b"") -> None:
+        self._analyser, self._catalogue = analyser, catalogue
+        self._prose = _prose_finder(analyser.keywords, WEAK_KEYWORDS)
+        self._opening = opening  # the layout of the log's first line
+        self._forget_plans()
         # Every rank prints the same settings, and often the same error.
         self._notice = lru_cache(_NOTICES)(lambda reading, text: read_notice(catalogue.readings[reading], text))
 
+    def _forget_plans(self) -> None:
+        self._plans = Plans(self._analyser, self._catalogue)
+        self._forget_layouts()
+
     def _forget_layouts(self) -> None:
-        self._layouts = Layouts()
-        self._ids: dict[Header | None, dict[bytes, int]] = {}
-        self._turns: dict[tuple[Header | None, bytes], tuple[int, Header | None]] = {}  # lines that change the header
-        self._families: dict[int, tuple[bytes, Header | None]] = {}  # layouts whose names hold digits
-        self._variants: dict[int, int] = {}
+        self._layouts = Layouts(self._plans.shape_numbers, self._prose, self._opening)
+        self._cells = Cells(self._layouts, self._plans)
+        if self._opening:
+            self._plans.opening_shape = int(self._layouts.shape[self._layouts.of(self._opening + b"\n")][0])
 
     def throwaway(self) -> Scanner:
         """For half-written lines, which must not decide how whole ones of their shape are read."""
-        twin = Scanner(self._analyser, self._catalogue)
-        twin._opening = self._opening
-        return twin
+        return Scanner(self._analyser, self._catalogue, self._opening)
+
+    def plan(self, number: int) -> Plan:
+        """A plan of the latest scan."""
+        return self._plans.plans[number]
 
     def read(self, written: bytes, first_line: int, header: Header | None, final: bool = False) -> Scan:
         """Read these whole lines. With `final`, no more follow."""
-        if self._plan_bytes > _PLAN_BYTES:
-            self._plans, self._plan_bytes = {}, 0
-        if self._layouts.size > _LAYOUT_BYTES:
+        self._note_opening(written)
+        self._make_room()
+        records, plans, last_header = self._look_up(written, header)
+        if (joining := self._plans.joining[plans]).any():
+            written = join_lines(written, records.ends, joining, final)
+            records, plans, last_header = self._look_up(written, header)
+        owners, readings, values = self._cells.read(records, self._variants(records, plans))
+
+        ends_a_line = np.frombuffer(written, np.uint8).take(records.ends - 1) == ord("\n")
+        line_ends = self._layouts.folds[records.layouts] + ends_a_line
+        lines = line_ends.cumsum() + (first_line - line_ends)
+        records = replace(records, data=written)  # with its addresses
+        notices = np.empty(len(readings), object)
+        announcing = self._catalogue.tables.reading["signatures"].take(readings).nonzero()[0]
+        for row, record in zip(announcing.tolist(), owners[announcing].tolist(), strict=True):
+            notices[row] = self._notice(int(readings[row]), shapes.text_of(records.bytes_of(record)))
+        rows = Rows(self._catalogue, readings, lines.take(owners), notices, values)
+        return Scan(rows, len(written), first_line + int(line_ends.sum()), last_header, records, lines, plans)
+
+    def _note_opening(self, written: bytes) -> None:
+        """A script that is run again into the same file prints the log's first line again."""
+        if not self._opening and (first := _FIRST_LINE.search(written)):
+            self._opening = shapes.zeroed(shapes.without_addresses(first[0] + b"\n")).tobytes()[:-1]
             self._forget_layouts()
-        data, layouts = shapes.without_addresses(written), self._layouts
-        ids, last_header = self._look_up(data, header)
-        if (joining := layouts.joining[ids]).any():
-            written = join_lines(written, layouts.length[ids], joining, final)
-            data = shapes.without_addresses(written)
-            ids, last_header = self._look_up(data, header)
-        lengths, line_ends = layouts.length[ids], layouts.line_ends[ids]
-        starts, lines = lengths.cumsum() - lengths, line_ends.cumsum() + (first_line - line_ends)
-        if self._families and len(varying := layouts.name_digits[ids].nonzero()[0]):
-            ids[varying] = self._choose_variants(data, ids[varying], starts[varying])
 
-        counts = layouts.rows[ids]
-        rows, records = spread(layouts.first_row[ids], counts), np.arange(len(ids)).repeat(counts)
-        tables, readings = self._catalogue.tables, layouts.reading[rows]
-        widths = tables.reading["width"].take(readings)
-        values = layouts.values(data, rows, starts.take(records), widths)
-        notices = np.empty(len(rows), object)
-        for row in tables.reading["signatures"].take(readings).nonzero()[0].tolist():
-            start, record = starts[records[row]], records[row]
-            text = shapes.text_of(written[start : start + lengths[record]])
-            notices[row] = self._notice(int(readings[row]), text)
-        found = Rows(self._catalogue, readings, lines.take(records), notices, values)
-        return Scan(found, len(written), first_line + int(line_ends.sum()), last_header)
+    def _make_room(self) -> None:
+        if self._plans.size > _PLAN_BYTES:
+            self._forget_plans()
+        elif self._layouts.size + self._cells.size > _LAYOUT_BYTES:
+            self._forget_layouts()
 
-    def _look_up(self, data: bytes, header: Header | None) -> tuple[Ints, Header | None]:
-        """The id of each record's layout."""
-        layouts = shapes.layouts(data)
-        ids: list[Any] = []
-        turn = measured = offset = 0  # `offset` is where record number `measured` starts
-        while len(ids) < len(layouts):
-            known = self._ids.setdefault(header, {})
-            record = len(ids)
-            ids += map(
-                known.get, layouts[record : 2 * record - turn + _LEAST_LOOKAHEAD] if self._turns else layouts[record:]
-            )
-            while (record := _first_missing(ids, record)) >= 0:
-                layout = layouts[record]
-                if layout not in known and (header, layout) not in self._turns:
-                    offset, measured = offset + sum(map(len, layouts[measured:record])), record
-                    self._learn(layout, data[offset : offset + len(layout)], header)
-                if layout not in known:
-                    number, header = self._turns[header, layout]
-                    ids[record:], turn = [number], record
-                    break
-                ids[record] = known[layout]
-        return np.fromiter(ids, np.int64, len(ids)), header
+    def _look_up(self, written: bytes, header: Header | None) -> tuple[Records, Ints, Header | None]:
+        """The records, the plan of each, and the header in force after the last."""
+        data = shapes.without_addresses(written)
+        layouts = self._layouts.of(data)
+        lengths = self._layouts.length[layouts]
+        ends = lengths.cumsum()
+        records = Records(data, ends - lengths, ends, layouts)
+        plans, header = self._plans.of(self._layouts.shape[layouts], header, records.bytes_of)
+        return records, plans, header
 
-    def _learn(self, layout: bytes, record: bytes, header: Header | None) -> None:
-        parts = shapes.pieces(layout)
-        plan, rows = self._plan((header, shapes.shape(parts)), record, header)
-        number = self._layouts.add(layout, parts, () if plan.name_tokens else rows, plan.name_tokens, plan.joining)
-        if plan.name_tokens:
-            self._families[number] = layout, header
-        if plan.header == header:
-            self._ids[header][layout] = number
-        else:
-            self._turns[header, layout] = number, plan.header
+    def _variants(self, records: Records, plans: Ints) -> Ints:
+        """The same plans, but where names hold digits, the one for each record's own digits."""
+        varying = self._plans.names.count[plans].nonzero()[0] if len(self._plans.name_token) else plans[:0]
+        if len(varying):
+            records, plans = records[varying], plans.copy()
+            keys = self._name_keys(records, plans[varying])
+            plans[varying] = self._plans.variants(plans[varying], keys, records.bytes_of)
+        return plans
 
-    def _plan(self, key: tuple[Any, ...], record: bytes, header: Header | None) -> _CachedPlan:
-        if key not in self._plans:
-            plan = self._analyser.analyse(shapes.text_of(record), header)
-            if key[1] == shapes.WIPE:
-                plan = plan._replace(readings=(Reading(wipe=True),))
-            else:
-                self._opening = self._opening or key[1]
-            if key[1] == self._opening and not plan.readings and is_a_sentence(shapes.text_of(record)):
-                plan = plan._replace(readings=(Reading(banner=True),))
-            self._plans[key] = _CachedPlan(plan, self._catalogue.cells(plan.readings))
-            self._plan_bytes += len(key[1]) + _PLAN_OVERHEAD
-        return self._plans[key]
-
-    def _choose_variants(self, data: bytes, ids: Ints, starts: Ints) -> list[int]:
-        """Tell apart lines that differ only in the digits of their names, such as layers.0 and layers.1."""
-        keys = self._layouts.name_keys(data, ids, starts)
-        chosen: list[Any] = list(map(self._variants.get, keys))
-        index = 0
-        while (index := _first_missing(chosen, index)) >= 0:
-            if keys[index] not in self._variants:
-                layout, header = self._families[ids[index]]
-                self._variants[keys[index]] = self._variant(
-                    layout, data[starts[index] : starts[index] + len(layout)], header
-                )
-            chosen[index] = self._variants[keys[index]]
-        return chosen
-
-    def _variant(self, layout: bytes, record: bytes, header: Header | None) -> int:
-        parts = shapes.pieces(layout)
-        key = header, shapes.shape(parts)
-        plan = self._plan(key, record, header).plan
-        tokens = TOKEN.findall(shapes.text_of(record))
-        digits = [tokens[token] for token in plan.name_tokens]
-        named = (*key, *digits)
-        if self._catalogue.full and named not in self._plans:  # a new name would be refused, so spare the analysis
-            return self._layouts.add(layout, parts, self._catalogue.cells([*map(essentials, plan.readings)]))
-        if sibling := for_layer(plan, digits):
-            return self._layouts.add(layout, parts, self._catalogue.cells(sibling))
-        return self._layouts.add(layout, parts, self._plan(named, record, header).rows)
-
-
-def _first_missing(ids: list[Any], start: int) -> int:
-    try:
-        return ids.index(None, start)
-    except ValueError:
-        return -1
+    def _name_keys(self, records: Records, plans: Ints) -> list[int]:
+        """A 64-bit hash of each record's plan and the digits in its names."""
+        counts = self._plans.names.count[plans]
+        names = spread(self._plans.names.first[plans], counts)  # no two plans share one
+        tokens = self._layouts.tokens.first[records.layouts].repeat(counts) + self._plans.name_token[names]
+        starts = self._layouts.token_start[tokens]
+        lengths = self._layouts.token_end[tokens] - starts
+        places = spread(np.zeros_like(lengths), lengths)
+        offsets = (records.starts.repeat(counts) + starts).repeat(lengths) + places
+        digits = np.frombuffer(records.data, np.uint8).take(offsets)
+        hashes = (names.repeat(lengths) << 32 | places << 8 | digits).view(np.uint64)
+        for factor in MIXERS[:2]:
+            hashes *= factor
+            hashes ^= hashes >> 31
+        last_digits = lengths.cumsum().take(counts.cumsum() - 1) - 1
+        return np.diff(hashes.view(np.int64).cumsum().take(last_digits), prepend=0).tolist()

@@ -8,21 +8,21 @@ line, and shapes only for new layouts.
 from __future__ import annotations
 
 import io
-import re
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...series import Ints
 from .. import plan
 
 MARKER = b"\x01"  # stands for a token in a shape
 FOLD = plan.FOLD.encode()
-WIPE = b"\r"  # the shape of a record that only blanks a bar out
 _WIPED = b" " * 10
 
-# TOKEN in a layout, with any minus and dot before it. Starting with a set of characters makes the search faster.
-_SIGNED_TOKEN = re.compile(rb"([-.0](?:(?<=0)|0|(?<=-)\.0)0*(?:\.0+)*(?:[eE][-+]?0+(?:\.0+)*)*)")
+_SEPARATOR = b"1"  # no layout holds one
 # Padding, signs and the glyphs of progress bars vary between lines that mean the same.
-_NOT_IN_SHAPE = b" .+-\x08\x00\r\n" + "█▏▎▍▌▋▊▉━─╸╺".encode()
+_NOT_IN_SHAPE = b"0 .+-\x08\x00\r\n" + "█▏▎▍▌▋▊▉━─╸╺".encode()
 _IS_HEX = np.array([byte in b"0123456789abcdefABCDEF" for byte in range(256)])
 _LONGEST_ADDRESS = 16
 
@@ -45,34 +45,63 @@ def without_addresses(data: bytes) -> bytes:
     return masked.tobytes()
 
 
-def layouts(data: bytes) -> list[bytes]:
-    """The layout of each record, with the "\\n" or "\\r" that ends it."""
+def zeroed(data: bytes) -> NDArray[np.uint8]:
+    """With every digit a 0. This is faster than `bytes.translate`."""
     raw = np.frombuffer(data, np.uint8)
     digits = raw - ord("0")
     digits *= (digits < 10).view(np.uint8)
-    zeroed = np.subtract(raw, digits, out=digits).tobytes()
-    return zeroed.splitlines(keepends=True) if b"\r" in zeroed else io.BytesIO(zeroed).readlines()
+    return np.subtract(raw, digits, out=digits)
 
 
-def pieces(layout: bytes) -> list[bytes]:
-    """Text and tokens by turns, each token with the minus or dot before it."""
-    return _SIGNED_TOKEN.split(layout.replace(MARKER, b" "))
+def layouts_of(data: bytes) -> list[bytes]:
+    """The layout of each record. One that ends in a lone "\\r", as a frame of a bar does, ends in "\\n" here."""
+    raw = zeroed(data)
+    if b"\r" in data:
+        returns = (raw == ord("\r")).nonzero()[0]
+        is_lone = raw.take(returns + 1, mode="clip") != ord("\n")
+        raw[returns[is_lone]] = ord("\n")
+    return io.BytesIO(raw.data).readlines()
 
 
-def shape(parts: list[bytes]) -> bytes:
-    text = MARKER.join(parts[::2])
-    if text.startswith(_WIPED) and text.lstrip(b" ") in (b"\r", b"\r\n"):  # a chunk may end between the two
-        return WIPE
-    return (
-        text.replace(b"-inf", b"~inf")
-        .replace(b"-Inf", b"~Inf")
-        .replace(b"-INF", b"~INF")
-        .translate(None, _NOT_IN_SHAPE)
-    )
+class Tokens(NamedTuple):
+    """The numbers of some layouts, as `plan.TOKEN` would find them, and the layouts' shapes."""
+
+    starts: Ints  # in the layouts laid end to end, with any minus and dot before the first digit
+    ends: Ints
+    counts: Ints  # for each layout
+    shapes: list[bytes]
 
 
-def line_ends(layout: bytes) -> int:
-    return layout.count(FOLD) + layout.endswith(b"\n")
+def tokenise(text: bytes, ends: Ints) -> Tokens:
+    """`text` holds layouts end to end, and `ends` says where each ends."""
+    raw = np.frombuffer(bytearray(text.replace(MARKER, b" ") + b"  "), np.uint8)  # index -1 or -2 is padding too
+    is_digit = raw == ord("0")
+    edges = (is_digit[1:] != is_digit[:-1]).nonzero()[0] + 1
+    edges = np.append(0, edges) if is_digit[0] else edges
+    run_starts, run_ends = edges[::2], edges[1::2]
+
+    # A token goes on from one run of digits to the next over ".", "e", "e-" or "e+".
+    gaps, first, last = run_starts[1:] - run_ends[:-1], raw.take(run_ends[:-1]), raw.take(run_starts[1:] - 1)
+    is_sign = (last == ord("-")) | (last == ord("+"))
+    is_exponent = (first | 32 == ord("e")) & ((gaps == 1) | ((gaps == 2) & is_sign))
+    goes_on = is_exponent | ((gaps == 1) & (first == ord(".")))
+    starts = run_starts[np.append(True, ~goes_on)[: len(run_starts)]]
+    token_ends = run_ends[np.append(~goes_on, True)[: len(run_ends)]]
+    signed_starts = starts - (raw.take(starts - 1) == ord("."))
+    signed_starts -= raw.take(signed_starts - 1) == ord("-")
+
+    raw[run_ends[:-1][is_exponent]] = ord("0")
+    raw[starts] = MARKER[0]
+    letters = (raw[1:] | 32 == ord("i")) & (raw[:-1] == ord("-"))
+    raw[:-1][letters] = ord("~")  # signs are left out of shapes, but "-inf" is no token
+    raw[ends - 1] = _SEPARATOR[0]  # in place of each line end
+    shapes = raw.tobytes().translate(None, _NOT_IN_SHAPE).split(_SEPARATOR)[:-1]
+    return Tokens(signed_starts, token_ends, np.diff(token_ends.searchsorted(ends), prepend=0), shapes)
+
+
+def is_wipe(layout: bytes) -> bool:
+    """Whether a record only blanks a bar out."""
+    return layout.startswith(_WIPED) and layout.isspace()
 
 
 def text_of(record: bytes) -> str:

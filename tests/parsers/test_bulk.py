@@ -31,9 +31,11 @@ def converted(texts):
 @seeded
 @given(st.text("0123456789.eE+- x\x01", max_size=40))
 def test_a_layout_has_the_tokens_of_its_line(text):
-    (layout,) = shapes.layouts(text.encode() + b"\n")
-    lengths = [len(token.lstrip(b"-.")) for token in shapes.pieces(layout)[1::2]]
-    assert lengths == [len(token) for token in TOKEN.findall(text)]
+    (layout,) = shapes.layouts_of(text.encode() + b"\n")
+    tokens = shapes.tokenise(layout, np.array([len(layout)]))
+    found = [text[start:end].lstrip("-.") for start, end in zip(tokens.starts, tokens.ends, strict=True)]
+    assert found == TOKEN.findall(text)
+    assert tokens.shapes[0].count(shapes.MARKER) == len(found)
 
 
 def test_conversion_is_exactly_float():

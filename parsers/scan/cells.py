@@ -1,0 +1,162 @@
+"""Where the numbers that a plan wants stand in a layout, and how each is written there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...series import Floats, Ints
+from ..rows import spread
+from .columns import Column, Runs
+from .floats import Form, form_of
+from .layouts import Layouts
+from .plans import Plans
+from .shapes import zeroed
+
+MOST_FORMS = 2**15  # their numbers are sorted as 16-bit integers
+_WINDOW = 24  # bytes; the longest float that Python prints. Longer numbers are told apart one by one
+_MASKS = ((np.arange(_WINDOW) < np.arange(_WINDOW + 1)[:, None]) * 255).astype(np.uint8).view(np.uint64)
+MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0x9E3779B97F4A7C15], np.uint64)  # those of SplitMix64
+_NO_NUMBER = -1
+
+
+@dataclass(frozen=True)
+class Records:
+    """The lines of a chunk."""
+
+    data: bytes
+    starts: Ints
+    ends: Ints
+    layouts: Ints
+
+    def __getitem__(self, which: Ints) -> Records:
+        return Records(self.data, self.starts[which], self.ends[which], self.layouts[which])
+
+    def bytes_of(self, record: int) -> bytes:
+        return self.data[self.starts[record] : self.ends[record]]
+
+
+class Forms:
+    """Numbers the ways in which numbers are written."""
+
+    def __init__(self, plans: Plans) -> None:
+        self.forms: list[Form] = []
+        self._plans = plans
+        self._keys, self._numbers = np.array([np.iinfo(np.int64).max]), np.array([_NO_NUMBER])  # sorted by key
+
+    def of(self, data: bytes, starts: Ints, lengths: Ints, kinds: Ints) -> Ints:
+        """The form of each of these stretches of `data`, which are read by slots of these kinds."""
+        text = zeroed(data + bytes(_WINDOW)).tobytes()
+        windows = np.ndarray(len(data) + 1, f"V{_WINDOW}", text, strides=(1,))[starts]
+        words = windows.view(np.uint64).reshape(-1, len(MIXERS)) & _MASKS.take(lengths, axis=0, mode="clip")
+        words ^= words >> 29
+        keys = (words @ MIXERS).view(np.int64)
+        for cell in (lengths > _WINDOW).nonzero()[0].tolist():
+            keys[cell] = hash(text[starts[cell] : starts[cell] + lengths[cell]])
+        keys += kinds
+        places = self._keys.searchsorted(keys)
+        if len(unknown := (self._keys.take(places) != keys).nonzero()[0]):
+            new, firsts = np.unique(keys[unknown], return_index=True)
+            slots = list(self._plans.slot_kinds)
+            examples = zip(*(column[unknown[firsts]].tolist() for column in (starts, lengths, kinds)), strict=True)
+            numbers = [self._add(form_of(text[at : at + length], slots[kind])) for at, length, kind in examples]
+            at = self._keys.searchsorted(new)
+            self._keys, self._numbers = np.insert(self._keys, at, new), np.insert(self._numbers, at, numbers)
+            places = self._keys.searchsorted(keys)
+        return self._numbers.take(places)
+
+    def _add(self, form: Form | None) -> int:
+        if not form or len(self.forms) == MOST_FORMS:
+            return _NO_NUMBER
+        self.forms.append(form)
+        return len(self.forms) - 1
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return 1000 * len(self._keys)
+
+
+class Cells:
+    """The offset and the form of every cell, for each pair of a layout and a plan that has been met."""
+
+    def __init__(self, layouts: Layouts, plans: Plans) -> None:
+        self._layouts, self._plans, self._forms = layouts, plans, Forms(plans)
+        self._pairs: dict[int, int] = {}
+        self._latest_plan, self._latest_pair = Column(), Column()  # by layout
+        self._rows = Runs()  # by pair
+        self._reading, self._is_whole, self._cells = Column(), Column(), Runs()  # by row
+        self._offset, self._form = Column(), Column()  # by cell
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return 150 * len(self._pairs) + 16 * len(self._form) + self._forms.size
+
+    def read(self, records: Records, plans: Ints) -> tuple[Ints, Ints, Floats]:
+        """The record and the reading of each row, and the values of all their cells."""
+        pairs = self._pairs_of(records, plans)
+        counts = self._rows.count[pairs]
+        rows, owners = spread(self._rows.first[pairs], counts), np.arange(len(pairs)).repeat(counts)
+        if not (is_whole := self._is_whole[rows] > 0).all():
+            rows, owners = rows[is_whole], owners[is_whole]
+        widths = self._cells.count[rows]
+        cells = spread(self._cells.first[rows], widths)
+        offsets = records.starts.take(owners).repeat(widths) + self._offset[cells]
+        return owners, self._reading[rows], self._values(records.data, offsets, self._form[cells].astype(np.uint16))
+
+    def _values(self, data: bytes, offsets: Ints, forms: np.ndarray) -> Floats:
+        order = forms.argsort(kind="stable")
+        offsets = offsets.take(order)
+        bounds = forms.take(order).searchsorted(np.arange(len(self._forms.forms) + 1, dtype=np.uint16))
+        values = np.empty(len(forms))
+        for form in np.diff(bounds).nonzero()[0].tolist():
+            group = slice(bounds[form], bounds[form + 1])
+            values[order[group]] = self._forms.forms[form].convert(data, offsets[group])
+        return values
+
+    def _pairs_of(self, records: Records, plans: Ints) -> Ints:
+        """The number of each record's pair. Most layouts only ever have one plan."""
+        layouts = records.layouts
+        self._latest_plan.grow(len(self._layouts), -1)
+        self._latest_pair.grow(len(self._layouts), -1)
+        pairs = self._latest_pair[layouts]
+        stale = (self._latest_plan[layouts] != plans).nonzero()[0]
+        if len(stale):
+            keys = (plans[stale] << 32 | layouts[stale]).tolist()
+            found: list[Any] = list(map(self._pairs.get, keys))
+            if None in found:
+                new = {key: record for key, record in zip(keys, stale.tolist(), strict=True) if key not in self._pairs}
+                self._pairs.update(zip(new, range(len(self._pairs), len(self._pairs) + len(new)), strict=True))
+                examples = np.fromiter(new.values(), np.int64, len(new))
+                self._add(records[examples], plans[examples])
+                found = list(map(self._pairs.__getitem__, keys))
+            pairs[stale] = found
+            self._latest_plan[layouts[stale]], self._latest_pair[layouts[stale]] = plans[stale], pairs[stale]
+        return pairs
+
+    def _add(self, examples: Records, numbers: Ints) -> None:
+        """Work out the cells of new pairs, from a record of each."""
+        plans, layouts = self._plans, self._layouts
+        counts = plans.rows.count[numbers]
+        rows = spread(plans.rows.first[numbers], counts)
+        widths = plans.cells.count[rows]
+        cells = spread(plans.cells.first[rows], widths)
+        owners = np.arange(len(numbers)).repeat(counts).repeat(widths)
+
+        first_tokens, kinds = layouts.tokens.first[examples.layouts].take(owners), plans.slot_kind[cells]
+        has_digits = np.array([not slot.word for slot in plans.slot_kinds], bool).take(kinds)
+        offsets = layouts.token_start[(first_tokens + plans.first_token[cells]) * has_digits] * has_digits
+        lengths = layouts.token_end[(first_tokens + plans.last_token[cells]) * has_digits] * has_digits - offsets
+        forms = self._forms.of(examples.data, examples.starts.take(owners) + offsets, lengths, kinds)
+
+        is_whole = np.ones(len(rows), np.int64)  # not where two writers' digits have run together
+        is_whole[widths.cumsum().searchsorted((forms == _NO_NUMBER).nonzero()[0], "right")] = 0
+        self._rows.extend(counts)
+        self._reading.extend(plans.reading[rows])
+        self._is_whole.extend(is_whole)
+        self._cells.extend(widths)
+        self._offset.extend(offsets)
+        self._form.extend(forms)
