@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..series import Ints
-from ..series.roles import CANONICAL, is_loss
-from . import keys
+from ..series.roles import CANONICAL
 from .plan import NO_COUNTER, Candidate, Counter, Metric, Reading, Slot, StepCounter
 
 # Composer's optimizer monitor on a 70B model gives about 5,000 series, a line for each.
@@ -51,21 +50,16 @@ class Catalogue:
         self._tables = Tables(self)
 
     def add(self, reading: Reading) -> int | None:
-        if not reading.clock:
-            reading = reading._replace(clock=str(reading.counter))
-        elif reading.clock != str(reading.counter):
-            reading = reading._replace(counter=StepCounter(reading.clock))
+        """The number of a reading. Past the limits it is that of its essentials, or None."""
         if (known := self._reading_ids.get(reading)) is not None:
             return known
         if reading.unread and len(self.readings) >= _MOST_WITH_UNREAD:
             return self.add(reading._replace(unread="")) if reading.counters else None
-        new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
-        if len(self.names) + len(new) > MOST_SERIES or len(self.readings) >= MOST_READINGS:
+        if len(self.names) + len(self._new_names(reading)) > MOST_SERIES or len(self.readings) >= MOST_READINGS:
             self.full, reading = True, essentials(reading)
             if len(self.readings) >= 2 * MOST_READINGS or not (reading.metrics or reading.signatures):
                 return None
-            new = {metric.name: None for metric in reading.metrics if metric.name not in self._series_ids}
-        for name in new:
+        for name in self._new_names(reading):
             self._series_ids[name] = len(self.names)
             self.names.append(name)
         self.counter_ids.setdefault(reading.counter, len(self.counter_ids))
@@ -74,14 +68,13 @@ class Catalogue:
             self.readings.append(reading)
         return self._reading_ids[reading]
 
+    def _new_names(self, reading: Reading) -> list[str]:
+        return list(dict.fromkeys(metric.name for metric in reading.metrics if metric.name not in self._series_ids))
+
     def cells(self, readings: Sequence[Reading]) -> list[Cells]:
         """Enter a plan's readings."""
         numbers = [number for number in map(self.add, readings) if number is not None]
         return [Cells(number, self.readings[number].slots) for number in numbers]
-
-    @property
-    def clocks(self) -> dict[str, int]:
-        return {str(counter): number for counter, number in self.counter_ids.items()}
 
     def answers(self, question: Callable[[Reading], bool]) -> Flags:
         """The answer for each reading. It is asked once of each, so pass the same function every time."""
@@ -101,29 +94,9 @@ class Catalogue:
         return self._tables
 
 
-_FLAGS = {
-    "metrics": lambda r: bool(r.metrics),
-    "is_global": lambda r: r.is_global,
-    "whole_epochs": lambda r: r.whole_epochs,
-    "validation": lambda r: r.validation,
-    "bar": lambda r: r.bar,
-    "nested": lambda r: r.nested,
-    "glued": lambda r: r.glued,
-    "loose": lambda r: r.loose,
-    "assigned": lambda r: r.assigned,
-    "closed": lambda r: r.closed,
-    "last_only": lambda r: r.last_only,
-    "ends_timers": lambda r: r.ends_timers,
-    "placeholder": lambda r: r.placeholder,
-    "lacks_loss": lambda r: r.lacks_loss,
-    "signatures": lambda r: bool(r.signatures),
-    "announces_total": lambda r: r.counter.has_total and not r.counter.beside_fraction,
-    "counts_batches": lambda r: r.clock.startswith(("bar", "batch")) or (r.clock == "steps" and r.whole_epochs),
-    "timers": lambda r: any(m.timer for m in r.metrics),
-    "claims": lambda r: any(m.candidate and m.candidate.strength != keys.SHARED for m in r.metrics),
-    "any_loss": lambda r: any(is_loss(m.name) for m in r.metrics),
-}
-_READING = np.dtype([("width", "i8"), ("clock", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
+# The fields of a reading that `Rows.of` gives as flags: whether they are true, or not empty.
+_FLAGS = ["metrics", "signatures", *(name for name, default in Reading._field_defaults.items() if default is False)]
+_READING = np.dtype([("width", "i8"), ("counter", "i8"), ("counters", "i8", len(Counter)), *((f, "?") for f in _FLAGS)])
 _CELL = np.dtype([("token", "i8"), ("power", "i8"), ("series", "u2")])
 
 
@@ -143,16 +116,11 @@ class Tables:
                 cells.append((_token(slot), slot.power, 0))
             self.metrics += [*reading.metrics, *[None] * len(reading.counters)]
             width = len(reading.metrics) + len(reading.counters)
-            flags = (flag(reading) for flag in _FLAGS.values())
+            flags = (bool(getattr(reading, flag)) for flag in _FLAGS)
             readings.append((width, catalogue.counter_ids[reading.counter], offsets, *flags))
         self.reading = _extend(earlier.reading if earlier else {}, np.array(readings, _READING))
-        self.reading["counter"] = self.reading["clock"]
         self.cell = _extend(earlier.cell if earlier else {}, np.array(cells, _CELL))
         self.first_column: Ints = self.reading["width"].cumsum() - self.reading["width"]
-
-    @property
-    def claims(self) -> dict[Candidate, list[int]]:
-        return self.candidates
 
     @cached_property
     def candidates(self) -> dict[Candidate, list[int]]:

@@ -10,8 +10,7 @@ import numpy as np
 from ..series import Batch
 from ..series.secrets import mask_text
 from .analyse.analyser import Analyser
-from .assemble.canonical import Owners
-from .assemble.dedupe import series_name
+from .assemble.canonical import Choice
 from .catalogue import Catalogue
 from .formats.loader import Format
 from .parser import Parser
@@ -97,8 +96,8 @@ class Explainer:
         parts = ("; ".join(self._parts(reading, self._parser.owners)) for reading in plan.readings)
         return " + ".join(filter(None, parts))
 
-    def _parts(self, reading: Reading, owners: Owners) -> Iterator[str]:
-        names = {name: metric for metric in reading.metrics if (name := series_name(metric, owners)) in self.series}
+    def _parts(self, reading: Reading, choice: Choice) -> Iterator[str]:
+        names = {name: metric for metric in reading.metrics if (name := choice.series_name(metric)) in self.series}
         if reading.loose and not names:
             return
         if reading.bar or reading.validation:
@@ -108,7 +107,7 @@ class Explainer:
         if names:
             yield "series " + ", ".join(_label(name, metric) for name, metric in names.items())
         if reading.blanks:
-            yield "no value for " + ", ".join(series_name(metric, owners) for metric in reading.blanks)
+            yield "no value for " + ", ".join(choice.series_name(metric) for metric in reading.blanks)
         for signature in reading.signatures:
             yield f"event {signature.event}" if signature.event else f"setting {signature.setting}"
         if names and reading.format != "generic":

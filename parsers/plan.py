@@ -62,6 +62,7 @@ class StepCounter(NamedTuple):
         return bool(self.name)
 
     def __str__(self) -> str:
+        """As it is shown in the name of a series that feeds no canonical one, such as "loss (epoch)"."""
         return self.name + (" of" if self.has_total else "") + (" in epoch" if self.beside_fraction else "")
 
 
@@ -76,23 +77,12 @@ class Candidate(NamedTuple):
     """A key that could feed a canonical series. Of the kinds of line that print a loss, only one may be the curve."""
 
     series: str  # the canonical name
-    tier: int  # a higher one takes the name over at any time
+    tier: int  # a higher one is preferred even if it comes later
     strength: int  # decides within a tier, at the start
     key: str
     counter: StepCounter
     doubtful: bool = False  # a bare "time", which may be the time since the start
-    bar: bool = False
-
-    @property
-    def clock(self) -> str:
-        return str(self.counter) + " redrawn" * self.bar
-
-    @property
-    def role(self) -> str:
-        return self.series
-
-
-Claim = Candidate
+    bar: bool = False  # it stands in a progress bar
 
 
 class Timer(NamedTuple):
@@ -114,10 +104,6 @@ class Metric(NamedTuple):
     sticky: bool = False  # repeated on every line until it changes
     running: bool = False  # a mean of the epoch so far, which counts only on the bar's full frame
     opening: bool = False  # counts only as the first point of its series
-
-    @property
-    def claim(self) -> Candidate | None:
-        return self.candidate
 
 
 class Reading(NamedTuple):
@@ -146,7 +132,6 @@ class Reading(NamedTuple):
     unread: str = ""  # for a line that seems to hold a loss but gave none, a rule that would read it
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce
-    clock: str = ""  # `counter` as text, for callers that have not moved to it
 
     @property
     def has_content(self) -> bool:

@@ -19,6 +19,8 @@ LAST_STEP = 2.0**53  # beyond this a float no longer tells one step from the nex
 
 @dataclass(frozen=True)
 class Rows:
+    """A row for each message that said anything, in the order of the log."""
+
     catalogue: Catalogue
     readings: Ints
     lines: Ints

@@ -11,8 +11,6 @@ from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_C
 from .fields import Field
 from .message import Message, Named
 
-UNNAMED = "number"
-
 _BY_KEY = {"skipped steps": Counter.SKIPPED, "nan steps": Counter.NAN_STEPS}
 _RATE_UNITS = frozenset({"it/s", "iter/s", "iters/s", "step/s", "steps/s", "steps/sec", "batch/s"})
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
