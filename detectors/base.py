@@ -8,8 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from ..series import Batch, Facts
 from ..series.roles import Role, Roles
-from .alert import Alert, AlertKind, Severity
-from .finding import Finding
+from .alert import Alert, AlertKind, Finding, Severity
 from .narrative.findings.phrases import growth as growth
 from .narrative.findings.phrases import times as times
 from .settings import AlertSettings
@@ -82,7 +81,7 @@ class Detector:
         if "message" in changes:
             changes["finding"] = changes.pop("message")
         alert = self._alerts[alert.id] = replace(alert, **changes) if changes else alert
-        if not alert.open and len(self._alerts) > 2 * ALERTS_KEPT:
+        if len(self._alerts) > 2 * ALERTS_KEPT:
             self._alerts = {kept.id: kept for kept in self.kept()}
         return alert
 

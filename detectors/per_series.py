@@ -31,8 +31,8 @@ class PerSeries:
         self.tallies: dict[str, Tally] = {}  # of the series that are watched, or may yet be
 
     def feed(self, batch: Batch) -> None:
-        if len(self._names) < NAMES_KEPT and not batch.series.keys() <= self._names:
-            self._names |= batch.series.keys()
+        if new := sorted(batch.series.keys() - self._names)[: NAMES_KEPT - len(self._names)]:
+            self._names.update(new)
             self.roles = classify(self._names, self._overrides)
             self._staff()
         for name, tally in self.tallies.items():

@@ -89,7 +89,9 @@ class Holes(SeriesDetector):
             return
         last_step = int(self._steps[0])
         holes = holes[holes.steps > (self._holes.steps[-1] if len(self._holes) else last_step)]
-        if len(holes) and not len(self._holes):
+        if not len(holes):
+            return
+        if not len(self._holes):
             self._first_is_blank = int(holes.steps[0]) in blanks.steps
         holes = Points.join([self._holes, holes])
         self._holes = holes[np.arange(min(len(holes), HOLES))]

@@ -48,10 +48,10 @@ class NonfiniteValues(Detector):
     def feed(self, batch: Batch) -> None:
         self._end_earlier_segments(batch)
         for name, points in _watched(batch).items():
-            finite, track = np.isfinite(points.values), self._tracks.get(name)
-            if track is None and not finite.all() and len(self._tracks) < SERIES_KEPT:
-                track = self._tracks[name] = NonfiniteStreaks()
-            if track:
+            finite = np.isfinite(points.values)
+            if not finite.all() and len(self._tracks) < SERIES_KEPT:
+                self._tracks.setdefault(name, NonfiniteStreaks())
+            if track := self._tracks.get(name):
                 self._judge(batch, name, points, track)
                 track.last_step = int(points.steps[-1])
                 if not track.alert:

@@ -52,5 +52,5 @@ class Rules(Detector):
             finding = RuleBroken(None if math.isnan(value) else value, rule.below if low else rule.above, low)
             start = track.broken.start(points, broken, index)
             track.alert = self.open(batch, "rule", rule.severity, name, start, step, finding, key=position)
-        if not track.alert and not track.broken.length:
+        if not (track.alert or track.broken.length):
             del self._tracks[position, name]

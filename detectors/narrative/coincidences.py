@@ -11,8 +11,7 @@ import numpy as np
 
 from ...series import Event, Facts
 from ...series.formatting import number
-from ..alert import Alert
-from ..finding import When
+from ..alert import Alert, When
 from ..state.checkpoints import Checkpoints
 from ..window import LARGEST
 

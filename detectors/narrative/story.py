@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...series import Facts
 from ...series.roles import PHASE_SERIES, Role, Roles
-from ..alert import RED_RANKS, Alert, Diagnosis, Explanation
-from ..finding import When
+from ..alert import RED_RANKS, Alert, Diagnosis, Explanation, When
 from ..incidents import FORERUN
 from ..state.checkpoints import Checkpoints
 from ..state.outcome import ENDED

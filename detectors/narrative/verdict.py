@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...series.roles import Role
-from ..alert import Incident, Verdict
+from ..alert import Incident, Verdict, When
 from ..base import Now
-from ..finding import When
 from ..state.outcome import ENDED, Attempt
 from .findings.phrases import counted, listed
 

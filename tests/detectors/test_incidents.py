@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from detector_runs import Run, curve, event, jitter
-from spiketail.detectors.alert import Alert, Best, Verdict
-from spiketail.detectors.finding import Finding
+from spiketail.detectors.alert import Alert, Best, Finding, Verdict
 from spiketail.detectors.incidents import group
 from spiketail.series import Batch
 from spiketail.series.facts import UnreadLines
@@ -147,6 +146,22 @@ def test_a_new_launch_clears_the_old_verdict_at_once():
     assert run.diagnose().verdict.sentence == "Too early to judge: loss has only 1 point so far."
     run.feed(loss=[np.nan], first=1, segment=1, line=9000)
     assert [(incident.start_step, incident.open) for incident in run.diagnose().incidents] == [(200, False), (1, True)]
+
+
+def test_a_new_launch_leaves_what_was_over_and_its_own_failure_as_they_are():
+    run = Run().feed(loss=curve() * np.where(STEPS == 500, 9, 1))
+    before = run.alerts
+    run.feed(event("launch", 999, offset=5, fatal=True), event("oom", 999, offset=7, fatal=True))
+    assert [alert for alert in run.alerts if not alert.open] == [*before]
+    assert [alert.kind for alert in run.alerts if alert.open] == ["crash"]
+    assert Run().feed(event("launch", None)).diagnose().verdict.sentence == "No training metrics were found in its log."
+
+
+def test_alerts_are_shown_only_while_their_series_is_watched_in_that_role():
+    explodes, falls = np.where(STEPS < 500, 0.04, 4) * jitter(1000, 0.01), np.where(STEPS < 500, 0.9, 0.1)
+    run = Run().feed(kl=explodes, val_f1=falls * jitter(1000, 0.01))
+    assert [alert.metric for alert in run.alerts] == ["val_f1"]
+    assert [alert.metric for alert in run.feed(reward=[0.0], val_acc=[0.5], path="other.csv").alerts] == ["kl"]
 
 
 def test_the_best_value_and_its_checkpoint():

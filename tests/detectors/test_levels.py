@@ -131,6 +131,8 @@ def test_a_moving_mean_that_sinks_before_it_has_learned_is_only_yellow():
     assert severities(reward=(sinking + noise(5))[:110]) == ["critical"]
     learned = np.interp(T, [0, 60, 100, 160], [-330, -200, -200, -330])
     assert severities(reward=moving_mean(learned + noise(20), 20)) == ["critical"]
+    long_slide = np.interp(T, [0, 12, 13, 200], [-200, -200, -245, -330]) + moving_mean(noise(1), 20)
+    assert severities(reward=long_slide) == ["warning"]
     sudden = moving_mean(step(100, -200, -330) + noise(8), 20)
     assert severities(reward=sudden) == ["critical"]
 
@@ -146,6 +148,8 @@ def test_a_short_series_that_sticks_at_its_worst_is_red():
     assert brief(val_acc=[*jagged, 0.1, 0.12, 0.1, 0.11]) == []
     assert brief(reward=[*jagged, 0.1, 0.1, 0.1, 0.1]) == []
     assert brief(val_acc=[0.05, *jagged, 0.1, 0.1, 0.1, 0.1]) == []
+    assert brief(reward=[*jagged, *jagged, *[0.1] * 10]) == [("decline", "critical", 12, True)]
+    assert brief(val_acc=[*[0.8, 0.8, 0.8, 0.4] * 3, 0.8, 0.4, 0.4, 0.4, 0.4]) == []
     assert brief(val_acc=[1, 1, 0, 1, 1, 1, 0, 1, 1, 1, 0, 0, 0, 0]) == []
 
 
@@ -165,6 +169,13 @@ def test_a_new_fold_and_a_rollback():
     assert not run.feed(loss=[3.0], first=100, segment=1, line=9000).alerts[0].open
     bad_resume = Run().feed(val_acc=accuracy).feed(val_acc=accuracy[:20] / 5, first=150, segment=1, line=9000)
     assert bad_resume.brief == [("decline", "critical", 150, True)]
+
+
+def test_batches_of_other_series_or_of_events_change_nothing():
+    accuracy = step(120, 0.1 + 0.8 * LEARNING, 0.1) + noise(0.01)
+    run = Run().feed(val_acc=accuracy[:100]).feed(lr=[0.1]).feed(val_acc=accuracy[100:], first=100)
+    run.feed(event("restart", 199, offset=9000), segment=1).feed(lr=[0.1], first=200, segment=1, line=9000)
+    assert run.brief == [("decline", "critical", 120, True)]
 
 
 def test_a_headline_of_unknown_direction_must_have_gained_what_it_loses():

@@ -59,6 +59,11 @@ def test_other_series_that_go_empty_are_yellow_and_a_policy_loss_is_nothing():
     assert with_blanks("loss", range(60), range(60, 99), reward=REWARD).alerts == ()
 
 
+def test_the_first_hole_says_whether_it_is_nan_or_empty():
+    run = Run().feed(reward=[*REWARD, NAN]).feed(blanks={"reward": at([100])}).feed(blanks={"reward": at([101, 102])})
+    assert [alert.message for alert in run.alerts] == ["reward became NaN at step 100"]
+
+
 def test_a_restart_begins_with_no_gap():
     run = Run().feed(loss=curve(60)).feed(blanks={"loss": at(range(200, 210))}, segment=1)
     assert run.alerts == ()
@@ -106,5 +111,7 @@ def test_a_series_that_has_not_stopped():
 
 def test_a_series_that_stops_after_a_nan_is_no_second_alert():
     assert [a.kind for a in Run().feed(loss=[*curve(60), NAN], lr=np.ones(500)).alerts] == ["nonfinite"]
+    shifted = Run().feed(loss=curve(200) * np.where(np.arange(200) < 100, 1, 4), lr=np.ones(500))
+    assert [alert.kind for alert in shifted.alerts] == ["shift", "missing"]
     recovered = Run().feed(loss=[*curve(60), NAN, 3, 3.1, 3.05], lr=np.ones(500))
     assert [alert.kind for alert in recovered.alerts] == ["nonfinite", "missing"]

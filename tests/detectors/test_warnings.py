@@ -103,6 +103,13 @@ def test_evaluations_and_saves_are_no_slowdown():
     assert Run().feed(step_time=times).alerts == ()
 
 
+def test_a_rule_follows_its_own_series_across_batches():
+    run = Run(load_alert_settings({"rules": [{"metric": "temp", "above": 80, "points": 2}]}))
+    for step, value in enumerate([90, 90, 70, 90, 70, 70]):
+        run.feed(temp=[value], other=[99], first=step)
+    assert [(alert.metric, alert.start_step, alert.end_step) for alert in run.alerts] == [("temp", 0, 4)]
+
+
 def test_rules():
     rules = [{"metric": "gpu/*", "above": 80, "points": 2, "severity": "critical"}]
     rules.append({"metric": "mfu", "below": 0.3, "after_step": 2})
@@ -125,6 +132,9 @@ def test_rules():
         ({"rules": [3]}, "rule 1 must be a table"),
         ({"rules": [{"metric": "lr"}]}, "rule 1 needs above or below"),
         ({"rules": [{"metric": "lr", "above": "1"}]}, "must be numbers"),
+        ({"rules": [{"metric": "lr", "below": "1"}]}, "must be numbers"),
+        ({"rules": [{"metric": "lr", "above": 10**400}]}, "must be numbers"),
+        ({"rules": [{"metric": "lr", "above": 1, "points": 1.5}]}, "points must be"),
         ({"rules": [{"metric": "lr", "above": 1, "below": 2}]}, "every value would break it"),
         ({"rules": [{"metric": "lr", "above": 1, "points": 0}]}, "points must be"),
         ({"rules": [{"metric": "lr", "above": 1, "severity": "red"}]}, "use one of warning, critical"),

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from ....series import Batch, Points
-from ...alert import Alert, AlertKind, Severity
+from ...alert import Alert, AlertKind, Finding, Severity
 from ...base import SeriesDetector
-from ...finding import Finding
 from ...settings import AlertSettings
 from ...trend import Trend, finite
 

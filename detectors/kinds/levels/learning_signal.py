@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from ....series import Batch
 from ....series.roles import Role
-from ...alert import AlertKind
-from ...finding import Movement
+from ...alert import AlertKind, Movement
 from ...narrative.findings.metrics import CutOff, NoSignal
 from ...window import median
 from .base import LevelDetector

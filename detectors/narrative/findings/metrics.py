@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....series.formatting import duration, number
-from ...alert import Alert
-from ...finding import Finding, Movement, When
+from ...alert import Alert, Finding, Movement, When
 from .phrases import dates, growth, rough, times
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....series.formatting import number
-from ...finding import Movement, When
+from ...alert import Movement, When
 
 
 def times(ratio: float) -> str:
