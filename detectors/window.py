@@ -16,7 +16,7 @@ NO_POINTS = Points(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
 
 
 class Location(NamedTuple):
-    """Where a point is. Places sort in file order, even where a redrawn bar puts many steps on one line."""
+    """Where a point is. Locations sort in file order, even where a redrawn bar puts many steps on one line."""
 
     line: int
     step: int
@@ -97,4 +97,4 @@ def switches(on: Mask, off: Mask, is_on: bool) -> list[int]:
 def median(values: Sequence[float]) -> float:
     """For a few values. The statistics module would add 5 ms to every start."""
     ordered = sorted(values)
-    return (ordered[len(ordered) // 2] + ordered[~(len(ordered) // 2)]) / 2
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2

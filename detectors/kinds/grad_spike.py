@@ -1,25 +1,31 @@
-"""The gradient norm jumps, which often comes before the loss does."""
+"""A gradient norm jumps, which often comes before the loss does."""
 
 from __future__ import annotations
 
-import math
-
+from ...series.roles import Role
 from ..alert import AlertKind
-from ..base import growth
-from ..rises.tracker import RiseDetector, TrackedRise
+from ..base import SeriesDetector
+from ..finding import Finding
+from ..narrative.findings.loss import Rose
+from ..rises.detector import RiseDetector
+from ..rises.profile import RiseProfile
+from ..rises.tracker import Excursion
 
-# Healthy runs have many lone spikes, which clipping absorbs, and a norm that doubles over the run.
-LEAP = 10  # times its level, for one point
-LASTING = 3  # times its level, for four or more
 
+class GradSpike(RiseDetector, SeriesDetector):
+    """Watches the gradient norm of each model in the run. Its alerts are only ever yellow."""
 
-class GradSpike(RiseDetector):
-    metric = "grad_norm"
-    strictness = 0.6  # it is only yellow, and is worth most when it is early
+    roles = (Role.GRAD_NORM,)
+    profile = RiseProfile(
+        ratios=((1, 8), (4, 2.5)),  # healthy runs have many lone spikes, which clipping absorbs
+        sigmas=2,  # a yellow alert is worth most when it is early
+        point_sigmas=0,
+        climbs=False,  # a healthy norm may grow several times over a run
+        blow_ups=False,
+        floor_share=1e-6,  # the first norms are often hundreds of times the later ones
+    )
 
-    def needed(self, span: int) -> float:
-        return math.log(LEAP if span < 4 else LASTING)
-
-    def describe(self, incident: TrackedRise) -> tuple[AlertKind, str]:
-        rise = growth(incident.rise.base, incident.peak)
-        return "grad_spike", f"grad_norm rose {rise} at step {incident.start.step:,}"
+    def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:
+        if excursion.highest > excursion.peak:
+            return "grad_spike", Rose(excursion.base, excursion.highest, None)
+        return "grad_spike", Rose(excursion.base, excursion.peak, excursion.peak_step)

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Batch, Floats, Ints, Points
-from ...series.formatting import number
 from ..alert import Alert
-from ..base import Detector, growth
+from ..base import Detector
+from ..narrative.findings.loss import LayerChange, LayersMoved
 from ..settings import AlertSettings
 from ..window import Location
 
@@ -26,11 +26,13 @@ HISTORY = 8  # points that give a series its usual range
 JUMP = 2.0  # a norm must be this many times the top of that range
 TURN = 0.3  # a cosine must be this far outside it, either way
 RANGES = 3  # and either must be this many times its width beyond it
-QUIET = 8  # reports without a move before the incident can end
+QUIET = 8  # reports without a move before the alert can end
 SERIES_KEPT = 20_000
 
 
 class Move(NamedTuple):
+    """A point that left the usual range of its series."""
+
     place: Location
     name: str
     size: float  # in units of the smallest move that counts
@@ -38,14 +40,15 @@ class Move(NamedTuple):
     after: float
     stride: int  # steps since the report before
 
-    def __str__(self) -> str:
-        if "cosine/" in self.name:
-            return f"{self.name}, from {number(self.before)} to {number(self.after)}"
-        return f"{self.name}, up {growth(self.before, self.after)}"
+    @property
+    def change(self) -> LayerChange:
+        return LayerChange(self.name, self.before, self.after, _is_cosine(self.name))
 
 
 @dataclass(slots=True)
 class LayerMoves:
+    """The moves that make up the open alert."""
+
     alert: Alert
     first: Move
     most: Move
@@ -58,6 +61,8 @@ class LayerMoves:
 
 
 class Optimizer(Detector):
+    """Keeps the last few points of every per-layer series, one series to a row."""
+
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._rows: dict[str, int] = {}  # -1 for a series of another sort
@@ -66,7 +71,7 @@ class Optimizer(Detector):
         self._steps = np.empty(0, np.int64)
         self._cosine = np.empty(0, bool)
         self._segment = 0
-        self._incident: LayerMoves | None = None
+        self._open: LayerMoves | None = None
 
     def feed(self, batch: Batch) -> None:
         rows = np.array([self._row(name) for name in batch.series], int)
@@ -78,12 +83,12 @@ class Optimizer(Detector):
         if (new := len(self._names) - len(self._steps)) > 0:
             self._history = np.concatenate([self._history, np.full((new, HISTORY), np.nan)])
             self._steps = np.concatenate([self._steps, np.zeros(new, np.int64)])
-            self._cosine = np.array(["cosine/" in name for name in self._names])
+            self._cosine = np.array([_is_cosine(name) for name in self._names])
         series = [points for points, row in zip(batch.series.values(), rows.tolist(), strict=True) if row >= 0]
         points = Points.join(series)
         for move in sorted(self._moves(rows[rows >= 0], np.array([len(part.steps) for part in series]), points)):
             self._add(batch, move)
-        self._reword()
+        self._publish()
         self._end_if_back(batch, math.inf)
 
     def _row(self, name: str) -> int:
@@ -97,18 +102,20 @@ class Optimizer(Detector):
 
     def _moves(self, rows: Ints, lengths: Ints, points: Points) -> Iterator[Move]:
         """Lays each series' history and new points end to end, and compares every point with those before it."""
-        owner = np.repeat(np.arange(len(rows)), lengths)
-        position, ends = np.arange(len(points)) + (owner + 1) * HISTORY, np.cumsum(lengths + HISTORY)
-        cosine, window = self._cosine[rows][owner], np.arange(-HISTORY, 0)
+        owner = np.repeat(np.arange(len(rows)), lengths)  # the series of each point
+        cosine = self._cosine[rows][owner]
         with np.errstate(all="ignore"):
             heights: Floats = np.where(cosine, points.values / TURN, np.log(points.values) / math.log(JUMP))
         heights[~np.isfinite(heights)] = np.nan  # rounded to zero, or left to the detector of NaN
+
+        window = np.arange(-HISTORY, 0)
+        position = np.arange(len(points)) + (owner + 1) * HISTORY  # of each point in `flat`
+        ends = np.cumsum(lengths + HISTORY)  # of each series in `flat`
         flat = np.empty(ends[-1])
-        flat[(ends - lengths)[:, None] + window], flat[position] = self._history[rows], heights
-        strides = np.diff(points.steps, prepend=0)
-        last = np.cumsum(lengths) - 1
-        strides[last - lengths + 1] = points.steps[last - lengths + 1] - self._steps[rows]
-        self._history[rows], self._steps[rows] = flat[ends[:, None] + window], points.steps[last]
+        flat[(ends - lengths)[:, None] + window] = self._history[rows]
+        flat[position] = heights
+        self._history[rows] = flat[ends[:, None] + window]
+        strides = self._strides(rows, lengths, points.steps)
 
         needed = 1.001 / self.settings.sensitivity  # just over, so that a last digit going from 1 to 2 is no move
         (large,) = (np.abs(heights - flat[position - 1]) > needed).nonzero()
@@ -120,41 +127,49 @@ class Optimizer(Detector):
             name, before = self._names[rows[owner[i]]], middle * TURN if cosine[i] else JUMP**middle
             yield Move(Location.of(points, i), name, float(sizes[j]), before, float(points.values[i]), int(strides[i]))
 
+    def _strides(self, rows: Ints, lengths: Ints, steps: Ints) -> Ints:
+        """The steps from each point back to the one before it in its series."""
+        lasts = np.cumsum(lengths) - 1
+        firsts = lasts - lengths + 1
+        strides = np.diff(steps, prepend=0)
+        strides[firsts] = steps[firsts] - self._steps[rows]
+        self._steps[rows] = steps[lasts]
+        return strides
+
     def _add(self, batch: Batch, move: Move) -> None:
         self._end_if_back(batch, move.place.line)
-        if self._incident and move.place.step > self._incident.quiet_from:  # a new one, which must name its own layers
+        if self._open and move.place.step > self._open.quiet_from:  # a new one, which must name its own layers
             self._end(move.place.step)
-        if not (incident := self._incident):
-            alert = self.open(batch, "optimizer", "warning", None, move.place, move.place.step, "")
-            incident = self._incident = LayerMoves(alert, move, move, move)
-        if move.place.step == incident.first.place.step and move.size > incident.first.size:
-            incident.first = move
-        incident.most, incident.last = max(incident.most, move, key=lambda known: known.size), move
-        incident.names.add(move.name)
+        if not (moves := self._open):
+            finding = LayersMoved(1, move.change, move.change)
+            alert = self.open(batch, "optimizer", "warning", None, move.place, move.place.step, finding)
+            moves = self._open = LayerMoves(alert, move, move, move)
+        if move.place.step == moves.first.place.step and move.size > moves.first.size:
+            moves.first = move
+        moves.most, moves.last = max(moves.most, move, key=lambda known: known.size), move
+        moves.names.add(move.name)
 
-    def _reword(self) -> None:
-        if incident := self._incident:
-            first, most, count = incident.first, incident.most, len(incident.names)
-            message = f"{count:,} optimizer series moved from" if count > 1 else "an optimizer series moved at"
-            message += f" step {first.place.step:,}: " + (
-                f"first {first}; most {most}" if most != first else f"{first}"
-            )
-            incident.alert = self.update(incident.alert, message=message, metric=first.name)
+    def _publish(self) -> None:
+        if moves := self._open:
+            finding = LayersMoved(len(moves.names), moves.first.change, moves.most.change)
+            moves.alert = self.update(moves.alert, finding=finding, metric=moves.first.name)
 
     def _end_if_back(self, batch: Batch, before_line: float) -> None:
         """It is over once all is quiet and the series that moved most is near its old level again."""
-        if not (incident := self._incident) or not (points := batch.series.get(incident.most.name)):
+        if not (moves := self._open) or not (points := batch.series.get(moves.most.name)):
             return
-        before = incident.most.before
-        back = (
-            np.abs(points.values - before) < TURN if "cosine/" in incident.most.name else points.values < before * JUMP
-        )
-        back &= (points.steps > incident.quiet_from) & (points.lines < before_line)
+        before = moves.most.before
+        back = np.abs(points.values - before) < TURN if _is_cosine(moves.most.name) else points.values < before * JUMP
+        back &= (points.steps > moves.quiet_from) & (points.lines < before_line)
         if back.any():
             self._end(int(points.steps[back.argmax()]))
 
     def _end(self, step: int) -> None:
-        if incident := self._incident:
-            self._reword()
-            self.update(incident.alert, end_step=step)
-            self._incident = None
+        if moves := self._open:
+            self._publish()
+            self.update(moves.alert, end_step=step)
+            self._open = None
+
+
+def _is_cosine(name: str) -> bool:
+    return "cosine/" in name

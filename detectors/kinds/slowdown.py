@@ -2,34 +2,45 @@
 
 from __future__ import annotations
 
-import math
+from dataclasses import replace
 
 import numpy as np
 
 from ...series import Batch
-from ...series.formatting import duration
 from ...series.roles import PHASE_SERIES
-from ..alert import AlertKind, Severity
-from ..base import times
+from ..alert import AlertKind
+from ..finding import Finding
+from ..narrative.findings.metrics import Slowed
+from ..rises.detector import RiseDetector
 from ..rises.finder import Rise
+from ..rises.grader import Grade
+from ..rises.profile import RiseProfile
 from ..rises.resolution import MEMORY, READY
-from ..rises.tracker import RiseDetector, TrackedRise
+from ..rises.tracker import Excursion
 from ..settings import AlertSettings
 from ..window import Location, Window
 
-SLOWER = 1.2  # less than this is within what nodes and data vary by
-STEPS = 24  # and it must last this long, as well as eight reports: evaluations and saves slow a few steps
+STEPS = 24  # a slowdown must last this long, as well as eight reports: evaluations and saves slow a few steps
 SECONDS = 600  # or this long, where steps are slow
 GREW = 3  # points of percent that a phase must gain to be blamed
 
 
 class Slowdown(RiseDetector):
+    """Watches the step time, and names the phase of the step whose share grew most."""
+
     metric = "step_time"
-    drifts = True
+    profile = RiseProfile(
+        ratios=((8, 1.2),),  # less is within what nodes and data vary by
+        point_sigmas=0,  # steps do not come in an order, as data does
+        warm_up_ratio=1.2,  # steps do not get slower as a job warms up
+        blow_ups=False,
+        floor_share=1e-6,  # the first steps, which compile, can take a thousand times as long as the rest
+    )
 
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._phases = {phase: Window(MEMORY) for phase in PHASE_SERIES}
+        self._latest = Slowed(0, 0, None)  # with the phase to blame for the rise that was graded last
 
     def feed(self, batch: Batch) -> None:
         for phase, window in self._phases.items():
@@ -38,28 +49,28 @@ class Slowdown(RiseDetector):
         for window in self._phases.values():
             window.trim()
 
-    def needed(self, span: int) -> float:
-        return math.log(SLOWER) if span >= READY else math.inf
-
-    def assess(self, rise: Rise, start: Location, place: Location) -> tuple[Severity, str] | None:
+    def grade(self, rise: Rise, start: Location, place: Location) -> Grade | None:
         steps = place.step - start.step
-        if rise.span < READY or (steps < STEPS and steps * rise.value < SECONDS):
+        if rise.base <= 0:  # the log's step times are no durations
             return None
-        gain, before, after, phase = max(self._gain(phase, start, place) for phase in self._phases)
-        return "warning", f"; {phase} {before:.0f}% to {after:.0f}%" if gain >= GREW else ""
+        if steps < STEPS and steps * self.finder.opening.value(rise.top) < SECONDS:
+            return None
+        gains = [self._shares(phase, start, place) for phase in self._phases]
+        most = max(gains, key=lambda gain: gain.share_after - gain.share_before)
+        self._latest = most if most.share_after - most.share_before >= GREW else Slowed(0, 0, None)
+        return Grade("warning")
 
-    def _gain(self, phase: str, start: Location, place: Location) -> tuple[float, float, float, str]:
+    def _shares(self, phase: str, start: Location, place: Location) -> Slowed:
+        """A phase's share of the step before a rise, and at its end."""
         shares = self._phases[phase].until(place)
         shares = shares[np.isfinite(shares.values)]
         if len(shares) < 2:
-            return 0, 0, 0, phase
+            return Slowed(0, 0, None)
         split = max(1, int(shares.steps.searchsorted(start.step)))
         before, after = float(np.median(shares.values[:split][-READY:])), float(np.median(shares.values[-3:]))
-        return after - before, before, after, phase
+        return Slowed(0, 0, None, phase, before, after)
 
-    def describe(self, incident: TrackedRise) -> tuple[AlertKind, str]:
-        before, after = incident.rise.base, incident.rise.value
-        if incident.alert.open:
-            after = max(after, incident.latest)
-        change = f"{times(after / before)} slower from step {incident.start.step:,}"
-        return "slowdown", f"steps are {change} ({duration(before)} to {duration(after)})"
+    def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:
+        blamed = excursion.alert.finding if excursion.alert else self._latest
+        after = max(excursion.first, excursion.latest) if excursion.end_step is None else excursion.first
+        return "slowdown", replace(blamed, before=excursion.base, after=after)

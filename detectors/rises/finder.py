@@ -1,182 +1,205 @@
-"""Finds where a series stands above its own earlier level, at every time scale.
+"""Step 1: find where a series stands above its own earlier level, by enough to matter and by more than its noise.
 
-The series is viewed at several scales, each with a quarter as many entries as the one below. The same tests run at
-each: are the last few entries all above the level just before them (a jump), or above the lowest level in memory
-(a drift), by enough to matter and by far more than the noise? Sizes are log ratios.
+There are three tests. A jump is a few entries in a row above the level just before them. A climb is a few above the
+lowest level in memory. Both are looked for at every resolution. A blow-up is a loss far above where it began.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ...series import Floats, Ints, Points
 from ..window import Location
-from .resolution import BLOCK, MEMORY, READY, Scale
+from .opening import EARLIEST, Opening
+from .profile import RiseProfile
+from .resolution import BLOCK, GAUSSIAN_MOVES, LEVEL, MEMORY, READY, Resolution, lowest_of
 
-SCALES = 6  # an entry of the coarsest stands for 1,024 points
+RESOLUTIONS = 6  # an entry of the coarsest stands for 1,024 points
+RECORD = 16  # points that a record must beat; an incident before those no longer hides the next
+YOUNG = 64  # points, after which a series has a past that the other tests can use
+# With n points before it, a record needs this / n^1.5 more in size: 8,000x for the second point, 4x for the ninth.
+FEW_POINTS = 8
 
-SIGMAS = 6.0  # how far out of the noise one entry must be; several in a row need less
-DRIFT_SIGMAS = 8.0  # more for a drift, as its trough was picked for being low
-DRIFT = 0.05  # healthy runs swell by a few percent around their peak learning rate
-VISIBLE = 1.75  # a rise must also be this many bands of single points, as the order of the data moves averages,
-PLAIN = 0.4  # or this large
-STEEP = 0.9  # a larger rise than this is no saw-tooth, and leaves the series with another noise
-RUNAWAY = 3.5  # a drift this large (33x) needs no healthy stretch to compare with
+Test = Literal["jump", "climb", "blow-up"]
 
 
 class Rise(NamedTuple):
     """Some entries in a row that stand out."""
 
+    test: Test
     at: int  # the index, in the batch, of the point that completes them
-    span: int  # how many points they cover
-    reach: int  # how many points back the base was taken
-    scale: int
-    base: float  # the level before
-    value: float  # the lowest of them
-    size: float
-    noise: float  # at its own scale
-    band: float  # of single points
-    drift: bool
-    aftershock: bool  # it stands out only from the few entries since a leap
+    resolution: int
+    count: int  # how many they are
+    entry: int  # the index of the first
+    base_entry: int  # the index of the entry whose level they are compared with
+    base: float  # that level, as a height
+    size: float  # from there to the lowest of them
+    noise: float
 
     @property
-    def peak_scale(self) -> int:
-        """The top of a sudden rise is its highest point. On a slow one, that would only be noise."""
-        return self.scale if self.drift or self.scale > 1 else 0
+    def top(self) -> float:
+        return self.base + self.size
+
+    @property
+    def span(self) -> int:
+        """How many points they cover."""
+        return self.count * BLOCK**self.resolution
+
+    @property
+    def reach(self) -> int:
+        """How many points back the base was taken."""
+        return (self.count + self.entry - self.base_entry + READY) * BLOCK**self.resolution
 
 
-class Rises:
-    """`needed(span)` is the smallest size that matters when it lasts for so many points."""
+class Finder:
+    """Holds a series at every resolution, and finds its rises."""
 
-    def __init__(self, needed: Callable[[int], float], sensitivity: float, strictness: float, drifts: bool) -> None:
-        self.scales = [Scale() for _ in range(SCALES)]
-        counts = [(1, 2, 4, 8), *[(1, 2, 4)] * (SCALES - 1)]  # of entries in a row, at each scale
-        self._tests = [[(n, needed(n * BLOCK**i) / sensitivity) for n in counts[i]] for i in range(SCALES)]
-        self._least = [min(size for _, size in tests) for tests in self._tests]
-        self._sensitivity, self._drifts = sensitivity, drifts
-        self._strictness, self._floor = strictness / sensitivity**0.5, 1.0
+    def __init__(self, profile: RiseProfile, sensitivity: float) -> None:
+        self.resolutions = [Resolution(BLOCK**index) for index in range(RESOLUTIONS)]
+        self.opening = Opening(profile.floor_share)
+        self._profile, self._sensitivity = profile, sensitivity
 
-    def feed(self, points: Points, floor: float) -> list[Rise]:
+    def find(self, points: Points) -> list[Rise]:
         """The rises that these points complete, in order. Call `trim` when done with them."""
-        entries, at, found, self._floor = points, np.arange(len(points)), [], floor
-        for index, scale in enumerate(self.scales):
+        entries, at = points, np.arange(len(points))
+        rises: list[Rise] = []
+        for index, resolution in enumerate(self.resolutions):
             if not len(at):
                 break
-            scale.extend(entries, at, floor)
-            found += self._jumps(index)
-            entries, at = scale.coarser()
-            if self._drifts and len(at):
-                found += self._drift(index)
-        return sorted(found, key=lambda rise: (rise.at, rise.drift, rise.span, rise.scale))
+            resolution.extend(entries, at, self.opening.floor)
+            entries, at = resolution.coarser()
+            for count in (1, 2, 4) if index else (1, 2, 4, 8):
+                rises += self._jumps(index, count)
+            if self._profile.climbs and len(at):
+                rises += self._climbs(index)
+        if self._profile.blow_ups:
+            rises += [*self._records(), *self._early_blow_ups()]
+        return sorted(rises, key=lambda rise: (rise.at, rise.test == "climb", rise.span, rise.resolution))
 
     def trim(self) -> None:
-        for scale in self.scales:
-            if len(scale.at):
-                scale.trim()
+        for resolution in self.resolutions:
+            if len(resolution.at):
+                resolution.trim()
 
     def rewind(self, step: int) -> None:
         """Go back to just before this step, so that a resumed run is compared with the run as it then was."""
         coarser = None
-        for scale in reversed(self.scales):
-            scale.rewind(step, coarser)
-            coarser = scale
-
-    def recent(self, rise: Rise) -> Points:
-        """The points in memory when a rise was complete."""
-        stop = self.scales[0].count(rise.at)
-        return self.scales[0].entries[max(0, stop - MEMORY) : stop]
+        for resolution in reversed(self.resolutions):
+            resolution.rewind(step, coarser, self.opening.floor)
+            coarser = resolution
+        if len(self.resolutions[0].entries) < 2:  # it has begun again from nothing, as for a new fold
+            self.opening = Opening(self._profile.floor_share)
 
     def onset(self, rise: Rise) -> Location:
         """Where a rise began: the point from which the series has, on balance, been part of the way up."""
-        index = next((i for i in range(rise.scale) if rise.reach <= MEMORY * BLOCK**i), rise.scale)
-        scale = self.scales[index]
-        stop = scale.count(rise.at)
-        heights = scale.height[max(0, stop - rise.reach // BLOCK**index) : stop]
-        excess = heights - np.arcsinh(rise.base / self._floor) - min(rise.size / 2, max(rise.size / 6, 2 * rise.noise))
-        # Clipped, so that no blip on the way draws the onset to itself.
-        balance = excess.clip(-rise.size / 6, rise.size / 6)[::-1].cumsum()
-        return Location.of(scale.entries, stop - 1 - int(balance.argmax()))
+        finest = next((finer for finer in self.resolutions if rise.reach <= MEMORY * finer.width), self.resolutions[-1])
+        resolution = min(finest, self.resolutions[rise.resolution], key=lambda either: either.width)
+        stop = resolution.count(rise.at)
+        heights = resolution.heights[max(0, stop - rise.reach // resolution.width) : stop]
+        part_way = rise.base + min(rise.size / 2, max(rise.size / 6, 2 * rise.noise))
+        votes = (heights - part_way).clip(-rise.size / 6, rise.size / 6)  # so that no blip draws the onset to itself
+        return Location.of(resolution.entries, stop - 1 - int(votes[::-1].cumsum().argmax()))
 
-    def _jumps(self, index: int) -> Iterator[Rise]:
-        scale = self.scales[index]
-        start = max(scale.old - READY - 1, 0)
-        lowest = scale.height[start:]  # of each `count` entries in a row
-        most = scale.height[scale.old :].max() - scale.level[start:].min()
-        for count, needed in self._tests[index] if most > self._least[index] else ():
-            if count > 1:
-                lowest = np.minimum(lowest[: -count // 2], lowest[count // 2 :])
-            if needed < most:
-                first = max(scale.old - count, READY - scale.dropped)
-                heights = lowest[first - start :]
-                sizes = heights - scale.level[first : first + len(heights)]
-                if len(large := (sizes > needed).nonzero()[0]):
-                    yield from self._judge(index, count, large + first, large + first, sizes[large], drift=False)
+    def _jumps(self, index: int, count: int) -> Iterator[Rise]:
+        profile, resolution = self._profile, self.resolutions[index]
+        least = profile.least_size(count * resolution.width) / self._sensitivity
+        first = max(resolution.old - count + 1, READY - resolution.dropped)
+        lowest = lowest_of(resolution.heights[first:], count)
+        sizes = lowest - resolution.levels[first : first + len(lowest)]
+        if not len(sizes) or sizes.max() <= least:
+            return
+        sigmas = profile.sigmas / math.sqrt(count * self._sensitivity)
+        entries, sizes = first + np.flatnonzero(sizes > least), sizes[sizes > least]
+        point_sigmas = profile.point_sigmas / math.sqrt(self._sensitivity) / (count * resolution.width) ** 0.25
+        point_margin = point_sigmas * self._point_noise(index, count, entries)
+        noise = resolution.noise.moves[entries]
+        has_leapt = resolution.has_leapt(entries, math.log(profile.leap_ratio) + profile.climb_sigmas * noise)
+        # The latest moves are costly to sort, so that is kept to the entries that could pass.
+        likely = has_leapt | (sizes > least + sigmas * noise + point_margin)
+        entries, sizes, has_leapt = entries[likely], sizes[likely], has_leapt[likely]
+        # A loss gets noisier as it nears zero, so the latest moves count too. After a leap, only they do.
+        lately = resolution.recent_moves(entries, LEVEL)[:, LEVEL * 3 // 4] / GAUSSIAN_MOVES[0.75]
+        since_leap = resolution.recent_moves(entries, READY)[:, READY // 2] / GAUSSIAN_MOVES[0.5]
+        noise = np.where(has_leapt, since_leap, np.maximum(noise[likely], lately))
+        for i in np.flatnonzero(sizes > least + sigmas * noise + np.where(has_leapt, 0, point_margin[likely])):
+            yield self._rise("jump", index, count, entries[i], entries[i], sizes[i], noise[i])
 
-    def _drift(self, index: int) -> Iterator[Rise]:
-        """Tests each block as it completes. Single points take part only until coarser scales have a history."""
-        scale = self.scales[index]
-        stop = len(scale.height) if index else min(len(scale.height), MEMORY - scale.dropped)
-        entries = np.arange(scale.old - (scale.dropped + scale.old) % BLOCK, stop - BLOCK + 1, BLOCK)
+    def _point_noise(self, index: int, count: int, entries: Ints) -> Floats:
+        """The noise of single points before each of these rises, or as long before their ends as is in memory."""
+        resolution, points = self.resolutions[index], self.resolutions[0]
+        ends = points.old + resolution.at[entries + count - 1 - resolution.old] + 1
+        return points.noise.moves[(ends - min(count * resolution.width, MEMORY)).clip(0)]
+
+    def _climbs(self, index: int) -> Iterator[Rise]:
+        """Tests each block as it completes. Single points take part only until coarser resolutions have a past."""
+        profile, resolution = self._profile, self.resolutions[index]
+        stop = len(resolution.heights) if index else min(len(resolution.heights), MEMORY - resolution.dropped)
+        first = max(resolution.old - (resolution.dropped + resolution.old) % BLOCK, READY)
+        entries = np.arange(first, stop - BLOCK + 1, BLOCK)
         if not len(entries):
             return
-        heights = np.minimum.reduceat(scale.height[: entries[-1] + BLOCK], entries)
-        most = heights - _running_min(scale.level[: entries[-1] + 1], MEMORY)[entries]
-        needed = max(DRIFT / self._sensitivity, self._least[-1])
-        if most.max() <= needed:
+        least = max(math.log(profile.climb_ratio), profile.least_size(BLOCK * resolution.width)) / self._sensitivity
+        heights = lowest_of(resolution.heights, BLOCK)[entries]
+        padded = np.concatenate([np.full(MEMORY - 1, np.inf), resolution.levels])
+        most = heights - lowest_of(padded, MEMORY)[entries]
+        if most.max() <= least:
             return
-        likely = most > max(needed, min(DRIFT_SIGMAS * self._strictness * scale.least_noise(), RUNAWAY))
-        if not likely.any():
-            return
+        sigmas, noise = profile.climb_sigmas / math.sqrt(self._sensitivity), resolution.noise
+        likely = most > least  # the search for troughs is costly, so it is kept to the blocks that could pass
         entries, heights = entries[likely], heights[likely]
-        back = (entries[:, None] - np.arange(0, MEMORY, BLOCK)).clip(0)
-        levels = scale.level[back]
-        sizes = heights[:, None] - levels
-        fallen = np.maximum.accumulate(-sizes, axis=1) > sizes / 2  # it has been far higher since then
-        warming_up = (levels >= scale.level[(back - READY).clip(0)]) & (sizes < RUNAWAY)
-        sizes[fallen | warming_up] = 0
-        troughs, sizes = back[np.arange(len(entries)), sizes.argmax(axis=1)], sizes.max(axis=1)
-        if len(large := (sizes > needed).nonzero()[0]):
-            yield from self._judge(index, BLOCK, entries[large], troughs[large], sizes[large], drift=True)
+        troughs, sizes = _troughs(resolution.levels, entries, heights)
+        # A long climb is itself counted as a swing, so the noise is taken before it, or else from the moves alone.
+        before = np.where(troughs + resolution.dropped < 2 * READY, noise.moves[entries], noise.swings[troughs])
+        usual = np.minimum(before, noise.swings[entries])
+        had_fallen = resolution.levels[troughs] < resolution.levels[(troughs - READY).clip(0)]
+        needed = np.where(had_fallen, least, max(least, math.log(profile.warm_up_ratio) / self._sensitivity))
+        for i in np.flatnonzero(sizes > needed + sigmas * usual):
+            yield self._rise("climb", index, BLOCK, entries[i], troughs[i], sizes[i], usual[i])
 
-    def _judge(self, index: int, count: int, entries: Ints, bases: Ints, sizes: Floats, drift: bool) -> Iterator[Rise]:
-        """Which of these large enough rises stand out from the noise."""
-        scale, points, span = self.scales[index], self.scales[0], count * BLOCK**index
-        sigmas = (DRIFT_SIGMAS if drift else SIGMAS * count**-0.25) * self._strictness
-        at = scale.at[0] + (entries + count - 1 - scale.old) * BLOCK**index  # negative for one from the last batch
-        noise = scale.noise(entries)
-        if drift:  # a long climb counts as a swing, so look before it too
-            noise = np.where(bases + scale.dropped < 2 * READY, noise, np.minimum(noise, scale.noise(bases)))
-        clear = sizes > sigmas * noise
-        band = np.zeros(len(sizes))
-        if clear.any():
-            band[clear] = points.band(points.old + at[clear] + 1 - min(span, MEMORY))
-            clear &= sizes > np.minimum(PLAIN, VISIBLE * band) * self._strictness
-        clear |= drift & (sizes > RUNAWAY) & (scale.level[bases] > 1)
-        aftershock = np.zeros_like(clear)
-        if not (index or drift):
-            fresh = scale.leapt(entries, STEEP)
-            aftershock = ~clear & (sizes > sigmas * fresh)
-            noise = np.where(aftershock, fresh, noise)
-        news = clear | aftershock
-        # Of a stretch of entries that stand out, only the first and those that go clearly higher say anything new.
-        news[1:] &= ~(clear[:-1] & (np.diff(entries) == 1) & (sizes[1:] < sizes[:-1] * 1.1))
-        for i in (news & (at >= 0)).nonzero()[0].tolist():
-            size, level = float(sizes[i]), float(scale.level[bases[i]])
-            if count <= 2 and scale.is_common(int(entries[i]), size):
-                continue
-            if size > STEEP or not scale.rebounds(int(bases[i]), level + size):
-                base, value = (self._floor * np.sinh([level, level + size])).tolist()
-                reach = span + (int(entries[i] - bases[i]) + READY) * BLOCK**index
-                where = (int(at[i]), span, reach, index)
-                yield Rise(*where, base, value, size, float(noise[i]), float(band[i]), drift, bool(aftershock[i]))
+    def _records(self) -> Iterator[Rise]:
+        """Single points that are above the opening, and far above all the recent ones."""
+        points = self.resolutions[0]
+        entries = points.old + np.flatnonzero(points.heights[points.old :] > self.opening.highest())
+        if not len(entries):
+            return
+        padded = np.concatenate([np.full(RECORD, -np.inf), points.heights])
+        beyond = points.heights[entries] + lowest_of(-padded, RECORD)[entries]
+        beyond -= FEW_POINTS / (entries + points.dropped).clip(1) ** 1.5
+        for entry in self._far_beyond(entries, beyond, self._profile.record_ratio):
+            size = points.heights[entry] - points.levels[entry]
+            yield self._rise("blow-up", 0, 1, entry, entry, size, points.noise.moves[entry])
+
+    def _early_blow_ups(self) -> Iterator[Rise]:
+        """Blocks of a young series that are well above its very first points."""
+        points = self.resolutions[0]
+        if points.dropped or points.old >= YOUNG:
+            return
+        lowest, base = lowest_of(points.heights[:YOUNG], BLOCK), self.opening.highest(EARLIEST)
+        entries = np.arange(max(points.old - BLOCK + 1, EARLIEST), len(lowest))
+        for entry in self._far_beyond(entries, lowest[entries] - base, self._profile.opening_ratio):
+            rise = self._rise("blow-up", 0, BLOCK, entry, 0, lowest[entry] - base, points.noise.moves[entry])
+            yield rise._replace(base=base)
+
+    def _far_beyond(self, entries: Ints, sizes: Floats, ratio: float) -> list[int]:
+        """Those of these points whose sizes pass a ratio by more than the series usually moves."""
+        least = math.log(ratio) / self._sensitivity
+        if not (sizes > least).any():
+            return []
+        return entries[sizes > least + self._profile.blow_up_moves * self.resolutions[0].noise.moves[entries]].tolist()
+
+    def _rise(self, test: Test, index: int, count: int, entry: int, base_entry: int, size: float, noise: float) -> Rise:
+        resolution = self.resolutions[index]
+        at, base = resolution.at[entry + count - 1 - resolution.old], resolution.levels[base_entry]
+        return Rise(test, int(at), index, count, int(entry), int(base_entry), float(base), float(size), float(noise))
 
 
-def _running_min(values: Floats, width: int) -> Floats:
-    """The least of each value and those before it, `width` in all, which is a power of two."""
-    lowest = values.copy()
-    for power in range(width.bit_length() - 1):
-        lowest[1 << power :] = np.minimum(lowest[1 << power :], lowest[: -(1 << power)])
-    return lowest
+def _troughs(levels: Floats, entries: Ints, heights: Floats) -> tuple[Ints, Floats]:
+    """For each of these entries, the lowest level in memory from which it has climbed, and by how much."""
+    earlier = (entries[:, None] - np.arange(0, MEMORY, BLOCK)).clip(READY)  # newest first
+    sizes = heights[:, None] - levels[earlier]
+    sizes[np.maximum.accumulate(-sizes, axis=1) > sizes / 2] = 0  # it has been far higher since: this is a fall
+    return earlier[np.arange(len(entries)), sizes.argmax(axis=1)], sizes.max(axis=1)

@@ -1,190 +1,201 @@
-"""Turns the rises of one series into incidents that open, escalate and recover."""
+"""Step 3: tell a new rise from one that is going on, and follow each until the series comes back."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from ...series import Batch, Points
-from ..alert import Alert, AlertKind, Severity
-from ..base import Detector
-from ..settings import AlertSettings
-from ..window import Location, usable
-from .finder import RUNAWAY, SCALES, Rise, Rises
-from .resolution import BLOCK, READY
+from ...series import Floats, Ints
+from ..alert import Alert
+from ..window import Location, Mask
+from .finder import RESOLUTIONS, Finder, Rise
+from .grader import Grade
+from .resolution import BLOCK
 
-NESTED = 16  # incidents that may be open inside one another; past that, the older ones count as part of the first
-BRIEF = 32  # points within which a spike inside a greater incident can still end by itself
+SETTLED = 10  # points after which a rise that has kept most of its size is a shift,
+KEPT_SHARE = 0.75  # this much of it
+LINGERING = 128  # points after which any rise that is not over is one
+GROWN = 0.1  # a rise that has settled, and then grows by this share of its size, is a divergence,
+LEAST_GROWTH = 0.03  # if that is at least this size (3%) and beyond the noise
+RECOVERED = 0.1  # a rise is over when this share of its size is left, or it is back within the noise
+LARGEST_LEFT = 0.35  # but after a huge one, no more than this size (40%) may be left
+BRIEF = 32  # points within which a spike inside a greater rise can still end by itself
+
+Shape = Literal["spike", "shift", "divergence"]
 
 
 @dataclass(slots=True)
-class TrackedRise:
-    alert: Alert
-    rise: Rise  # the one that opened it
+class Excursion:
+    """The time from a rise until the series is back. Values are as logged, not heights, as the floor may change."""
+
     start: Location
-    back: float  # at or below this, it has recovered
-    opened: int  # counted in points of the series, as are the next two
-    last_jump: int
-    until: int  # how far `peak` and `latest` go: they pause while another incident is open inside this one
-    peak: float
-    latest: float
-    raised: int  # only entries after this step can end it
-    note: str
+    grade: Grade
+    shape: Shape  # it only moves towards the graver
+    resolution: int  # at which it is followed: one coarser than it was found, so that no single entry ends it
+    base: float  # the level before
+    first: float  # the level at which it was found
+    noise: float
+    back: float  # at or below this, it is over
+    began: int  # the number of the first point that stood out, counting all the points of the series
+    found: int  # the same for the point that completed the rise,
+    last_jump: int  # and for the latest jump that was part of it
+    found_step: int
+    peak: float  # the highest point while it was a spike
+    peak_step: int
+    latest: float  # the level now
+    highest: float  # the highest level
+    highest_at: int  # the number of the point that completed it
+    settled: float | None = None  # the first level after it was found
+    end_step: int | None = None
+    alert: Alert | None = None
 
 
-class RiseDetector(Detector):
-    """A subclass names its series, and says which rises matter and how to word them."""
+class Tracker:
+    """The excursions of one series. One may open inside another, as a spike does on top of a shift."""
 
-    metric: str
-    floor = 1e-12  # changes among values smaller than this do not count
-    drifts = False
-    strictness = 1.0  # scales how far out of the noise a rise must be
+    def __init__(self, finder: Finder) -> None:
+        self.open: list[Excursion] = []  # outermost first
+        self._finder = finder
+        self._seen = 0  # points before the present batch
+        self._followed = -1  # the point of the batch up to which the open excursions are up to date
+        self._ended_at = -1  # the number of the point at which the last one ended
 
-    def __init__(self, settings: AlertSettings) -> None:
-        super().__init__(settings)
-        self.rises = Rises(self.needed, settings.sensitivity, self.strictness, self.drifts)
-        self._open: list[TrackedRise] = []  # outermost first
-        self._ended: TrackedRise | None = None  # the last to recover
-        self._segment = self._step = self._seen = self._ended_at = 0
-        self._followed = -1  # the point of the batch up to which the open incidents are up to date
+    def next_batch(self, count: int) -> None:
+        """Move on from a batch of so many points."""
+        self._seen, self._followed = self._seen + count, -1
 
-    def needed(self, span: int) -> float:
-        """The smallest log ratio that matters when it lasts for so many points, or infinity if none does."""
-        raise NotImplementedError
+    def roll_back(self, step: int) -> list[Excursion]:
+        """The run has resumed from this step. Drops and returns the excursions that it has thereby undone."""
+        undone = [excursion for excursion in self.open if step <= excursion.start.step]
+        self.open = [excursion for excursion in self.open if step > excursion.start.step]
+        for excursion in self.open:
+            excursion.found_step = min(excursion.found_step, step)
+        self._ended_at = -1
+        return undone
 
-    def assess(self, rise: Rise, start: Location, place: Location) -> tuple[Severity, str] | None:
-        """How bad a rise is as seen at this place, and a remark to end its message with. None dismisses it."""
-        return "warning", ""
+    def is_over(self, rise: Rise) -> bool:
+        """Whether a rise is only a coarser view of an excursion that has ended."""
+        return self._seen + rise.at - rise.span < self._ended_at - BLOCK
 
-    def describe(self, incident: TrackedRise) -> tuple[AlertKind, str]:
-        raise NotImplementedError
-
-    def recovered(self, incident: TrackedRise) -> None:
-        """Called when an incident comes back by itself."""
-
-    def feed(self, batch: Batch) -> None:
-        if points := batch.series.get(self.metric):
-            self.follow_restart(batch, points)
-            self.judge(batch, usable(points))
-
-    def follow_restart(self, batch: Batch, points: Points) -> None:
-        if batch.segment == self._segment:
-            return
-        self._segment, step = batch.segment, int(points.steps[0])
-        self.rises.rewind(step)
-        self._ended = None
-        for incident in [incident for incident in self._open if step <= incident.start.step]:
-            self._open.remove(incident)
-            self.update(incident.alert, end_step=self._step)
-        for incident in self._open:
-            incident.raised = min(incident.raised, step)
-
-    def judge(self, batch: Batch, points: Points) -> None:
-        if not len(points):
-            return
-        self._followed = -1
-        for rise in self.rises.feed(points, self.floor):
-            self._follow(rise.at)
-            self._admit(batch, rise, Location.of(points, rise.at))
-        self._follow(len(points) - 1)
-        for incident in self._open:
-            self._reword(incident)
-        self._seen, self._step = self._seen + len(points), int(points.steps[-1])
-        self.rises.trim()
-
-    def size(self, base: float, value: float) -> float:
-        return math.asinh(value / self.floor) - math.asinh(base / self.floor)
-
-    def _admit(self, batch: Batch, rise: Rise, place: Location) -> None:
-        known, now = self._open[-1] if self._open else None, self._seen + rise.at
-        if rise.aftershock and not (known and rise.value > known.peak):
-            return
-        if self._ended and now - rise.span < self._ended_at - BLOCK:  # a coarser view of what is over
-            return
-        if known and not self._continues(known, rise, now):
-            known = None
-        start = known.start if known else self.rises.onset(rise)
-        if not (verdict := self.assess(rise, start, place)):
-            return
-        severity, note = verdict
-        known = known or self._begin(batch, rise, start, place, note)
-        if not rise.drift and now - rise.reach >= known.opened:
+    def continued_by(self, rise: Rise, start: Location) -> Excursion | None:
+        """The open excursion that a rise is part of, or None if the rise is news."""
+        if not self.open:
+            return None
+        known, now = self.open[-1], self._seen + rise.at
+        if start.step > known.found_step and self._is_news(known, rise, now):
+            return None
+        if rise.test != "climb" and start.step > known.found_step:
             known.last_jump = now
-        known.peak = max(known.peak, rise.value)
-        if severity == "critical" and known.alert.severity != severity:
-            known.alert, known.note = self.escalate(known.alert, place.step), note
+        return known
 
-    def _begin(self, batch: Batch, rise: Rise, start: Location, place: Location, note: str) -> TrackedRise:
-        # It is over when it is back within the noise, or has lost nine tenths of a rise that dwarfs the noise.
-        margin = min(rise.size / 2, max(2 * rise.noise, min(rise.size, RUNAWAY) / 10))
-        back = self.floor * math.sinh(math.asinh(rise.base / self.floor) + margin)
-        now, scale = self._seen + rise.at, self.rises.scales[rise.peak_scale]
-        if (incident := self._ended) and start.step < (incident.alert.end_step or 0):  # it was not over after all
-            incident.alert = self.update(incident.alert, end_step=None)
-            incident.back, incident.raised = back, place.step
-            self._ended = None
-        else:
-            alert = self.open(batch, "spike", "warning", self.metric, start, place.step, "", key=now)
-            stop = scale.count(rise.at)
-            peak = float(scale.entries.values[stop - rise.span // BLOCK**rise.peak_scale : stop].max())
-            incident = TrackedRise(alert, rise, start, back, now, now, now, peak, rise.value, place.step, note)
-        if self._open:  # its latest entries may already have held the start of this one
-            self._open[-1].latest = rise.base
-        self._open.append(incident)
-        if len(self._open) > NESTED:
-            self.withdraw(self._open.pop(1).alert)
-        return incident
-
-    def _continues(self, known: TrackedRise, rise: Rise, now: int) -> bool:
-        """Whether a rise is only a known incident going on, or seen again at a coarser scale."""
-        based = now - rise.reach  # when its base was taken
-        if based < known.opened or (known.alert.severity == "warning" and rise.scale > 0):
-            return True
-        if self.rises.onset(rise).step <= known.raised:
-            return True
-        so_far = self.size(known.rise.base, rise.base)
-        if rise.size > so_far > known.rise.size / 2:  # it has doubled again
+    def _is_news(self, known: Excursion, rise: Rise, now: int) -> bool:
+        """Whether a rise that began during an excursion deserves an alert of its own."""
+        opening, based = self._finder.opening, now - rise.reach
+        so_far = rise.base - opening.height(known.base)
+        if based < known.found:
             return False
-        if rise.drift:
-            return so_far > self.size(known.rise.base, known.peak) * 2 / 3  # unless it had been coming down
-        return based < known.last_jump - known.rise.span
+        if rise.size > so_far > opening.size(known.base, known.first) / 2:  # it has doubled again
+            return True
+        if rise.test == "climb":  # it had been coming down, and has turned
+            return based > known.highest_at and so_far < opening.size(known.base, known.highest) * 2 / 3
+        return based >= known.last_jump - rise.span  # there was a pause since the last jump
 
-    def _follow(self, at: int) -> None:
-        """Bring the open incidents up to this point of the batch."""
+    def begin(self, rise: Rise, start: Location, place: Location, grade: Grade) -> Excursion:
+        opening, points = self._finder.opening, self._finder.resolutions[0]
+        left = min(rise.size / 2, max(2 * rise.noise, min(rise.size * RECOVERED, LARGEST_LEFT)))
+        stop = points.count(rise.at)
+        recent = points.entries[max(0, stop - min(rise.reach, LINGERING)) : stop]
+        recent = recent[int(recent.steps.searchsorted(start.step)) :]
+        peak, level, now = int(recent.values.argmax()), opening.value(rise.top), self._seen + rise.at
+        excursion = Excursion(
+            start=start,
+            grade=grade,
+            shape="divergence" if rise.test == "climb" else "shift" if rise.span > SETTLED else "spike",
+            resolution=min(rise.resolution + 1, RESOLUTIONS - 1),
+            base=opening.value(rise.base),
+            first=level,
+            noise=min(rise.noise, float(self._finder.resolutions[rise.resolution].noise.moves[rise.entry])),
+            back=opening.value(rise.base + left),
+            began=now - rise.span + 1,
+            found=now,
+            last_jump=now,
+            found_step=place.step,
+            peak=float(recent.values[peak]),
+            peak_step=int(recent.steps[peak]),
+            latest=level,
+            highest=level,
+            highest_at=now,
+        )
+        self.open.append(excursion)
+        return excursion
+
+    def follow(self, at: int) -> list[Excursion]:
+        """Bring the open excursions up to this point of the batch. Drops and returns those that end on the way."""
         since, self._followed = self._followed, at
-        inner = since  # up to here, the series belongs to an incident further in
-        for incident in self._open[::-1] if at > since else ():
-            own = self.rises.scales[incident.rise.peak_scale]
-            # Recovery is judged one scale up, so that one low entry does not end it.
-            scale = self.rises.scales[min(incident.rise.scale + 1, SCALES - 1)]
-            first = max(scale.count(since), int(scale.entries.steps.searchsorted(incident.raised, "right")))
-            values, back = scale.entries.values[first : scale.count(at)], incident.back
-            if (outer := self._open[0]).rise.size > incident.rise.size:
-                # To sink back, at length, into a greater incident is not to recover.
-                ages = scale.at[first - scale.old :][: len(values)] + self._seen - incident.opened
-                back = np.where(ages > BRIEF, min(back, outer.back), back)
-            low = (first + np.flatnonzero(values <= back)[:1]).tolist()
-            until = int(scale.at[low[0] - scale.old]) if low else at
-            if until > inner:
-                # Later highs count only once they are known not to be the start of another incident.
-                early = min(until, incident.opened - self._seen + READY)
-                highs = own.entries.values[own.count(inner) : own.count(early)].tolist()
-                levels = scale.entries.values[max(first, scale.count(inner)) : scale.count(until)]
-                incident.peak = float(levels.max(initial=max([incident.peak, *highs])))
-                incident.latest = float(levels[-1]) if len(levels) else incident.latest
-                incident.until = self._seen + until
-                inner = until
-            if low:
-                self._open.remove(incident)
-                if not self._ended or self._ended_at <= self._seen + until:
-                    self._ended, self._ended_at = incident, self._seen + until
-                incident.alert = self.update(incident.alert, end_step=int(scale.entries.steps[low[0]]))
-                self._reword(incident)
-                self.recovered(incident)
+        ended: list[Excursion] = []
+        covered = since  # up to here, the series belongs to an excursion further in
+        for excursion in reversed(self.open) if at > since else ():
+            end = self._end(excursion, since, at)
+            until = at if end is None else end
+            if until > covered:
+                self._advance(excursion, covered, until)
+                covered = until
+            if end is not None:
+                ended.append(excursion)
+                self._ended_at = max(self._ended_at, self._seen + end)
+        self.open = [excursion for excursion in self.open if excursion.end_step is None]
+        return ended
 
-    def _reword(self, incident: TrackedRise) -> None:
-        kind, message = self.describe(incident)
-        if (kind, message + incident.note) != (incident.alert.kind, incident.alert.message):
-            incident.alert = self.update(incident.alert, kind=kind, message=message + incident.note)
+    def _entries(self, excursion: Excursion, since: int, until: int) -> tuple[Ints, Floats, Ints]:
+        """The steps, values and places in the batch of an excursion's entries that end between these two points."""
+        resolution = self._finder.resolutions[excursion.resolution]
+        entries, stop = resolution.entries, resolution.count(until)
+        first = min(stop, max(resolution.count(since), int(entries.steps.searchsorted(excursion.found_step, "right"))))
+        at = resolution.at[first - resolution.old : stop - resolution.old]
+        return entries.steps[first:stop], entries.values[first:stop], at
+
+    def _end(self, excursion: Excursion, since: int, until: int) -> int | None:
+        """Ends an excursion if the series came back between these two points of the batch, and says at which."""
+        steps, values, at = self._entries(excursion, since, until)
+        is_back = values <= excursion.back
+        if excursion is not self.open[0]:  # to sink back, at length, into an earlier excursion is not to recover
+            is_back &= (at + self._seen - excursion.found <= BRIEF) | (values <= self.open[0].back)
+        if not is_back.any():
+            return None
+        excursion.end_step = int(steps[is_back.argmax()])
+        return int(at[is_back.argmax()])
+
+    def _advance(self, excursion: Excursion, since: int, until: int) -> None:
+        """Update an excursion's shape, peak and levels with the points between these two of the batch."""
+        _, values, at = self._entries(excursion, since, until)
+        spike_until = until if excursion.shape == "spike" else since
+        if len(values):
+            if excursion.settled is None:
+                excursion.settled = max(float(values[0]), excursion.first)
+            shifted, diverged = self._shapes(excursion, excursion.settled, values, at)
+            if excursion.shape == "spike" and (shifted | diverged).any():
+                excursion.shape, spike_until = "shift", int(at[(shifted | diverged).argmax()])
+            if diverged.any():
+                excursion.shape = "divergence"
+            excursion.latest = float(values[-1])
+            if values.max() > excursion.highest:
+                excursion.highest, excursion.highest_at = float(values.max()), self._seen + int(at[values.argmax()])
+        points = self._finder.resolutions[0]
+        new = points.entries[points.count(since) : points.count(spike_until)]
+        if len(new) and new.values.max() > excursion.peak:
+            excursion.peak, excursion.peak_step = float(new.values.max()), int(new.steps[new.values.argmax()])
+
+    def _shapes(self, excursion: Excursion, settled: float, values: Floats, at: Ints) -> tuple[Mask, Mask]:
+        """Which of these entries show an excursion to be a shift, and which a divergence."""
+        opening = self._finder.opening
+        heights = np.arcsinh(np.concatenate([[excursion.latest], values]) / opening.floor)
+        sizes = heights - opening.height(excursion.base)
+        ages = at + self._seen - excursion.began + 1
+        has_held = sizes[1:] > KEPT_SHARE * opening.size(excursion.base, excursion.first)
+        shifted = (ages >= SETTLED) & has_held | (ages >= LINGERING) & (values > excursion.back)
+        # Two entries in a row, so that neither the noise nor a spike on top passes for a further climb.
+        size = opening.size(excursion.base, settled)
+        grown = size + max(GROWN * size, LEAST_GROWTH) + 2 * excursion.noise
+        return shifted, np.minimum(sizes[:-1], sizes[1:]) > grown

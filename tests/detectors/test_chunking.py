@@ -11,6 +11,7 @@ from spiketail.detectors.state.outcome import Liveness
 from spiketail.series import Batch, Event, Facts, Nonfinite
 
 SETTINGS = AlertSettings(rules=(ThresholdRule("grad*", above=3, points=2),))
+SHAPES = ["spike", "shift", "divergence"]
 
 
 def troubled_segment(rng, first, count, line):
@@ -35,6 +36,7 @@ def troubled_segment(rng, first, count, line):
         "step_time": spoil(jitter(count, 0.02), [1.5, 3]),
         "timing/comms": spoil(10 * jitter(count, 0.02), [4]),
         "lr": 1e-3 * (1 - np.arange(count) % 400 / 401),
+        "kl_weight": np.minimum(np.arange(count) / 300, 1),
         "epoch": np.arange(count) / 90,
         "loss_scale": 2.0 ** (16 + np.cumsum(halvings)),
         "l2_norm/update/a": spoil(jitter(count, 0.03), [4]),
@@ -67,7 +69,7 @@ def diagnose(segments, cuts, until=np.inf):
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_cuts_change_nothing_and_alerts_are_causal(seed):
+def test_cuts_change_nothing(seed):
     rng = np.random.default_rng(seed)
     segments, first, line = [], 0, 0
     for _ in range(rng.integers(1, 4)):
@@ -80,10 +82,25 @@ def test_cuts_change_nothing_and_alerts_are_causal(seed):
     cuts = np.unique([*(rng.choice(lines, 60) + rng.integers(0, 5, 60)), *run_of_single_points]).tolist()
     assert diagnose(segments, cuts) == whole
 
-    raised = [a for a in whole.alerts if a.segment == 0 and a.metric == "loss" and a.kind != "nonfinite"][:1]
-    for alert in raised:
-        early = diagnose(segments[:1], [], until=LINES * (alert.raised_step + 1)).alerts
-        assert alert.id in [a.id for a in early]
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_alert_is_raised_from_the_past_alone_and_only_gets_graver(seed):
+    rng = np.random.default_rng(100 + seed)
+    series, events, _ = troubled_segment(rng, 0, int(rng.choice([60, 700, 2000])), 0)
+    segments = [(series, [event for event in events if event.kind == "overflow"], [])]
+
+    def alerts_before(step):
+        return {alert.id: alert for alert in diagnose(segments, [], until=LINES * step).alerts}
+
+    alerts = [alert for alert in diagnose(segments, []).alerts if alert.kind != "crash"]
+    assert len(alerts) > 3
+    for alert in alerts:
+        then = alerts_before(alert.raised_step + 1)[alert.id]
+        assert (then.severity, then.raised_step) == (alert.severity, alert.raised_step)
+        if alert.kind in SHAPES:
+            assert SHAPES.index(then.kind) <= SHAPES.index(alert.kind)
+            earlier = alerts_before(alert.raised_step).get(alert.id)
+            assert not earlier or (earlier.severity, alert.severity) == ("warning", "critical")
 
 
 def test_memory_is_flat_over_endless_incidents_and_restarts():

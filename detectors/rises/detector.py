@@ -1,0 +1,107 @@
+"""Joins the three steps, and keeps an alert for each excursion."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import ClassVar
+
+from ...series import Batch, Points
+from ..alert import AlertKind
+from ..base import Detector
+from ..finding import Finding
+from ..settings import AlertSettings
+from ..window import Location, usable
+from .finder import Finder, Rise
+from .grader import Grade, is_usual
+from .profile import RiseProfile
+from .tracker import Excursion, Tracker
+
+NESTED = 16  # excursions that may be open inside one another; past that, the older ones count as part of the first
+
+
+class RiseDetector(Detector):
+    """Watches one series for rises. A subclass gives the profile, and says how to grade and describe them."""
+
+    profile: ClassVar[RiseProfile]
+    metric: str
+
+    def __init__(self, settings: AlertSettings, *series: object) -> None:
+        super().__init__(settings, *series)
+        self.finder = Finder(self.profile, settings.sensitivity)
+        self._tracker = Tracker(self.finder)
+        self._segment = 0
+        self._last_step = 0
+
+    def grade(self, rise: Rise, start: Location, place: Location) -> Grade | None:
+        """How bad a rise is that began at `start` and was complete at `place`. None dismisses it."""
+        return Grade("warning")
+
+    def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:
+        """The kind and the facts of an excursion's alert, as it now stands."""
+        raise NotImplementedError
+
+    def feed(self, batch: Batch) -> None:
+        if not (points := batch.series.get(self.metric)):
+            return
+        if batch.segment != self._segment:
+            self._segment = batch.segment
+            self._resume(int(points.steps[0]))
+        points = usable(points)
+        while len(points):
+            count = self.finder.opening.prepare(points.values)
+            self._read(batch, points[:count])
+            self.finder.opening.add(float(points.values[0]))
+            points = points[count:]
+
+    def _resume(self, step: int) -> None:
+        self.finder.rewind(step)
+        for excursion in self._tracker.roll_back(step):
+            excursion.end_step = self._last_step
+            self._publish(excursion)
+
+    def _read(self, batch: Batch, points: Points) -> None:
+        for rise in self.finder.find(points):
+            if not is_usual(rise, self.finder, self.profile):
+                self._follow(rise.at - 1)
+                self._admit(batch, rise, Location.of(points, rise.at))
+        self._follow(len(points) - 1)
+        for excursion in self._tracker.open:
+            self._publish(excursion)
+        self._last_step = int(points.steps[-1])
+        self._tracker.next_batch(len(points))
+        self.finder.trim()
+
+    def _follow(self, at: int) -> None:
+        for ended in self._tracker.follow(at):
+            self._publish(ended)
+
+    def _admit(self, batch: Batch, rise: Rise, place: Location) -> None:
+        """Open an alert for a rise, or let it make an open one red."""
+        if self._tracker.is_over(rise):
+            return
+        start = self.finder.onset(rise)
+        if not (grade := self.grade(rise, start, place)):
+            return
+        if not (excursion := self._tracker.continued_by(rise, start)):
+            excursion = self._tracker.begin(rise, start, place, grade)
+            kind, finding = self.describe(excursion)
+            excursion.alert = self.open(
+                batch, kind, grade.severity, self.metric, start, place.step, finding, key=excursion.found
+            )
+            if len(self._tracker.open) > NESTED and (oldest := self._tracker.open.pop(1).alert):
+                self.withdraw(oldest)
+        elif excursion.alert and self._is_worse(excursion, rise, grade):
+            excursion.grade, excursion.alert = grade, self.escalate(excursion.alert, place.step)
+
+    def _is_worse(self, excursion: Excursion, rise: Rise, grade: Grade) -> bool:
+        """A rise that had a cause stays yellow when the cause has passed, unless it then goes clearly higher."""
+        if grade.severity != "critical":
+            return False
+        explained = self.finder.opening.size(excursion.base, excursion.highest) if excursion.grade.cause else 0
+        return rise.top - self.finder.opening.height(excursion.base) > explained
+
+    def _publish(self, excursion: Excursion) -> None:
+        if excursion.alert:
+            kind, finding = self.describe(excursion)
+            alert = replace(excursion.alert, kind=kind, finding=finding, end_step=excursion.end_step)
+            excursion.alert = self.update(alert)

@@ -1,0 +1,141 @@
+"""Step 2: say whether a rise matters. Every reason to play one down is here."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from ...series import Floats
+from ..alert import Severity
+from ..narrative.findings.loss import Cause
+from ..window import Location
+from .finder import Finder, Rise
+from .profile import RiseProfile
+from .resolution import BLOCK, HISTORY, LEVEL, MEMORY, READY, Resolution, lowest_of
+from .schedule import Schedule
+
+
+class Grade(NamedTuple):
+    """How bad a rise is."""
+
+    severity: Severity
+    cause: Cause | None = None  # what the run did that explains it
+
+
+def is_usual(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
+    """Whether a rise is only the way that this series goes. That holds for any sort of series."""
+    resolution = finder.resolutions[rise.resolution]
+    if rise.test == "blow-up":
+        return False
+    if rise.size < math.log(profile.saw_tooth_ratio) and _undoes_a_drop(rise, resolution):
+        return True
+    if _is_warming_up(rise, finder, profile):
+        return True
+    if rise.test == "climb" or rise.top > finder.opening.highest() + math.log(profile.routine_ceiling):
+        return False
+    return _times_before(rise, resolution, rise.size * profile.routine_share) >= profile.routine_times
+
+
+def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
+    """Whether a young series was already rising from its opening, and has not got far."""
+    is_young = rise.entry + finder.resolutions[rise.resolution].dropped < 2 * READY
+    opening = finder.opening.highest()
+    return is_young and rise.base > opening and rise.top < opening + math.log(profile.warm_up_ratio)
+
+
+def _undoes_a_drop(rise: Rise, resolution: Resolution) -> bool:
+    """Whether the series fell sharply just before, from about where it is now, as at the start of an epoch."""
+    first = max(rise.base_entry - 4 * LEVEL, MEMORY, READY - resolution.dropped)
+    levels = resolution.levels[first : rise.base_entry + 1]
+    earlier, before, after = levels[: -2 * READY], levels[READY:-READY], levels[2 * READY :]
+    is_sharp = before - after > np.maximum(rise.size / 2, 2 * np.abs(earlier - before))
+    return bool((is_sharp & (rise.top < before + rise.size / 2)).any())
+
+
+def _times_before(rise: Rise, resolution: Resolution, size: float) -> int:
+    """In how many earlier stretches of eight entries there was a jump of this size that lasted as long."""
+    stop = rise.entry - 2  # the last two may be the beginning of this one
+    stretches = min(HISTORY - READY, stop + resolution.dropped - BLOCK) // READY
+    first = stop - stretches * READY
+    sizes = lowest_of(resolution.heights[first : stop + rise.count - 1], rise.count) - resolution.levels[first:stop]
+    return int((sizes.reshape(-1, READY).max(axis=1) > size).sum())
+
+
+def _is_moving_mean(heights: Floats) -> bool:
+    """Noise moves as far in four points as in one, and a moving mean twice as far. Bends leave the trend out."""
+    if len(heights) < 6 * READY:  # too few to tell
+        return False
+    bends = (np.abs(heights[: -2 * lag] - 2 * heights[lag:-lag] + heights[2 * lag :]) for lag in (1, 4))
+    near, far = (np.sort(bend)[len(bend) // 2] for bend in bends)
+    return bool(far > 1.6 * near)
+
+
+class LossGrader:
+    """Grades the rises of a training loss, which are red unless something explains them."""
+
+    def __init__(self, finder: Finder, profile: RiseProfile, sensitivity: float) -> None:
+        self.schedule = Schedule()
+        self._finder, self._profile = finder, profile
+        self._red_point_size = math.log(profile.red_point_ratio) / sensitivity
+        self._sudden_sizes: deque[float] = deque(maxlen=8)  # of the latest jumps from one point to the next
+
+    def grade(self, rise: Rise, place: Location) -> Grade | None:
+        """The grade of a rise that was complete at this place. None dismisses it."""
+        profile, opening = self._profile, self._finder.opening
+        value = opening.value(rise.top)
+        if opening.is_below(value, profile.floor_share):
+            return None
+        cause = self._cause(rise, place)
+        if cause == "weight" and rise.top < opening.highest():
+            return None
+        is_slight = rise.size < math.log(profile.red_ratio) or opening.is_below(value, profile.solved_share)
+        if cause or is_slight or self._is_hard_batch(rise):
+            return Grade("warning", cause)
+        return Grade("critical")
+
+    def _is_hard_batch(self, rise: Rise) -> bool:
+        """Whether a rise may be only a hard batch or two. If it goes on, it is graded again."""
+        if rise.span == 1 and (self._has_recurred(rise) or rise.size < self._red_point_size):
+            return True
+        is_below_opening = rise.top < self._finder.opening.highest()
+        if rise.span <= 2 and rise.noise > self._profile.noisy_sigma and is_below_opening:
+            return True
+        # In a moving mean one hard batch lifts a whole window of points, so lasting that long is no evidence.
+        if rise.span >= self._profile.window_points or rise.size > math.log(self._profile.mild_ratio):
+            return False
+        points = self._finder.resolutions[0]
+        stop = points.count(rise.at) - rise.span
+        return _is_moving_mean(points.heights[max(0, stop - MEMORY) : stop])
+
+    def _has_recurred(self, rise: Rise) -> bool:
+        """Notes a one-point jump, and says whether the run has had several like it, however long ago."""
+        if rise.test != "jump" or rise.size > math.log(self._profile.recurring_ratio):
+            return False
+        alike = sum(size * self._profile.mild_ratio > rise.size for size in self._sudden_sizes)
+        if self._finder.resolutions[0].heights[rise.entry - 1] < rise.base + rise.size / 2:
+            self._sudden_sizes.append(rise.size)
+        return alike >= self._profile.recurring_times
+
+    def _cause(self, rise: Rise, place: Location) -> Cause | None:
+        """What the run changed on purpose since the base of a rise, if that can account for its size."""
+        steps = self._finder.resolutions[rise.resolution].entries.steps
+        base_step = int(steps[max(rise.base_entry - READY, 0)])
+        for name in self.schedule.weights:
+            _, weights = self.schedule.split(name, base_step, place)
+            # A term grows with its weight, and the others as they give way to it: together, by at most its square.
+            if len(weights) and weights[-1] > max(weights.min(), 0) * math.exp(min(rise.size / 2, 30)):
+                return "weight"
+        old_rates, rates = self.schedule.split("lr", base_step, place)
+        if len(rates) and rise.top < self._finder.opening.highest():
+            highest_before = np.concatenate([old_rates, rates[: rates.argmin() + 1]]).max()
+            if min(highest_before, rates[-1]) > self._profile.lr_ratio * rates.min():
+                return "lr restart"
+        # A mean over the epoch so far is as noisy as one batch when the epoch is new. If more
+        # than one began, the log has a point to an epoch or few, and no such mean.
+        _, epochs = self.schedule.split("epoch", base_step, place)
+        if rise.size < math.log(self._profile.mild_ratio) and rise.span <= READY and len(epochs) == 2:
+            return "new epoch"
+        return None
