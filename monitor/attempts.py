@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -46,9 +46,10 @@ def with_allocations(attempts: Sequence[Attempt], allocations: Sequence[Allocati
 def _places(attempts: Sequence[Attempt], allocations: Sequence[Allocation]) -> list[int | None]:
     """The index of each attempt's allocation, where that can be told."""
     places: dict[int, int] = {}
-    for paths in {allocation.paths for allocation in allocations}:
-        writers = [index for index, allocation in enumerate(allocations) if allocation.paths == paths]
-        numbers = [number for number, attempt in enumerate(attempts) if attempt.path in paths]
+    by_writers: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for number, attempt in enumerate(attempts):
+        by_writers[tuple(index for index, each in enumerate(allocations) if attempt.path in each.paths)].append(number)
+    for writers, numbers in by_writers.items():
         by_time = [_running_at(attempts[number].start, writers, allocations) for number in numbers]
         if len(writers) == 1:
             places.update(dict.fromkeys(numbers, writers[0]))

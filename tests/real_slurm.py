@@ -3,15 +3,19 @@
 The head and each node have a network namespace and a host name of their own, joined by a bridge with no route out.
 """
 
+import json
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from spiketail.sources.slurm.client import run_command
+from spiketail.sources.slurm.commands import run_command
 
+SPIKETAIL = (sys.executable, "-m", "spiketail")
 NODES = ("gpu01", "gpu02", "gpu03", "gpu04")
 ADDRESSES = {name: f"10.88.0.{number}" for number, name in enumerate(("head", *NODES), 10)}
 PACKAGES = "slurmctld slurmd slurmdbd slurm-client munge mariadb-server iproute2"
@@ -90,6 +94,9 @@ class Cluster:
         listed = self.run("squeue", "--noheader", "--states=all", "--format=%N", f"--jobs={job}").stdout.strip()
         return self.run("scontrol", "show", "hostnames", listed).stdout.split()
 
+    def report(self, *arguments):
+        return json.loads(self.run(*SPIKETAIL, "report", "--json", *arguments, check=False).stdout)["jobs"]
+
     def fail(self, node):
         self.run("scontrol", "update", f"nodename={node}", "state=down", "reason=test")
 
@@ -109,6 +116,14 @@ class Cluster:
         until(lambda: self.run("squeue", f"--jobs={job}", check=False).returncode, 180)
         config.write_text(usual)
         self.run("scontrol", "reconfigure")
+
+
+@contextmanager
+def temporary():
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o755)  # munged insists that anyone can reach its socket
+        with start(Path(home)) as cluster:
+            yield cluster
 
 
 @contextmanager

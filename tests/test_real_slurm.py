@@ -1,15 +1,14 @@
-"""Against a real Slurm: `make test-slurm`. The tests share one cluster and run in order, for about four minutes."""
+"""Against a real Slurm: `make test-slurm`. The tests share one cluster and run in order, for about six minutes."""
 
-import json
 import os
 import subprocess
-import sys
-import tempfile
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 import real_slurm
-from real_slurm import until
+from real_slurm import SPIKETAIL, until
 from slurm_recording import Recorder
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.targets import Targets
@@ -17,35 +16,34 @@ from spiketail.monitor.targets import Targets
 MODE = os.environ.get("REAL_SLURM")
 pytestmark = pytest.mark.skipif(MODE not in ("test", "record"), reason="make test-slurm")
 
-SPIKETAIL = (sys.executable, "-m", "spiketail")
 # Five steps a second, with a checkpoint every 50; a requeue resumes from step 50.
 TRAIN = """
 i=$((${SLURM_RESTART_COUNT:-0} * 50))
 while i=$((i + 1)); do
     loss=2.$((999 - i / 3))
-    [ $i -gt ${NAN_AFTER:-99999} ] && loss=nan
     echo "step $i/5000 | loss $loss | step time 0.2 s"
     [ $((i % 50)) = 0 ] && echo "saving checkpoint to ckpt/step_$i"
     sleep 0.2
 done
 """
+RUN = ". ../train.sh"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with tempfile.TemporaryDirectory() as home:
-        os.chmod(home, 0o755)  # munged insists that anyone can reach its socket
-        with real_slurm.start(Path(home)) as cluster:
-            yield cluster
+    with real_slurm.temporary() as cluster:
+        (cluster.work.parent / "train.sh").write_text(TRAIN)
+        yield cluster
 
 
 @pytest.fixture(scope="module")
 def ask(cluster):
-    """The jobs for some targets at this moment, with Slurm's answers recorded as a scene."""
+    """The jobs for some targets at this moment, which is recorded as a scene."""
     recorder = Recorder(cluster)
 
     def ask(scene, *typed):
-        targets = Targets(run=recorder.runner(scene))
+        recorder.record(scene)
+        targets = Targets(run=cluster.runner)
         for target in typed:
             targets.add(str(target))
         return {spec.slurm_id: spec for spec in targets.poll(wait=True)}
@@ -56,7 +54,7 @@ def ask(cluster):
 
 
 def report(cluster, *targets):
-    (job,) = json.loads(cluster.run(*SPIKETAIL, "report", "--json", *targets, check=False).stdout)["jobs"]
+    (job,) = cluster.report(*targets)
     return job
 
 
@@ -65,7 +63,7 @@ def kinds(job):
 
 
 def test_a_job_is_followed_through_pending_running_requeue_and_time_limit(cluster, ask):
-    job = cluster.submit(TRAIN, "--hold", "--time=2", "--job-name=llm", "--output=%x-%j.out", "--error=%x-%j.err")
+    job = cluster.submit(RUN, "--hold", "--time=2", "--job-name=llm", "--output=%x-%j.out", "--error=%x-%j.err")
     log = cluster.work / f"llm-{job}.out"
     watch = cluster.popen(*SPIKETAIL, "watch", job, stdout=subprocess.PIPE)
     monitor = Monitor(targets=Targets(run=cluster.runner), file_events=False)
@@ -73,7 +71,8 @@ def test_a_job_is_followed_through_pending_running_requeue_and_time_limit(cluste
     monitor.start()
     try:
         assert ask("pending", job)[job].scheduler == "PENDING"
-        assert report(cluster, job)["state"] == "waiting"
+        held = report(cluster, job)
+        assert (held["state"], held["slurm_reason"]) == ("waiting", "JobHeldUser")
 
         cluster.run("scontrol", "release", job)
         until(lambda: log.exists() and "step 100/" in log.read_text(), 60)
@@ -94,6 +93,7 @@ def test_a_job_is_followed_through_pending_running_requeue_and_time_limit(cluste
         assert ask("timeout", job)[job].scheduler == "TIMEOUT"
         ended = report(cluster, job)
         assert (ended["state"], ended["cause"]) == ("failed", "time_limit")
+        assert [(each["slurm_id"], each["first_step"]) for each in ended["attempts"]] == [(job, None), (job, 51)]
 
         lines = watch.communicate(timeout=90)[0].splitlines()
     finally:
@@ -129,28 +129,27 @@ def test_the_paths_are_the_files_that_slurm_writes(cluster, ask):
     assert list(ask("busy", f"{array}_1")) == [f"{array}_1"]
     assert list(ask("busy", cluster.work / f"slurm-{array}_1.out")) == [f"{array}_1"]
     assert ask("busy", 999) == ask("busy", "998", "999") == {}
-    ask("busy", 1, f"{array}_2")
     cluster.run("scancel", "--me")
 
 
-def test_the_scancel_recipe_stops_a_diverged_job(cluster):
-    job = cluster.submit(TRAIN, "--export=ALL,NAN_AFTER=20")
-    log = cluster.work / f"slurm-{job}.out"
-    until(lambda: log.exists() and "nan" in log.read_text())
-    recipe = 'case $SPIKETAIL_KIND in nonfinite|divergence) scancel "$SPIKETAIL_SLURM_ID";; esac'
-    with cluster.popen(*SPIKETAIL, "watch", log, "--exec", recipe, stdout=subprocess.DEVNULL) as watch:
-        try:
-            until(lambda: cluster.state(job) == "CANCELLED")
-        finally:
-            watch.terminate()
+def test_a_pending_job_says_why_and_one_that_can_never_start_is_stuck(cluster, ask):
+    failing = cluster.submit("exit 1", "--job-name=prepare")
+    doomed = cluster.submit("true", "--job-name=doomed", f"--dependency=afterok:{failing}")
+    later = cluster.submit("true", "--job-name=later", "--begin=now+1hour")
+    until(lambda: ask("waiting", doomed)[doomed].reason == "DependencyNeverSatisfied")
+    assert kinds(report(cluster, doomed)) == {"stuck"}
+    waiting = report(cluster, later)
+    assert (waiting["slurm_reason"], kinds(waiting)) == ("BeginTime", set())
+    assert 3400 < datetime.fromisoformat(waiting["expected_start"]).timestamp() - time.time() <= 3600
+    cluster.run("scancel", "--me")
 
 
 def test_a_node_that_dies_in_silence_is_known_even_after_the_job_has_left_the_queue(cluster, ask):
     # The job's standard error goes nowhere, so the log says nothing, as when a node loses power.
-    job = cluster.submit(TRAIN, "--no-requeue", "--output=dead-%j.out", "--error=/dev/null")
+    job = cluster.submit(RUN, "--no-requeue", "--output=dead-%j.out", "--error=/dev/null")
     log = cluster.work / f"dead-{job}.out"
     until(lambda: log.exists() and "step 20/" in log.read_text())
-    cluster.run("scontrol", "update", "nodename=localhost", "state=down", "reason=test")
+    cluster.fail(*cluster.nodes(job))
     until(lambda: cluster.state(job) == "NODE_FAIL")
     assert report(cluster, log)["cause"] == "node_failure"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import dataclass
 
@@ -58,12 +57,12 @@ class SlurmJob:
     reason: str | None = None  # why it is pending
     expected_start: float | None = None
     dependency: str = ""  # as sbatch takes it, such as "afterany:123"
-    one_at_a_time: bool = False  # it was submitted with --array=...%1
     command: str = ""  # the sbatch command, with its secrets masked
     allocations: tuple[Allocation, ...] = ()  # oldest first
     steps: tuple[Step, ...] = ()
     patterns: tuple[str, ...] | None = None  # of its standard output and error; None if Slurm does not say
     paths: tuple[str, ...] = ()  # those files; none while they are not known
+    overwritten: bool = False  # they have been written to since it ended
     step_logs: tuple[LogSpec, ...] = ()  # the files that srun and torchrun write for each task or rank
 
     @property
@@ -92,7 +91,3 @@ class SlurmJob:
     @property
     def end(self) -> float | None:
         return self.allocations[-1].until if self.allocations and self.state in FINAL_STATES else None
-
-    @property
-    def default_log(self) -> str:
-        return os.path.join(self.folder, f"slurm-{self.id}.out")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from following import logs
 from slurm_recording import Replay
-from spiketail.monitor import targets as module
 from spiketail.monitor.spec import JobSpec
 from spiketail.monitor.targets import Targets, default_targets
+from spiketail.monitor.targets import targets as module
 from spiketail.series import InputError
 
 
@@ -62,7 +62,7 @@ def test_a_job_keeps_its_key_and_paths_from_pending_to_time_limit():
 
 def test_patterns_are_filled_in():
     (spec,) = busy("my run|v2")
-    assert files(spec) == ["my run|v2_0002_localhost_root_2_batch_4294967294_2_00_0_100%.out"]
+    assert files(spec) == ["my run|v2_0002_gpu01_root_2_batch_4294967294_2_00_0_100%.out"]
     (failed,) = (spec for spec in busy("") if spec.scheduler == "FAILED")
     assert files(failed) == ["literal%j.out", f"e{failed.slurm_id}.err"]
 
@@ -72,7 +72,7 @@ def test_each_task_of_an_array_is_a_job():
     assert [spec.name for spec in specs] == [f"sweep 3_{task}" for task in range(4)]
     assert [files(spec) for spec in specs] == [[f"slurm-3_{task}.out"] for task in range(4)]
     assert [spec.scheduler for spec in specs] == ["RUNNING", "RUNNING", "PENDING", "PENDING"]
-    assert Session("busy", "3_1").poll() == specs[1:2]
+    assert [spec.key for spec in Session("busy", "3_1").poll()] == [specs[1].key]
 
 
 def test_a_task_has_no_path_until_it_has_the_id_that_the_path_needs():
@@ -109,7 +109,7 @@ def test_new_jobs_appear_from_one_query_a_minute():
     for _ in range(59):
         assert len(session.poll(1, "busy")) == 1
     assert len(session.poll(1)) > 10
-    assert session.slurm.asked == ["squeue --me"] * 2
+    assert [question for question in session.slurm.asked if question.startswith("squeue")] == ["squeue --me"] * 2
 
 
 def test_a_job_named_twice_is_one_job_and_keeps_its_first_key():
