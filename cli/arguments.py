@@ -12,6 +12,9 @@ _TARGETS = "a log file, a folder, a quoted glob, a Slurm job id, or - for standa
 _OPTIONS: dict[str, dict[str, Any]] = {
     "targets": {"nargs": "*", "metavar": "TARGET", "help": _TARGETS},
     "--me": {"action": "store_true", "help": "all my Slurm jobs"},
+    "--user": {"metavar": "NAME", "help": "all that user's Slurm jobs"},
+    "--since": {"metavar": "TIME", "help": "with --me or --user: also the jobs that ended in the last 12h, 2d, ..."},
+    "--name": {"metavar": "GLOB", "help": "with --me or --user: only the jobs whose names match"},
     "--demo": {"action": "store_true", "help": "replay the sample logs"},
     "--join": {"action": "store_true", "help": "read a chain of resubmitted jobs as one run"},
     "--separate": {"action": "store_true", "help": "every file is a run of its own"},
@@ -28,8 +31,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--theme": {"metavar": "NAME", "help": "dark, light or ansi"},
     "--config": {"metavar": "FILE", "help": "settings (default: ~/.config/spiketail/config.toml)"},
     "--version": {"action": "store_true", "help": "print the version"},
+    "jobid": {"metavar": "JOBID", "help": "a running Slurm job of yours"},
     "shell": {"choices": SHELLS},
 }
+_JOBS = "targets --me --user --since --name"
 _SHORT = {"--output": ["-o"]}
 
 
@@ -43,7 +48,7 @@ class Command(NamedTuple):
 LIVE = Command(
     "live",
     "Follow training logs live, and see when and why a run went wrong.",
-    "targets --me --demo --join --separate --headline --baseline --ascii --theme --config --version",
+    f"{_JOBS} --demo --join --separate --headline --baseline --ascii --theme --config --version",
     {
         "job.out": "follow one log",
         "'sweep/*.out'": "a tab for each, new ones too",
@@ -57,8 +62,12 @@ COMMANDS = {
     "report": Command(
         "report",
         "Diagnose jobs once. Exits 1 if one failed or has a critical alert open.",
-        "targets --me --join --separate --headline --baseline --sort --json --markdown --ascii --config",
-        {"report job.out": "a summary to paste into a chat", "report --json runs/": "every job in a folder, as JSON"},
+        f"{_JOBS} --join --separate --headline --baseline --sort --json --markdown --ascii --config",
+        {
+            "report job.out": "a summary to paste into a chat",
+            "report --me --since 12h": "what happened to my Slurm jobs overnight",
+            "report --json runs/": "every job in a folder, as JSON",
+        },
     ),
     "export": Command(
         "export",
@@ -75,8 +84,14 @@ COMMANDS = {
     "watch": Command(
         "watch",
         "Follow jobs with no screen, and print a line for each change of an alert.",
-        "targets --me --join --separate --headline --baseline --json --exec --config",
+        f"{_JOBS} --join --separate --headline --baseline --json --exec --config",
         {"watch --me": "under tmux or nohup", "watch job.out --exec 'cat >> alerts.jsonl'": "keep critical alerts"},
+    ),
+    "probe": Command(
+        "probe",
+        "Show where each rank of a running Slurm job is now. It runs py-spy and nvidia-smi on the job's nodes.",
+        "jobid --json",
+        {"probe 123456": "when a job hangs: the odd rank comes first"},
     ),
     "explain": Command(
         "explain",
@@ -96,7 +111,7 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         from .output import complain
 
@@ -117,7 +132,7 @@ def _parser(name: str | None) -> argparse.ArgumentParser:
         else [f"{other:<11} {about.summary.split('. ')[0]}" for other, about in COMMANDS.items()],
         "examples": [f"spiketail {example:<{width}}  {use}" for example, use in command.examples.items()],
     }
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog=f"spiketail {name or ''}".strip(),
         usage=None if name else "spiketail [COMMAND] [OPTION]... [TARGET]...",
         description=command.summary,
