@@ -102,7 +102,7 @@ _REWARD = _any(r"rewards?|rew|returns?|ep ?ret|eprew(?:mean)?|ep r|critic score|
 # Of a preference pair (one should fall), of a critic's targets, or a bonus that fades by design.
 _NOT_THE_REWARD = _any(
     r"chosen|reject(?:ed)?|margins?|accuracies|critic returns|ppo returns|intrinsic|int|penalty|non score|kl|pred\w*"
-    r"|model|shaping|norm(?:alized)?"
+    r"|model|shaping|norm(?:alized)?|diff|gap|rewards? acc(?:uracy)?$|annual\w*|daily|portfolio"
 )
 _SCORE = _any(r"scores?")
 _TIED_SHARE = _any(r"reward zero std|zero (?:std|advantage) (?:frac|ratio)")
@@ -115,11 +115,12 @@ _LENGTH = _any(r"(?:responses?|completions?|generation|gen|output)(?: mean)? (?:
 _EPISODE_LENGTH = _any(r"(?:ep|episode|episodic) (?:lengths?|len)|eplenmean")
 _POLICY_LOSS = _any(r"pg|policy|pi|actor|surrogate|ppo|grpo")
 _CRITIC_LOSS = _any(r"value|vf|v|critic|cri|c loss|q|qf?\d|qf|td")
-_OTHER_RL = _any(r"^rl|clip ?frac(?:tion)?|advantages?|explained variance|exploration rate")
+_OTHER_RL = _any(r"^rl \w+ \w+|advantages|exploration rate")
+# Each of these has another meaning outside reinforcement learning, such as a privacy budget or gradient clipping.
+_RL_HINT = re.compile(r"(?:train |losses )?(eps|epsilon|clip ?frac|clip fraction|explained variance)")
 _GRAD_NORM = _any(r"grad(?:ient)?s? (?:l2 )?norm$|g ?norm$|grdn|^grad(?:ient)? norm (?!is)\w+$")
 # Losses that do not say so: DCGAN's errD, pix2pix's G_GAN and D_real, and BasicSR's l_pix.
 _UNNAMED_LOSS = re.compile(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}")
-_EXPLORATION = re.compile(r"(?:train )?eps(?:ilon)?")
 _LIKE_A_LOSS = _any(r"ppl|perplexity|bpb|bpc|bpd")
 # These only steer the real objective, or pull against one another, so they may rise in a healthy run.
 _SIDE_TERM = _any(
@@ -202,7 +203,7 @@ def sense(name: str) -> NameSense:
 
 
 def _loss(parts: list[str], text: str) -> NameSense:
-    if _ABOUT_A_METRIC.search(text) or _OTHER_RL.search(parts[-1]):  # CleanRL keeps its `clipfrac` under `losses/`
+    if _ABOUT_A_METRIC.search(text) or _RL_HINT.fullmatch(text):  # CleanRL keeps its `clipfrac` under `losses/`
         return NameSense(Role.OTHER)
     if _KL.search(text):
         return NameSense(Role.TERM, DOWN, THIRD, in_rl=Role.KL)
@@ -293,6 +294,6 @@ def _result(parts: list[str], text: str) -> NameSense | None:
 def _rest(text: str) -> NameSense:
     if _COUNTER.search(text):
         return NameSense(Role.COUNTER)
-    if _EXPLORATION.fullmatch(text):  # alone, it may be a privacy budget
-        return NameSense(Role.OTHER, hints_at_rl="exploration")
+    if hint := _RL_HINT.fullmatch(text):
+        return NameSense(Role.OTHER, hints_at_rl="exploration" if hint[1].startswith("eps") else hint[1])
     return NameSense(Role.OTHER, shows_rl=bool(_OTHER_RL.search(text)))

@@ -29,6 +29,8 @@ RUNS = {
     "GAN": "*Loss_D=loss_term *Loss_G=loss_term *errG=loss_term D(x)=other *FID=result",
     "VAE": "*loss=loss *recon_loss=loss_term *kl_loss=loss_term kl_weight=other",
     "private training": "*loss=loss epsilon=other return_code=other data_error=other",
+    "autoencoder": "*loss=loss explained_variance=other grad_clip_fraction=other RL=other annual_return=other",
+    "reward model": "*loss=loss *reward_acc=result reward_gap=other chosen_reward=other",
     "scored": "*loss=loss *score=result early_stop_score=other",
     "TRL": "*reward=reward rewards/format/mean=reward rewards/format/std=other *loss=policy_loss *kl=kl"
     " *entropy=entropy eval_entropy=entropy *completions/mean_length=length completions/max_length=other"
