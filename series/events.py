@@ -29,6 +29,7 @@ EventKind = Literal[
     # The rest are evidence for the diagnosis, and are not listed in reports.
     "launch",  # a training process starts; if it is `fatal`, whatever ran before is known to be gone
     "startup",  # a line that a process prints only while it starts
+    "loading",  # a line that is usual while it starts, but may come later too
     "resume",  # it loads a checkpoint
     "finished",  # a closing message; if it is `fatal`, the process is known to have exited
     "done",  # words that may close a run, or anything else

@@ -11,7 +11,7 @@ from .causes import public_cause
 from .failures import GRAVE, Evidence, Failure
 from .investigation import Investigation, investigate
 from .launches import Launch
-from .merging import Part
+from .merging import FileShare
 from .outcome import Attempt, State
 
 NEARLY_DONE = 0.98  # of the total: the last report may come some steps, or an epoch, before the end
@@ -62,7 +62,7 @@ class Conclusion:
         return next((launch.step for launch in self.launches if launch.step is not None), None)
 
 
-def conclude(parts: Sequence[Part], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
+def conclude(parts: Sequence[FileShare], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
     """`progress` is the share of its total that the run has done, and `outside` the scheduler's word of its end."""
     launches = [part.launch for part in parts]
     stepped = any(launch.step is not None for launch in launches)
@@ -78,7 +78,7 @@ def conclude(parts: Sequence[Part], progress: float | None = None, outside: Fail
     return Conclusion(launches[0], launches, closing, is_complete, failures, _with_steps(found, launches))
 
 
-def _closing(parts: Sequence[Part], progress: float | None) -> Event | None:
+def _closing(parts: Sequence[FileShare], progress: float | None) -> Event | None:
     """The surest closing message. A bare "Done" short of the total is that of something else."""
     closings = [closing for part in parts if not part.is_stale and (closing := part.launch.last_words)]
     believed = [

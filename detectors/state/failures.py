@@ -16,6 +16,8 @@ GRAVE: frozenset[EventKind] = frozenset({"hardware", "oom", "disk_full", "cuda_e
 _KINDS = STOPS | GRAVE | {"traceback", "error", "nccl", "signal", "exit"}
 
 KEPT = 40_000  # an error, an exit and a summary for each of 8,192 ranks, with room to spare
+_ENDS_KEPT = 100
+_ONE_STOP_SECONDS = 120  # from Slurm's SIGTERM to its last word
 _LONGEST_TRACEBACK = 200  # lines, for each process that is printing one
 
 
@@ -75,9 +77,13 @@ class Failures:
 
     def __init__(self) -> None:
         self.last_line = 0  # of any error
+        self.last_sure_line = 0  # of one that is uncaught or fatal
         self._latest: dict[Hashable, Failure] = {}
         self._open: dict[int | None, _OpenTraceback] = {}
         self._last_key: Hashable = None
+        # The errors that would each end a launch of a single process, repeats included. A file with no steps may
+        # hold those of many launches, with nothing between them.
+        self.ends: tuple[Failure, ...] = ()
 
     def __iter__(self) -> Iterator[Failure]:
         """In the order of the file. A traceback that reached no known exception counts as one."""
@@ -101,7 +107,23 @@ class Failures:
         elif event.kind == "traceback":
             self._begin_traceback(event)
         else:
-            self._keep(self._as_failure(event))
+            failure = self._as_failure(event)
+            if self._is_another_end(failure):
+                self.ends = (*self.ends[1 - _ENDS_KEPT :], failure)
+            if failure.evidence >= Evidence.UNCAUGHT and not event.unterminated:
+                self.last_sure_line = event.line
+            self._keep(failure)
+
+    def _is_another_end(self, failure: Failure) -> bool:
+        event = failure.event
+        if failure.is_stop:  # Slurm and srun tell of one stop in several lines
+            return not (self.ends and self.ends[-1].is_stop) or _is_a_later_stop(self.ends[-1].event, event)
+        is_own = event.kind in (*GRAVE, "error") and not event.victim
+        return is_own and failure.evidence >= Evidence.UNCAUGHT and not self._ends_with_another_rank(event)
+
+    def _ends_with_another_rank(self, event: Event) -> bool:
+        """Whether the last end was that of another rank, and so of the same launch."""
+        return bool(self.ends) and self.ends[-1].event.label not in (None, event.label)
 
     def _begin_traceback(self, header: Event) -> None:
         before = self._open_traceback(header) or _OpenTraceback(header, Evidence.CAUGHT, 0)
@@ -171,6 +193,12 @@ def _after(before: Failure, again: Failure) -> Failure:
     # A chain of exceptions repeats a type with weaker evidence, and that is no second process.
     copies = before.copies + (again.evidence == before.evidence)
     return replace(surer, copies=copies, survivals=before.survivals, retried=False)
+
+
+def _is_a_later_stop(before: Event, stop: Event) -> bool:
+    if before.time and stop.time and abs(stop.time.timestamp() - before.time.timestamp()) > _ONE_STOP_SECONDS:
+        return True
+    return before.text == stop.text and not stop.polite and stop.kind != "cancelled"  # which each rank may print
 
 
 def _own_evidence(event: Event) -> Evidence:

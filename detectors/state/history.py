@@ -39,6 +39,11 @@ class FileHistory:
     def launch(self) -> Launch:
         return self.launches[-1]
 
+    @property
+    def count(self) -> int:
+        """Of all its launches."""
+        return self.forgotten + len(self.launches)
+
     def fork(self) -> FileHistory:
         """A copy that can be fed. Only the last two launches ever change."""
         twin = copy.copy(self)
@@ -64,11 +69,12 @@ class FileHistory:
             self._count_points(event.line - 1)
             self._restart(self.launch.segment)
             self.launch.opening = self.launch.opening or event
-        elif event.kind in ("launch", "startup", "resume"):
+        elif event.kind in ("launch", "startup", "loading", "resume"):
             self._count_points(event.line)
             self._read_start(event)
         elif event.kind in ("finished", "early_stop", "done"):
-            self.launch.close(self._placed(event))
+            closing = self._placed(event)
+            self.launch.close(closing)
         elif event.kind == "checkpoint":
             self.launch.save = None if event.stage == "done" else event
             self.launch.milestones += 1
@@ -88,10 +94,11 @@ class FileHistory:
         return event if step == event.step else replace(event, step=step)
 
     def _read_failure(self, event: Event) -> None:
-        if not self._surely_new and self._placed(event).step is None and self._ends_the_launch_before(event):
+        placed = self._placed(event)
+        if not self._surely_new and placed.step is None and self._ends_the_launch_before(event):
             self.launches.pop()
-            self._surely_new = True
-        self.launch.failures.add(self._placed(event))
+            self._surely_new, placed = True, self._placed(event)
+        self.launch.failures.add(placed)
 
     def _ends_the_launch_before(self, event: Event) -> bool:
         """Whether the start-up lines that looked like a launch were only flushed by the last one's dying ranks.
@@ -108,34 +115,28 @@ class FileHistory:
             self.launch.bar_step = self._event_step = self.launch.own_step(event.step)
         if event.kind == "launch" and event.fatal:
             self._begin(surely=True)
+            self._starts = frozenset()
             return
         start = (wording(event), event.rank)
-        is_resume_after_steps = event.kind == "resume" and self.launch.resume is None and self.launch.step is not None
-        is_repeat = start in self._starts or is_resume_after_steps
-        # torchrun's --tee copies a rank's output late, so its first lines can follow the launcher's last.
-        if (is_repeat or event.process.local_rank is None) and self._has_died(is_repeat):
+        is_repeat = start in self._starts
+        if self._follows_a_death(event, is_repeat):
             self._begin(surely=False)
-        if len(self._starts) < _STARTS_REMEMBERED:
+            self._starts = frozenset()
+        if self.launch.step is None and len(self._starts) < _STARTS_REMEMBERED:
             self._starts |= {start}
-        launch = self.launch
-        launch.processes.add(event)
-        if launch.step is None:
-            launch.note_time(event.time)
-        if launch.last_step is None and event.kind == "resume":
-            launch.resume = launch.resume or event
-        elif event.kind == "resume":
-            launch.next_resume = event
-        elif event.kind == "launch" and (launch.last_step is not None or launch.closing):
-            launch.next_launch = launch.next_launch or event
+        self.launch.note_start(event, is_repeat)
 
-    def _has_died(self, repeated: bool) -> bool:
-        """Whether a start-up line belongs to a new launch. It may be the dead one's own, flushed as it exits."""
-        if not self.launch.failures:
-            return False
+    def _follows_a_death(self, event: Event, is_repeat: bool) -> bool:
+        """Whether a start-up line is a new launch's. It may be the dead one's own, flushed as it exits."""
         standing = self.launch.standing()
-        if repeated:
-            return any(failure.evidence >= Evidence.UNCAUGHT for failure in standing)
-        return has_exited(standing)
+        is_dead = any(failure.evidence >= Evidence.UNCAUGHT for failure in standing)
+        has_stepped = self.launch.step is not None
+        if event.kind == "loading":  # which each rank prints in its own time, perhaps after another has failed
+            return is_repeat and is_dead and has_stepped
+        if is_repeat or (event.kind == "resume" and has_stepped):
+            return is_dead
+        # torchrun's --tee copies a rank's output late, so its first lines can follow the launcher's last.
+        return has_exited(standing) and event.process.local_rank is None
 
     def _restart(self, segment: int) -> None:
         """The step went back. If the launch has taken none yet, that is its own beginning."""
@@ -152,10 +153,10 @@ class FileHistory:
         launch.resume = ended.next_resume
         for sign in filter(None, (ended.next_launch, ended.next_resume)):
             launch.note_time(sign.time)
-        ended.next_launch = ended.next_resume = None
+        ended.forget_signs_of_a_start()
         self.forgotten += len(self.launches) == LAUNCHES_KEPT
         self.launches.append(launch)
-        self._starts, self._surely_new, self._event_step = frozenset(), surely, None
+        self._surely_new, self._event_step = surely, None
         if len(self.launches) > 2:
             self.launches[-3] = _summarised(self.launches[-3])
 
@@ -170,19 +171,8 @@ class FileHistory:
         else:
             return
         if taken:
-            if self._resumed_in_place(taken):
-                self._begin(surely=True)
             self.launch.count(taken)
             self._note_times(min(int(points.lines[0]) for points in taken))
-
-    def _resumed_in_place(self, series: list[Points]) -> bool:
-        """Whether these points are the first of a launch that went on from the very step where the last stopped."""
-        launch, resume = self.launch, self.launch.next_resume
-        if not resume or launch.last_step is None or (resume.step or 0) < launch.last_step:
-            return False
-        # Programs also load their best weights in mid-run, and each rank repeats the line, some of them late.
-        is_news = "resum" in wording(resume) and not (launch.resume and launch.resume.text == resume.text)
-        return bool(is_news or launch.next_launch) and any(points.steps[-1] > launch.last_step for points in series)
 
     def _note_times(self, first_line: int) -> None:
         """Give the launch the times of the first and the last of the points that it has just taken."""

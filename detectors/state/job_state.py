@@ -12,8 +12,8 @@ from .events import Events
 from .failures import Evidence, Failure
 from .investigation import Investigation
 from .outcome import Attempt, Culprit, Liveness, RankStatus, State
-from .run_files import RunFiles
-from .silence import ProgressClock, Rhythm, Stillness
+from .run_history import RunHistory
+from .silence import PAUSE, ProgressClock, Rhythm, Stillness
 from .waiting import Situation, wait_after_error, wait_after_finish
 
 ALIVE = frozenset({"RUNNING", "RESIZING", "SIGNALING"})
@@ -53,7 +53,7 @@ class Endings:
     """Follows one run's files, and judges how the run stands."""
 
     def __init__(self) -> None:
-        self._files, self._events, self._progress = RunFiles(), Events(), ProgressClock()
+        self._files, self._events, self._progress = RunHistory(), Events(), ProgressClock()
         self._was_running = False
         self._history: tuple[Sequence[Conclusion], State | None, Ending] = ((), None, Ending("waiting"))
 
@@ -139,6 +139,10 @@ def _after_finish(
         return Ending("finished")
     if not last.is_complete or word in HELD:
         return None
+    # A script may load its model again only to test it. If no step follows, it had finished.
+    may_be_starting = any(launch.starts_again or launch.next_resume for launch in last.launches)
+    if may_be_starting and situation.liveness.seen_growing and not situation.is_gone and stillness.seconds < PAUSE:
+        return Ending("running")
     certain = situation.is_gone or (last.closing is not None and last.closing.kind != "done")
     return Ending("finished", certain, settled=stillness.seconds >= wait_after_finish(last, situation, facts))
 

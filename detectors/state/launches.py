@@ -39,8 +39,10 @@ class Launch:
     closing: Event | None = None
     save: Event | None = None  # the latest, unless the log has said that it is done
     milestones: int = 0  # saves and closing messages, which are progress though they bring no step
-    next_launch: Event | None = None  # a sign, since its last step, that another may be starting
+    # Signs, since its last step, that another launch may be starting: only the next step will tell.
+    next_launch: Event | None = None
     next_resume: Event | None = None
+    starts_again: bool = False  # it has repeated a line from before its first step
     failures: Failures = field(default_factory=Failures)
     processes: Processes = field(default_factory=Processes)
     summary: Investigation | None = None  # all that is left of its ranks' errors, once it is old
@@ -71,10 +73,26 @@ class Launch:
             last_two |= {self.last_step, max(self.last_step - self.stride, self.first_step or 0)}
         *earlier, last = sorted(last_two)
         if last != self.last_step:
-            self.next_launch = self.next_resume = None
+            self.forget_signs_of_a_start()
         self.last_step, self.stride = last, last - earlier[-1] if earlier else 1
         self.last_line = max(self.last_line, *(int(points.lines[-1]) for points in series))
         self.values += sum(map(len, series))
+
+    def note_start(self, event: Event, is_repeat: bool) -> None:
+        """Take a line that programs print as they start."""
+        self.processes.add(event)
+        if self.step is None:
+            self.note_time(event.time)
+        if self.last_step is None and event.kind == "resume":
+            self.resume = self.resume or event
+        elif event.kind == "resume":
+            self.next_resume = event
+        elif self.last_step is not None or self.closing:
+            self.next_launch = self.next_launch or (event if event.kind == "launch" else None)
+            self.starts_again |= is_repeat
+
+    def forget_signs_of_a_start(self) -> None:
+        self.next_launch, self.next_resume, self.starts_again = None, None, False
 
     def note_time(self, time: datetime | None) -> None:
         if time:
@@ -84,6 +102,7 @@ class Launch:
         """Take a closing message. One that training has gone past before ends only an epoch."""
         before, self.save = self.closing, None
         self.milestones += 1
+        self.starts_again = False
         if before and before.step not in (None, closing.step):
             self._outlived_closing = wording(before)
         if wording(closing) == self._outlived_closing and closing.kind != "early_stop" and not closing.fatal:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,13 +15,13 @@ from .launches import Launch
 # process flushes its output within seconds. But a hung one, or the scheduler's epilogue, writes minutes after an
 # exit line, and nothing survives that but a new launch.
 _FLUSH_SECONDS, _EPILOGUE_SECONDS = 30.0, 600.0
-_AT_ONCE_SECONDS = 5.0
+_AT_ONCE_SECONDS, _SAME_MOMENT_SECONDS = 5.0, 0.5
 # What a program prints as it dies, a tracker's summary included, is shorter than this.
 _LAST_WORDS_LINES = 100
 _HALF_HOUR = 1800
 
 
-class Part(NamedTuple):
+class FileShare(NamedTuple):
     """One file's share of an attempt."""
 
     launch: Launch
@@ -28,15 +29,23 @@ class Part(NamedTuple):
     is_stale: bool = False  # training went on after this file fell silent, so its closing message is no end
 
 
+class ErrorKey(NamedTuple):
+    """A file's latest error of any kind, or its latest that is uncaught or fatal."""
+
+    path: str
+    is_sure: bool
+
+
 class FileTimes(NamedTuple):
     """What is known of a run's files from outside their text, by path."""
 
     ages: Mapping[str, float]  # seconds since each last changed
-    error_ages: Mapping[str, float]  # seconds since its latest error, which may be older than the file
+    error_ages: Mapping[ErrorKey, float]  # they may be older than their files
     line_counts: Mapping[str, int]
+    before_a_launch: Collection[ErrorKey]  # the errors that were seen before another file showed a launch
 
 
-def merge(files: Iterable[FileHistory], times: FileTimes) -> list[list[Part]]:
+def merge(files: Iterable[FileHistory], times: FileTimes) -> list[list[FileShare]]:
     """The parts of each attempt, oldest first. The first part is from the file that counts the steps."""
     ordered = sorted(files, key=lambda file: (file.first_segment, file.launch.path))
     submissions = [list(group) for _, group in groupby(ordered, key=lambda file: file.first_segment)]
@@ -45,17 +54,19 @@ def merge(files: Iterable[FileHistory], times: FileTimes) -> list[list[Part]]:
     return [parts for parts in attempts[:-1] if not all(map(_is_blank, parts))] + attempts[-1:]
 
 
-def _merge_submission(files: list[FileHistory], times: FileTimes) -> list[list[Part]]:
+def _merge_submission(files: list[FileHistory], times: FileTimes) -> list[list[FileShare]]:
     """The last launches of the files belong together, and so on backwards."""
     main = max(files, key=_fullness)
-    newest_first = [[part] for part in _parts_newest_first(main, times)]
-    for file in files:
-        if file is not main:
-            parts = _parts_newest_first(file, times)
-            parts[0], attempts_back = _beside_the_steps(parts[0], main, len(file.launches), times)
-            newest_first += [[] for _ in range(attempts_back + len(parts) - len(newest_first))]
-            for attempt, part in zip(newest_first[attempts_back:], parts, strict=False):
-                attempt.append(part)
+    others = [_parts_newest_first(file, times) for file in files if file is not main]
+    leading = _parts_newest_first(main, times)
+    if any(_is_starting_again(leading, parts, times) for parts in others):
+        leading.insert(0, FileShare(Launch(main.launch.path, main.launch.segment, main.launch.step), []))
+    newest_first = [[part] for part in leading]
+    for parts in others:
+        parts[:1] = _spread(parts[0], leading, max(0, len(leading) - len(parts)), times)
+        newest_first += [[] for _ in range(len(parts) - len(newest_first))]
+        for attempt, part in zip(newest_first, parts, strict=False):
+            attempt.append(part)
     return newest_first[::-1]
 
 
@@ -65,36 +76,83 @@ def _fullness(file: FileHistory) -> tuple[int, int, bool]:
     return with_points, sum(launch.values for launch in launches), any(launch.step is not None for launch in launches)
 
 
-def _is_blank(part: Part) -> bool:
+def _is_blank(part: FileShare) -> bool:
     launch = part.launch
     return launch.step is None and not (part.failures or launch.closing or launch.summary or launch.resume)
 
 
-def _parts_newest_first(file: FileHistory, times: FileTimes) -> list[Part]:
-    parts = [Part(launch, launch.standing()) for launch in reversed(file.launches)]
+def _parts_newest_first(file: FileHistory, times: FileTimes) -> list[FileShare]:
+    parts = [FileShare(launch, launch.standing()) for launch in reversed(file.launches)]
     if _evidence(parts[0]) < Evidence.UNCAUGHT and _lines_since_error(file.launch, times) > _LAST_WORDS_LINES:
-        parts[0] = Part(file.launch, [])
+        parts[0] = FileShare(file.launch, [])
     return parts
 
 
-def _beside_the_steps(part: Part, main: FileHistory, launches: int, times: FileTimes) -> tuple[Part, int]:
-    """Weigh the last of another file's `launches` against the main file. Also says how many attempts back it was."""
-    if main.launch.step is None and len(main.launches) == 1:
-        return part, 0
-    lead = _lead(main.launch, part, times)
+def _is_starting_again(leading: list[FileShare], parts: list[FileShare], times: FileTimes) -> bool:
+    """Whether the main file's latest start-up lines are a new launch's, as another file shows that the last died."""
+    main, part = leading[0].launch, parts[0]
+    if not (main.next_launch or main.next_resume or main.starts_again) or _evidence(part) < Evidence.UNCAUGHT:
+        return False
+    has_died_again = len(part.launch.failures.ends) > 1 + max(0, len(leading) - len(parts))
+    return has_died_again or _lead(main, part, times) > _SAME_MOMENT_SECONDS
+
+
+def _spread(part: FileShare, leading: list[FileShare], unseen: int, times: FileTimes) -> list[FileShare]:
+    """Share out another file's last launch among the main file's last attempts, newest first.
+
+    The file does not show where the last `unseen` of them began. Its ends are paired with those attempts in order.
+    """
+    main, launch = leading[0].launch, part.launch
+    if main.step is None and len(leading) == 1:
+        return [part]
+    lead = _lead(main, part, times)
     if not part.failures:
-        return part._replace(is_stale=lead > _EPILOGUE_SECONDS), 0
-    if len(main.launches) > launches:  # the run was launched again, and this file does not show where
-        if lead > _FLUSH_SECONDS:
-            return part, 1
-        part = part._replace(failures=_since_requeue(part.failures))
-    return (Part(part.launch, []) if _was_survived(part, lead, times) else part), 0
+        is_stale = lead > (_FLUSH_SECONDS if unseen else _EPILOGUE_SECONDS)
+        return [part._replace(is_stale=is_stale), *[_alone(launch, [])] * unseen]
+    ends = _by_end(part) if unseen or _is_one_process_after_another(launch) else [part.failures]
+    was_seen_first = main.step is None or ErrorKey(launch.path, True) in times.before_a_launch
+    is_past = len(ends) <= unseen and _evidence(part) >= Evidence.UNCAUGHT and was_seen_first
+    if unseen and (is_past or lead > _FLUSH_SECONDS):
+        present = FileShare(launch, [], is_stale=True)
+    else:
+        present = FileShare(launch, ends.pop())
+        present = FileShare(launch, []) if _was_survived(present, main, lead, times) else present
+    # A launch that closed needs no error to explain its end, unless there are errors to spare.
+    earlier = leading[1 : unseen + 1]
+    takes_one = [len(ends) >= unseen or not (other.launch.last_words or other.failures) for other in earlier]
+    return [present, *(_alone(launch, ends.pop() if takes and ends else []) for takes in takes_one)]
 
 
-def _was_survived(part: Part, lead: float, times: FileTimes) -> bool:
+def _is_one_process_after_another(launch: Launch) -> bool:
+    """Whether a file's ends must be those of several launches. Ranks would have a launcher, and a stop has effects."""
+    has_launcher = any(failure.event.kind == "exit" or failure.event.label is not None for failure in launch.failures)
+    ends = launch.failures.ends
+    return not has_launcher and (len(ends) < 2 or ends[-1].is_stop or not ends[-2].is_stop)
+
+
+def _by_end(part: FileShare) -> list[Sequence[Failure]]:
+    """A file's errors, cut before each of those that would end a launch. Oldest first."""
+    ends = part.launch.failures.ends
+    if len(ends) < 2:
+        return [part.failures]
+    lines = [end.event.line for end in ends]
+    groups: list[list[Failure]] = [[end] for end in ends]
+    for failure in part.failures:
+        if failure.event.line not in lines:
+            groups[max(0, bisect_right(lines, failure.event.line) - 1)].append(failure)
+    return [sorted(group, key=lambda failure: failure.event.line) for group in groups]
+
+
+def _alone(launch: Launch, failures: Sequence[Failure]) -> FileShare:
+    """Some of a launch's errors, without its steps or its closing message."""
+    end = failures[-1].event.time if failures else None
+    return FileShare(Launch(launch.path, launch.segment, end=end, processes=launch.processes), failures)
+
+
+def _was_survived(part: FileShare, main: Launch, lead: float, times: FileTimes) -> bool:
     """Whether training, which went on for `lead` seconds after another file's errors, has gone past them."""
     if _evidence(part) == Evidence.FATAL:
-        return lead > _EPILOGUE_SECONDS
+        return lead > (_FLUSH_SECONDS if main.last_words else _EPILOGUE_SECONDS)
     if _evidence(part) == Evidence.UNCAUGHT:
         # A file that has gone on growing with the run is as young as the run, however old its error.
         went_on = lead > -_AT_ONCE_SECONDS and _lines_since_error(part.launch, times) > 2 * _LAST_WORDS_LINES
@@ -103,7 +161,7 @@ def _was_survived(part: Part, lead: float, times: FileTimes) -> bool:
     return is_noise or lead > _AT_ONCE_SECONDS
 
 
-def _lead(main: Launch, part: Part, times: FileTimes) -> float:
+def _lead(main: Launch, part: FileShare, times: FileTimes) -> float:
     """The seconds for which training went on after another file's error or last line: by clock, step or age."""
     other, error_time = part.launch, part.failures[-1].event.time if part.failures else None
     if error_time and main.end:
@@ -113,8 +171,10 @@ def _lead(main: Launch, part: Part, times: FileTimes) -> float:
     # A file's last step is only the last that it shows, so it can prove only that its error came late.
     if other.last_step is not None and other.last_step == main.step:
         return 0.0
-    ages = times.error_ages if part.failures else times.ages
-    return ages.get(other.path, 0.0) - times.ages.get(main.path, 0.0)
+    age = times.ages.get(other.path, 0.0)
+    if part.failures:
+        age = times.error_ages.get(ErrorKey(other.path, _evidence(part) >= Evidence.UNCAUGHT), age)
+    return age - times.ages.get(main.path, 0.0)
 
 
 def _is_a_time_zone(seconds: float) -> bool:
@@ -123,17 +183,7 @@ def _is_a_time_zone(seconds: float) -> bool:
     return half_hours != 0 and abs(seconds - half_hours * _HALF_HOUR) <= 2 * _FLUSH_SECONDS
 
 
-def _since_requeue(failures: Sequence[Failure]) -> Sequence[Failure]:
-    """After the scheduler has stopped a job, an uncaught error of its own is the next launch's."""
-    if failures[0].is_stop:
-        for index, failure in enumerate(failures):
-            is_own = failure.event.kind in (*GRAVE, "error") and not failure.event.victim
-            if is_own and failure.evidence >= Evidence.UNCAUGHT:
-                return failures[index:]
-    return failures
-
-
-def _evidence(part: Part) -> Evidence:
+def _evidence(part: FileShare) -> Evidence:
     return max((failure.evidence for failure in part.failures), default=Evidence.CAUGHT)
 
 

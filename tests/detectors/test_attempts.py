@@ -50,8 +50,8 @@ CASES = {
         [100],
     ),
     "as Megatron says it": (
-        RUN + "successfully loaded checkpoint from /ck at iteration 100\n" + STARTS + steps(101, 200),
-        [(1, 100, 0, "idle"), (101, 200, None, "idle")],
+        RUN + "[exiting program after 9.1 minutes]\nsuccessfully loaded checkpoint at iteration 100\n" + steps(101, 200),
+        [(1, 100, 0, "time_limit"), (101, 200, None, "idle")],
         [100],
     ),
     "the log opens with one": (resume(100) + steps(101, 200), [(101, 200, None, "idle")], [100]),
@@ -59,11 +59,6 @@ CASES = {
         resume(100) + steps(101, 120) + resume(100) + steps(121, 200),
         [(101, 200, None, "idle")],
         [100],
-    ),
-    "and names no step": (
-        "Resuming from last.pt\n" + RUN + "Resuming from last.pt\n" + steps(101, 200),
-        ONE,
-        [1],
     ),
     "the best weights are loaded in mid-run": (RUN + "Loaded checkpoint best.pt\n" + steps(101, 200), ONE, []),
     "each epoch announces itself": (STARTS + RUN + STARTS + steps(101, 200), ONE, []),

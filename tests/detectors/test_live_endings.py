@@ -182,3 +182,34 @@ def test_a_launch_that_appends_closes_the_crash_under_its_id(night, first_line):
 def test_a_launch_that_appends_to_a_finished_log(night):
     night.train(901, 1000).write("Training complete\n").wait(500)
     assert night.write("***** Running training *****\n").wait(500).end == "running"
+
+
+LOADING = "loading the model\n"
+
+
+@pytest.mark.parametrize("stream", ["out", "err"])
+def test_a_script_that_prints_its_first_line_again_has_been_launched_again(night, stream):
+    (alert,) = night.write(LOADING).train(1, 100).write(**{stream: traceback()}).wait(5).crashes
+    assert night.write("loading the data\n").wait(1).end == "failed traceback"
+    night.write(LOADING).wait(15)
+    assert (night.end, [(crash.id, crash.open) for crash in night.crashes]) == ("running", [(alert.id, False)])
+    night.train(1, 30).write(**{stream: handled("ValueError: x")}).wait(10).train(31, 40)
+    assert (night.end, [crash.open for crash in night.crashes]) == ("running", [False])
+    assert night.write(**{stream: traceback(OOM)}).wait(5).end == "failed oom"
+    assert [attempt.cause for attempt in night.diagnosis.attempts] == ["traceback", "oom"]
+
+
+def test_a_relaunch_that_shows_only_in_the_steps(night):
+    night.train(1, 100).write(err=traceback()).wait(5).train(1, 30)
+    assert (night.end, [crash.open for crash in night.crashes]) == ("running", [False])
+
+
+def test_a_relaunch_that_dies_as_it_loads(night):
+    night.write(LOADING).train(1, 100).write(err=traceback()).write(LOADING, after=5).write(err=traceback(OOM))
+    assert [(a.last_step, a.cause) for a in night.wait(5).diagnosis.attempts] == [(100, "traceback"), (None, "oom")]
+
+
+def test_a_finished_script_that_loads_its_model_again_may_only_be_testing_it(night):
+    night.write(LOADING).train(901, 1000).write("Training complete\n").write(LOADING)
+    assert (night.wait(590).end, night.wait(10).end) == ("running", "finished")
+    assert end(night.paths["out"].read_text(), age=1) == "finished"
