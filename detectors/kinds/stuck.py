@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..alert import Alert
+from ..alert import Alert, Finding
 from ..base import Detector, Now
-from ..finding import Finding
 from ..narrative.findings.endings import HoldsNodes, NeverStarts
 from ..state.job_state import ALIVE
 

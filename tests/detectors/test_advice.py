@@ -4,8 +4,7 @@ from typing import get_args
 
 import pytest
 from ending_logs import OOM, TIMED_OUT, hello, look, on_rank, slurm, steps, traceback
-from spiketail.detectors.alert import Alert, AlertKind, Diagnosis
-from spiketail.detectors.finding import Finding
+from spiketail.detectors.alert import Alert, AlertKind, Diagnosis, Finding
 from spiketail.detectors.narrative.advice import WayBack, advise
 from spiketail.detectors.narrative.findings.metrics import CutOff, NoSignal, Slowed
 from spiketail.series.roles import classify

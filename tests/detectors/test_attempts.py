@@ -50,7 +50,9 @@ CASES = {
         [100],
     ),
     "as Megatron says it": (
-        RUN + "[exiting program after 9.1 minutes]\nsuccessfully loaded checkpoint at iteration 100\n" + steps(101, 200),
+        RUN
+        + "[exiting program after 9.1 minutes]\nsuccessfully loaded checkpoint at iteration 100\n"
+        + steps(101, 200),
         [(1, 100, 0, "time_limit"), (101, 200, None, "idle")],
         [100],
     ),

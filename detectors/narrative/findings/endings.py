@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ....series import EventKind
 from ....series.formatting import duration
-from ...finding import Finding, When
+from ...alert import Alert, Finding, When
 from .phrases import counted
-
-if TYPE_CHECKING:
-    from ...alert import Alert
 
 _QUOTED = 200  # characters of an error
 # What the job did, and a title for it.
