@@ -1,84 +1,93 @@
 """Tell a NaN that means "not measured" from one that was measured.
 
-A script that validates every 100 steps may write nan in the val_loss column of all the other rows. A NaN is
-therefore believed only in a column that was filled on the rows before it.
+A script that validates every 100 steps may write nan in the val_loss column of all the other rows. So a NaN beside
+a finite loss of the other phase is believed only in a column that was filled on the rows before it.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 
+from ..series import Ints
 from . import keys
-from .plan import EPOCH_COUNTER, Metric, Reading
+from .plan import EPOCH_COUNTER, Counter, Metric, Reading
 from .rows import Rows, shifted
 
 _FILLED_ROWS = 2  # one is not enough: many scripts validate before the first step
 
 
+def _meaning(metric: Metric) -> keys.Meaning:
+    return keys.meaning(metric.likely_series)
+
+
 @lru_cache(maxsize=1 << 12)
-def _optional(reading: Reading) -> dict[str, bool]:
-    """The metrics of a reading that may not have been measured, and whether each is NaN.
-
-    They are those of one phase, on a line that has a loss of the other phase too.
-    """
-    losses = [metric for metric in reading.metrics if keys.meaning(_key(metric)).loss]
-    finite = {_is_of_validation(metric) for metric in losses if not metric.slot.word}
+def _optional(reading: Reading) -> list[Metric]:
+    """The metrics of a line that may not have been measured: those beside a finite loss of the other phase."""
     if reading.counter == EPOCH_COUNTER and not reading.closed:  # a printed summary of an epoch has measured it all
-        return {}
-    optional = [metric for metric in reading.metrics if _is_of_validation(metric)] if False in finite else []
-    if True in finite and reading.closed:
-        optional += [metric for metric in reading.metrics if not _is_of_validation(metric)]
-    return {metric.name: bool(metric.slot.word) for metric in optional}
-
-
-def _key(metric: Metric) -> str:
-    return metric.candidate.series if metric.candidate else metric.name
-
-
-def _is_of_validation(metric: Metric) -> bool:
-    return bool(keys.meaning(_key(metric)).validation)
+        return []
+    finite = [_meaning(metric) for metric in reading.metrics if _meaning(metric).loss and not metric.slot.word]
+    has_training = any(not loss.validation for loss in finite)
+    has_validation = reading.closed and any(loss.validation for loss in finite)
+    return [metric for metric in reading.metrics if (has_training if _meaning(metric).validation else has_validation)]
 
 
 def _has_optional(reading: Reading) -> bool:
     return bool(_optional(reading))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Placeholders:
-    """For each optional metric, on how many rows in a row it was filled. A NaN that is believed counts as filled."""
+    """Takes the placeholders out of rows."""
 
-    filled: tuple[tuple[str, int], ...] = ()
+    # For each optional metric, on how many rows in a row it was filled. A NaN that is believed counts as filled.
+    _filled: Mapping[str, int] = field(default_factory=dict)
+    _is_sparse: bool = False  # a validation value has been left out
 
-    def without_them(self, rows: Rows) -> tuple[Rows, Placeholders]:
-        """The rows less their placeholders, and the state after them."""
+    def remove_from(self, rows: Rows) -> Rows:
         at = rows.that(_has_optional).nonzero()[0]
         if not len(at):
-            return rows, self
-        filled, readings = dict(self.filled), rows.readings[at]
-        starts = (readings != shifted(readings, -1)).nonzero()[0].tolist()
-        unmeasured: dict[tuple[int, frozenset[str]], list[np.ndarray]] = {}
+            return rows
+        readings, untrained = rows.readings[at], _before_training(rows)[at]
+        starts = ((readings != shifted(readings, -1)) | (untrained != shifted(untrained, False))).nonzero()[0].tolist()
+        unmeasured: dict[tuple[int, frozenset[str]], list[Ints]] = {}
         for start, end in zip(starts, [*starts[1:], len(at)], strict=True):
-            number, names = int(readings[start]), set()
-            for name, is_nan in _optional(rows.catalogue.readings[number]).items():
-                if is_nan and filled.get(name, 0) < _FILLED_ROWS:
-                    filled[name] = 0
-                    names.add(name)
-                else:
-                    filled[name] = min(filled.get(name, 0) + end - start, _FILLED_ROWS)
-            if names:
-                unmeasured.setdefault((number, frozenset(names)), []).append(at[start:end])
+            number = int(readings[start])
+            if names := self._unmeasured(rows.catalogue.readings[number], end - start, bool(untrained[start])):
+                unmeasured.setdefault((number, names), []).append(at[start:end])
         for (number, names), parts in unmeasured.items():
             rows = _without(rows, np.concatenate(parts), rows.catalogue.readings[number], names)
-        return rows, Placeholders(tuple(filled.items()))
+        return rows
+
+    def _unmeasured(self, reading: Reading, rows: int, before_training: bool) -> frozenset[str]:
+        """The placeholders of the next `rows` rows, which are alike."""
+        filled, names = dict(self._filled), set()  # copied, as forks share it
+        for metric in _optional(reading):
+            is_of_validation = bool(_meaning(metric).validation)
+            # Training is always measured, except in a table that gives each phase rows of its own, and at step 0.
+            may_be_absent = is_of_validation or self._is_sparse or before_training
+            if metric.slot.word and may_be_absent and filled.get(metric.name, 0) < _FILLED_ROWS:
+                names.add(metric.name)
+                filled[metric.name] = 0
+                self._is_sparse |= is_of_validation
+            else:
+                filled[metric.name] = filled.get(metric.name, 0) + rows
+        self._filled = filled
+        return frozenset(names)
 
 
-def _without(rows: Rows, which: np.ndarray, reading: Reading, names: frozenset[str]) -> Rows:
+def _before_training(rows: Rows) -> np.ndarray:
+    steps = rows.counter(Counter.STEP)
+    return np.where(np.isnan(steps), rows.counter(Counter.EPOCH), steps) == 0
+
+
+def _without(rows: Rows, which: Ints, reading: Reading, names: frozenset[str]) -> Rows:
     """Take these metrics out of some rows, which all have this reading."""
     kept = tuple(metric for metric in reading.metrics if metric.name not in names)
-    validation = all(_is_of_validation(metric) for metric in kept if keys.meaning(_key(metric)).loss)
+    validation = all(_meaning(metric).validation for metric in kept if _meaning(metric).loss)
     number = rows.catalogue.add(reading._replace(metrics=kept, validation=validation))
     if number is None or rows.catalogue.readings[number].metrics != kept:  # the catalogue is full
         return rows

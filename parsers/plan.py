@@ -105,6 +105,11 @@ class Metric(NamedTuple):
     running: bool = False  # a mean of the epoch so far, which counts only on the bar's full frame
     opening: bool = False  # counts only as the first point of its series
 
+    @property
+    def likely_series(self) -> str:
+        """The canonical series that it could feed, or else its own name."""
+        return self.candidate.series if self.candidate else self.name
+
 
 class Reading(NamedTuple):
     """One message. A line holds two where a message is glued to a progress bar."""

@@ -48,6 +48,7 @@ class TextParser:
         twin = copy.copy(self)
         twin.assembler = self.assembler.fork()
         twin._lines, twin._history = copy.copy(self._lines), copy.copy(self._history)
+        twin._placeholders = copy.copy(self._placeholders)
         return twin
 
     def feed(self, data: bytes, more: bool = False, observe: Observer | None = None) -> list[Batch]:
@@ -82,7 +83,7 @@ class TextParser:
         self._line, self._header = scan.next_line, scan.header
         self._unread = self._unread.after(scan.rows, lines, first_line)
         self.assembler.unread = self._unread.found
-        rows, self._placeholders = self._placeholders.without_them(without_unread(scan.rows))
+        rows = self._placeholders.remove_from(without_unread(scan.rows))
         if observe and lines:
             observe(lines, first_line, rows)
         self.assembler.add(rows)

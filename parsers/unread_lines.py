@@ -28,7 +28,7 @@ def _is_only_unread(reading: Reading) -> bool:
 
 def _has_objective(reading: Reading) -> bool:
     """Whether it gives a training loss or a reward."""
-    names = (metric.candidate.series if metric.candidate else metric.name for metric in reading.metrics)
+    names = (metric.likely_series for metric in reading.metrics)
     return any(
         (keys.meaning(name).loss and not keys.meaning(name).validation) or keys.is_reward(name) for name in names
     )

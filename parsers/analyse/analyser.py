@@ -16,7 +16,7 @@ from .fields import Field
 from .headers import is_banner, next_header
 from .prefixes import Line
 from .progress_bars import Bar, counters_of, find_bar, may_be_training
-from .rules import Rules
+from .rules import FormatRules
 from .tables import row_fields
 from .unread import suggested_rule
 
@@ -45,7 +45,7 @@ _SHORT_TEXT = 5
 _OPENING = re.compile(r" *((?i:step|iter|iteration|epoch)[ :=]) *\d")
 
 
-class _Part(NamedTuple):
+class _Understood(NamedTuple):
     """The bar or the message of a line, read."""
 
     reading: Reading
@@ -58,7 +58,7 @@ class Analyser:
 
     def __init__(self, formats: Sequence[Format] = ()) -> None:
         rules = [rule for format in (*formats, *built_in()) for rule in format.rules]
-        self._rules = Rules(rules)
+        self._rules = FormatRules(rules)
         # A text such as "s:" would be found in any sentence. The built-in rules that have one all read decimals.
         texts = [rule.has for rule in rules if len(rule.has) > _SHORT_TEXT]
         texts += [rule.has for format in formats for rule in format.rules]
@@ -81,29 +81,29 @@ class Analyser:
         may_join = following == header and FOLD not in raw and not any(reading.signatures for reading in readings)
         return Plan(following, readings, name_tokens, records.joining(line) if may_join else Joining.ALONE)
 
-    def _bar(self, line: Line, bar: Bar, header: Header | None) -> _Part:
+    def _bar(self, line: Line, bar: Bar, header: Header | None) -> _Understood:
         start, counters = line.message(line.start, bar.start)
         description = line.text[start : bar.start]
         counters.update(counters_of(bar, description))
         if header and header.columns and (fields := row_fields(line, start, bar.start, header)):
             rule = self._rules.first(description)[0]
-            return _Part(interpret(Message(fields, rule, counters=counters, bar=True, table=True)), fields)
+            return _Understood(interpret(Message(fields, rule, counters=counters, bar=True, table=True)), fields)
         message = self._rules.message(line, [(start, bar.start), bar.values])
         signatures = find_signatures(line.text[bar.message :], False) if bar.message < bar.end else ()
         has_loss = any(keys.meaning(field.key).loss for field in message.fields)
         if not has_loss and not may_be_training(bar, description):
-            return _Part(Reading(signatures=signatures or find_signatures(description, False)))
+            return _Understood(Reading(signatures=signatures or find_signatures(description, False)))
         reading = interpret(message._replace(text=description, counters=counters, bar=True))
-        return _Part(reading._replace(nested=line.nested, signatures=signatures), message.fields)
+        return _Understood(reading._replace(nested=line.nested, signatures=signatures), message.fields)
 
-    def _message(self, line: Line, start: int, header: Header | None, glued: bool) -> _Part:
+    def _message(self, line: Line, start: int, header: Header | None, glued: bool) -> _Understood:
         end = len(line.text.rstrip())
         body, counters = line.message(start, end)
         if header and header.columns and (fields := row_fields(line, body if header.logged else start, end, header)):
-            return _Part(interpret(Message(fields, self._rules.first(line.text)[0], table=True)), fields)
+            return _Understood(interpret(Message(fields, self._rules.first(line.text)[0], table=True)), fields)
         if FOLD in line.raw and (fields := records.box_fields(line)) is not None:
             rule = self._rules.first(line.text)[0]
-            return _Part(interpret(Message(fields, rule, record=True)) if fields else Reading(), fields)
+            return _Understood(interpret(Message(fields, rule, record=True)) if fields else Reading(), fields)
 
         intruder = _INTRUDER.search(line.text, body + 1, end) if ".py:" in line.text else None
         message = self._rules.message(line, [(_after_tear(line.text, body), intruder.start() if intruder else end)])
@@ -113,12 +113,14 @@ class Analyser:
         reading = _under_title(message, header) if message.fields else Reading()
         labelled = free_text.has_label(message.text)
         if (labelled or header == QUOTED) and not free_text.is_the_programs_own(reading, message.fields, message.text):
-            return _Part(Reading(signatures=() if labelled else find_signatures(message.text, False)), quoted=True)
+            return _Understood(
+                Reading(signatures=() if labelled else find_signatures(message.text, False)), quoted=True
+            )
         text = message.text + (line.text[intruder.start() : end] if intruder else "")
         reading = _with_signatures(reading, message._replace(text=text))
         if not (reading.metrics or reading.signatures):
             reading = reading._replace(unread=suggested_rule(message.text), banner=is_banner(message.text))
-        return _Part(reading._replace(glued=glued), message.fields)
+        return _Understood(reading._replace(glued=glued), message.fields)
 
 
 def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:

@@ -17,7 +17,7 @@ LABELS = [word + ending for word in _LABEL_WORDS for ending in ("]", ":")]  # as
 _STRING_VALUE = re.compile(r"""(["'])(?P<key>[^"']{1,80})\1: *(?P<value>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 # Structured loggers put the line itself under such a key.
 _MESSAGE_KEY = re.compile(r"message|msg|log|event|err|exc|traceback|reason|status|dir|path", re.IGNORECASE)
-_NUMERIC_LOSS = re.compile(r"""loss["']: *["']?[-\dN]""")
+NUMERIC_LOSS = re.compile(r"""loss["']: *["']?[-\dNn]""")
 _ITEM_OF_A_LIST = re.compile(r"^\s*[#*]|:\W*$")
 
 
@@ -34,7 +34,7 @@ def without_strings(text: str) -> str:
     """The text of a JSON or Python dict with its sentences blanked, and of the same length."""
     if '":' not in text and "':" not in text:
         return text
-    is_a_report = bool(_NUMERIC_LOSS.search(text))
+    is_a_report = bool(NUMERIC_LOSS.search(text))
 
     def blanked(match: re.Match[str]) -> str:
         value = match["value"]

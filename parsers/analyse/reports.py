@@ -9,7 +9,7 @@ from .counters import LineCounters
 from .message import Message, Named
 
 _CODE = re.compile(
-    r"^\s*\+ |\b(?:self|torch|args|np|F|nn)\.(?!float)\w"
+    r"^\s*\+ |^\s+return |\b(?:self|torch|args|np|F|nn)\.(?!float)\w"
     r"|\b(?:def|print|return|Namespace|dict|Adam\w?|SGD)\b ?\("
 )
 _COMMENT = re.compile(r"\s*#(?!#+ ?(?i:epoch|step|iter))")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .. import keys
 from ..formats.loader import LineRule
 from .fields import Field, field_at, find_fields
-from .free_text import without_strings
+from .free_text import NUMERIC_LOSS, without_strings
 from .message import Message
 from .phrases import glued_counters, rephrase
 from .prefixes import Line
@@ -19,6 +19,7 @@ _NO_RULE = LineRule("generic", "")
 _HAS_NUMBER = re.compile(r"\d|nan|inf")
 _SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
 _PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
+_LIST_OF_LOSSES = re.compile(r"""loss(?:es)?['"]: ?\[[^\],]{1,30},""")
 _DOWNLOAD = re.compile(r"\d ?[kmg]i?b/s.* eta ")
 
 _PHASE = r"\b(?:val|valid|validation|validating|eval|evaluation|evaluating|test|testing|dev)\b"
@@ -34,7 +35,7 @@ _DATA_SET = re.compile(
 _NO_DATA_SET = keys.PHASES | {"best", "new", "info", "avg", "mean", "final", "all", "full", "this", "last", "done"}
 
 
-class Rules:
+class FormatRules:
     """The rules of all formats, in the order in which they are tried."""
 
     def __init__(self, rules: Sequence[LineRule]) -> None:
@@ -115,6 +116,8 @@ def _may_hold_metrics(text: str) -> bool:
     text = text.lower()
     is_dump = "......" in text or text.count("=none") + text.count("=false") > 3
     if is_dump or not _HAS_NUMBER.search(text) or _DOWNLOAD.search(text):
+        return False
+    if _LIST_OF_LOSSES.search(text) and not NUMERIC_LOSS.search(text):  # a whole history
         return False
     if any(map(text.__contains__, _TELLING)) or _SHORT_COUNTER.search(text):
         return True

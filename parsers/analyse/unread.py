@@ -11,7 +11,7 @@ _ARRAY = re.compile(rf"\s*\[+ *{_DECIMAL} |(?:\s+{_DECIMAL}){{4}}")  # a row of 
 _NUMBER = re.compile(rf"(?P<decimal>{_DECIMAL})|\d+")
 _BETWEEN_NUMBERS = r"[^\d-]+"
 _LOSS_THEN_NUMBER = re.compile(rf"(?P<words>(?P<loss>(?i:loss))[^\d'\"\\]{{1,40}}?){_DECIMAL}")
-_COUNTER_THEN_NUMBER = re.compile(rf"\W*((?i:epoch|step|iter(?:ation)?))\W*[\d/]+[^\w.-]+{_DECIMAL}(?! ?[a-z%])")
+_COUNTER_THEN_NUMBER = re.compile(rf"\W*((?i:epoch|step|iter(?:ation)?))\W*[\d/]+[^\w.-]+{_DECIMAL}(?!\d| ?[a-z%])")
 _LEAST_DECIMALS = re.compile(r"\.\d{3}")  # with fewer it is more likely a setting, or a model's arithmetic
 
 

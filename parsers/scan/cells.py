@@ -9,7 +9,7 @@ import numpy as np
 
 from ...series import Floats, Ints
 from ..rows import spread
-from .columns import Column, Runs
+from .columns import IntColumn, Runs
 from .floats import Form, form_of
 from .layouts import Layouts
 from .plans import Plans
@@ -85,10 +85,10 @@ class Cells:
     def __init__(self, layouts: Layouts, plans: Plans) -> None:
         self._layouts, self._plans, self._forms = layouts, plans, Forms(plans)
         self._pairs: dict[int, int] = {}
-        self._latest_plan, self._latest_pair = Column(), Column()  # by layout
+        self._latest_plan, self._latest_pair = IntColumn(), IntColumn()  # by layout
         self._rows = Runs()  # by pair
-        self._reading, self._is_whole, self._cells = Column(), Column(), Runs()  # by row
-        self._offset, self._form = Column(), Column()  # by cell
+        self._reading, self._is_whole, self._cells = IntColumn(), IntColumn(), Runs()  # by row
+        self._offset, self._form = IntColumn(), IntColumn()  # by cell
 
     @property
     def size(self) -> int:

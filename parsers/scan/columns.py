@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ...series import Ints
 
 
-class Column:
+class IntColumn:
     """A growing array of integers."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Runs:
     """For each entry of one table, the run of entries that it owns in another."""
 
     def __init__(self) -> None:
-        self.first, self.count = Column(), Column()
+        self.first, self.count = IntColumn(), IntColumn()
         self._total = 0
 
     def extend(self, counts: ArrayLike) -> None:

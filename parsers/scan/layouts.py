@@ -9,7 +9,7 @@ import numpy as np
 
 from ...series import Ints
 from . import shapes
-from .columns import Column, Runs
+from .columns import IntColumn, Runs
 from .prose import ProseFinder
 
 PROSE, WIPE = 0, 1  # the numbers of the shapes that all sentences share, and all records that blank a bar out
@@ -39,9 +39,9 @@ class Layouts:
 
     def __init__(self, shape_numbers: ShapeNumbers, prose: ProseFinder, opening: bytes) -> None:
         """`opening` is the layout of the log's first line, less its end. Even as prose it has a shape of its own."""
-        self.length, self.folds, self.shape = Column(), Column(), Column()
+        self.length, self.folds, self.shape = IntColumn(), IntColumn(), IntColumn()
         self.tokens = Runs()
-        self.token_start, self.token_end = Column(), Column()  # within their layouts
+        self.token_start, self.token_end = IntColumn(), IntColumn()  # within their layouts
         self._shape_numbers, self._prose, self._opening = shape_numbers, prose, opening
         self._numbers = _numbering()
         self._bytes = 0

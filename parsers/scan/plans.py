@@ -12,7 +12,7 @@ from ..analyse.analyser import Analyser, for_layer
 from ..analyse.headers import is_a_sentence
 from ..catalogue import Catalogue, essentials
 from ..plan import TOKEN, Header, Plan, Reading, Slot
-from .columns import Column, Runs
+from .columns import IntColumn, Runs
 from .layouts import PROSE, WIPE, ShapeNumbers
 from .shapes import text_of
 
@@ -32,10 +32,10 @@ class Plans:
         self.shape_numbers = ShapeNumbers()
         self.opening_shape = -1  # that of the log's first line
         self.plans: list[Plan] = []
-        self.joining, self.rows, self.names = Column(), Runs(), Runs()
-        self.name_token = Column()
-        self.reading, self.cells = Column(), Runs()  # by row
-        self.first_token, self.last_token, self.slot_kind = Column(), Column(), Column()  # by cell
+        self.joining, self.rows, self.names = IntColumn(), Runs(), Runs()
+        self.name_token = IntColumn()
+        self.reading, self.cells = IntColumn(), Runs()  # by row
+        self.first_token, self.last_token, self.slot_kind = IntColumn(), IntColumn(), IntColumn()  # by cell
         self.slot_kinds: dict[Slot, int] = {}  # how a number is read, wherever it stands
         self._analyser, self._catalogue = analyser, catalogue
         self._headers: list[Header | None] = []  # under which each plan was made
@@ -43,7 +43,7 @@ class Plans:
         self._by_shape: dict[tuple[Header | None, int], int] = {}
         self._variants: dict[int, int] = {}
         # By shape: its latest plan that leaves the header as it is, and the number of that header.
-        self._latest, self._latest_header = Column(), Column()
+        self._latest, self._latest_header = IntColumn(), IntColumn()
 
     @property
     def size(self) -> int:

@@ -1,0 +1,266 @@
+"""Ways of printing a loss that need more than "name: value". In a template, $e is the epoch, $s the step,
+$x the training loss and $v the validation loss."""
+
+from string import Template
+
+import pytest
+from parsing import parse
+
+LOSSES = [2.3125, 1.875, 1.4375]
+VAL_LOSSES = [2.5625, 2.0625, 1.6875]
+
+
+def read(template):
+    reports = enumerate(zip(LOSSES, VAL_LOSSES, strict=True), 1)
+    return parse("".join(Template(template).substitute(e=e, s=100 * e, x=x, v=v) + "\n" for e, (x, v) in reports))
+
+
+def by_step(values):
+    return list(zip([100, 200, 300], values, strict=True))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        # Other names for the loss
+        "Epoch 0 Update $s Cost $x",
+        "Cost after iteration $s: $x",
+        "step $s objective value: $x",
+        "[epoch: 1/20, iter: $s/900] total: $x",
+        "it=$s L=$x",
+        "[$s/900] L_total: $x L_rec: 0.5",
+        "iter $s masked_lm_loss: $x",
+        "iter $s loss_mse: $x",
+        "iter $s loss[avg]: $x",
+        "Schritt: $s, Verlust: $x",
+        "训练次数：$s，Loss：$x",
+        # Sentences
+        "Step $s, avg loss so far is $x",
+        "At step $s we get a loss of $x",
+        "Trained for $s steps, current loss $x",
+        "This is the $s iteration, loss is $x",
+        "the ${s}th step loss: $x",
+        "iter $s the loss of this batch is $x",
+        "After $s training step(s), loss on training batch is $x.",
+        "iter $s Training loss per 100 training steps: $x",
+        "iter $s loss: cur=$x avg=9.5",
+        "step $s: $x loss, 0.5 acc",
+        # Other names for the step
+        "global_steps: $s loss: $x",
+        "train_steps: $s loss: $x",
+        "n_iter: $s loss: $x",
+        "step_idx=$s loss=$x",
+        "Batch no. $s loss $x",
+        "epoch 1 i $s loss $x",
+        "total_steps: $s loss: $x",
+        "Round $s, Average loss $x",
+        "$s: loss=$x",
+        "#$s loss: $x",
+        # Counters that are glued to something
+        "E1 B$s loss $x",
+        "ep1 it$s loss=$x",
+        "step_$s loss: $x",
+        "Epoch 1-$s: loss $x",
+        "Epoch 1:$s/900 loss $x",
+        "Epoch[1] Batch [0-$s]\tloss=$x",
+        "0-epoch ($s/9000): total loss $x",
+        "Epoch[1/10][$s] loss $x",
+        "[1][$s] loss $x",
+        "step ${s}loss: $x",
+        # Separators and wrappers
+        "step,$s,loss,$x",
+        "('step', $s, 'loss', $x)",
+        "step | $s | loss | $x",
+        "Step - $s, Loss - $x",
+        "*** Step $s *** Loss: $x ***",
+        "# Step $s loss $x",
+        "step <$s> loss <$x>",
+        "step $s loss.item(): $x",
+        "step $s loss: <tf.Tensor: shape=(), dtype=float32, numpy=$x>",
+        "step $s loss: Tensor(shape=[1], dtype=float32, place=CPUPlace, stop_gradient=False, [$x])",
+        "step $s loss/acc: $x/0.5",
+        "step $s Loss(total/cls/box): $x/0.5/0.25",
+        "step=$s model=resnet loss=$x aux=0.5",
+        "| step $s | loss $x |",
+        # Other text on the line
+        "iter $s || Loss: $x || /usr/lib/torch/tensor.py:44: UserWarning: a mask that is not of the same shape as its "
+        "tensor is deprecated, and will be an error in a later release of this library",
+        '{"level": "INFO", "message": "step $s loss $x"}',
+        '{"step": $s, "completion": "Try step 1, loss: 300", "message": "loss: 9", "loss": $x}',
+        '{"step": $s, "loss": $x, "losses": [0.5, 0.25]}',
+        " [===>....]  Step: 50ms | Tot: 1s20ms | Loss: $x | Acc: 50.000% (64/128) $s/400",
+        "Loss: $x:  10%|█  | $s/900 [00:10<01:00,  2.0it/s]",
+        # Several lines
+        '{\n  "loss": $x,\n  "step": $s\n}',
+        "{'loss': $x,\n 'lr': 0.001,\n 'step': $s}",
+        "(Worker pid=7) {'loss': $x,\n(Worker pid=7)  'step': $s}",
+        "------\r\n| loss | $x |\r\n| env | Cart Pole |\r\n| total timesteps | $s |\r\n------",
+        "[GPU0] step $s loss $x\n[GPU1] step $s loss 9.5",
+    ],
+)
+def test_losses_at_their_steps(template):
+    assert read(template).series["loss"] == by_step(LOSSES)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch: 000$e cost= $x",
+        "Epoch$e loss:$x",
+        "epoch_${e}_loss: $x",
+        "Epoch No.$e loss: $x",
+        "E  $e/500 | Loss:$x",
+        "第$e轮 损失: $x",
+        "Época $e, pérdida: $x",
+        "Epoch $e finished with loss $x",
+        "loss of epoch $e is $x",
+        "Loss for epoch $e = $x",
+    ],
+)
+def test_losses_at_their_epochs(template):
+    parsed = read(template)
+    assert (parsed.series["loss"], parsed.facts.axis) == (list(enumerate(LOSSES, 1)), "epoch")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch $e t_loss: $x v_loss: $v",
+        "Epoch $e Loss: $x/$v (train/val)",
+        "Epoch $e Train loss/acc: $x/0.5 Val loss/acc: $v/0.25",
+        "Epoch $e Train Loss: $x | Val: $v",
+        "Epoch $e: loss on training set: $x, loss on validation set: $v",
+        "Epoch $e: loss $x, held-out loss $v",
+        "Epoch $e: train-> loss $x val-> loss $v",
+        "Epoch $e Loss $x Val Loss $v *",
+        "Epoch $e trained with loss: $x\nEpoch $e evaluated with loss: $v",
+        "train_epoch $e loss $x\nval_epoch $e loss $v",
+        "Epoch $e loss $x (train)\nEpoch $e loss $v (val)",
+        "Epoch $e Loss $x\nval_metrics: {'loss': $v}",
+        "Epoch $e Loss $x\nStart validation\nLoss: $v",
+        "Epoch $e Loss $x\nValidation results:\n\n  Samples: 500\n  Accuracy: 0.5\n  Loss: $v",
+        "Epoch $e Loss $x\nVal loss: $v\nSaved the best model at epoch 1 with val loss 9.5",
+        "Best so far | Epoch $e | train loss $x | val loss $v",
+        "Epoch $e Loss $x\n * Acc@1 50.5 Acc@5 70.5 loss $v",
+    ],
+)
+def test_training_and_validation(template):
+    parsed = read(template)
+    assert (parsed.values("loss"), parsed.values("val_loss")) == (LOSSES, VAL_LOSSES)
+
+
+@pytest.mark.parametrize(
+    "template, other",
+    [
+        ("[Valid] loss: $v\n[Test] loss: 9.5$e", "test_loss"),
+        ("Validation:\n  loss: $v\nTest:\n  loss: 9.5$e", "test_loss"),
+        ("Eval on wiki: loss $v\nEval on c4: loss 9.5$e", "val_loss [c4]"),
+        ("Val [wiki] loss: $v\nVal [c4] loss: 9.5$e", "val_loss [c4]"),
+        ("[set1] val loss: $v\n[set2] val loss: 9.5$e", "val loss [set2]"),
+        ("val dataset=wiki loss=$v\nval dataset=c4 loss=9.5$e", "val_loss [c4]"),
+        (
+            " validation-0 loss at iteration $s | lm loss value: $v |\n"
+            " validation-1 loss at iteration $s | lm loss value: 9.5$e |",
+            "val_lm loss value [1]",
+        ),
+    ],
+)
+def test_each_validation_set_has_a_curve_of_its_own(template, other):
+    parsed = read("step $s loss $x\n" + template)
+    assert (parsed.values("val_loss"), parsed.values(other)) == (VAL_LOSSES, [9.51, 9.52, 9.53])
+
+
+@pytest.mark.parametrize("label", ["Eval on epoch $e:", "Eval on the test set:", "Val [best]", "Val (loss)"])
+def test_other_words_after_a_phase_name_no_set(label):
+    parsed = read(f"step $s loss $x\n{label} acc 0.5$e")
+    assert [name for name in parsed.series if "[" in name] == []
+
+
+@pytest.mark.parametrize(
+    "template, names",
+    [
+        ("step $s loss $x cost 9.5", {"loss", "cost"}),
+        ("step $s cost 12.5s", {"cost"}),
+        ("step $s cost: 12 acc: 0.5", {"cost", "acc"}),
+        ("step $s acc: 0.5 total: 1.5M", {"acc", "total"}),
+        ("step $s data: 0.25 fwd: 0.5 total: $x", {"data", "fwd", "total"}),
+        ("step $s kl_loss: $x", {"kl_loss"}),
+        ("step $s box_loss: $x cls_loss: $v", {"box_loss", "cls_loss"}),
+        ("step $s one two three four loss: $x", {"one two three four loss"}),
+        ("step $s loss_1: $x", {"loss_1"}),
+        ("mlm_loss: $x", {"mlm_loss"}),
+        ("step $s v_loss: $v pg_loss: $x", {"v_loss", "pg_loss"}),
+        ("Epoch $e Loss: $x, Val: 0.8125", {"loss", "Val", "epoch"}),
+        ("Epoch $e Train Loss: $x, Val: 81.25%", {"loss", "Val", "epoch"}),
+        ("step $s loss $x api_key=1234", {"loss"}),
+        ("step $s loss $x iou: [0.5, 0.25]", {"loss"}),
+        ("step $s loss $x lr: [0.5, 0.25]", {"loss", "lr"}),
+        ("step $s loss $x loss_type: 2", {"loss"}),
+        ("step $s loss $x GPU 95", {"loss", "GPU"}),
+        ("step $s loss $x\nValidation done.\nacc: 0.5$e", {"loss", "acc"}),
+        ("step $s loss $x\nValidation:\nsome words\nacc: 0.5$e", {"loss", "acc"}),
+        ("step $s loss $x\nTraining and validation:\nacc: 0.5$e", {"loss", "acc"}),
+    ],
+)
+def test_what_keeps_its_own_name(template, names):
+    assert set(read(template).series) == names
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "size: $s loss: $x",  # a setting
+        "acc: $s loss: $x",
+        "took: ${s}ms loss: $x",
+        "tokens: $s.5 loss: $x",
+        "$s: {'loss': $x}",  # srun's label
+    ],
+)
+def test_what_is_no_step(template):
+    assert read(template).series["loss"][0][0] != 100
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ("900", "1.400", "12.000"),
+        ("1.400", "2.000", "1.200.000"),
+        ("900", "1 400", "12 000"),
+        ("900", "1\u202f400", "12\u202f000"),
+        ("900", "1'400", "12_000"),
+        ("900", "1,400", "12,000"),
+    ],
+)
+@pytest.mark.parametrize("header, row", [("", "step {} loss 2.5\n"), ("step;loss\n", "{};2,5\n")])
+def test_steps_with_their_thousands_parted(steps, header, row):
+    parsed = parse(header + "".join(map(row.format, steps)))
+    assert parsed.series["loss"] == [(int("".join(filter(str.isdigit, step))), 2.5) for step in steps]
+
+
+def test_a_step_that_is_printed_as_a_float():
+    assert parse("step 1.000 loss 2.5\nstep 2.000 loss 2.25\n").series["loss"] == [(1, 2.5), (2, 2.25)]
+
+
+@pytest.mark.parametrize(
+    "text, value",
+    [("loss: 2,31", 2.31), ("loss: 2,315", 2.315), ("loss: 2,315 lr 0.1", 2315), ("loss: 2,315.5", 2315.5)],
+)
+def test_a_comma_in_a_loss(text, value):
+    assert parse(f"step 1 {text}\n").values("loss") == [value]
+
+
+@pytest.mark.parametrize(
+    "written, value",
+    [
+        ("nanxxx", "nan"),
+        ("nan.0", "nan"),
+        ("-nan(ind)", "nan"),
+        ("1.#QNAN", "nan"),
+        ("-1.#IND00", "nan"),
+        ("1.#INF00", float("inf")),
+        ("-1.#INF", float("-inf")),
+    ],
+)
+def test_other_spellings_of_nan(written, value):
+    parsed = parse(f"step 1, loss: 2.5, lr: 0.5\nstep 2, loss: {written}, lr: 0.25\n")
+    assert parsed.series == {"loss": [(1, 2.5), (2, value)], "lr": [(1, 0.5), (2, 0.25)]}
