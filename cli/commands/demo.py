@@ -21,7 +21,10 @@ SCRIPT = {
     "neox-comms-slowdown.log": (0.35, 70),
     "composer-divergence.log": (0.35, 70),
     "megatron-crash.log": (0.40, 45),
+    "grpo-collapse.log": (0.45, 40),
+    "lost-rank.log": (0.20, 40),
     "lightning-early-stop.log": (0.20, 30),
+    **{f"sweep-lr{lr}-wd{decay}.log": (0.20, 25) for lr in (0.0001, 0.001, 0.03) for decay in (0.0, 0.1)},
 }
 TICK = 0.2
 

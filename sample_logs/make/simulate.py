@@ -7,6 +7,7 @@ import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from .experiments import SWEEP, grpo_collapse, lost_rank, sweep_trial
 from .lines import BATCH_SIZE, Clock, Step, composer_block, healthy, megatron_iteration, neox_iteration, timer_line
 
 EVERY = 10
@@ -204,5 +205,9 @@ def composer_divergence() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for story in (megatron_spike, megatron_crash, neox_scale_collapse, neox_comms_slowdown, composer_divergence):
-        Path(__file__).parent.with_name(story.__name__.replace("_", "-") + ".log").write_text("".join(story()))
+    samples = Path(__file__).parent.parent
+    pretraining = (megatron_spike, megatron_crash, neox_scale_collapse, neox_comms_slowdown, composer_divergence)
+    for story in (*pretraining, grpo_collapse, lost_rank):
+        (samples / f"{story.__name__.replace('_', '-')}.log").write_text("".join(story()))
+    for lr, decay in SWEEP:
+        (samples / f"sweep-lr{lr}-wd{decay}.log").write_text("".join(sweep_trial(lr, decay)))

@@ -85,7 +85,10 @@ class _Joiner:
 
     def named_in_the_log(self) -> Pairs:
         """A folder that one log, and no other, says it writes to."""
-        tools_called = _by(self._loose_tools(), _folder_name)
+        tools_called: dict[str, list[RunFiles]] = defaultdict(list)
+        for tool in self._loose_tools():
+            for name in _folder_names(tool):
+                tools_called[name].append(tool)
         naming: dict[RunFiles, list[RunFiles]] = defaultdict(list)
         for text in self._texts if tools_called else ():
             named = {tool for path in self._outputs(text) for tool in _matching(path, tools_called)}
@@ -115,7 +118,7 @@ class _Joiner:
         common = [text for text in texts if has_common_name(text.place)]
         if len(texts) == 1 or common:
             return common or texts
-        agreeing = [text for text in texts[:_MOST_COMPARED] if self._printed(text) and self._agree(text, tool)]
+        agreeing = [text for text in texts[:_MOST_COMPARED] if len(self._printed(text)) > 1 and self._agree(text, tool)]
         return agreeing if len(agreeing) == 1 and len(texts) <= _MOST_COMPARED else []
 
     def _loose_tools(self) -> list[RunFiles]:
@@ -132,10 +135,10 @@ class _Joiner:
         return len(kinds) == len(set(kinds))
 
     def _agree(self, text: RunFiles, tool: RunFiles) -> bool:
-        """A log with no loss of its own, such as Lightning's, can show no second experiment."""
+        """A log with no curve of its own, such as Lightning's with its one last frame, shows no second experiment."""
         printed = self._printed(text)
         logged = (self._glance(log.parts[0]) for log in tool.logs if log.holds == "metrics")
-        return not printed or any(are_one_curve(printed, losses) for losses in logged if losses)
+        return len(printed) < 2 or any(are_one_curve(printed, losses) for losses in logged if losses)
 
     def _printed(self, text: RunFiles) -> FirstLosses:
         return next(filter(None, (self._glance(log.parts[0]) for log in text.logs[:2])), ())
@@ -160,8 +163,10 @@ def _stem(path: str) -> str:
     return "_".join(word for word in words if not has_common_name(word))
 
 
-def _folder_name(tool: RunFiles) -> str:
-    return os.path.basename(os.path.abspath(tool.place))
+def _folder_names(tool: RunFiles) -> set[str]:
+    """Its own, and those of the Lightning versions that went on from it."""
+    versions = (os.path.basename(folder_of(path)) for path in tool.paths)
+    return {os.path.basename(os.path.abspath(tool.place)), *(name for name in versions if name.startswith("version_"))}
 
 
 def _matching(path: tuple[str, ...], tools_called: Mapping[str, Sequence[RunFiles]]) -> Iterator[RunFiles]:

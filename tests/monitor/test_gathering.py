@@ -126,6 +126,12 @@ def test_a_version_joins_the_one_that_it_resumes(second, checkpoint, names):
         assert read(".").series["loss"].steps.tolist() == span(1, 15) + span(11, 30)
 
 
+def test_lightnings_last_frame_names_the_version_that_it_ended_in():
+    write(version(0, 1, 15) | version(1, 11, 30) | {"lightning_logs/version_0/checkpoints/last.ckpt": "", "b.out": ""})
+    write({"a.out": "Epoch 6/6  50/50 0:00:04 12.13it/s v_num: 1.000 train_loss: 0.035\n"})
+    assert {name: len(paths) for name, paths in runs().items()} == {"a.out": 5, "b.out": 1}
+
+
 def test_a_version_is_named_with_the_folder_that_its_owner_chose():
     assert_one_run({f"tb/wide/version_0/{EVENTS}": losses()}, "wide/version_0")
 
@@ -186,7 +192,7 @@ def test_tables_with_names_of_their_own_go_with_the_log_of_that_name():
 
 
 @pytest.mark.parametrize("log", ["job.out", "logs/job.out"])
-@pytest.mark.parametrize(("text", "joined"), [("", True), (steps(1, 20), True), (steps(1, 20, shift=1), False)])
+@pytest.mark.parametrize(("text", "joined"), [("", True), (steps(99, 99, shift=1), True), (steps(1, 20), True), (steps(1, 20, shift=1), False)])
 def test_a_projects_only_log_joins_its_only_run_if_their_losses_agree(log, text, joined):
     write({log: text, f"tb/{EVENTS}": losses(5, 20)})
     assert len(runs()) == (1 if joined else 2)
