@@ -11,7 +11,7 @@ from ..sources.file import size_of
 from ..sources.gather.runs import LogSpec
 from .job.baseline import BASELINE_ID, Baseline
 from .job.job import Job
-from .job.merge import Origins
+from .logs.merge import MergePlan
 from .settings import Settings
 from .spec import JobSpec
 from .targets import Targets
@@ -46,7 +46,7 @@ def read_job(
     spec: JobSpec, settings: Settings, tap: Callable[[Batch], None] | None = None, *, detect: bool = True
 ) -> Job:
     """`tap` is given every batch that is stored, each once."""
-    job = Job(spec, settings, detect=detect, tap=tap, origins=_origins(spec, settings) if tap else ())
+    job = Job(spec, settings, detect=detect, tap=tap, plans=_plans(spec, settings) if tap else ())
     try:
         run_here(job.work())
     except OSError:  # the tap's
@@ -66,7 +66,7 @@ def read_baseline(target: str, settings: Settings) -> Baseline:
     return Baseline(replace(snapshot, id=BASELINE_ID), job.reading.store)
 
 
-def _origins(spec: JobSpec, settings: Settings) -> list[Origins]:
+def _plans(spec: JobSpec, settings: Settings) -> list[MergePlan]:
     """Which log gives each series. Finding out takes a reading of its own, unless only one log has any."""
     if not all(map(os.path.isfile, spec.all_paths)):  # a pipe can be read only once
         return []
@@ -74,7 +74,7 @@ def _origins(spec: JobSpec, settings: Settings) -> list[Origins]:
     smaller = replace(spec, logs=logs, chain=tuple(filter(None, chain)), closed_bytes=0)
     if not any(log.counts or log.facts.step for log in read_job(smaller, settings, detect=False).logs):
         return []
-    return [each.merge.origins for each in read_job(spec, settings, detect=False).reading.log_set.submissions]
+    return read_job(spec, settings, detect=False).reading.plans
 
 
 def _all_but_largest(logs: Sequence[LogSpec]) -> tuple[LogSpec, ...]:

@@ -22,7 +22,7 @@ from .unpacker import is_packed
 REWRITE_SECONDS = 2.0
 
 
-class Change(Enum):
+class FileChange(Enum):
     """What happened to a log before a chunk."""
 
     NEXT_PART = auto()  # it goes on in another file, or in the same one from its start
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
     """What one read of a log gives."""
 
     chunk: Chunk
-    change: Change | None = None
+    change: FileChange | None = None
     seen: bool = False  # this text was read before, elsewhere in the file
 
 
@@ -51,7 +51,7 @@ class LogReader:
         self._new_source = new_source
         self._clock = clock
         self._earlier_bytes = 0
-        self._change: Change | None = None  # to be told with the next chunk
+        self._change: FileChange | None = None  # to be told with the next chunk
         self._seen_until = 0  # an offset in a trimmed file
         self._dropped_until = 0  # likewise, in the unpacked text of a part that was packed before its end was read
         self._short_since: float | None = None
@@ -121,7 +121,7 @@ class LogReader:
         change, self._change = self._change, None
         return Piece(chunk, change, seen=unseen_in > 0)
 
-    def _open(self, path: str, change: Change | None) -> None:
+    def _open(self, path: str, change: FileChange | None) -> None:
         self._earlier_bytes += self.source.file.offset
         self.source.close()
         self.source, self._change = self._new_source(path), change
@@ -139,7 +139,7 @@ class LogReader:
         if self.source.damage:
             self.damaged[self.source.path] = self.source.damage
         self.earlier.append(self.source.path)
-        self._open(self._later.pop(0), Change.NEXT_PART)
+        self._open(self._later.pop(0), FileChange.NEXT_PART)
         return True
 
     def _place_among(self, parts: list[str]) -> None:
@@ -209,17 +209,17 @@ class LogReader:
         if unfinished and not waited:
             return Piece(Chunk())
         if not size:
-            change = None if self._emptied or is_table else Change.EMPTIED
+            change = None if self._emptied or is_table else FileChange.EMPTIED
             self._emptied = True
             return Piece(Chunk(), change)
         if is_rows and not self._emptied and (end := rewrite.end_of_old_text(old, path)):
-            self._open(path, Change.NEXT_PART)
+            self._open(path, FileChange.NEXT_PART)
             self._seen_until = end
         elif is_rows and self.source.text and rewrite.begins_mid_run(old, head, is_table=is_table):
-            self._open(path, Change.NEXT_PART)
+            self._open(path, FileChange.NEXT_PART)
         elif is_rows and (shrunk or not is_table):
-            self._open(path, Change.NEW_LAUNCH)
+            self._open(path, FileChange.NEW_LAUNCH)
         else:
-            self._open(path, Change.NEW_VERSION)
+            self._open(path, FileChange.NEW_VERSION)
         self.earlier = []
         return Piece(Chunk(more=True))

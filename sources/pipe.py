@@ -12,6 +12,8 @@ _GRACE_MS = 5  # a pipe holds 64 kB, so a fast writer needs this long to show th
 
 
 class Pipe:
+    """Waits a little for bytes, so that its reader needs no pause between reads."""
+
     def __init__(self, fd: int, *, reusable: bool, patience: float) -> None:
         """Takes over `fd`. A read waits `patience` seconds for bytes. A reusable pipe outlives its writers."""
         self._fd = fd

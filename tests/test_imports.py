@@ -1,8 +1,11 @@
 """Imports point up the list of stages, and heavy libraries stay where they are needed."""
 
 import ast
+import os
 import subprocess
 import sys
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -66,3 +69,60 @@ def test_commands_that_print_load_no_screen(command, tmp_path):
     modules = loaded_by(command, str(log), *["--config", str(log)] * (command == "watch"))
     assert f"spiketail.cli.commands.{command}" in modules
     assert not modules & {"textual", "rich", "plotext", "watchfiles", "google.protobuf"}
+
+
+def modules():
+    """Each source file by its dotted name. A package's `__init__` stands for the package."""
+    paths = (path for stage in MAY_IMPORT for path in (ROOT / stage).rglob("*.py"))
+    return {
+        ".".join(["spiketail", *path.relative_to(ROOT).with_suffix("").parts]).removesuffix(".__init__"): path
+        for path in paths
+    }
+
+
+def module_graph():
+    """What each module imports, be it lazily or only for its types."""
+    known = modules()
+
+    def module_of(name):
+        return name if name in known else name.rpartition(".")[0]
+
+    return {name: {module_of(other) for other in imports(path)} & known.keys() - {name} for name, path in known.items()}
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    TopologicalSorter(module_graph()).prepare()
+
+
+def test_no_subfolders_import_one_another_in_a_circle():
+    """The files at the top of a folder are shared by its subfolders and also put them together, so they are left out."""
+    known, graph = modules(), defaultdict(set)
+    for name, imported in module_graph().items():
+        for other in imported:
+            ours, theirs = known[name].parent, known[other].parent
+            if not (ours.is_relative_to(theirs) or theirs.is_relative_to(ours)):
+                shared = len(Path(os.path.commonpath([ours, theirs])).parts)
+                graph[ours.parts[: shared + 1]].add(theirs.parts[: shared + 1])
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_folder_holds_more_than_eighteen_modules():
+    sizes = Counter(path.parent.relative_to(ROOT) for path in modules().values() if path.name != "__init__.py")
+    assert {folder: size for folder, size in sizes.items() if size > 18} == {}
+
+
+def classes():
+    for path in modules().values():
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        yield from ((node, path.relative_to(ROOT)) for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+
+
+def test_each_class_has_a_name_of_its_own():
+    homes = defaultdict(list)
+    for node, path in classes():
+        homes[node.name.lstrip("_")].append(str(path))
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
+def test_each_class_says_what_it_is():
+    assert [f"{path}: {node.name}" for node, path in classes() if not ast.get_docstring(node)] == []

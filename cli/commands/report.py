@@ -77,7 +77,7 @@ def _print_text(specs: Sequence[JobSpec], settings: Settings, args: argparse.Nam
     parts = [markdown.block(text) if args.markdown else text for text in shown]
     if len(jobs) > 1:
         ordered = sorted_by(jobs, column) if column else worst_first(jobs)
-        table = report_table.Table(ordered, [trends[id(job)] for job in ordered], column, ascii_only)
+        table = report_table.ReportTable(ordered, [trends[id(job)] for job in ordered], column, ascii_only)
         parts.insert(0, table.markdown() if args.markdown else table.text(max(columns, 60)))
     if len(jobs) > _FEW:
         parts.append(f"Name {'another' if shown else 'a'} run to get its report.")

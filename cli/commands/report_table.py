@@ -29,7 +29,7 @@ _MARKS = {
 _ESSENTIAL, _USEFUL, _SPARE = range(3)
 
 
-class _Cells(NamedTuple):
+class _PrintedColumn(NamedTuple):
     """One column of the table."""
 
     title: str
@@ -42,7 +42,7 @@ class _Cells(NamedTuple):
         return min(max(map(len, (self.title, *self.texts))), self.longest)
 
 
-class Table:
+class ReportTable:
     """A row for each run, in the order given."""
 
     def __init__(
@@ -52,13 +52,13 @@ class Table:
         self._best = leaderboard.best_column(jobs)
         marks = [_MARKS.get(leaderboard.standing(job), "○-")[ascii_only] for job in jobs]
         columns = [
-            _Cells("", marks),
-            _Cells("run", [job.name for job in jobs], longest=_LONGEST_NAME),
-            _Cells("state", [job.diagnosis.state + "?" * (not job.diagnosis.certain) for job in jobs]),
-            _Cells("step", list(map(_progress, jobs)), _USEFUL),
+            _PrintedColumn("", marks),
+            _PrintedColumn("run", [job.name for job in jobs], longest=_LONGEST_NAME),
+            _PrintedColumn("state", [job.diagnosis.state + "?" * (not job.diagnosis.certain) for job in jobs]),
+            _PrintedColumn("step", list(map(_progress, jobs)), _USEFUL),
             *self._value_columns(sorted_by),
-            _Cells("trend", [sparkline(trend, _TREND_WIDTH, ascii_only) for trend in trends], _SPARE),
-            _Cells("trouble", list(map(_trouble, jobs)), longest=_LEAST_TROUBLE),
+            _PrintedColumn("trend", [sparkline(trend, _TREND_WIDTH, ascii_only) for trend in trends], _SPARE),
+            _PrintedColumn("trouble", list(map(_trouble, jobs)), longest=_LEAST_TROUBLE),
         ]
         self._columns = [
             column._replace(title=self._plain(column.title), texts=list(map(self._plain, column.texts)))
@@ -87,7 +87,7 @@ class Table:
         states = Counter(job.diagnosis.state for job in self._jobs)
         return f"{len(self._jobs):,} runs: " + ", ".join(f"{count:,} {state}" for state, count in states.items()) + "."
 
-    def _value_columns(self, sorted_by: Column | None) -> list[_Cells]:
+    def _value_columns(self, sorted_by: Column | None) -> list[_PrintedColumn]:
         jobs = self._jobs
         settings = [Column(name, "setting") for name in leaderboard.differing_settings(jobs)[:_MOST_SETTINGS]]
         headline = leaderboard.commonest(job.roles.headline for job in jobs)
@@ -103,9 +103,9 @@ class Table:
         for column, need in needs.items():
             if column:
                 longest = _LONGEST_SETTING if column.source == "setting" else _LONGEST_NAME
-                cells.append(_Cells(column.title, [_value(column, job) for job in jobs], need, longest))
+                cells.append(_PrintedColumn(column.title, [_value(column, job) for job in jobs], need, longest))
             if column and column.source == "best":
-                cells.append(_Cells("at", [_best_step(column, job) for job in jobs], _USEFUL))
+                cells.append(_PrintedColumn("at", [_best_step(column, job) for job in jobs], _USEFUL))
         return cells
 
     def _plain(self, text: str) -> str:
@@ -113,7 +113,7 @@ class Table:
         return text.encode("ascii", "replace").decode() if self._ascii_only else text
 
 
-def _total_width(columns: Sequence[_Cells]) -> int:
+def _total_width(columns: Sequence[_PrintedColumn]) -> int:
     return sum(column.width for column in columns) + len(_GAP) * (len(columns) - 1)
 
 

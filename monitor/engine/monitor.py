@@ -21,7 +21,7 @@ from ...series.errors import describe_error
 from ...sources.file_events import FileEvents
 from ..job.excerpts import Excerpt, checkpoint_exists
 from ..job.job import Job
-from ..job.raw_text import RawText
+from ..logs.raw_text import RawText
 from ..settings import Settings
 from ..snapshot import JobSnapshot, Snapshot
 from ..spec import JobSpec

@@ -10,7 +10,7 @@ import numpy as np
 from ...detectors.alert import Alert
 from ...detectors.state.outcome import Liveness
 from ...series import Batch, Summary
-from .log_file import LogFile
+from ..logs.log_file import LogFile
 
 if TYPE_CHECKING:
     from ...detectors import Detectors

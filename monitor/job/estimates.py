@@ -15,7 +15,7 @@ from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
 from ...series.timestamps import Timeline
 
 
-class Standing(NamedTuple):
+class LogPosition(NamedTuple):
     """Where one log says that its run is."""
 
     facts: Facts
@@ -23,11 +23,11 @@ class Standing(NamedTuple):
     may_lead: bool  # if it is further on than the main log, the run is
 
 
-def combined(standings: Sequence[Standing]) -> Facts:
+def combined(positions: Sequence[LogPosition]) -> Facts:
     """The facts of a run's logs as one. The first that has read a metric has the say, and the others fill its gaps."""
-    if not standings:
+    if not positions:
         return Facts()
-    first, *others = sorted(standings, key=lambda standing: standing.facts.format is None)
+    first, *others = sorted(positions, key=lambda position: position.facts.format is None)
     main, segment = first.facts, first.segment
     for other, other_segment, may_lead in others:
         names = ["format", "epoch", "total_epochs", "output_dir"]
@@ -45,7 +45,7 @@ def combined(standings: Sequence[Standing]) -> Facts:
         if may_lead and same_count and (other_segment, other.step or 0) > (segment, main.step or 0) and other.step:
             main, segment = replace(main, step=other.step, progress=other.progress), other_segment
     if main.format is None:
-        return replace(main, unread=next((each.facts.unread for each in standings if each.facts.unread), None))
+        return replace(main, unread=next((each.facts.unread for each in positions if each.facts.unread), None))
     return main
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import partial
 
 from ...detectors.alert import Alert
+from ..logs.raw_text import GONE, RawText
 from ..work import Work
-from .raw_text import GONE, RawText
 
 Excerpt = tuple[tuple[int, str], ...]
 

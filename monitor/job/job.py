@@ -19,21 +19,21 @@ from ...sources.log_reader import LogReader
 from ...sources.source import Source
 from ..attempts import nodes_to_exclude, with_allocations
 from ..goodput import time_spent
+from ..logs.activity import Activity
+from ..logs.log_file import LogFile
+from ..logs.merge import Merge, MergePlan
+from ..logs.problems import troubles
+from ..logs.raw_text import RawText
 from ..settings import Settings
 from ..snapshot import JobSnapshot
 from ..spec import JobSpec
 from ..work import Work
 from . import estimates
-from .activity import Activity
 from .excerpts import Excerpts
-from .log_file import LogFile
-from .merge import Origins
 from .offer import Offer
 from .places import in_files
 from .preview import Preview
-from .problems import troubles
-from .raw_text import RawText
-from .reading import Reading
+from .reading import JobReading
 from .rereading import Rereading
 from .zoom import Zooms
 
@@ -53,12 +53,12 @@ class Job:
         historic: bool = True,
         detect: bool = True,
         tap: Callable[[Batch], None] | None = None,
-        origins: Sequence[Origins] = (),
+        plans: Sequence[MergePlan] = (),
     ) -> None:
         """`patience` is how long a read of a pipe may wait.
 
         `tap` is given every batch that is stored. As that cannot be taken back, such a job is read only once, and
-        must be given the `origins` of the series that several of its logs hold.
+        must be given the `plans` by which its logs are merged.
         """
         self.spec = spec
         self.activity = Activity(clock)
@@ -74,16 +74,17 @@ class Job:
         self._preview, self._zooms, self._offer = Preview(), Zooms(), Offer(clock)
         self._rereading = Rereading(clock)
         self._snapshot = JobSnapshot(job_id, spec.name, spec.paths)
-        self.reading = self._new_reading(origins)
+        self.reading = self._new_reading(plans)
 
-    def _new_reading(self, origins: Sequence[Origins]) -> Reading:
-        reading = Reading(self._new_log, self._settings, origins, detect=self._detect, tap=self._stored)
+    def _new_reading(self, plans: Sequence[MergePlan]) -> JobReading:
+        reading = JobReading(self._new_log, self._settings, plans, detect=self._detect, tap=self._stored)
         reading.log_set.aim([*self.spec.chain, self.spec.logs])
         return reading
 
-    def _new_log(self, spec: LogSpec) -> LogFile:
+    def _new_log(self, spec: LogSpec, merge: Merge) -> LogFile:
         reader = LogReader(spec, self._new_source, self._clock)
-        return LogFile(reader, partial(Parser, self._settings.formats, path=spec.path), follow=self._follow)
+        new_parser = partial(Parser, self._settings.formats, path=spec.path, report_steps=merge.report_steps)
+        return LogFile(reader, new_parser, follow=self._follow)
 
     @property
     def logs(self) -> list[LogFile]:
@@ -121,23 +122,23 @@ class Job:
         yield from self._read(self.reading, is_history=self.loading)
         if self.loading:
             self._rereading.note(self.reading)
-        while not self._tap and (origins := self._rereading.due(self.reading, spec, at_once=self.loading)) is not None:
-            yield from self._read_again(origins)
+        while not self._tap and (plans := self._rereading.due(self.reading, spec, at_once=self.loading)) is not None:
+            yield from self._read_again(plans)
         if self._detect and not self.reading.store.summaries(self.reading.peek()):
             self.changed |= yield from self._offer.look(spec)
         if self.loading:
             self._end_loading()
 
-    def _read(self, reading: Reading, *, is_history: bool) -> Work:
+    def _read(self, reading: JobReading, *, is_history: bool) -> Work:
         yield from reading.log_set.read(self.activity, is_history, self._progressed)
         while not self._follow and not all(log.is_over for log in reading.log_set.logs):  # a pipe's writer pauses
             yield from reading.log_set.read(self.activity, is_history, self._progressed)
         if not self._follow:
             reading.log_set.finish()
 
-    def _read_again(self, origins: Sequence[Origins]) -> Work:
+    def _read_again(self, plans: Sequence[MergePlan]) -> Work:
         """The old reading is shown until the new one has caught up."""
-        reading = self._new_reading(origins)
+        reading = self._new_reading(plans)
         self.reading.close()
         yield from self._read(reading, is_history=True)
         self.reading, self.changed = reading, True

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ...detectors.alert import Alert, Diagnosis
 from ...detectors.state.outcome import Culprit, RankStatus
 from ...series import Event
-from .log_file import LogFile
+from ..logs.log_file import LogFile
 
 Placed = TypeVar("Placed", Alert, Event, Culprit, RankStatus)
 

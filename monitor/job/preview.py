@@ -14,9 +14,9 @@ from ...series.errors import record_internal_error
 from ...sources.chunk import is_text, without_holes
 from ...sources.file import read_at
 from ...sources.unpacker import is_packed
+from ..logs.log_file import LogFile
+from ..logs.log_set import LogSet
 from ..work import Work
-from .log_file import LogFile
-from .log_set import LogSet
 
 LARGE_BYTES = 16 << 20  # anything smaller is read whole about as fast as a screen is drawn
 _HEAD_BYTES = 1 << 14  # for the header of a table

@@ -19,12 +19,12 @@ from ...series.errors import describe_error
 from ...series.roles import classify
 from ...series.timestamps import Timeline
 from ...sources.gather.runs import LogSpec
+from ..logs.log_file import LogFile
+from ..logs.log_set import LogSet, Submission
+from ..logs.merge import Merge, MergePlan, best_plan
 from ..settings import Settings
 from . import estimates
 from .copies import Copies
-from .log_file import LogFile
-from .log_set import LogSet, Submission
-from .merge import Origins, fullest
 
 
 @cache
@@ -34,21 +34,21 @@ def _keep_temporaries_on_the_heap() -> None:
     np.empty(16 << 20, np.uint8)
 
 
-class Reading:
+class JobReading:
     """Nothing in it can be taken back. If it turns out to have taken a series from the wrong log, it is replaced."""
 
     def __init__(
         self,
-        new_log: Callable[[LogSpec], LogFile],
+        new_log: Callable[[LogSpec, Merge], LogFile],
         settings: Settings,
-        origins: Sequence[Origins],
+        plans: Sequence[MergePlan],
         *,
         detect: bool,
         tap: Callable[[Batch], None],
     ) -> None:
         _keep_temporaries_on_the_heap()
         self.store = Store()
-        self.log_set = LogSet(new_log, self._take, origins)
+        self.log_set = LogSet(new_log, self._take, plans)
         self._timelines: dict[str, Timeline] = {}  # by log
         self.provisional: Sequence[Batch] = ()  # as of the last `peek`, less what has been stored since
         self.failure: str | None = None  # of the detectors
@@ -134,14 +134,18 @@ class Reading:
 
     # What the logs add up to
 
-    def better_origins(self) -> list[Origins] | None:
-        """The origins of each submission's series, if they should not be what they are."""
-        submissions = self.log_set.submissions
-        used = [each.merge.origins for each in submissions]
-        best = [fullest(each.logs) if len(each.logs) > 1 else {} for each in submissions]
-        changed = {
-            key for old, new in zip(used, best, strict=True) for key in new if old.get(key, new[key]) != new[key]
-        }
+    @property
+    def plans(self) -> list[MergePlan]:
+        return [submission.merge.plan for submission in self.log_set.submissions]
+
+    def better_plans(self) -> list[MergePlan] | None:
+        """How each submission's logs should be merged, if that is not how they have been."""
+        best = [best_plan(submission.logs, submission.merge.plan) for submission in self.log_set.submissions]
+        changed: set[str] = set()
+        for old, new in zip(self.plans, best, strict=True):
+            changed.update(name for name, origin in new.origins.items() if old.origins.get(name, origin) != origin)
+            if old.report_steps != new.report_steps:
+                changed.add("loss")
         # Reading again would lose the launches that were overwritten, which a minor series is not worth.
         if any(log.overwritten for log in self.log_set.logs):
             changed &= {"loss", self._diagnosis.headline}
@@ -162,13 +166,13 @@ class Reading:
 
     def facts(self, provisional: Sequence[Batch]) -> Facts:
         newer = {batch.path: batch for batch in provisional}
-        standings = []
+        positions = []
         for log in self.leading_logs():
             batch = newer.get(log.key) or Batch(segment=log.last_segment, facts=log.facts)
             # One rank that is a step ahead does not move the run, and neither does a subfolder with its own axis.
             may_lead = not (log.spec.is_one_rank or log.spec.label or log.spec.metric)
-            standings.append(estimates.Standing(batch.facts, batch.segment, may_lead))
-        return estimates.combined(standings)
+            positions.append(estimates.LogPosition(batch.facts, batch.segment, may_lead))
+        return estimates.combined(positions)
 
     def clock(self, headline: str | None) -> tuple[Ints, Floats] | None:
         """By the timestamps of the headline's log or, if it has none, of another that counts the same steps."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from ..logs.merge import MergePlan
 from ..spec import JobSpec
-from .merge import Origins
-from .reading import Reading
+from .reading import JobReading
 
 # A metric file is a moment behind the text log at every step, which is no reason to change over.
 _SETTLE_SECONDS = 2.0
@@ -27,35 +27,35 @@ class Rereading:
         self._readings = 0
         self._closed_bytes = 0  # for which it was last read again
 
-    def note(self, reading: Reading) -> None:
+    def note(self, reading: JobReading) -> None:
         """A reading has caught up with its files."""
         size = sum(log.reader.closed_bytes + log.reader.source.delivered for log in reading.log_set.logs)
         self._readings += 1
         self._behind_since = None
         self._rested_at = self._clock() + min(size // _BYTES_A_SECOND, _LONGEST_REST)
 
-    def due(self, reading: Reading, spec: JobSpec, *, at_once: bool) -> Sequence[Origins] | None:
-        """If the run should be read again now, the origins to read it with."""
+    def due(self, reading: JobReading, spec: JobSpec, *, at_once: bool) -> Sequence[MergePlan] | None:
+        """If the run should be read again now, the plans to read it with."""
         log_set, logs = reading.log_set, reading.log_set.logs
         if any(log.reader.source.is_pipe for log in logs):
             return None
-        origins = reading.better_origins()
+        plans = reading.better_plans()
         # A file that another has followed is not polled, so this is how its growth is noticed.
         missed = spec.closed_bytes > log_set.closed_bytes and spec.closed_bytes != self._closed_bytes
         # Files that Slurm stops naming, as during a requeue, still hold the run's history.
         split = bool(spec.logs) and not spec.scheduler and any(log.counts and not log.wanted for log in logs)
         regrouped = log_set.regrouped or split
         stale = missed or regrouped or any(log.outdated for log in logs)
-        if origins is None:
+        if plans is None:
             self._behind_since = None
         elif self._behind_since is None:
             self._behind_since = self._clock()
-        if not (stale or origins) or not (self._readings < _AT_ONCE if at_once else self._has_waited(stale)):
+        if not (stale or plans) or not (self._readings < _AT_ONCE if at_once else self._has_waited(stale)):
             return None
         self._closed_bytes = spec.closed_bytes
         if regrouped:
             return ()
-        return origins or [submission.merge.origins for submission in log_set.submissions]
+        return plans or reading.plans
 
     def _has_waited(self, stale: bool) -> bool:
         now = self._clock()

@@ -13,16 +13,16 @@ from ...series.history import Detail
 from ...series.store import MAX_DETAILS, bounds
 from ...sources.chunk import without_holes
 from ...sources.file import read_at
+from ..logs.log_file import LogFile
+from ..logs.merge import common_name
 from ..work import Work
-from .log_file import LogFile
-from .merge import common_name
-from .reading import Reading
+from .reading import JobReading
 
 # At least half are in use, for three times the steps asked for: 1,365 buckets across a chart.
 _DETAIL_BUCKETS = 8192
 
 
-class _Stretch:
+class _ZoomedRange:
     """The points that some buckets of one series and segment stand for, as they are found again."""
 
     def __init__(self, name: str, coarse: Rows) -> None:
@@ -63,7 +63,7 @@ class Zooms:
         self.revision = 0
         self._done: dict[str, tuple[int, int]] = {}
 
-    def ask(self, reading: Reading, name: str, start: int | None, stop: int | None) -> None:
+    def ask(self, reading: JobReading, name: str, start: int | None, stop: int | None) -> None:
         steps = bounds(start, stop)
         if self._done.get(name) != steps and _holders(reading, name):
             self.wanted[name] = steps
@@ -73,7 +73,7 @@ class Zooms:
         self._done = {}
         self.revision += 1
 
-    def read(self, reading: Reading) -> Work:
+    def read(self, reading: JobReading) -> Work:
         while self.wanted:
             # One read serves the latest chart and the related ones below it. Older wishes are dropped.
             wanted, self.wanted = self.wanted, {}
@@ -84,7 +84,7 @@ class Zooms:
             self.revision += 1
 
 
-def _holders(reading: Reading, name: str) -> list[LogFile]:
+def _holders(reading: JobReading, name: str) -> list[LogFile]:
     return [log for log in reading.logs_of(name) if log.wanted and log.parts.text.on_disk]
 
 
@@ -92,7 +92,9 @@ def _zoom(store: Store, holders: dict[str, Sequence[LogFile]], start: int, stop:
     """Refine the steps start..stop of each series, from the logs that hold it. Nothing may be stored meanwhile."""
     margin = stop - start  # so that panning needs no read
     start, stop = bounds(start - margin, stop + margin)
-    stretches = {name: [_Stretch(name, rows) for rows in by_segment(store.past(name, start, stop))] for name in holders}
+    stretches = {
+        name: [_ZoomedRange(name, rows) for rows in by_segment(store.past(name, start, stop))] for name in holders
+    }
     for log in {log: None for logs in holders.values() for log in logs}:
         found = (stretch for name in holders if log in holders[name] for stretch in stretches[name])
         yield from _read_again(log, [stretch for stretch in found if _is_in_file(stretch, log)])
@@ -103,12 +105,12 @@ def _zoom(store: Store, holders: dict[str, Sequence[LogFile]], start: int, stop:
         store.refine(name, Detail(start, stop, buckets))
 
 
-def _is_in_file(stretch: _Stretch, log: LogFile) -> bool:
+def _is_in_file(stretch: _ZoomedRange, log: LogFile) -> bool:
     """Only the file that is being read has places to resume from."""
     return log.first_segment <= stretch.segment <= log.last_segment and max(stretch.line, 1) > log.parts.lines_before
 
 
-def _read_again(log: LogFile, stretches: Iterable[_Stretch]) -> Work:
+def _read_again(log: LogFile, stretches: Iterable[_ZoomedRange]) -> Work:
     offset, parser = -1, None
     while stretches := [stretch for stretch in stretches if stretch.missing]:
         line = min(stretch.line for stretch in stretches)

@@ -192,7 +192,10 @@ def test_tables_with_names_of_their_own_go_with_the_log_of_that_name():
 
 
 @pytest.mark.parametrize("log", ["job.out", "logs/job.out"])
-@pytest.mark.parametrize(("text", "joined"), [("", True), (steps(99, 99, shift=1), True), (steps(1, 20), True), (steps(1, 20, shift=1), False)])
+@pytest.mark.parametrize(
+    ("text", "joined"),
+    [("", True), (steps(99, 99, shift=1), True), (steps(1, 20), True), (steps(1, 20, shift=1), False)],
+)
 def test_a_projects_only_log_joins_its_only_run_if_their_losses_agree(log, text, joined):
     write({log: text, f"tb/{EVENTS}": losses(5, 20)})
     assert len(runs()) == (1 if joined else 2)

@@ -175,3 +175,25 @@ def test_live_equals_report_however_the_files_interleave(pieces, random):
         (live,) = follower.monitor.snapshot.jobs
         follower.monitor.stop()
         assert comparable(live) == comparable(read_job(only_job([folder], join=False), Settings()).snapshot())
+
+
+def trainer_streams(last):
+    """Trainer reports every 4 steps, to .out, and clears its bar in .err to do so."""
+    out = "".join(f"{{'loss': {loss_at(step)}, 'epoch': {step / 80:.4f}}}\n" for step in range(4, last + 1, 4))
+    frames = {
+        step: f"\r{step * 100 // 80:3d}%|###       | {step}/80 [00:10<00:10,  2.00it/s]" for step in span(0, last)
+    }
+    return out, "".join(
+        frame + f"\r{' ' * 50}\r{frame}" * (step > 0 and step % 4 == 0) for step, frame in frames.items()
+    )
+
+
+def test_a_bar_in_err_numbers_the_dicts_in_out(capsys):
+    write(dict(zip(["job.out", "job.err"], trainer_streams(0), strict=True)))
+    follower = FolderFollower("job.out")
+    for name, before, after in zip(["job.out", "job.err"], trainer_streams(0), trainer_streams(42), strict=True):
+        append(name, after.removeprefix(before))
+    job, wanted = follower.rest(), list(range(4, 41, 4))
+    assert (follower.segments(), job.facts.step, job.facts.total_steps) == ([wanted], 42, 80)
+    main(["export", "job.out", "--metric", "loss"])
+    assert [int(row.split(",")[1]) for row in capsys.readouterr().out.splitlines()[1:]] == wanted

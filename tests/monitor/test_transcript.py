@@ -2,7 +2,7 @@ import random
 import re
 
 import pytest
-from spiketail.monitor.job.raw_text import GONE, MAX_LINE_BYTES, RawText
+from spiketail.monitor.logs.raw_text import GONE, MAX_LINE_BYTES, RawText
 from spiketail.sources.chunk import CHUNK_BYTES, Chunk
 
 

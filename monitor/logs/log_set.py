@@ -10,11 +10,11 @@ from typing import Any
 
 from ...series import Batch, InputError
 from ...sources.gather.runs import LogSpec
-from ...sources.log_reader import Change, Piece
+from ...sources.log_reader import FileChange, Piece
+from ..logs.activity import Activity
+from ..logs.log_file import LogFile
 from ..work import Work
-from .activity import Activity
-from .log_file import LogFile
-from .merge import Merge, Origins, preferred_first
+from .merge import Merge, MergePlan, preferred_first
 
 Chain = Sequence[Sequence[LogSpec]]  # the logs of each submission, oldest first
 
@@ -33,14 +33,14 @@ class LogSet:
 
     def __init__(
         self,
-        new_log: Callable[[LogSpec], LogFile],
+        new_log: Callable[[LogSpec, Merge], LogFile],
         deliver: Callable[[Submission, LogFile, Batch], None],
-        origins: Sequence[Origins],
+        plans: Sequence[MergePlan],
     ) -> None:
-        """`origins` are those of each submission, as far as an earlier reading has shown them."""
+        """`plans` are those of each submission, as far as an earlier reading has shown them."""
         self._new_log = new_log
         self._deliver = deliver
-        self._origins = origins
+        self._plans = plans
         self._chain: Chain = ()
         self.submissions: list[Submission] = []
         self.regrouped = False  # its logs are no longer the run's, in a way that only reading it again can follow
@@ -86,7 +86,7 @@ class LogSet:
 
     def _add_submission(self) -> Submission:
         number = len(self.submissions)
-        self.submissions.append(Submission(Merge(self._origins[number] if number < len(self._origins) else {})))
+        self.submissions.append(Submission(Merge(self._plans[number] if number < len(self._plans) else MergePlan())))
         return self.submissions[-1]
 
     def _aim_submission(self, submission: Submission, specs: Sequence[LogSpec]) -> None:
@@ -102,7 +102,7 @@ class LogSet:
             if log:
                 log.wanted = False
             if spec:
-                submission.logs.append(self._new_log(spec))
+                submission.logs.append(self._new_log(spec, submission.merge))
         for log, spec in pairs:
             self.regrouped |= spec.label != log.spec.label
             log.reader.aim(spec)
@@ -135,7 +135,7 @@ class LogSet:
             self._admit(submission, log, log.fail(error))
             return False
         activity.hear(log.key, piece, fresh=log.exists and not is_history)
-        self.is_relaunching |= piece.change in (Change.NEW_LAUNCH, Change.EMPTIED)
+        self.is_relaunching |= piece.change in (FileChange.NEW_LAUNCH, FileChange.EMPTIED)
         if piece.chunk.data and not submission.begun:
             self._begin(submission)
         self._admit(submission, log, log.feed(piece))

@@ -13,7 +13,7 @@ _KEPT = 1000  # a log that is rotated every hour for a year would otherwise keep
 
 
 @dataclass(slots=True)
-class Part:
+class LogPart:
     """One file of a log."""
 
     text: RawText
@@ -27,7 +27,7 @@ class Parts:
 
     def __init__(self, path: str, *, viewed: bool) -> None:
         self._viewed = viewed
-        self._parts = [Part(RawText(path, viewed=viewed), 0)]
+        self._parts = [LogPart(RawText(path, viewed=viewed), 0)]
 
     @property
     def text(self) -> RawText:
@@ -53,7 +53,7 @@ class Parts:
 
     def begin(self, path: str, lines_before: int) -> None:
         self.text.shrink()
-        self._parts = [*self._parts[1 - _KEPT :], Part(RawText(path, viewed=self._viewed), lines_before)]
+        self._parts = [*self._parts[1 - _KEPT :], LogPart(RawText(path, viewed=self._viewed), lines_before)]
 
     def add(self, chunk: Chunk, *, seen: bool) -> None:
         self.text.add(chunk)
@@ -68,7 +68,7 @@ class Parts:
             if part.exists:
                 part.text.move(names[-age])
 
-    def locate(self, line: int) -> tuple[Part, int]:
+    def locate(self, line: int) -> tuple[LogPart, int]:
         """The file that holds a line of the log, and the line's number there."""
         parts = self._parts
         part = parts[max(0, bisect_left(parts, line, key=lambda part: part.lines_before) - 1)]

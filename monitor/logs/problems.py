@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...sources.source import MissingLog
-from .log_file import LogFile
+from ..logs.log_file import LogFile
 
 _GONE = "the file is gone; it will be read again if it comes back"
 

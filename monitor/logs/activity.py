@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from ...series import Batch
-from ...sources.log_reader import Change, Piece
+from ...sources.log_reader import FileChange, Piece
 
 _BUSY_SECONDS = 6.0  # longer than the engine ever leaves a job unread
 
@@ -46,7 +46,7 @@ class Activity:
             self._last = written if self._last is None else max(self._last, written)
         elif fresh and (chunk.data or piece.change):
             # An old log that grows again was not pausing all that time, unless it is a document saved now and then.
-            saved_again = piece.change is Change.NEW_VERSION
+            saved_again = piece.change is FileChange.NEW_VERSION
             gap = self.silence if saved_again else min(self.silence, self._clock() - self._watched_since)
             self.longest_gap = max(self.longest_gap, gap)
             self._last, self.seen_growing = self._clock(), True

@@ -13,8 +13,8 @@ from ...series.errors import describe_error
 from ...series.store import MAX_SERIES
 from ...sources.chunk import CHUNK_BYTES, Chunk
 from ...sources.gather.runs import LogSpec
-from ...sources.log_reader import Change, LogReader, Piece
-from .labels import labelled
+from ...sources.log_reader import FileChange, LogReader, Piece
+from ..logs.labels import labelled
 from .offsets import SparseIndex
 from .parts import Parts
 
@@ -137,19 +137,23 @@ class LogFile:
             self._provisional = self._guarded(lambda: self._parser.fork().finish())
         return self._provisional
 
+    def latest_facts(self) -> Facts:
+        """With what is provisional."""
+        return next((batch.facts for batch in reversed(self.provisional())), self.facts)
+
     def as_stored(self, batch: Batch) -> Batch:
         """A batch from this log's parser, under the names and segment numbers that it has in the run."""
         return labelled(replace(batch, segment=self.first_segment + batch.segment), self.spec, self.key)
 
     # Changes to the file
 
-    def _follow_change(self, change: Change) -> list[Batch]:
-        was_emptied, self._emptied = self._emptied, change is Change.EMPTIED
-        self.overwritten |= change is not Change.NEXT_PART or not self.reader.earlier
-        if change is Change.NEW_VERSION:
+    def _follow_change(self, change: FileChange) -> list[Batch]:
+        was_emptied, self._emptied = self._emptied, change is FileChange.EMPTIED
+        self.overwritten |= change is not FileChange.NEXT_PART or not self.reader.earlier
+        if change is FileChange.NEW_VERSION:
             self.outdated = True
             return []
-        if change is Change.NEXT_PART:
+        if change is FileChange.NEXT_PART:
             saved = self._counted(self._parse(b"", more=False))
             self._begin_part()
             return saved
@@ -157,7 +161,7 @@ class LogFile:
         last_points = [] if was_emptied else self._counted(self._whole(self.provisional()))
         launch = [] if was_emptied else [self.launch("the log was begun afresh")]
         self.facts, self._provisional = Facts(), []
-        if change is Change.NEW_LAUNCH:
+        if change is FileChange.NEW_LAUNCH:
             self.open_segment(self.last_segment + bool(self.counts))
             self._begin_contents()
         return [*last_points, *launch]

@@ -14,7 +14,7 @@ from ...series.secrets import mask_text
 from ...sources.archive import SUFFIXES
 from ...sources.chunk import CHUNK_BYTES, Chunk, without_holes
 from ...sources.file import read_at
-from .offsets import SparseIndex
+from ..logs.offsets import SparseIndex
 
 MAX_LINE_BYTES = 4096
 TAIL_LINES = 40

@@ -11,21 +11,25 @@ from typing import NamedTuple
 
 from ...series import Batch, Points
 from ...series.store import MAX_SERIES
-from .log_file import LogFile
+from ..logs.log_file import LogFile
 
 # Points at their true steps are worth more than twice as many that are only counted.
 _COUNTED_WEIGHT = 0.5
 _PHASE = re.compile(r"(?:(train)|eval)/")
 
 
-class Origin(NamedTuple):
+class SeriesOrigin(NamedTuple):
     """Where a series comes from."""
 
     log: str  # its key
     name: str  # the series' name in the run, which does not change when another log takes it over
 
 
-Origins = Mapping[str, Origin]  # by `common_name`
+class MergePlan(NamedTuple):
+    """What only reading all the logs of a submission shows, and the next reading can make use of."""
+
+    origins: Mapping[str, SeriesOrigin] = {}  # by `common_name`
+    report_steps: tuple[int, int] | None = None  # from a bar in one log, for reports with no steps in another
 
 
 @lru_cache(maxsize=4 * MAX_SERIES)
@@ -38,9 +42,13 @@ def common_name(name: str) -> str:
 class Merge:
     """Which is fullest is known only afterwards. Until then, the first log to give a series keeps it."""
 
-    def __init__(self, origins: Origins) -> None:
-        self.origins = dict(origins)
+    def __init__(self, plan: MergePlan) -> None:
+        self.origins, self.report_steps = dict(plan.origins), plan.report_steps
         self._unchanged: defaultdict[str, set[str]] = defaultdict(set)  # by log, the series that it gives as they are
+
+    @property
+    def plan(self) -> MergePlan:
+        return MergePlan(self.origins, self.report_steps)
 
     def keep_to(self, logs: Container[str]) -> None:
         """Forget the origins in any other log. They were chosen before the run's files moved."""
@@ -69,9 +77,9 @@ class Merge:
         origin = self.origins.get(name) or self.origins.get(common_name(name))
         return origin.log if origin else None
 
-    def _origin(self, log: LogFile, name: str, final: bool) -> Origin:
+    def _origin(self, log: LogFile, name: str, final: bool) -> SeriesOrigin:
         key = _key(name, log)
-        origin = self.origins.get(key) or Origin(log.key, name)
+        origin = self.origins.get(key) or SeriesOrigin(log.key, name)
         if final and len(self.origins) < 2 * MAX_SERIES:
             self.origins[key] = origin
             if origin == (log.key, name):
@@ -90,8 +98,16 @@ def preferred_first(logs: Sequence[LogFile]) -> list[LogFile]:
     return sorted(logs, key=lambda log: log.spec.holds != "metrics")
 
 
-def fullest(logs: Sequence[LogFile]) -> Origins:
-    """The origins that the logs call for as they are now. They depend on nothing but the logs' contents."""
+def best_plan(logs: Sequence[LogFile], used: MergePlan) -> MergePlan:
+    """What the logs call for as they are now. It depends on nothing but their contents."""
+    if len(logs) < 2:
+        return used
+    needs_steps = used.report_steps or any(log.latest_facts().axis == "report" for log in logs)
+    offered = (log.latest_facts().report_steps for log in logs if needs_steps)
+    return MergePlan(_fullest(logs), next(filter(None, offered), None))
+
+
+def _fullest(logs: Sequence[LogFile]) -> dict[str, SeriesOrigin]:
     counts = {log: _counts(log) for log in logs}
     names: dict[str, str] = {}
     for log in logs:
@@ -99,11 +115,11 @@ def fullest(logs: Sequence[LogFile]) -> Origins:
             names.setdefault(_key(name, log), name)
     best: dict[str, tuple[float, str]] = {}
     for log in preferred_first(logs):
-        weight = _COUNTED_WEIGHT if log.facts.axis == "report" else 1.0
+        weight = _COUNTED_WEIGHT if log.latest_facts().axis == "report" else 1.0
         for name, count in counts[log].items():
             if weight * count > best.get(key := _key(name, log), (0.0,))[0]:
                 best[key] = (weight * count, log.key)
-    return {key: Origin(log_key, names[key]) for key, (_, log_key) in best.items()}
+    return {key: SeriesOrigin(log_key, names[key]) for key, (_, log_key) in best.items()}
 
 
 def _counts(log: LogFile) -> Counter[str]:

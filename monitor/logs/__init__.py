@@ -1,0 +1,1 @@
+"""The logs of one run: reading each into batches, and merging those into one stream."""
