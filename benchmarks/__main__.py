@@ -14,7 +14,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from . import live, reading
+from . import crowds, live, reading
 from .harness import Bench, BenchError, Result
 from .inputs import FAMILIES
 
@@ -30,6 +30,9 @@ ROWS: dict[str, Row] = {
     "memory": live.memory,
     "idle": live.idle,
     "64-jobs": live.many_jobs,
+    "64-jobs-watch": crowds.watch_many,
+    "crash-loop": crowds.crash_loop,
+    "sweep": crowds.sweep,
 }
 COLUMNS = {"Row": 20, "What": 36, "spiketail": 10, "Beside it": 24, "Ratio": 6, "Target": 12, "Met": 3}
 

@@ -1,4 +1,4 @@
-"""A generator for each family of input. All describe a healthy run, with one loss at each step."""
+"""A generator for each family of input. Each has one point of its headline at each step."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ from pathlib import Path
 
 from sample_logs.make.lines import Clock, Step, composer_block, healthy, megatron_iteration
 
+from .failures import all_ranks, all_tracebacks, crash_loop
+from .post_training import bar, generated_text, grpo, under_bar, verl
+
 
 def megatron(steps: int) -> Iterator[str]:
     clock = Clock()
@@ -26,14 +29,7 @@ def trainer_metrics(step: Step) -> dict[str, float]:
 
 
 def trainer(steps: int) -> Iterator[str]:
-    def duration(seconds: int) -> str:
-        return f"{seconds // 3600}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
-
-    for step in healthy(steps):
-        share = step.number / steps
-        times = f"{duration(2 * step.number)}<{duration(2 * (steps - step.number))}, {step.seconds:5.2f}s/it"
-        bar = f"{share:4.0%}|{'█' * int(10 * share):10}| {step.number}/{steps} [{times}]"
-        yield f"\r{bar}\r{' ' * len(bar)}\r{trainer_metrics(step)}\n\r{bar}"
+    yield from (under_bar(bar(step.number, steps, step.seconds), trainer_metrics(step)) for step in healthy(steps))
     yield "\n"
 
 
@@ -102,10 +98,13 @@ def events(steps: int) -> Iterator[bytes]:
 
 @dataclass(frozen=True)
 class Family:
+    """One kind of input, at any size."""
+
     generate: Callable[[int], Iterable[str | bytes]]
     suffix: str
     steps: int  # in the large input
     baseline: str  # a reader in baselines.py
+    speed_up: float = 2  # the target against it
 
     def file(self, cache: Path, steps: int) -> Path:
         """The input of this many steps, made on first use. Delete the cache after changing a generator."""
@@ -124,9 +123,15 @@ FAMILIES = {
     "trainer": Family(trainer, ".log", 195_000, "regex"),
     "multi-rank": Family(multi_rank, ".log", 17_000, "regex"),
     "composer": Family(composer, ".log", 460, "regex"),
+    "grpo": Family(grpo, ".log", 45_000, "regex"),
+    "verl": Family(verl, ".log", 18_000, "regex"),
+    "generated-text": Family(generated_text, ".log", 60_000, "regex"),
+    "512-ranks": Family(all_ranks, ".log", 1_300, "regex"),
+    "8192-tracebacks": Family(all_tracebacks, ".log", 8_192, "regex"),
+    "crash-loop": Family(crash_loop, ".log", 60_000, "regex"),
     "csv": Family(csv, ".csv", 1_400_000, "csv"),
     "jsonl": Family(json_lines, ".jsonl", 450_000, "jsonl"),
-    "trainer-state": Family(trainer_state, ".json", 330_000, "json"),
+    "trainer-state": Family(trainer_state, ".json", 330_000, "json", speed_up=1.5),
     "events": Family(events, ".tfevents", 48_000, "tensorboard"),
     "gzip": Family(megatron, ".log.gz", 190_000, "regex"),
 }

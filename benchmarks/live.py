@@ -67,7 +67,7 @@ def first_screen(bench: Bench) -> Iterator[Result]:
         if bench.toolong:
             theirs.append(until([bench.toolong, small], r"iteration \d+"))
     toolong = ("toolong", statistics.median(theirs)) if theirs else None
-    yield Result(f"{steps:,} steps", statistics.median(ours), "s", toolong, speed_up=1.5)
+    yield Result(f"{steps:,} steps", statistics.median(ours), "s", toolong, speed_up=2)
 
 
 def append(bench: Bench) -> Iterator[Result]:
@@ -90,7 +90,7 @@ def keys(bench: Bench) -> Iterator[Result]:
     with Terminal(bench, [SPIKETAIL, bench.megatron(10 * steps)]) as terminal:
         terminal.drawn(_step(10 * steps))
         delays = _tour(terminal) + _tour(terminal)
-        if _rates(terminal, 1, lambda: terminal.wait(1))[0] < 10:
+        if rates(terminal, 1, lambda: terminal.wait(1))[0] < 10:
             raise BenchError("the history had loaded before the last key; raise --scale")
         yield from _latency("while loading", delays, 50)
 
@@ -109,7 +109,7 @@ def memory(bench: Bench) -> Iterator[Result]:
 def idle(bench: Bench) -> Iterator[Result]:
     with Terminal(bench, [SPIKETAIL, GrowingLog(bench.scratch / "idle.log").path]) as terminal:
         terminal.loaded()
-        cpu, traffic = _rates(terminal, bench.scaled(60), lambda: terminal.wait(1))
+        cpu, traffic = rates(terminal, bench.scaled(60), lambda: terminal.wait(1))
     yield Result("CPU", cpu, "%", at_most=0.3)
     yield Result("to the terminal", traffic, "B/s", at_most=100)
 
@@ -127,7 +127,7 @@ def many_jobs(bench: Bench) -> Iterator[Result]:
 
     with Terminal(bench, [SPIKETAIL, *(log.path for log in logs)]) as terminal:
         terminal.loaded()
-        cpu, traffic = _rates(terminal, seconds, one_second)
+        cpu, traffic = rates(terminal, seconds, one_second)
         terminal.drawn(f"{GrowingLog.HISTORY + seconds:,}/")  # it was not light by falling behind
         yield Result("CPU", cpu, "%", at_most=10)
         yield Result("peak memory", terminal.megabytes, "MB", at_most=250)
@@ -153,7 +153,7 @@ def _latency(what: str, seconds: list[float], target: float) -> Iterator[Result]
     yield Result(f"{what}, worst", 1000 * max(seconds), "ms")
 
 
-def _rates(terminal: Terminal, seconds: int, one_second: Callable[[], None]) -> tuple[float, float]:
+def rates(terminal: Terminal, seconds: int, one_second: Callable[[], None]) -> tuple[float, float]:
     """Percent of a core, and bytes a second."""
     start, cpu, received = time.perf_counter(), terminal.cpu_seconds, terminal.received
     for _ in range(seconds):

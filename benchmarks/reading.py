@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import statistics
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from .harness import MILLION, SPIKETAIL, Bench, BenchError, Command, Result
 from .inputs import Family
+from .lengthen import lengthened
 from .terminal import Terminal
 
 HERE = Path(__file__).parent
@@ -30,8 +30,8 @@ def million(bench: Bench) -> Iterator[Result]:
         _check_export(bench, command, steps)
     report, export, *lnav = bench.time(*commands)
     seconds, megabytes = [("lnav", figure) for figure in lnav[0]] if lnav else (None, None)
-    yield Result(f"report, {steps:,} steps, {_size(log)}", report.seconds, "s", seconds, speed_up=2)
-    yield Result("report, peak memory", report.megabytes, "MB", megabytes, at_most=100)
+    yield Result(f"report, {steps:,} steps, {_size(log)}", report.seconds, "s", seconds, speed_up=3)
+    yield Result("report, peak memory", report.megabytes, "MB", megabytes, at_most=90)
     yield Result("export --metric loss", export.seconds, "s", seconds, speed_up=1)
 
 
@@ -52,34 +52,34 @@ def family(kind: Family, bench: Bench) -> Iterator[Result]:
     for steps, large in ((max(kind.steps // 500, 2), False), (bench.scaled(kind.steps), True)):
         log = kind.file(bench.cache, steps)
         _check_read(bench, log, steps)
-        yield _against_baseline(bench, f"report, {_size(log)}", log, kind.baseline if large else None)
-        export, read = bench.time([SPIKETAIL, "export", log], [sys.executable, "-c", READ, log])
+        yield _against_baseline(bench, f"report, {_size(log)}", log, kind.baseline if large else None, kind.speed_up)
+        commands: list[Command] = [[SPIKETAIL, "export", log], [sys.executable, "-c", READ, log]]
+        export, read, plot = bench.time(*commands, [SPIKETAIL, "plot", log, "-o", "plot.png"])
         yield Result(f"export, {_size(log)}", export.seconds, "s")
         yield Result(f"read(), {_size(log)}", read.seconds, "s")
+        yield Result(f"plot, {_size(log)}", plot.seconds, "s")
         for name, arguments in (("watch", ["watch", log]), ("app", [log])):
             seconds = statistics.median(_load(bench, [SPIKETAIL, *arguments]) for _ in range(bench.runs))
             yield Result(f"{name}, {_size(log)}", seconds, "s")
 
 
 def real(log: Path, bench: Bench) -> Iterator[Result]:
-    """A log as it is, and if it is text, repeated to 60 MB."""
+    """A log as it is and, if it is 100 kB of plain text or more, lengthened to 60 MB."""
     yield _against_baseline(bench, f"report, {_size(log)}", log, None)
-    data = log.read_bytes().removesuffix(b"\n") + b"\n"
-    if b"\0" not in data[:32]:
-        repeated = bench.scratch / f"repeated{log.suffix}"
-        with repeated.open("wb") as file:
-            file.writelines([data] * math.ceil(bench.scaled(60 * MILLION) / len(data)))
-        baseline = {".csv": "csv", ".jsonl": "jsonl"}.get(log.suffix, "regex")
-        yield _against_baseline(bench, f"report, repeated to {_size(repeated)}", repeated, baseline)
-        repeated.unlink()  # or a later .err would be read with this .out, as one job
+    if log.stat().st_size >= 100_000 and log.suffix in ("", ".log", ".out", ".err", ".txt"):
+        longer = bench.scratch / f"longer{log.suffix}"
+        with longer.open("wb") as file:
+            file.writelines(lengthened(log, bench.scaled(60 * MILLION)))
+        yield _against_baseline(bench, f"report, lengthened to {_size(longer)}", longer, "regex", speed_up=1)
+        longer.unlink()  # or a later .err would be read with this .out, as one job
 
 
-def _against_baseline(bench: Bench, what: str, log: Path, baseline: str | None) -> Result:
+def _against_baseline(bench: Bench, what: str, log: Path, baseline: str | None, speed_up: float = 2) -> Result:
     report: Command = [SPIKETAIL, "report", log]
     if not baseline:
         return Result(what, bench.time(report)[0].seconds, "s")
     ours, theirs = bench.time(report, [sys.executable, HERE / "baselines.py", baseline, log])
-    return Result(what, ours.seconds, "s", (f"{baseline} loop", theirs.seconds), speed_up=2)
+    return Result(what, ours.seconds, "s", (f"{baseline} loop", theirs.seconds), speed_up=speed_up)
 
 
 def _load(bench: Bench, command: Command) -> float:
@@ -90,7 +90,8 @@ def _load(bench: Bench, command: Command) -> float:
 def _check_read(bench: Bench, log: Path, steps: int) -> None:
     """Reading nothing would be quick. This also brings the file into the page cache."""
     report = bench.output([SPIKETAIL, "report", "--json", log])
-    count = json.loads(report)["jobs"][0]["series"].get("loss", {}).get("count", 0)
+    (job,) = json.loads(report)["jobs"]
+    count = job["series"].get(job["headline"], {}).get("count", 0)
     if count != steps:
         raise BenchError(f"report found {count:,} of the {steps:,} losses in {log}")
 

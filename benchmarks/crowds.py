@@ -1,0 +1,65 @@
+"""Many jobs at once, and one job that fails for a long time."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from sample_logs.make.experiments import sweep_trial
+
+from .failures import STEPS_BETWEEN_CRASHES
+from .harness import SPIKETAIL, Bench, Result
+from .inputs import FAMILIES
+from .live import rates
+from .post_training import grpo
+from .terminal import Terminal
+
+
+def crash_loop(bench: Bench) -> Iterator[Result]:
+    restarts = bench.scaled(3000)
+    log = FAMILIES["crash-loop"].file(bench.cache, restarts * STEPS_BETWEEN_CRASHES)
+    with Terminal(bench, [SPIKETAIL, log]) as terminal:
+        yield Result(f"the app's peak, {restarts:,} restarts", terminal.loaded().megabytes, "MB", at_most=90)
+
+
+def sweep(bench: Bench) -> Iterator[Result]:
+    folder, count = bench.scratch / "sweep", bench.scaled(200)
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"trial-{number:03d}.log").write_text("".join(sweep_trial((number + 1) / 10_000, number % 2 / 10)))
+    with Terminal(bench, [SPIKETAIL, folder]) as terminal:
+        yield Result(f"{count} runs, the table", terminal.drawn(rf"{count} jobs") - terminal.started, "s", at_most=1)
+        cost = terminal.loaded()
+        yield Result("all read", cost.seconds, "s", at_most=5)
+        yield Result("peak memory", cost.megabytes, "MB", at_most=150)
+        yield Result("idle CPU", rates(terminal, bench.scaled(60), lambda: terminal.wait(1))[0], "%", at_most=0.5)
+    for command in ("report", "export"):
+        yield Result(command, bench.time([SPIKETAIL, command, folder])[0].seconds, "s")
+
+
+def watch_many(bench: Bench) -> Iterator[Result]:
+    """64 jobs that each print 25 values a second. One after another, a few go NaN."""
+    history, seconds = 200, max(bench.scaled(30), 6)
+    logs = {bench.scratch / f"grpo-{number:02d}.log": grpo(100_000) for number in range(64)}
+    for path, lines in logs.items():
+        path.write_text("".join(next(lines) for _ in range(history)))
+    broken, delays = iter(logs), []
+
+    def one_second() -> None:
+        start = time.perf_counter()
+        for number, (path, lines) in enumerate(logs.items(), 1):
+            with path.open("a") as file:
+                file.write(next(lines))
+            terminal.wait(start + number / len(logs) - time.perf_counter())
+
+    with Terminal(bench, [SPIKETAIL, "watch", *logs]) as terminal:
+        terminal.loaded()
+        cpu, _ = rates(terminal, seconds, one_second)
+        for _ in range(5):
+            one_second()
+            path, start = next(broken), terminal.mark()
+            with path.open("a") as file:
+                file.write(next(logs[path]).replace("'loss': ", "'loss': nan, 'other': "))
+            delays.append(terminal.drawn(rf"CRITICAL {path.name}") - start)
+    yield Result("CPU", cpu, "%", at_most=10)
+    yield Result("a NaN to its line, worst of 5", max(delays), "s", at_most=1.5)
