@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...alert import Alert
-from ...finding import Movement, When
+from ...alert import Alert, Movement, When
 from .phrases import rough
 
 
