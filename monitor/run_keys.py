@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..sources.gather.names import plain_name
 from ..sources.gather.runs import File, RunFiles
 from ..sources.rotation import live_name
 
@@ -52,7 +53,7 @@ class RunKeys:
         for file in files:
             seen = self._by_inode.get(file.inode) if file.inode else None
             # An inode's number is used again as soon as its file is deleted, so it is not evidence enough.
-            if seen and seen.name == os.path.basename(file.path) and 0 < seen.size <= file.size:
+            if seen and seen.name == plain_name(file.path) and 0 < seen.size <= file.size:
                 keys.add(seen.key)
         return sorted(filter(None, keys), key=self._ages.__getitem__)
 
@@ -72,7 +73,7 @@ class RunKeys:
             if not live_name(file.path):
                 self._by_path[os.path.abspath(file.path)] = key
             if file.inode:
-                self._by_inode[file.inode] = _Seen(key, os.path.basename(file.path), file.size)
+                self._by_inode[file.inode] = _Seen(key, plain_name(file.path), file.size)
 
 
 def _own_files(run: RunFiles, files: Mapping[str, File]) -> list[File]:

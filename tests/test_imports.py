@@ -95,7 +95,7 @@ def test_no_modules_import_one_another_in_a_circle():
 
 
 def test_no_subfolders_import_one_another_in_a_circle():
-    """The files at the top of a folder are shared by its subfolders and also put them together, so they are left out."""
+    """The files at the top of a folder are left out: its subfolders share them, and they put those together."""
     known, graph = modules(), defaultdict(set)
     for name, imported in module_graph().items():
         for other in imported:

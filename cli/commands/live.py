@@ -8,8 +8,8 @@ import sys
 from contextlib import ExitStack
 
 from ...monitor.settings import Settings
-from ...monitor.targets import Targets, default_targets
 from ..output import complain
+from ..targets import targets_from
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
@@ -25,9 +25,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
             from .demo import replay
 
             args.targets += stack.enter_context(replay())
-        monitor = Monitor(settings, targets=Targets(join=args.join, separate=args.separate))
-        for target in args.targets or default_targets():
-            monitor.open(target)
+        monitor = Monitor(settings, targets=targets_from(args, follow=True))
         notifier = Notifier([] if args.demo else load_urls(settings.notify), old_news=False)
         notifier.attach(monitor)
         status = tui.run(lambda: monitor, ascii_only=args.ascii, theme=args.theme)

@@ -11,13 +11,13 @@ from collections.abc import Iterable, Sequence
 from ...monitor.job.excerpts import checkpoint_exists
 from ...monitor.job.job import Job
 from ...monitor.leaderboard import Standing, find_column, sorted_by, standing, worst_first
-from ...monitor.once import find_jobs, read_job
+from ...monitor.once import read_job
 from ...monitor.settings import Settings
 from ...monitor.snapshot import JobSnapshot
 from ...monitor.spec import JobSpec
-from ...monitor.targets import default_targets
 from ...series import InputError
 from ..output import complain
+from ..targets import targets_from
 from .report_json import VERSION, job_json
 
 _BUCKETS = 200
@@ -27,7 +27,8 @@ _FEW = 3  # up to this many runs each get a report below the table. Of more, onl
 def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.json and args.markdown:
         raise InputError("--json and --markdown are two forms of output: give one")
-    specs, targets = find_jobs(args.targets or default_targets(), join=args.join, separate=args.separate)
+    targets = targets_from(args, follow=False)
+    specs = targets.poll(wait=True)
     for message in (*targets.problems.values(), *targets.notes.values()):
         complain(message)
     jobs = _print_json(specs, settings, args.sort) if args.json else _print_text(specs, settings, args)

@@ -69,7 +69,7 @@ class Monitor:
         self._closed: dict[str, JobSpec] = {}
         self._snapshots: dict[int, JobSnapshot] = {}
         self._notices: dict[str, str] = {}
-        self._opened = self._published = self._reviewed = -math.inf
+        self._opened, self._published, self._reviewed = clock(), -math.inf, -math.inf
         self._watch_due = False  # the set of files has changed
         self._focus: int | None = None
         self._discovery = self._loop.add(self._discover, self._discovery_pause)

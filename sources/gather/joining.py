@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
+from ...series.dump_names import dump_rank
+from .dumps import with_dumps
 from .evidence import FirstLosses, Glance, are_one_curve, output_folders
 from .launches import launches, rotated_logs
 from .names import has_common_name, plain_name, single_log
@@ -30,7 +32,8 @@ def gather(found: Iterable[File], glance: Glance) -> list[RunFiles]:
     files = {file.path: file for file in found}
     wandb, mlflow = wandb_runs(files), mlflow_runs(list(files))
     tracked = {path for run in (*wandb, *mlflow) for path in run.paths}
-    logs = rotated_logs({path: file for path, file in files.items() if path not in tracked})
+    dumps = {path for path in files if dump_rank(path) is not None}
+    logs = rotated_logs({path: file for path, file in files.items() if path not in tracked and path not in dumps})
     texts = launches(log for log in logs if log.holds == "text")
     folders = folder_runs((log for log in logs if log.holds == "metrics"), files)
     folders = join_resumed_versions(folders, glance)
@@ -38,7 +41,8 @@ def gather(found: Iterable[File], glance: Glance) -> list[RunFiles]:
     joiner = _Joiner(texts, {"folder": folders, "wandb": wandb, "mlflow": mlflow}, files, glance)
     for rule in (joiner.in_one_folder, joiner.named_in_the_log, joiner.alone_in_a_project):
         joiner.apply(rule)
-    return _with_settings(joiner.runs(), [log for log in logs if log.holds == "settings"])
+    runs = _with_settings(joiner.runs(), [log for log in logs if log.holds == "settings"])
+    return with_dumps(runs, dumps, files, _project)
 
 
 class _Joiner:

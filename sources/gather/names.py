@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from ...series.dump_names import dump_rank
 from ..archive import SUFFIXES
 from ..rotation import live_name
 from .runs import File, Holds, LogSpec
@@ -65,7 +66,7 @@ def is_log(name: str) -> bool:
 
 def holds(path: str) -> Holds:
     name = plain_name(path).lower()
-    if name in SETTINGS_FILES:
+    if name in SETTINGS_FILES or dump_rank(path) is not None:  # both are read whole, and hold no series
         return "settings"
     is_metrics = is_event_file(name) or name.endswith(_METRIC_SUFFIXES)
     return "metrics" if is_metrics else "text"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import islice
 
+from ...series.dump_names import dump_rank
 from .names import SETTINGS_FILES, TRAINER_STATE, is_log, natural
 from .runs import File
 
@@ -111,6 +112,7 @@ def _wandb_files(folder: Folder) -> list[str]:
 
 def _other_files(folder: Folder) -> list[str]:
     names = [name for name in folder.files if is_log(name) or name in SETTINGS_FILES]
+    names += [name for name in folder.files if dump_rank(f"{folder.path}/{name}") is not None]
     if os.path.basename(os.path.abspath(folder.path)) == "wandb":
         names = [name for name in names if not name.startswith("debug")]  # W&B's own logs
     state = _newest_trainer_state(folder)
