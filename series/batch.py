@@ -69,7 +69,7 @@ class Batch:
     settings: Mapping[str, Setting] = field(default_factory=dict)  # those read here, with secrets masked
     run_name: str | None = None  # where the file names its run, as W&B and MLflow do
     best_checkpoint: str | None = None  # where the file names one, as trainer_state.json does
-    # Of some points: each of a file's first 500, then ever fewer, and the first of each segment.
+    # Of some points: each of a file's first 300, then ever fewer, and the first of each segment.
     times: Sequence[Timestamp] = ()
     last_time: Timestamp | None = None  # of this batch's last point
     blanks: Mapping[str, Points] = field(default_factory=dict)  # where a cell was empty or null; the values are NaN

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from ...series.errors import describe_error
-from .outbox import Message, NewsLine, Outbox, SendRate
+from .outbox import NewsLine, Notification, Outbox, SendRate
 from .service import Service
 
 ShowNotice = Callable[[str, "str | None"], None]  # by a key; None takes the notice away
@@ -38,7 +38,7 @@ class Channel:
 
     def send_test(self, text: str) -> str | None:
         """Send at once, and only once. Returns why that failed, if it did."""
-        message = Message([NewsLine(text)])
+        message = Notification([NewsLine(text)])
         if not (failure := self.load().send(message, is_test=True)):
             return None
         return f"{self.name} failed{' for some of its targets' if message.delivered else ''}: {failure.value}"

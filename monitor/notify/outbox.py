@@ -18,7 +18,7 @@ _MOST_PARTS = 3  # messages for the lines that have waited; when a whole sweep e
 _MARKUP = re.compile(r"[@<>&#*~`|\[\]\\]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[A-Za-z+][\w+-]{0,40}:)")
 
 
-class Failure(Enum):
+class SendFailure(Enum):
     """Why a message was not seen to arrive. The values are for the user."""
 
     UNREACHABLE = "this machine cannot reach the service"
@@ -33,7 +33,7 @@ class NewsLine(NamedTuple):
     is_urgent: bool = False
 
 
-class Limits(NamedTuple):
+class SizeLimits(NamedTuple):
     """What a service takes in one message."""
 
     size: int  # in bytes of UTF-8, which is safe also where the service counts characters
@@ -41,7 +41,7 @@ class Limits(NamedTuple):
 
 
 @dataclass(eq=False)
-class Message:
+class Notification:
     """Some lines that go together, and how sending them has gone so far."""
 
     lines: list[NewsLine]
@@ -80,7 +80,7 @@ class Outbox:
     def __init__(self, rate: SendRate) -> None:
         self._rate = rate
         self._lines: list[NewsLine] = []
-        self._failed: list[Message] = []
+        self._failed: list[Notification] = []
         self._rested_at = -math.inf  # when a whole burst will be allowed again
         self._retry_at, self._retry_wait = math.inf, 0.0
 
@@ -97,7 +97,7 @@ class Outbox:
         self._lines += lines
         del self._lines[_MOST_QUEUED // 2 : -_MOST_QUEUED // 2]
 
-    def take(self, limits: Limits, now: float) -> list[Message]:
+    def take(self, limits: SizeLimits, now: float) -> list[Notification]:
         """Begin a round."""
         if self._lines:
             self._rested_at = max(self._rested_at, now) + self._rate.interval
@@ -108,7 +108,7 @@ class Outbox:
         self._lines, self._failed = [], []
         return messages
 
-    def settle(self, results: list[tuple[Message, Failure | None]], now: float) -> int:
+    def settle(self, results: list[tuple[Notification, SendFailure | None]], now: float) -> int:
         """End a round. Returns how many messages were given up."""
         failed = [(message, failure) for message, failure in results if failure]
         self._failed = [message for message, failure in failed if self._may_retry(message, failure, now)]
@@ -117,12 +117,12 @@ class Outbox:
         self._retry_at = now + self._retry_wait
         return len(failed) - len(self._failed)
 
-    def _may_retry(self, message: Message, failure: Failure, now: float) -> bool:
-        if failure is Failure.UNREACHABLE and not message.delivered:
+    def _may_retry(self, message: Notification, failure: SendFailure, now: float) -> bool:
+        if failure is SendFailure.UNREACHABLE and not message.delivered:
             return True
         if message.first_failed_at is None:
             message.first_failed_at = now
-        message.unanswered += failure is Failure.UNANSWERED
+        message.unanswered += failure is SendFailure.UNANSWERED
         # Two copies of an alarm are better than none, and more would be noise.
         return message.unanswered < 2 and now - message.first_failed_at < self._rate.give_up_after
 
@@ -138,18 +138,18 @@ def _fitted(line: NewsLine, size: int) -> NewsLine:
     return line._replace(text=text)
 
 
-def _fill(lines: list[NewsLine], limits: Limits) -> list[Message]:
-    messages: list[Message] = []
+def _fill(lines: list[NewsLine], limits: SizeLimits) -> list[Notification]:
+    messages: list[Notification] = []
     for line in lines:
         last = messages[-1] if messages else None
         if last and len(last.lines) < limits.lines and _size(f"{last.text}\n{line.text}") <= limits.size:
             last.lines.append(line)
         else:
-            messages.append(Message([line]))
+            messages.append(Notification([line]))
     return messages
 
 
-def _pack(lines: list[NewsLine], limits: Limits) -> list[Message]:
+def _pack(lines: list[NewsLine], limits: SizeLimits) -> list[Notification]:
     """As few messages as hold the lines. If that is too many, urgent lines come first and the last are only counted."""
     size = min(limits.size, LONGEST_LINE)
     lines = [_fitted(line, size) for line in lines]
@@ -159,4 +159,4 @@ def _pack(lines: list[NewsLine], limits: Limits) -> list[Message]:
     left_out = [line for message in kept[_MOST_PARTS - 1 :] for line in message.lines]
     counts = Counter(line.text.partition(" ")[0] for line in left_out)
     summary = f"{len(left_out)} more: " + ", ".join(f"{count} {label}" for label, count in counts.items())
-    return [*kept[: _MOST_PARTS - 1], Message([_fitted(NewsLine(summary, left_out[0].is_urgent), size)])]
+    return [*kept[: _MOST_PARTS - 1], Notification([_fitted(NewsLine(summary, left_out[0].is_urgent), size)])]

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from ...series import InputError
-from .outbox import Failure, Limits, Message
+from .outbox import Notification, SendFailure, SizeLimits
 
 _TITLE = "spiketail"
 _LARGEST, _MOST_LINES = 1800, 20  # more is not read on a telephone, and Discord stops at 2,000 characters
@@ -27,7 +27,7 @@ class _FailureLog(logging.Logger):
 
     def __init__(self) -> None:
         super().__init__("apprise")
-        self.failures: set[Failure] = set()
+        self.failures: set[SendFailure] = set()
 
     def handle(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
@@ -39,14 +39,14 @@ class _FailureLog(logging.Logger):
     deprecate = trace
 
 
-def _failure_of(error: BaseException | None) -> Failure:
+def _failure_of(error: BaseException | None) -> SendFailure:
     if not isinstance(error, OSError):
-        return Failure.REFUSED
+        return SendFailure.REFUSED
     while error is not None:
         if any(kind.__name__ in _CANNOT_CONNECT for kind in type(error).__mro__):
-            return Failure.UNREACHABLE
+            return SendFailure.UNREACHABLE
         error = error.__context__
-    return Failure.UNANSWERED
+    return SendFailure.UNANSWERED
 
 
 class Service:
@@ -67,9 +67,9 @@ class Service:
         # A service with no titles gets the title as a first line, so it is given none.
         self._title = _TITLE if plugin.title_maxlen >= len(_TITLE) else ""
         size = min(plugin.body_maxlen or _LARGEST, _LARGEST) - len(self._title)
-        self.limits = Limits(size, min(plugin.body_max_line_count or _MOST_LINES, _MOST_LINES))
+        self.limits = SizeLimits(size, min(plugin.body_max_line_count or _MOST_LINES, _MOST_LINES))
 
-    def send(self, message: Message, *, is_test: bool = False) -> Failure | None:
+    def send(self, message: Notification, *, is_test: bool = False) -> SendFailure | None:
         """Send to those of the URL's targets that do not have the message yet. May block."""
         from apprise import NotifyFormat, NotifyType
 
@@ -89,5 +89,6 @@ class Service:
             log.failures.add(_failure_of(error))
         # Of several targets, one that may have the message decides how often it is sent again.
         return next(
-            (each for each in (Failure.UNANSWERED, Failure.UNREACHABLE) if each in log.failures), Failure.REFUSED
+            (each for each in (SendFailure.UNANSWERED, SendFailure.UNREACHABLE) if each in log.failures),
+            SendFailure.REFUSED,
         )

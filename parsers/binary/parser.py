@@ -21,15 +21,18 @@ from ..rows import Rows, spread
 from ..settings.values import MOST_SETTINGS, flatten
 from ..signatures import Signature
 from ..times.spellings import DAY, ClockReading, from_unix
-from .decoder import Decoder, Record, Remark
+from .decoder import TRAINER_IS_DONE, Decoder, Record, Remark
 from .launches import Launches
 
 _NOTICE = Reading(signatures=(Signature(()),))  # a row with no numbers, which only announces something
+# What Trainer logs once, at its end. Before that, "train/train_loss" would be some other script's curve.
+_TRAINERS_SUMMARY = (TRAINER_IS_DONE, "train/train_loss", "train/total_flos")
+_TRAINERS_SUMMARY += ("train/train_samples_per_second", "train/train_steps_per_second")
 _BY_SAMPLES = "Train/Samples/"  # DeepSpeed's tags, whose steps count samples
 
 
 @dataclass
-class _Table:
+class _RecordTable:
     """Rows as they are gathered, in flat lists, which numpy takes fastest."""
 
     heads: list[float] = field(default_factory=list)  # of each: its line, its reading, its first number, its Unix time
@@ -76,7 +79,7 @@ class BinaryParser:
         return twin
 
     def feed(self, data: bytes, more: bool = False) -> list[Batch]:
-        table = _Table()
+        table = _RecordTable()
         for record in self._decoder.feed(data):
             if isinstance(record, Record):
                 self._add_record(record, table)
@@ -113,10 +116,14 @@ class BinaryParser:
             return batches
         return [replace(batch, facts=replace(batch.facts, axis="sample")) for batch in batches]
 
-    def _add_record(self, record: Record, table: _Table) -> None:
+    def _add_record(self, record: Record, table: _RecordTable) -> None:
         number, step, time, values = record
         names, time = tuple(values), time or math.nan
-        if (reading := self._readings.get(names)) is None and (reading := self._reading_of(names)) is None:
+        if names not in self._readings:
+            if self._catalogue.full:
+                return
+            self._readings[names] = self._new_reading(names)
+        if (reading := self._readings[names]) is None:
             return
         if verdict := self._launches.judge(names, record):
             if verdict == "copy":
@@ -126,33 +133,30 @@ class BinaryParser:
         table.heads += (number, reading, len(table.numbers), time)
         table.numbers += (step or 0, 0, time % DAY, *values.values())
 
-    def _add_remark(self, remark: Remark, table: _Table) -> None:
+    def _add_remark(self, remark: Remark, table: _RecordTable) -> None:
         if remark.opens_file:
             self._launches.open_file(remark.time)
         if remark.run_name:
             self._run_name = mask_text(remark.run_name[:200])
-        if remark.settings and len(self._settings) < MOST_SETTINGS:
+        if len(self._settings) < MOST_SETTINGS:
             self._settings = self._settings | flatten(remark.settings)
         if (facts := _facts(remark.settings)) or remark.event:
             self._add_notice(Notice(remark.event, facts), remark, table)
 
-    def _add_notice(self, notice: Notice, record: Record | Remark, table: _Table) -> None:
+    def _add_notice(self, notice: Notice, record: Record | Remark, table: _RecordTable) -> None:
         if (reading := self._catalogue.add(_NOTICE)) is not None:
             table.add_notice(notice, reading, record.number, record.time)
-
-    def _reading_of(self, names: tuple[str, ...]) -> int | None:
-        if names not in self._readings and not self._catalogue.full:
-            self._readings[names] = self._new_reading(names)
-        return self._readings.get(names)
 
     def _new_reading(self, names: tuple[str, ...]) -> int | None:
         by_samples = names[0].startswith(_BY_SAMPLES)
         if self._counts_samples is None:
             self._counts_samples = by_samples
+        has_ended = TRAINER_IS_DONE in names or (TRAINER_IS_DONE,) in self._readings
+        summary = _TRAINERS_SUMMARY if has_ended else ()
         fields = [
             Field(name.removeprefix(_BY_SAMPLES), Slot(place, place), integer=name != "epoch")
             for place, name in enumerate(names, 3)
-            if not is_secret(name, 0)
+            if not (is_secret(name, 0) or name in summary)
         ]
         # Each tag of an event file has steps of its own: some count epochs.
         is_tag = len(names) == 1 and self._rule.format != "wandb"

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...series import Event
 from ..settings.documents import read_summary_text
-from .decoder import DAMAGED, MAX_RECORD, OVERSIZED, ProtobufDecoder, Record, Remark, importing
+from .decoder import DAMAGED, MAX_RECORD, OVERSIZED, TRAINER_IS_DONE, ProtobufDecoder, Record, Remark, importing
 
 # The first record is short, and begins with the tag of the wall time.
 MAGIC = re.compile(rb"(?!\0\0)..\0{6}....\x09", re.DOTALL)
@@ -28,7 +28,6 @@ _TENSOR_TYPES = {
     _BFLOAT16: (struct.Struct("<H"), "half_val"),
 }
 _PLACEHOLDER = "hp_metric"  # Lightning opens every file with a -1 under this tag
-_TRAINER_IS_DONE = "train/train_runtime"
 _TEXT_OF_SETTINGS = re.compile(
     r"(?:args|arguments|config|cfg|h?params|hyper_?parameters)(?:/text_summary)?", re.IGNORECASE
 )
@@ -92,7 +91,7 @@ class TensorBoardDecoder(ProtobufDecoder):
                 values[value.tag] = number
         if values:
             records.append(Record(self._count, event.step, time, values))
-            if _TRAINER_IS_DONE in values:
+            if TRAINER_IS_DONE in values:
                 closing = Event("finished", self._count, None, "Trainer logged its total run time")
                 records.append(Remark(self._count, time, closing))
         elif event.file_version and self._count > 1:
@@ -109,8 +108,8 @@ class TensorBoardDecoder(ProtobufDecoder):
                 self._note(DAMAGED)
                 return {}
             return {name: _hparam(entry) for name, entry in sorted(data.session_start_info.hparams.items())}
-        if _TEXT_OF_SETTINGS.fullmatch(value.tag) and value.tensor.string_val:
-            return read_summary_text(value.tensor.string_val[0][:_LONGEST_TEXT].decode(errors="replace"))
+        if _TEXT_OF_SETTINGS.fullmatch(value.tag):
+            return read_summary_text(b"".join(value.tensor.string_val[:1])[:_LONGEST_TEXT].decode(errors="replace"))
         return {}
 
 

@@ -60,10 +60,10 @@ class WandbDecoder(ProtobufDecoder):
                 continue
             checksum, length, kind = _HEADER.unpack_from(buffer, position)
             end = start + length
-            plausible = _WHOLE <= kind <= _LAST and end - position <= room
-            if plausible and end > size:
+            if size < end <= position + room:
                 break
-            if plausible and checksum == zlib.crc32(buffer[start - 1 : end]):
+            # A hole of NULs has kind 0, whose checksum is not 0.
+            if checksum == zlib.crc32(buffer[start - 1 : end]):
                 self._assemble(kind, buffer[start:end], records)
                 position = end
             else:
@@ -98,7 +98,7 @@ class WandbDecoder(ProtobufDecoder):
         kind = record.WhichOneof("record_type")
         if kind == "history":
             self._read_row(record.history, records)
-        elif kind == "metric" and record.metric.step_metric:
+        elif kind == "metric":
             self._axis.declare(record.metric.name or record.metric.glob_name, record.metric.step_metric)
         elif kind == "run":
             name = record.run.display_name or None

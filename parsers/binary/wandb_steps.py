@@ -29,7 +29,7 @@ class StepAxis:
     def declare(self, metrics: str, step_metric: str) -> None:
         """A run has one axis here, so only that of its training metrics counts. An epoch has too few values for one."""
         of_training = metrics in ("*", "train/*", "train*") or (is_loss(metrics) and "val" not in metrics.lower())
-        if of_training and not self._declared and "epoch" not in step_metric.lower():
+        if step_metric and of_training and not self._declared and "epoch" not in step_metric.lower():
             self.key, self._declared, self._value = step_metric, True, math.nan
 
     def next_file(self) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...series import Setting
-from ...series.roles import is_loss
 from .printed import depth_change, read_items, read_value
 from .values import MOST_SETTINGS, flatten
 
@@ -26,7 +26,7 @@ _TYPICAL = re.compile(
     r"|(?:out(?:put)?|save|log|data).?(?:dir|path|root)|model(?:.?name\w*)?|dataset|device)$",
     re.IGNORECASE,
 )
-_SCORE = re.compile(r"(?:^|[^a-z])(?:acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
+_SCORE = re.compile(r"(?:^|[^a-z])(?:loss|acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
 _FEWEST_UNTITLED, _FEWEST_TYPICAL = 3, 2
 
 _NAME = r"[A-Za-z_][\w./-]*(?: [\w(][\w./&,()-]*){0,7}"
@@ -82,7 +82,7 @@ class DumpFinder:
         if self._open:
             return self._read_within_brackets(line)
         # Only a dump's bracket is followed to later lines. One in a sentence may never close.
-        if (_OPENING.search(line) or _LIST_OPENING.search(line)) and (depth := depth_change(line)) > 0:
+        if (_opening(line) or _LIST_OPENING.search(line)) and (depth := depth_change(line)) > 0:
             self._open, self._depth, self._open_characters = [line], depth, len(line)
             return {}
         return self._read_whole(line)
@@ -109,8 +109,7 @@ class DumpFinder:
         return {}
 
     def _read_whole(self, line: str) -> dict[str, Setting]:
-        rows = (form.fullmatch(line.rstrip()) for form in (_DOTTED_ROW, _BOXED_ROW, _PLAIN_ROW))
-        row = None if _PAIRS.match(line.lstrip()) or _STATEMENT.match(line) else next(filter(None, rows), None)
+        row = _as_row(line)
         # "optimizer: {...}" is a dump of its own, unless it stands among other rows.
         in_block = row and (row.re is _DOTTED_ROW or (self._rows and " " not in row["name"]))
         if not in_block and (settings := _on_one_line(line, self._rows[-1].name if self._rows else self._title)):
@@ -130,9 +129,17 @@ class DumpFinder:
         return settings
 
 
+@lru_cache(maxsize=1024)  # every rank prints the same lines
+def _as_row(line: str) -> re.Match[str] | None:
+    if _PAIRS.match(line.lstrip()) or _STATEMENT.match(line):
+        return None
+    rows = (form.fullmatch(line.rstrip()) for form in (_DOTTED_ROW, _BOXED_ROW, _PLAIN_ROW))
+    return next(filter(None, rows), None)
+
+
 def _on_one_line(line: str, line_before: str) -> dict[str, Setting]:
     """`Namespace(a=1)`, `{'a': 1}`, `a=1, b=2` or `--a 1`."""
-    opening, pairs = _OPENING.search(line), _PAIRS.search(line)
+    opening, pairs = _opening(line), _PAIRS.search(line) if "=" in line else None
     if opening and not (pairs and pairs.start() < opening.start()):
         title, start = line[: opening.end()], opening.end()
     elif pairs:
@@ -145,6 +152,10 @@ def _on_one_line(line: str, line_before: str) -> dict[str, Setting]:
     if _CODE.search(title):
         return {}
     return _if_settings(read_items(line[start:]), title if title.strip(" {") else line_before)
+
+
+def _opening(line: str) -> re.Match[str] | None:
+    return _OPENING.search(line) if "(" in line or "{" in line else None  # the search is slow
 
 
 def _nest(rows: list[_Row]) -> dict[str, object]:
@@ -167,13 +178,9 @@ def _if_settings(tree: Mapping[str, object], title: str) -> dict[str, Setting]:
     """Reports of metrics, environment variables and hardware are printed in the same ways."""
     settings = flatten(tree)
     typical = sum(bool(_TYPICAL.search(name)) for name in settings)
-    scores = sum(isinstance(value, float) and _is_score(name) for name, value in settings.items())
+    scores = sum(isinstance(value, float) and bool(_SCORE.search(name)) for name, value in settings.items())
     if scores and typical <= 2 * scores + _FEWEST_TYPICAL:
         return {}
     if _SURE_TITLE.search(title) or (_TITLE.search(title) and typical):
         return settings
     return settings if typical >= _FEWEST_TYPICAL and len(settings) >= _FEWEST_UNTITLED else {}
-
-
-def _is_score(name: str) -> bool:
-    return bool(_SCORE.search(name)) or (is_loss(name) and name.lower().endswith("loss"))

@@ -68,5 +68,5 @@ def _mlflow_run(meta: Mapping) -> Batch:
     clock = from_unix(end / 1000) if isinstance(end, int) else None
     return Batch(
         events=[replace(ending, time=clock and clock.time)] if ending else [],
-        run_name=mask_text(name[:200]) if name and isinstance(name, str) else None,
+        run_name=mask_text(name[:200]) if isinstance(name, str) else None,
     )

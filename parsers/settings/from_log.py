@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import re
+from functools import lru_cache
 
 import numpy as np
 
-from ...series import Event, Setting
+from ...series import Event, Ints, Setting
 from ...series.roles import is_loss
 from ...series.secrets import mask_text
 from ..analyse.prefixes import Line
@@ -16,22 +17,35 @@ from ..rows import Rows
 from .dumps import DumpFinder
 from .values import MOST_SETTINGS
 
-# Each line is read in Python, so reading stops once training has begun. A dump, or a script that prints its own
-# source, can have a few lines that look like reports of a loss, and every rank may report its memory or its rate.
-_REPORTS_THAT_SHOW_TRAINING, _WEIGHT_OF_A_LOSS = 400, 40
+# Each line is read in Python, so reading stops once training has begun. Reports are evidence of that, but a dump or a
+# script's own source can have a few lines that look like them, and every rank may report its memory or its rate.
+_EVIDENCE_OF_TRAINING = 2000
+_OF_A_LOSS, _OF_A_REPORT, _OF_A_LONE_VALUE = 200, 5, 1
 _MOST_LINES, _MOST_BYTES = 20_000, 4 << 20  # of the whole log: ranks and relaunches repeat the same dumps
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
 # Of the lines that a dump never holds, those that come by the thousand.
 _NOISE = re.compile(rb"NCCL INFO|%\|")
+_NAME_AND_VALUE = re.compile(r"""\s*["']?[a-z_]\w*["']? ?[:=]""")
+_PREFIX_WIDTH = 200
+_DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _BEST_CHECKPOINT = re.compile(rb'"best_model_checkpoint": "([^"]{1,4096})"')  # in trainer_state.json
 
 
+def _has_values(reading: Reading) -> bool:
+    return bool(reading.metrics)
+
+
 def _is_report(reading: Reading) -> bool:
-    return bool(reading.metrics) and not (reading.loose or reading.assigned)
+    return _has_values(reading) and not (reading.loose or reading.assigned)
 
 
 def _reports_a_loss(reading: Reading) -> bool:
     return _is_report(reading) and any(is_loss(metric.name) for metric in reading.metrics)
+
+
+def _evidence(rows: Rows) -> Ints:
+    kinds = [rows.that(_reports_a_loss), rows.that(_is_report), rows.that(_has_values)]
+    return np.select(kinds, [_OF_A_LOSS, _OF_A_REPORT, _OF_A_LONE_VALUE])
 
 
 class LogSettings:
@@ -43,7 +57,7 @@ class LogSettings:
         self._named_in_launch: frozenset[str] = frozenset()
         self._new: dict[str, Setting] = {}
         self._best_checkpoint: str | None = None
-        self._reports = self._lines_read = self._bytes_read = 0
+        self._evidence = self._lines_read = self._bytes_read = 0
 
     def fork(self) -> LogSettings:
         twin = copy.copy(self)
@@ -53,10 +67,10 @@ class LogSettings:
     def add(self, text: bytes, first_line: int, rows: Rows) -> None:
         if self._is_spent:
             return
-        launches = [int(rows.lines[row]) for row, notice in rows.noticed() if notice.event and _launches(notice.event)]
+        launches = [int(rows.lines[row]) for row, notice in rows.noticed() if _launches(notice.event)]
         if self._is_training and not launches:
             return
-        if self._lines_read < 20 and (best := _BEST_CHECKPOINT.search(text, 0, 1 << 14)):
+        if best := _BEST_CHECKPOINT.search(text):
             self._best_checkpoint = mask_text(best[1].decode(errors="replace"))
         self._read(text.split(b"\n"), first_line, rows, set(launches))
 
@@ -71,7 +85,7 @@ class LogSettings:
 
     @property
     def _is_training(self) -> bool:
-        return self._reports >= _REPORTS_THAT_SHOW_TRAINING
+        return self._evidence >= _EVIDENCE_OF_TRAINING
 
     @property
     def _is_spent(self) -> bool:
@@ -80,15 +94,14 @@ class LogSettings:
     def _read(self, lines: list[bytes], first_line: int, rows: Rows, launches: set[int]) -> None:
         last_launch = max(launches, default=0)
         # A bar's frames all count towards the line that holds them.
-        weights = np.where(rows.that(_reports_a_loss), _WEIGHT_OF_A_LOSS, rows.that(_is_report))
-        reports = np.bincount(rows.lines - first_line, weights, len(lines))
+        evidence = np.bincount(rows.lines - first_line, _evidence(rows), len(lines)).tolist()
         for index, raw in enumerate(lines):
             was_training = self._is_training
-            self._reports += int(reports[index])
+            self._evidence += int(evidence[index])
             if self._is_training and not was_training:
                 self.end()
             if self._is_training and first_line + index in launches:
-                self._reports, self._named_in_launch = 0, frozenset()
+                self._evidence, self._named_in_launch = 0, frozenset()
             if not self._is_training and index < len(lines) - 1:  # the last has no line end
                 self._read_line(raw)
             if self._is_spent or (self._is_training and first_line + index >= last_launch):
@@ -114,14 +127,19 @@ class LogSettings:
         self._known, self._new = self._known | kept, self._new | kept
 
 
-def _launches(event: Event) -> bool:
-    return event.kind in ("launch", "startup")
+def _launches(event: Event | None) -> bool:
+    return event is not None and event.kind in ("launch", "startup")
 
 
 def _message(text: str) -> str:
     """The line without its launcher's and logger's prefixes, but with its own indentation."""
-    line = Line(text[:400])
-    body = line.body(line.start, len(line.text))
-    if not text[body:].strip(" ,'\"") and not text[line.start :].lstrip().startswith(("[", "2")):
-        body = line.start  # "log_level: INFO" is no prefix
-    return text[body:].lstrip(":]-|>").removeprefix(" - ") if body > line.start else text[body:]
+    return text[_prefix_length(text[:_PREFIX_WIDTH].translate(_DIGITS_AS_ZERO)) :]
+
+
+@lru_cache(maxsize=1024)  # ranks print the same lines, but for their digits
+def _prefix_length(text: str) -> int:
+    line = Line(text)
+    body = line.body(line.start, len(text))
+    if body == line.start or (_NAME_AND_VALUE.match(text, line.start) and not text[body:].strip(" ,'\"")):
+        return line.start  # "log_level: INFO" is no prefix
+    return len(text) - len(text[body:].lstrip(":]-|>").removeprefix(" - "))

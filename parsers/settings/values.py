@@ -18,7 +18,7 @@ _MOST_VISITED = 10 * MOST_SETTINGS
 
 _WORDS: dict[str, Setting] = {"true": True, "false": False, "none": None, "null": None, "~": None}
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9]\d{0,17}|[1-9]\d{0,2}(?:(?:,\d{3}){1,5}|(?:_\d{3}){1,5}))")
-_DECIMAL = re.compile(r"[-+]?(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d{1,2})?|\d{1,3}[eE][-+]?\d{1,2})")
+_DECIMAL = re.compile(r"[-+]?(?:(?:\d{1,40}\.\d*|\.\d+)(?:[eE][-+]?\d{1,2})?|\d{1,3}[eE][-+]?\d{1,2})")
 
 
 def typed(text: str) -> Setting:
@@ -27,7 +27,7 @@ def typed(text: str) -> Setting:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text.replace(",", ""))
-    return float(text) if _DECIMAL.fullmatch(text[:40]) and len(text) <= 40 else text
+    return float(text) if _DECIMAL.fullmatch(text) else text
 
 
 def flatten(tree: Mapping) -> dict[str, Setting]:
@@ -39,7 +39,7 @@ def flatten(tree: Mapping) -> dict[str, Setting]:
 def _visit(tree: Mapping, prefix: str, depth: int) -> Iterator[tuple[str, Setting] | None]:
     for key, value in tree.items():
         name = mask_text(f"{prefix}{key}"[:_LONGEST_NAME])
-        if is_secret(name, value) and value not in ({}, []):
+        if is_secret(name, value):
             yield name, MASK
         elif isinstance(value, Mapping):
             yield None

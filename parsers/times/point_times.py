@@ -18,9 +18,9 @@ from .spellings import DAY, EARLIEST, LATEST, ClockReading, from_unix
 
 ClockAt = Callable[[int], ClockReading | None]  # by line
 
-# A point is timed once the log has grown by this share since the last one that was. That is each of the first 500
-# lines, and 4,000 of a million.
-_GROWTH = 1 / 500
+# A point is timed once the log has grown by this share since the last one that was. That is each of the first 300
+# lines, and 2,700 of a million.
+_GROWTH = 1 / 300
 # Alerts begin where the loss leaps or stops being finite, so the first such point between two others is timed too.
 _LEAP = 1.1
 _MISSES_TO_GIVE_UP = 200  # points in a row with no timestamp, in one segment
@@ -118,7 +118,7 @@ def _time_column(batch: Batch) -> str | None:
 
 
 def _clock_in_column(column: Points, otherwise: ClockAt, line: int) -> ClockReading | None:
-    index = int(column.lines.searchsorted(line))
-    if index < len(column) and column.lines[index] == line:
+    index = int(column.lines.searchsorted(line, "right")) - 1
+    if column.lines[index] == line:
         return from_unix(_unix_seconds(float(column.values[index])))
     return otherwise(line)

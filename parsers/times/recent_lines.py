@@ -12,12 +12,12 @@ import numpy as np
 from ...series import Ints
 from ..plan import Reading
 from ..rows import Rows
-from .spellings import ClockReading, read_clock
+from .spellings import LONGEST_LINE, ClockReading, read_clock
 
-# A full batch of most logs is made from less. Past it, the oldest lines have their timestamps read, and are let go.
+# A full batch of most logs is made from less. Past it, only the lines that may be asked for are kept of the oldest.
 _MOST_BYTES = 6 << 20
 _ANY_TIME = re.compile(rb":\d\d:\d\d")
-_FEW_LINES = 500  # reading so many timestamps takes as long as one search of a chunk for any
+_FEW_LINES = 500  # keeping so many takes as long as one search of a chunk for any
 
 
 def _is_message(reading: Reading) -> bool:
@@ -31,28 +31,28 @@ class _Stretch:
     def __init__(self, text: bytes, first_line: int, lines: Ints) -> None:
         self.text = text
         self.first_line = first_line
-        self.lines = lines
-        self._clocks: dict[int, ClockReading | None] = {}
+        self.lines = lines.data  # a memoryview, which gives single numbers much faster than an array
+        self._kept: dict[int, bytes] = {}  # once the text has been let go
 
-    def clock_at(self, line: int) -> ClockReading | None:
+    def message(self, line: int) -> bytes:
+        """What a line that gave a row has after its last carriage return."""
         if not self.text:
-            return self._clocks.get(line)
-        index = line - self.first_line
-        if index >= len(self._line_ends) or self.lines[min(self.lines.searchsorted(line), len(self.lines) - 1)] != line:
-            return None
-        start, end = self._line_ends[index - 1] + 1 if index else 0, self._line_ends[index]
-        start = max(start, self.text.rfind(b"\r", start, max(start, end - 1)) + 1)
-        return read_clock(self.text[start:end].decode(errors="replace"))
+            return self._kept.get(line, b"")
+        index, ends = line - self.first_line, self._line_ends
+        if index >= len(ends) or self.lines[bisect_right(self.lines, line) - 1] != line:
+            return b""
+        text = self.text[ends[index - 1] + 1 if index else 0 : ends[index]]
+        return text.removesuffix(b"\r").rpartition(b"\r")[2][:LONGEST_LINE]
 
     def without_text(self) -> _Stretch:
-        lean = _Stretch(b"", self.first_line, self.lines)
+        lean = _Stretch(b"", self.first_line, np.asarray(self.lines))
         if len(self.lines) <= _FEW_LINES or _ANY_TIME.search(self.text):
-            lean._clocks = {line: clock for line in self.lines.tolist() if (clock := self.clock_at(line))}
+            lean._kept = {line: self.message(line) for line in self.lines}
         return lean
 
     @cached_property
-    def _line_ends(self) -> Ints:
-        return (np.frombuffer(self.text, np.uint8) == ord("\n")).nonzero()[0]
+    def _line_ends(self) -> memoryview:
+        return (np.frombuffer(self.text, np.uint8) == ord("\n")).nonzero()[0].data
 
 
 class RecentLines:
@@ -84,7 +84,7 @@ class RecentLines:
 
     def clock_at(self, line: int) -> ClockReading | None:
         index = bisect_right(self._first_lines, line) - 1
-        return self._stretches[index].clock_at(line) if index >= 0 else None
+        return read_clock(self._stretches[index].message(line).decode(errors="replace")) if index >= 0 else None
 
     def forget_before(self, line: int) -> None:
         count = 0

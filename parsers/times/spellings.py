@@ -48,7 +48,7 @@ _ANOTHER_TIME = re.compile(
 )
 # Hugging Face's example scripts, and the many that copy them, put the month first.
 _MONTH_FIRST = re.compile(r" - (?:INFO|WARNING|ERROR) - ")
-_LONGEST_LINE = 2000
+LONGEST_LINE = 2000  # that is searched
 
 
 class ClockReading(NamedTuple):
@@ -73,7 +73,7 @@ def from_unix(seconds: float) -> ClockReading | None:
 
 def read_clock(text: str) -> ClockReading | None:
     """The line's own timestamp, and not a time that its message mentions."""
-    text = _COLOUR.sub("", text[:_LONGEST_LINE])
+    text = _COLOUR.sub("", text[:LONGEST_LINE])
     if "it" in text and (bar := _BAR_END.search(text)) and "%|" in text[: bar.start()]:
         # A logger that shares the stream with a bar writes straight after it; or the bar itself was logged.
         return _first_timestamp(text[bar.end() :]) or _first_timestamp(text[: text.index("%|")])
@@ -83,12 +83,19 @@ def read_clock(text: str) -> ClockReading | None:
 def _first_timestamp(text: str) -> ClockReading | None:
     for clock in _TIME.finditer(text):
         colon = clock.start()
-        dates = (pattern.search(text, max(0, colon - _LONGEST_DATE), colon) for pattern in _DATES)
-        if day := next(filter(None, dates), None):
+        if day := _date_before(text, colon):
             if _is_own(text[: day.start()]):
                 return _reading(day.groupdict(), clock, text)
         elif (hour := _HOUR_ALONE.search(text, max(0, colon - 2), colon)) and _ONLY_LABELS.fullmatch(text, 0, colon):
             return _reading(hour.groupdict(), clock, text)
+    return None
+
+
+def _date_before(text: str, colon: int) -> re.Match[str] | None:
+    start = max(0, colon - _LONGEST_DATE)
+    for pattern in _DATES:
+        if day := pattern.search(text, start, colon):
+            return day
     return None
 
 

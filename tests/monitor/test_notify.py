@@ -12,7 +12,7 @@ from following import Clock
 from news import alert, job, serving, snapshot
 from spiketail.monitor.notify.channel import Channel
 from spiketail.monitor.notify.notifier import Notifier, load_urls
-from spiketail.monitor.notify.outbox import Failure, Limits, NewsLine, Outbox, SendRate, plain
+from spiketail.monitor.notify.outbox import NewsLine, Outbox, SendFailure, SendRate, SizeLimits, plain
 from spiketail.monitor.notify.service import Service
 from spiketail.series import InputError
 
@@ -115,7 +115,7 @@ def test_ordinary_words_are_left_alone():
     assert plain(text) == text
 
 
-ROOMY = Limits(1800, 20)
+ROOMY = SizeLimits(1800, 20)
 
 
 def test_a_burst_goes_at_once_and_then_messages_are_spaced():
@@ -132,7 +132,7 @@ def test_an_outage_is_waited_out_and_ends_in_few_messages():
     outbox.add([NewsLine("FINISHED a")] * 5000 + [NewsLine("CRITICAL b", is_urgent=True)])
     for _ in range(30):
         messages = outbox.take(ROOMY, now)
-        assert outbox.settle([(message, Failure.UNREACHABLE) for message in messages], now) == 0
+        assert outbox.settle([(message, SendFailure.UNREACHABLE) for message in messages], now) == 0
         waits.append(outbox.ready_at - now)
         now = outbox.ready_at
     assert waits[:9] == [5, 10, 20, 40, 80, 160, 320, 600, 600]

@@ -236,3 +236,57 @@ def test_an_mlflow_runs_name_and_status(status, kinds):
 def test_only_mlflows_meta_yaml_has_a_status():
     assert settings_of("status: 3\n", "meta.yaml") == {"status": 3}
     assert settings_of("experiment_id: 3\n", "hparams.yaml") == {"experiment_id": 3}
+
+
+def test_an_mlflow_run_may_have_no_name_or_end_time():
+    [batch] = batches("experiment_id: '1'\nrun_name: 12\nstatus: 3\nend_time: null\n", f"{RUN}/meta.yaml")
+    assert (batch.run_name, batch.events[0].time) == (None, None)
+
+
+def test_a_number_that_json_cannot_hold_is_text():
+    assert settings_of('{"clip": Infinity, "a": 1.5}', "args.json") == {"clip": "inf", "a": 1.5}
+
+
+def test_only_a_call_with_one_plain_argument_stands_for_that_argument():
+    dump = "Namespace(a=('x'), b=ConfigDict({'c': 1}), d=Size(3))"
+    assert settings_of(dump) == {"a": "('x')", "b.c": 1, "d": "Size(3)"}
+
+
+def test_a_dict_is_a_row_of_a_block_unless_it_follows_a_sentence():
+    items = "{'lr': 0.1, 'seed': 1, 'fold': 2}"
+    assert settings_of(f"fast: 1\noptim: {items}\n") == {"fast": 1, "optim.lr": 0.1, "optim.seed": 1, "optim.fold": 2}
+    assert settings_of(f"optim: {items}\n") == {"lr": 0.1, "seed": 1, "fold": 2}
+    assert settings_of(f"fast: 1\nwe go on with: {items}\n") == {"lr": 0.1, "seed": 1, "fold": 2}
+
+
+def test_pairs_before_a_bracket_are_read_with_it():
+    assert settings_of("lr=0.1, seed=1, sizes={'a': 2}\n") == {"lr": 0.1, "seed": 1, "sizes.a": 2}
+    assert settings_of("config: {'seed': 1}\n") == {"seed": 1}
+
+
+def test_the_name_of_a_loss_is_a_setting():
+    assert settings_of("Namespace(loss='mse')\n") == {"loss": "mse"}
+
+
+@pytest.mark.parametrize(
+    ("line", "count", "read"),
+    [
+        ("step {0} | lr 0.{0}", 300, True),
+        ("step {0} | lr 0.{0}", 400, False),
+        ("accuracy: 0.{0}", 1900, True),
+        ("accuracy: 0.{0}", 2000, False),
+        ("Saving model checkpoint to out/checkpoint-{0}", 2000, True),
+        ("  Total optimization steps = {0}", 20, True),
+    ],
+)
+def test_how_many_lines_show_that_training_has_begun(line, count, read):
+    text = "".join(line.format(number) + "\n" for number in range(1, count + 1))
+    assert ("fold" in settings_of(text + "--\nNamespace(fold=1)\n")) == read
+
+
+def test_a_line_is_read_only_once_it_has_ended():
+    assert settings_of("Namespace(a=1)\rNamespace(b=1)\n", size=1) == {"b": 1}
+
+
+def test_an_empty_message_does_not_end_a_block():
+    assert settings_of("[INFO] lr: 0.001\n[INFO]\n[INFO] batch_size: 32\nrun: INFO: arch: vit\n") == BOTH

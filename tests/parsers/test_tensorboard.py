@@ -8,6 +8,7 @@ import pytest
 from decoding import feed_in_pieces, parse_files, read_files, settings_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from spiketail.parsers import Parser
 from spiketail.parsers.binary.decoder import DAMAGED, MAX_RECORD, OVERSIZED, Record
 from spiketail.parsers.binary.tensorboard import TensorBoardDecoder, recognises
 from spiketail.series import InputError
@@ -235,3 +236,20 @@ def test_trainers_total_and_its_end(arguments, total):
 
 def test_no_series_is_made_of_a_secret():
     assert set(parse_files(event_file(0, *losses([1, 2]), ("api_key", 2, 1234))).series) == {"loss"}
+
+
+def test_trainers_closing_summary_is_no_series():
+    summary = [(f"train/{tag}", 2, 5) for tag in ("train_runtime", "total_flos", "train_loss")]
+    assert set(parse_files(event_file(0, *losses([1, 2], "train/loss"), *summary)).series) == {"loss"}
+    assert parse_files(event_file(0, *losses([1, 2], "train/train_loss"))).values("loss") == [63, 62]
+
+
+def test_points_are_saved_up_only_until_a_batch_is_full():
+    parser = Parser()
+    assert parser.feed(event_file(0, *losses(range(9))), more=True) == []
+    assert parser.feed(b"".join(map(loss, range(9, 20_000))), more=True)
+
+
+def test_each_tag_has_steps_of_its_own():
+    lone = event_file(0, *(scalar for n in range(1, 5) for scalar in [("loss", 100 * n, 9 - n), ("acc", n, n / 10)]))
+    assert [step for step, _ in parse_files(lone).series["acc"]] == [1, 2, 3, 4]

@@ -107,8 +107,8 @@ def test_points_and_events_get_their_own_lines_times():
 def test_a_long_log_keeps_few_times_but_those_of_its_ends_and_restarts():
     text = log(range(1, 20_001)) + log(range(101, 200))
     times = times_of(text)
-    assert [stamp.step for stamp in times[:500]] == list(range(1, 501))
-    assert 2000 < len(times) < 2500
+    assert [stamp.step for stamp in times[:300]] == list(range(1, 301))
+    assert 1400 < len(times) < 1700
     assert (20_001, 101) in [stamp[:2] for stamp in times]
     assert [batch.last_time.step for batch in batches(text) if batch.last_time][-1] == 199
     assert times_of(text, size=30_011) == times
@@ -125,7 +125,7 @@ def test_the_first_leap_or_nan_between_two_timed_points_is_timed_too():
 
 def test_timestamps_are_not_sought_in_a_segment_that_has_long_had_none():
     text = log(range(1, 300), spelling="-") + log(range(300, 400)) + log(range(1, 4))
-    assert [stamp.step for stamp in times_of(text)] == [stamp.step for stamp in times_of(text, 999)] == [1, 2, 3]
+    assert times_of(text)[0][:2] == times_of(text, 999)[0][:2] == (400, 1)
 
 
 def test_text_that_is_let_go_keeps_its_times(monkeypatch):
@@ -185,3 +185,8 @@ def test_a_timeline_gives_back_its_times():
     assert [column.tolist() for column in timeline.elapsed()] == [[5, 9, 12], [1, 2, 3], [0, 0, 60]]
     timeline.add([Timestamp(9, 7, 130, None)])
     assert [column.tolist() for column in timeline.elapsed()] == [[5, 9], [1, 7], [0, 30]]
+
+
+def test_a_year_less_clock_keeps_a_pause_of_days():
+    times = times_of(log([1, 2], "[%m/%d %H:%M:%S]", seconds=3 * 86_400))
+    assert times[1].seconds - times[0].seconds == 3 * 86_400

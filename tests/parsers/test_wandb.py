@@ -174,6 +174,17 @@ def test_the_declared_axis(metric, steps):
     assert steps_of(record(metric=metric), *rows) == steps
 
 
+def test_a_metric_that_is_defined_with_no_axis_declares_none():
+    assert steps_of(record(metric={"name": "loss"}), *history({"loss": 3, "iter": 10}, {"loss": 2, "iter": 20})) == [
+        10,
+        20,
+    ]
+
+
+def test_an_impossible_value_is_no_step():
+    assert steps_of(*history({"loss": 3, "iter": 1e300}, {"loss": 2, "iter": 1e300})) == [0, 1]
+
+
 def test_the_first_declared_axis_stands_and_is_believed_when_it_goes_back():
     declared = [record(metric={"glob_name": "*", "step_metric": key}) for key in ("frames", "other")]
     frames = [10, 20, 30, 40, 50, 11, 12, 13]
