@@ -19,8 +19,8 @@ from .times.spellings import ClockReading
 class LogParser:
     """Lets the readers of settings and of timestamps see the lines that the text parser reads."""
 
-    def __init__(self, formats: Sequence[Format]) -> None:
-        self._text = TextParser(formats)
+    def __init__(self, formats: Sequence[Format], report_steps: tuple[int, int] | None) -> None:
+        self._text = TextParser(formats, report_steps)
         self._settings = LogSettings()
         self._recent = RecentLines()
         self._held = b""

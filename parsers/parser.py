@@ -8,12 +8,14 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ..series import Batch, Event
+from ..series.dump_names import dump_rank
 from ..series.secrets import mask_text
 from .assemble.canonical import Choice
 from .binary import tensorboard, wandb
 from .binary.mlflow import MlflowDecoder
 from .binary.parser import BinaryParser
 from .file_names import is_settings_file, mlflow_key
+from .flight_recorder import DumpParser
 from .formats.loader import Format
 from .log_parser import LogParser
 from .settings.files import SettingsFileParser
@@ -25,10 +27,13 @@ _HEAD = 13  # as much as the binary formats need to be recognised
 class Parser:
     """Gives the same points, events and settings however its input is cut, with their clock times and no secrets."""
 
-    def __init__(self, formats: Sequence[Format] = (), path: str = "") -> None:
+    def __init__(
+        self, formats: Sequence[Format] = (), path: str = "", report_steps: tuple[int, int] | None = None
+    ) -> None:
+        """`report_steps` numbers the reports of a text log that has no steps of its own; see `TextParser`."""
         key = mlflow_key(path, "metrics") if path else None
-        self._document = SettingsFileParser(path) if not key and path and is_settings_file(path) else None
-        self._inner = BinaryParser(MlflowDecoder(key), "mlflow") if key else LogParser(formats)
+        self._document = _document_parser(path) if path and not key else None
+        self._inner = BinaryParser(MlflowDecoder(key), "mlflow") if key else LogParser(formats, report_steps)
         self._head = b""
         self._times = PointTimes()
         self._latest = Batch()  # only its facts and its segment
@@ -80,6 +85,12 @@ class Parser:
             first, *rest = batches or [self._latest]
             batches = [replace(first, **news), *rest]
         return batches
+
+
+def _document_parser(path: str) -> DumpParser | SettingsFileParser | None:
+    if (rank := dump_rank(path)) is not None:
+        return DumpParser(rank)
+    return SettingsFileParser(path) if is_settings_file(path) else None
 
 
 def _last_line(batch: Batch) -> int:

@@ -22,8 +22,8 @@ from ...monitor.notify.news import ChangeTracker, has_ended
 from ...monitor.notify.notifier import Notifier, load_urls
 from ...monitor.settings import Settings
 from ...monitor.snapshot import JobSnapshot, Snapshot
-from ...monitor.targets import Targets, default_targets
 from ..output import complain
+from ..targets import targets_from
 from .report import exit_status
 from .report_json import alert_json
 
@@ -38,11 +38,8 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     notifier = Notifier(load_urls(settings.notify), old_news=True)
     for channel in notifier.channels:
         channel.load()  # a mistake must show now, not at night
-    targets = Targets(join=args.join, separate=args.separate)
+    targets = targets_from(args, follow=True)
     monitor = Monitor(settings, targets=targets)
-    for target in args.targets or default_targets():
-        targets.add(target)
-        monitor.open(target)
     targets.prime()  # a hook for an alert that is already open needs the Slurm id
     hooks = Hooks(args.exec, _hook_output(as_json=args.json)) if args.exec else None
     watch = Watch(monitor, hooks, notifier, as_json=args.json)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from ...detectors.alert import Incident
 from ...detectors.state.outcome import ENDED, State
-from ...sources.slurm.output import FINAL_STATES
+from ...sources.slurm.jobs import FINAL_STATES
 from ..snapshot import JobSnapshot, Snapshot
 from .announced import Announced
 from .change import Change, News

@@ -129,7 +129,7 @@ def test_a_secret_in_an_event_is_masked():
 def test_the_first_value_of_a_launch_stands_and_a_new_launch_replaces_it():
     first = "Namespace(lr=0.1, seed=1)\nNamespace(lr=0.5)\n" + TRAINING
     assert settings_of(first) == {"lr": 0.1, "seed": 1}
-    again = "***** Running training *****\nNamespace(lr=0.2)\n" + TRAINING
+    again = "Namespace(lr=0.2)\n" + TRAINING
     assert settings_of(first + again) == settings_of(first + again, size=50) == {"lr": 0.2, "seed": 1}
 
 
@@ -281,7 +281,7 @@ def test_the_name_of_a_loss_is_a_setting():
 )
 def test_how_many_lines_show_that_training_has_begun(line, count, read):
     text = "".join(line.format(number) + "\n" for number in range(1, count + 1))
-    assert ("fold" in settings_of(text + "--\nNamespace(fold=1)\n")) == read
+    assert ("seed" in settings_of(text + "The config: {'seed': 1}\n")) == read
 
 
 def test_a_line_is_read_only_once_it_has_ended():
