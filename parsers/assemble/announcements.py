@@ -11,7 +11,7 @@ from ...series import Event, Nonfinite
 from ..plan import Counter
 from ..rows import Rows
 from .forking import Forkable
-from .step_rows import Placed
+from .placed import Placed
 
 
 def is_turn(event: Event | None) -> bool:

@@ -19,15 +19,16 @@ from ...series.facts import UnreadLines
 from ..catalogue import MOST_SERIES, Catalogue
 from ..rows import Rows
 from .announcements import Announcements, implied_nans, is_turn
-from .bar_steps import BarSteps, Schedule, Wipes, is_wipe
 from .blocks import Blocks
 from .canonical import Choice, Chooser
 from .dedupe import Gatherer
 from .evaluations import Evaluations
 from .forking import Forkable
-from .step_rows import Placed
+from .placed import Placed
+from .ranks import Ranks
 from .step_time import DerivedStepTime
-from .steps import Clock
+from .steps.bar_steps import BarSteps, Schedule, Wipes, is_wipe
+from .steps.clock import Clock
 from .time_split import Timing
 
 # Each batch costs about 50 µs a series here and downstream, so while history loads, wait for this many cells.
@@ -51,7 +52,7 @@ class Assembler(Forkable):
         )
         self._bar_steps, self._gatherer, self._announcements = BarSteps(), Gatherer(), Announcements()
         self._timing, self._step_time = Timing(), DerivedStepTime()
-        self._wipes = Wipes()
+        self._wipes, self._ranks = Wipes(), Ranks()
         self._added: tuple[Rows, ...] = ()
         self._added_cells = 0
         self._unsorted = Rows.empty(catalogue)  # waiting to be known as training or evaluation
@@ -148,6 +149,7 @@ class Assembler(Forkable):
             restarted = self._clock.segment != self._held_segment
             if restarted:
                 self._gatherer.restart()
+                self._ranks = Ranks()
                 self._bar_steps, self._announcements.restarted = BarSteps(), True
             if restarted or self.choice.counter != self._held_choice.counter:
                 self._step_time.forget_steps()
@@ -176,7 +178,8 @@ class Assembler(Forkable):
         series |= {name: self._gatherer.follow(name, points) for name, points in derived.items() if len(points)}
         nonfinite = sorted(nonfinite + implied_nans(placed), key=lambda nan: nan.line)
         events = self._announcements.events(placed)
-        return Batch(series, events, nonfinite, self._held_segment, blanks=self._gatherer.blanks(placed, choice))
+        blanks, ranks = self._gatherer.blanks(placed, choice), self._ranks.news(placed, choice)
+        return Batch(series, events, nonfinite, self._held_segment, blanks=blanks, ranks=ranks)
 
     def _current_facts(self) -> Facts:
         notes = self.notes

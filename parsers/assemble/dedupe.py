@@ -16,7 +16,7 @@ from ..plan import Counter, Metric, Reading
 from ..rows import carry, shifted
 from .canonical import Choice
 from .forking import Forkable
-from .step_rows import Placed
+from .placed import Placed
 
 
 class _Part(NamedTuple):

@@ -17,10 +17,10 @@ from ...series import Floats, Ints
 from ..plan import NO_COUNTER, Candidate, Counter, Metric, Reading
 from ..rows import Rows, carry, shifted
 from .announcements import is_turn
-from .epochs import counts_epochs, differ_in_length, has_ended
 from .forking import Forkable
-from .loss_trend import LossTrend
-from .step_rows import opening_lines
+from .steps.epochs import counts_epochs, differ_in_length, has_ended
+from .steps.loss_trend import LossTrend
+from .steps.step_lines import opening_lines
 
 _LONGEST_LOOP = 1000  # lines to wait for the training loop to come back
 _VAL_LOSS = Candidate("val_loss", tier=-2, strength=0, key="loss", counter=NO_COUNTER)  # any named one is better

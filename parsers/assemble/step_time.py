@@ -11,7 +11,7 @@ from ...series import Points
 from ..plan import Counter
 from ..rows import carry, shifted
 from .forking import Forkable
-from .step_rows import DAY, Placed, time_of_day
+from .placed import DAY, Placed, time_of_day
 
 # Timestamps are often in whole seconds. Over this long an interval, that is an error of a tenth at most.
 _SHORTEST_INTERVAL = 10

@@ -13,7 +13,7 @@ from ..plan import Reading, Timer
 from ..rows import carry, shifted
 from .canonical import Choice
 from .forking import Forkable
-from .step_rows import Placed
+from .placed import Placed
 
 # Timers that add up to more than this many steps' time are sums over the steps since the last report.
 _SUMMED = 1.5

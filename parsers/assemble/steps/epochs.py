@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Floats
-from ..plan import BAR_COUNTER, BATCH_COUNTER, Counter, Reading
-from ..rows import LAST_STEP, carry, shifted
-from .forking import Forkable
+from ....series import Floats
+from ...plan import BAR_COUNTER, BATCH_COUNTER, Counter, Reading
+from ...rows import LAST_STEP, carry, shifted
+from ..forking import Forkable
 from .loss_trend import LossTrend
-from .step_rows import StepLines
+from .step_lines import StepLines
 
 
 class _Place(NamedTuple):

@@ -13,18 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Event, Floats
-from ..catalogue import Flags
-from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading
-from ..rows import LAST_STEP, Rows, shifted
+from ....series import Event, Floats
+from ...catalogue import Flags
+from ...plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading
+from ...rows import LAST_STEP, Rows, shifted
+from ..canonical import Choice
+from ..forking import Forkable
+from ..placed import Placed
 from .bar_steps import Schedule
-from .canonical import Choice
 from .epochs import Epochs
-from .forking import Forkable
 from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
 from .restarts import Fall, Restarts
-from .step_rows import Placed, Printed, Reader, StepLines, last_known
+from .step_lines import Printed, Reader, StepLines, last_known
 
 
 class _Draft(NamedTuple):

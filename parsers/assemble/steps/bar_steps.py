@@ -9,13 +9,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...series import Floats
-from ..catalogue import Flags
-from ..plan import Counter, Reading
-from ..rows import Rows, carry, shifted
-from .forking import Forkable
+from ....series import Floats
+from ...catalogue import Flags
+from ...plan import Counter, Reading
+from ...rows import Rows, carry, shifted
+from ..forking import Forkable
+from ..placed import Placed
 from .implicit_steps import is_training_bar
-from .step_rows import Placed, Printed
+from .step_lines import Printed
 
 _EVERY_STEP_DRAWN = 5  # steps a second; tqdm draws ten frames a second at most
 _WIPES_TO_SETTLE = 16

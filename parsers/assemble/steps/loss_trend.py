@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...series import Floats
+from ....series import Floats
 
 # The loss's level is the highest of its latest values, so that a noisy loss rarely seems to have left it.
 _RECENT = 8

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...series import Facts, Floats
-from ...series.roles import is_loss
-from ..plan import Counter, Reading
+from ....series import Facts, Floats
+from ....series.roles import is_loss
+from ...plan import Counter, Reading
+from ..forking import Forkable
 from .epochs import Epochs
-from .forking import Forkable
 from .implicit_steps import is_training_bar
-from .step_rows import Printed, StepLines, last_known
+from .step_lines import Printed, StepLines, last_known
 
 _NAN = math.nan
 _NOT_SURELY_DONE = 0.999  # a full bar that does not give the run's steps may have counted an epoch, or something else

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Floats
-from ..catalogue import Flags
-from ..plan import Counter
-from ..rows import LAST_STEP, Rows, carry, shifted
-from .announcements import first_turn
-from .forking import Forkable
-from .step_rows import Printed, StepLines
+from ....series import Floats
+from ...catalogue import Flags
+from ...plan import Counter
+from ...rows import LAST_STEP, Rows, carry, shifted
+from ..announcements import first_turn
+from ..forking import Forkable
+from .step_lines import Printed, StepLines
 
 _HEADER_REACH = 64  # lines to a loss from its header, or from the last line of its block
 # How many reports to wait for a header or a bar to move. A buffered stdout delivers about a hundred at once.

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Event, Floats
-from ..catalogue import Flags
-from ..rows import carry, shifted
+from ....series import Event, Floats
+from ...catalogue import Flags
+from ...rows import carry, shifted
+from ..forking import Forkable
+from ..placed import DAY
 from .epochs import differ_in_length
-from .forking import Forkable
 from .loss_trend import LossTrend
-from .step_rows import DAY, StepLines
+from .step_lines import StepLines
 
 # Ranks and second writers trail by a report or two, and then the newest step comes again.
 _STEPS_TO_STAY_BACK, _STEPS_TO_STAY_BACK_ALONE = 3, 2

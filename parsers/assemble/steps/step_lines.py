@@ -1,27 +1,19 @@
-"""The records that pass between the stages of giving rows their steps."""
+"""What rows say of their place in the run, and which of them tell its step."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...series import Floats, Ints
-from ..catalogue import Flags
-from ..plan import Counter, Reading
-from ..rows import LAST_STEP, Rows, carry, shifted
-from .forking import Forkable
-
-DAY = 86_400
-
-
-def time_of_day(rows: Rows) -> Floats:
-    """Of each row, in seconds; NaN where it has no timestamp."""
-    hours, minutes, seconds = (rows.counter(c).clip(0, DAY) for c in (Counter.HOUR, Counter.MINUTE, Counter.SECOND))
-    return 3600 * hours + 60 * minutes + seconds + np.nan_to_num(rows.counter(Counter.MILLISECOND)) / 1000
+from ....series import Floats, Ints
+from ...catalogue import Flags
+from ...plan import Counter, Reading
+from ...rows import LAST_STEP, Rows, carry, shifted
+from ..forking import Forkable
+from ..placed import time_of_day
 
 
 def last_known(values: Floats, otherwise: float) -> float:
@@ -188,37 +180,3 @@ class StepLines:
         spread = np.zeros(len(self.mask))
         spread[self.at] = values
         return carry(self.mask, spread, before)
-
-
-@dataclass(frozen=True)
-class Placed:
-    """Rows that have been given their steps."""
-
-    rows: Rows
-    steps: Floats  # NaN before the run's first step
-    run_steps: Floats  # the step that the run had reached when the row was printed
-    is_step_line: Flags
-    is_report: Flags
-    borrowed: Flags  # its step is the run's, as it has none of its own
-    repeated: Flags  # there is evidence that it has been reported already, by another rank or as a copy
-    another: Flags  # a further report of the step before, with no such evidence
-    under_bar: Flags  # its metrics take their step from a bar, which may lag behind them or run ahead
-    counted: Flags  # the log prints no step, so its reports or epochs are counted
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: slice) -> Placed:
-        return Placed(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    @property
-    def redrawn(self) -> Flags:
-        """Rows whose values a later row at the same step replaces."""
-        return (self.rows.of("bar") | self.rows.of("last_only")) & self.rows.of("metrics")
-
-    @staticmethod
-    def join(parts: Sequence[Placed]) -> Placed:
-        if len(parts) == 1:
-            return parts[0]
-        columns = (np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Placed)[1:])
-        return Placed(Rows.join([part.rows for part in parts]), *columns)

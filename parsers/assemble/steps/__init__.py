@@ -1,0 +1,1 @@
+"""Which step and which segment each row belongs to."""
