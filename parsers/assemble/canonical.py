@@ -17,7 +17,7 @@ from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Metric, R
 from ..rows import Rows
 from .announcements import first_turn
 from .forking import Forkable
-from .survey import Tallies, Tally, candidates_of, survey
+from .survey import KeyHistories, KeyHistory, candidates_of, survey
 
 # How many points settle the choice of a loss.
 _POINTS, _POINTS_AMONG_RIVALS = 2, 3
@@ -61,13 +61,10 @@ class Choice:
     def with_candidate(self, candidate: Candidate) -> Choice:
         return replace(self, candidates={**self.candidates, candidate.series: candidate})
 
-    def with_loss(self, tally: Tally) -> Choice:
-        reading = tally.reading
-        choice = Choice(self.candidates, tally.counter, reading.is_global, reading.format, stage=self.stage)
-        return choice.with_candidate(tally.candidate)
-
-
-Owners = Choice
+    def with_loss(self, history: KeyHistory) -> Choice:
+        reading = history.reading
+        choice = Choice(self.candidates, history.counter, reading.is_global, reading.format, stage=self.stage)
+        return choice.with_candidate(history.candidate)
 
 
 @dataclass
@@ -126,7 +123,7 @@ class Chooser(Forkable):
             elif new[0].series != "loss":
                 is_judged = self._choose_other(new[0].series, rows, final)
             elif chosen and new[0].tier > chosen.tier:
-                self.choice, is_judged = self.choice.with_loss(Tally(new[0], reading)), True
+                self.choice, is_judged = self.choice.with_loss(KeyHistory(new[0], reading)), True
                 self._judged |= {new[0]}
             else:
                 is_judged = self._judge_rival(new[0], rows, final, mid_run)
@@ -153,12 +150,12 @@ class Chooser(Forkable):
         return Choice(choice.candidates, *numbering, name, reading.validation, choice.stage)
 
     def _choose_loss(self, rows: Rows, final: bool) -> bool:
-        tallies, is_done = survey(rows, _LONGEST_WAIT, _loss_is_clear)
+        histories, is_done = survey(rows, _LONGEST_WAIT, _loss_is_clear)
         if not (is_done or final):
             return False
-        if losses := _of_series(tallies, "loss"):
+        if losses := _of_series(histories, "loss"):
             self.choice = self.choice.with_loss(max(losses, key=_standing_as_loss))
-            self._judged |= {tally.candidate for tally in losses}
+            self._judged |= {history.candidate for history in losses}
         return True
 
     def _judge_rival(self, rival: Candidate, rows: Rows, final: bool, mid_run: bool) -> bool:
@@ -167,82 +164,86 @@ class Chooser(Forkable):
         is_alike = (rival.key, rival.counter.name) == (chosen.key, chosen.counter.name)
         needed = _POINTS_FOR_A_NEW_STAGE if is_alike or not mid_run else _LONGEST_EVALUATION
         turn = first_turn(rows)
-        tallies, is_done = survey(
+        histories, is_done = survey(
             rows[:turn] if turn else rows,
             _LONGEST_EVALUATION,
-            lambda tallies: chosen in tallies or tallies[rival].points >= needed,
+            lambda histories: chosen in histories or histories[rival].points >= needed,
         )
         if not (is_done or final or turn):
             return False
-        losses = _of_series(tallies, "loss")
+        losses = _of_series(histories, "loss")
         self._judged |= {rival}
-        if chosen not in tallies and (is_done or (tallies[rival].points >= _POINTS_AMONG_RIVALS and not mid_run)):
+        if chosen not in histories and (is_done or (histories[rival].points >= _POINTS_AMONG_RIVALS and not mid_run)):
             self.choice = Choice(stage=self.choice.stage + 1).with_loss(max(losses, key=_standing_as_loss))
-            self._judged = frozenset(tally.candidate for tally in losses)
+            self._judged = frozenset(history.candidate for history in losses)
         return True
 
     def _choose_other(self, series: str, rows: Rows, final: bool) -> bool:
         """Take the best of the keys that are printed up to the next loss."""
         loss = self.choice.candidates.get("loss")
         limit = _LONGEST_EVALUATION if series == "val_loss" and loss else _LONGEST_WAIT
-        tallies, is_done = survey(rows, limit, lambda tallies: _has_seen_enough(tallies, series, loss))
+        histories, is_done = survey(rows, limit, lambda histories: _has_seen_enough(histories, series, loss))
         if not (is_done or final):
             return False
-        found = [tally for tally in _of_series(tallies, series) if tally.candidate not in self._judged]
-        self._judged |= {tally.candidate for tally in found}
-        if fit := [tally for tally in found if not tally.candidate.doubtful or _times_a_step(tally, tallies.get(loss))]:
-            best = max(fit, key=lambda tally: _standing(tally, self.choice))
+        found = [history for history in _of_series(histories, series) if history.candidate not in self._judged]
+        self._judged |= {history.candidate for history in found}
+        if fit := [
+            history
+            for history in found
+            if not history.candidate.doubtful or _times_a_step(history, histories.get(loss))
+        ]:
+            best = max(fit, key=lambda history: _standing(history, self.choice))
             self.choice = self.choice.with_candidate(best.candidate)
         return True
 
 
-def _of_series(tallies: Tallies, series: str) -> list[Tally]:
-    return [tally for candidate, tally in tallies.items() if candidate.series == series]
+def _of_series(histories: KeyHistories, series: str) -> list[KeyHistory]:
+    return [history for candidate, history in histories.items() if candidate.series == series]
 
 
-def _loss_is_clear(tallies: Tallies) -> bool:
-    losses = _of_series(tallies, "loss")
+def _loss_is_clear(histories: KeyHistories) -> bool:
+    losses = _of_series(histories, "loss")
     if not losses:
-        return any(tally.points >= _POINTS for tally in tallies.values())
-    for tally in losses:
-        if tally.candidate.tier < -1 or tally.reading.counter == BARE_COUNTER == tally.counter:
+        return any(history.points >= _POINTS for history in histories.values())
+    for history in losses:
+        if history.candidate.tier < -1 or history.reading.counter == BARE_COUNTER == history.counter:
             needed = _POINTS_IF_WEAK
-        elif not tally.reading.counter:
-            needed = _POINTS_WITH_NO_COUNTER if tally.candidate.strength >= keys.PLAIN else _POINTS_IF_ODD
+        elif not history.reading.counter:
+            needed = _POINTS_WITH_NO_COUNTER if history.candidate.strength >= keys.PLAIN else _POINTS_IF_ODD
         else:
             needed = _POINTS_AMONG_RIVALS if len(losses) > 1 else _POINTS
-        if tally.points >= needed:
+        if history.points >= needed:
             return True
     return False
 
 
-def _standing_as_loss(tally: Tally) -> tuple[int, bool, bool, bool, int]:
+def _standing_as_loss(history: KeyHistory) -> tuple[int, bool, bool, bool, int]:
     """A training loss beside a validation loss is usually an estimate, or the mean of an epoch."""
-    alone = all(candidate.series != "val_loss" for _, candidate in candidates_of(tally.reading))
-    has_steps = tally.candidate.counter not in (NO_COUNTER, EPOCH_COUNTER)
-    return tally.candidate.tier, tally.points > 1, has_steps, alone and has_steps, tally.candidate.strength
+    alone = all(candidate.series != "val_loss" for _, candidate in candidates_of(history.reading))
+    has_steps = history.candidate.counter not in (NO_COUNTER, EPOCH_COUNTER)
+    return history.candidate.tier, history.points > 1, has_steps, alone and has_steps, history.candidate.strength
 
 
-def _standing(tally: Tally, choice: Choice) -> tuple[int, bool, bool, bool, int]:
+def _standing(history: KeyHistory, choice: Choice) -> tuple[int, bool, bool, bool, int]:
     """A validation loss that is printed many times in one evaluation is that of a batch, or a running mean."""
-    is_result = tally.candidate.series == "val_loss" and tally.points == 1 and "loss" in choice.candidates
-    is_numbered_alike = tally.counter == choice.counter and bool(choice.counter)
-    return tally.candidate.tier, is_result, is_numbered_alike, bool(tally.counter), tally.candidate.strength
+    is_result = history.candidate.series == "val_loss" and history.points == 1 and "loss" in choice.candidates
+    is_numbered_alike = history.counter == choice.counter and bool(choice.counter)
+    return history.candidate.tier, is_result, is_numbered_alike, bool(history.counter), history.candidate.strength
 
 
-def _has_seen_enough(tallies: Tallies, series: str, loss: Candidate | None) -> bool:
-    found = _of_series(tallies, series)
-    reports = tallies[loss].points if loss in tallies else 0
-    for tally in found:
-        is_open = tally.candidate.doubtful and min(tally.changes, default=0) >= 0
-        if is_open and reports - _REPORTS_WITH_NO_TIME < len(tally.values) < _TIMES_TO_JUDGE:
+def _has_seen_enough(histories: KeyHistories, series: str, loss: Candidate | None) -> bool:
+    found = _of_series(histories, series)
+    reports = histories[loss].points if loss in histories else 0
+    for history in found:
+        is_open = history.candidate.doubtful and min(history.changes, default=0) >= 0
+        if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < _TIMES_TO_JUDGE:
             return False
-    return reports > 0 if loss else any(len(tally.values) >= _POINTS_AMONG_RIVALS for tally in found)
+    return reports > 0 if loss else any(len(history.values) >= _POINTS_AMONG_RIVALS for history in found)
 
 
-def _times_a_step(tally: Tally, loss: Tally | None) -> bool:
+def _times_a_step(history: KeyHistory, loss: KeyHistory | None) -> bool:
     """A bare "time" may be the time since the start, which never falls, or that of an epoch or the whole run."""
-    if len(tally.values) == 1:
-        return bool(tally.reading.counter) or (loss is not None and loss.points == 1)
-    changes = tally.changes
+    if len(history.values) == 1:
+        return bool(history.reading.counter) or (loss is not None and loss.points == 1)
+    changes = history.changes
     return min(changes, default=0) < 0 or sum(change > 0 for change in changes) < 2

@@ -19,7 +19,7 @@ from .forking import Forkable
 from .placed import Placed
 
 
-class _Part(NamedTuple):
+class _MetricColumn(NamedTuple):
     """One metric of one reading, on all the rows of that reading."""
 
     metric: Metric
@@ -37,7 +37,7 @@ class _Latest(NamedTuple):
     counter: float = math.nan  # on the last line that printed it
 
 
-class _Rows:
+class _RowKinds:
     """What decides whether a row's values stand."""
 
     def __init__(self, placed: Placed) -> None:
@@ -65,7 +65,7 @@ class _Rows:
     def borrowed(self) -> Flags:
         return self.placed.borrowed & ~self.redrawn
 
-    def parts(self) -> Iterator[_Part]:
+    def parts(self) -> Iterator[_MetricColumn]:
         rows = self.placed.rows
         order = rows.readings.astype(np.uint16 if rows.catalogue.tables.count < 2**16 else int).argsort(kind="stable")
         readings = rows.readings.take(order)
@@ -81,7 +81,7 @@ class _Rows:
             for offset, metric in enumerate(rows.catalogue.readings[readings[start]].metrics):
                 points = Points(steps[start:end], rows.values[offset:].take(cells[start:end]), lines[start:end])
                 is_special = is_awkward or metric.sticky or metric.opening or metric.running
-                yield _Part(metric, order[start:end], points, not is_special)
+                yield _MetricColumn(metric, order[start:end], points, not is_special)
 
 
 @dataclass
@@ -94,8 +94,8 @@ class Gatherer(Forkable):
         }
 
     def gather(self, placed: Placed, choice: Choice) -> tuple[dict[str, Points], list[Nonfinite]]:
-        rows = _Rows(placed)
-        by_name: dict[str, list[_Part]] = {}
+        rows = _RowKinds(placed)
+        by_name: dict[str, list[_MetricColumn]] = {}
         for part in rows.parts():
             by_name.setdefault(choice.series_name(part.metric), []).append(part)
         series: dict[str, Points] = {}
@@ -138,7 +138,7 @@ class Gatherer(Forkable):
         self._latest[name] = latest._replace(step=steps.item(-1))
         return Points(steps, points.values, points.lines)
 
-    def _thin(self, name: str, kinds: _Rows, points: Points, rows: Ints, sticky: Flags) -> tuple[Points, Points]:
+    def _thin(self, name: str, kinds: _RowKinds, points: Points, rows: Ints, sticky: Flags) -> tuple[Points, Points]:
         """The points that stand, and the non-finite values among those that do not.
 
         Of a step printed again, the first value stands. A row that only borrowed the step is no repeat if its
@@ -182,11 +182,7 @@ def _has_blanks(reading: Reading) -> bool:
     return bool(reading.blanks)
 
 
-def series_name(metric: Metric, choice: Choice) -> str:
-    return choice.series_name(metric)
-
-
-def _candidates(parts: Sequence[_Part], kinds: _Rows, is_new: bool) -> tuple[Points, Ints, Flags]:
+def _candidates(parts: Sequence[_MetricColumn], kinds: _RowKinds, is_new: bool) -> tuple[Points, Ints, Flags]:
     """A series' values in file order, less those that a bar draws over; their rows; and which are sticky."""
     rows = np.concatenate([part.rows for part in parts])
     order = rows.argsort(kind="stable")

@@ -26,7 +26,7 @@ _LONGEST_LOOP = 1000  # lines to wait for the training loop to come back
 _VAL_LOSS = Candidate("val_loss", tier=-2, strength=0, key="loss", counter=NO_COUNTER)  # any named one is better
 
 
-class _Line(NamedTuple):
+class _LoopLine(NamedTuple):
     """One line of a loop."""
 
     counter: float = math.nan
@@ -45,8 +45,8 @@ class _Loops(NamedTuple):
     losses: Floats
     launches: Floats  # how many have come before each
 
-    def line(self, index: int) -> _Line:
-        return _Line(self.counters.item(index), self.totals.item(index), self.epochs.item(index))
+    def line(self, index: int) -> _LoopLine:
+        return _LoopLine(self.counters.item(index), self.totals.item(index), self.epochs.item(index))
 
 
 def _is_loss(metric: Metric) -> bool:
@@ -63,8 +63,8 @@ class Evaluations(Forkable):
     """Follows the first kind of line that has a loss and a total."""
 
     _counter: int | None = None  # of that kind, by its number in the catalogue
-    _training: _Line = field(default_factory=_Line)  # the latest of the training loop
-    _latest: _Line = field(default_factory=_Line)  # of any loop
+    _training: _LoopLine = field(default_factory=_LoopLine)  # the latest of the training loop
+    _latest: _LoopLine = field(default_factory=_LoopLine)  # of any loop
     _lengths: frozenset[float] = frozenset()  # of the evaluation loops
     _trend: LossTrend = field(default_factory=LossTrend)
     _epoch: float = math.nan

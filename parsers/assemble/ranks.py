@@ -75,8 +75,8 @@ class Ranks(Forkable):
         is_newcomer[firsts[~np.isin(labels, before.ranks)]] = 1
         old = len(before.recent.steps)
         known = np.concatenate([np.zeros(old, np.int64), len(before.ranks) + is_newcomer.cumsum()])
-        reports = _Reports(*map(np.concatenate, zip(before.recent, new, strict=True)))
-        recent = _Reports(*(column[-_reach(known[-1]) :].copy() for column in reports))
+        reports = _Reports._make(map(np.concatenate, zip(before.recent, new, strict=True)))
+        recent = _Reports._make(column[-_reach(known[-1]) :].copy() for column in reports)
         self._series[name] = _Series(recent, np.union1d(before.ranks, labels), before.is_local)
         if known[-1] < _FEWEST_RANKS:
             return None

@@ -26,7 +26,7 @@ def _has_candidates(reading: Reading) -> bool:
 
 
 @dataclass
-class Tally:
+class KeyHistory:
     """What one candidate has printed so far."""
 
     candidate: Candidate
@@ -60,20 +60,20 @@ class Tally:
 
 _MOST_RANKS = 16  # more different losses than this at the only step there is: the counter is stuck
 
-Tallies = dict[Candidate, Tally]
+KeyHistories = dict[Candidate, KeyHistory]
 
 
-def survey(rows: Rows, limit: int, is_enough: Callable[[Tallies], bool]) -> tuple[Tallies, bool]:
-    """Tally the rows that hold candidates until that is enough, or up to `limit`. Also says whether it got so far."""
-    tallies: Tallies = {}
+def survey(rows: Rows, limit: int, is_enough: Callable[[KeyHistories], bool]) -> tuple[KeyHistories, bool]:
+    """Go through the rows that hold candidates until that is enough, or up to `limit`. Also says whether it got so far."""
+    histories: KeyHistories = {}
     at = rows.that(_has_candidates).nonzero()[0][:limit]
     head = rows[: at[-1] + 1] if len(at) else rows
     epochs, steps = (np.nan_to_num(head.counter(c)[at], nan=-1).tolist() for c in (Counter.EPOCH, Counter.STEP))
     for row, epoch, step in zip(at.tolist(), epochs, steps, strict=True):
         reading = rows.catalogue.readings[rows.readings[row]]
         for offset, candidate in candidates_of(reading):
-            tally = tallies.setdefault(candidate, Tally(candidate, reading))
-            tally.add(rows.values.item(rows.first_cells[row] + offset), (epoch, step))
-        if is_enough(tallies):
-            return tallies, True
-    return tallies, len(at) == limit
+            history = histories.setdefault(candidate, KeyHistory(candidate, reading))
+            history.add(rows.values.item(rows.first_cells[row] + offset), (epoch, step))
+        if is_enough(histories):
+            return histories, True
+    return histories, len(at) == limit

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -53,30 +53,30 @@ class BarSteps(Forkable):
         trusts_above = rows.of("glued")[under] | (
             is_slow[under] & (below == above + 1) & (above % 5 == 0) & (above > 0)
         )
-        at = np.maximum.accumulate(np.where(trusts_above, above, np.fmax(below, above)))
         steps = placed.steps[:end].copy()
-        steps[under] = self._spread(at, (placed.is_report & ~placed.repeated)[under], np.isnan(below))
+        steps[under] = np.where(trusts_above, above, np.fmax(below, above))
+        is_report = (placed.is_report & ~placed.repeated)[under]
+        # A burst is a stretch of rows between the same two frames, with several reports among them.
+        starts = ((above != shifted(above, math.nan)) | (np.diff(steps[under], prepend=0) != 0)).nonzero()[0]
+        sizes, stops = np.add.reduceat(is_report.astype(int), starts), np.append(starts[1:], len(under))
+        done = 0
+        for start, stop in zip(starts[sizes > 1].tolist(), stops[sizes > 1].tolist(), strict=True):
+            self._follow(steps[under[done:start]][is_report[done:start]])
+            burst, done = under[start:stop], start
+            steps[burst] = self._spread(steps.item(burst[0]), is_report[start:stop], math.isnan(below[start]))
+        self._follow(steps[under[done:]][is_report[done:]])
         return steps
 
-    def _spread(self, at: Floats, is_report: Flags, is_past_frames: Flags) -> Floats:
-        """`at` is the bar's step at each row. The rows between reports go with the report before them."""
-        reports, steps = at[is_report], at.copy()
-        starts = (reports != shifted(reports, math.nan)).nonzero()[0]
-        sizes = np.diff(starts, append=len(reports))
-        done = 0  # reports
-        for first, size in zip(starts[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True):
-            self._follow(reports[done:first])
-            burst = slice(*at.searchsorted([reports[first], reports[first] + 1]))
-            interval = (reports[first] - self.latest) // size
-            if interval < self._interval / 2 and is_past_frames[burst].all():  # the bar is no longer being drawn
-                interval = self._interval
-            if interval >= 1:
-                start = self.latest - self.latest % interval if self.latest % 5 else self.latest
-                steps[burst] = start + interval * is_report[burst].cumsum()
-            self._follow(steps[burst][is_report[burst]])
-            done = first + size
-        self._follow(reports[done:])
-        return steps
+    def _spread(self, frame: float, is_report: Flags, is_last_frame: bool) -> Floats:
+        """The steps of one burst, which came at this frame. The rows between its reports go with the one before."""
+        interval = (frame - self.latest) // is_report.sum()
+        if is_last_frame and interval < self._interval / 2:  # the bar is no longer being drawn
+            interval = self._interval
+        if interval < 1:
+            return np.full(len(is_report), max(frame, self.latest))
+        # The report before may be off the beat: Trainer's first, or one that took the step of a late frame.
+        start = self.latest - self.latest % interval if self.latest % 5 else self.latest
+        return (start + interval * is_report.cumsum()).clip(self.latest)
 
     def _follow(self, reports: Floats) -> None:
         for step in reports[-2:].tolist():
@@ -123,7 +123,9 @@ class Schedule(Forkable):
     interval: int
     _step: float = math.nan  # of the latest report
     _epoch: float = math.nan
-    _ratios: Floats | None = None  # steps to an epoch, as known at each of the latest rows
+    _ratios: Floats = field(
+        default_factory=lambda: np.zeros(0)
+    )  # steps to an epoch, as known at each of the latest rows
 
     def steps(self, printed: Printed, is_report: Flags, before: float) -> Floats:
         """The run's step at each row. Each report is one interval on, unless its epoch says otherwise."""
@@ -149,14 +151,14 @@ class Schedule(Forkable):
         """The steps of these reports, up to the first that is out of turn: after a resume, or after lost lines."""
         if math.isnan(self._step):
             return np.array([float(self.first)])
-        steps = (self._step // self.interval + 1 + np.arange(len(epochs))) * self.interval
+        steps = (np.arange(len(epochs), dtype=np.float64) + self._step // self.interval + 1) * self.interval
         epochs_before = shifted(epochs, self._epoch)
         with np.errstate(all="ignore"):
             implied = epochs * shifted(steps, self._step) / epochs_before
             doubt = implied * (_relative_error(epochs) + _relative_error(epochs_before)) + 0.75 * self.interval
         jumps = (np.abs(implied - steps) > doubt).nonzero()[0]
         if len(jumps):
-            steps[jumps[0]] = max(round(implied[jumps[0]] / self.interval), 1) * self.interval
+            steps[jumps[0]] = max(round(implied.item(jumps[0]) / self.interval), 1) * self.interval
             return steps[: jumps[0] + 1]
         return steps
 

@@ -24,8 +24,8 @@ from .bar_steps import Schedule
 from .epochs import Epochs
 from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
-from .restarts import Fall, Restarts
-from .step_lines import Printed, Reader, StepLines, last_known
+from .restarts import Boundary, Restarts
+from .step_lines import CounterReader, Printed, StepLines, last_known
 
 
 class _Draft(NamedTuple):
@@ -50,7 +50,7 @@ class Clock(Forkable):
     segment: int = 0
     position: Position = field(default_factory=Position)
     _choice: Choice = field(default_factory=Choice)
-    _reader: Reader = field(default_factory=Reader)
+    _reader: CounterReader = field(default_factory=CounterReader)
     _epochs: Epochs = field(default_factory=Epochs)
     _restarts: Restarts = field(default_factory=Restarts)
     _stepless: Stepless = field(default_factory=Stepless)
@@ -87,12 +87,12 @@ class Clock(Forkable):
 
         while True:
             draft = self._draft(printed)
-            fall = self._first_fall(draft, final or size < len(ahead))
-            if fall is None:
+            boundary = self._first_boundary(draft, final or size < len(ahead))
+            if boundary is None:
                 return self._commit(draft)
-            if fall.row > 0:
-                return self._commit(self._draft(printed.head(fall.row)))
-            if not fall.is_certain:
+            if boundary.row > 0:
+                return self._commit(self._draft(printed.head(boundary.row)))
+            if not boundary.is_certain:
                 return None
             self._epochs = (
                 self._draft(printed.head(1)).epochs or self._epochs
@@ -162,10 +162,10 @@ class Clock(Forkable):
         )
         return _Draft(lines, np.where(self._restarts.is_stale(lines), -1, steps), epochs if may_be_local else None)
 
-    def _first_fall(self, draft: _Draft, final: bool) -> Fall | None:
-        fall = self._restarts.find(draft.lines, draft.steps, self._is_counted, final)
+    def _first_boundary(self, draft: _Draft, final: bool) -> Boundary | None:
+        boundary = self._restarts.find(draft.lines, draft.steps, self._is_counted, final)
         row = None if self._has_counter else self._stepless.new_run(draft.lines.printed)
-        return fall if row is None or (fall and fall.row <= row) else Fall(row, is_certain=True)
+        return boundary if row is None or (boundary and boundary.row <= row) else Boundary(row, is_certain=True)
 
     def _commit(self, draft: _Draft) -> Placed:
         """Move the run on, and extend the steps of the step lines to the rows between them."""

@@ -28,14 +28,14 @@ _MOST_FALSE_STARTS = 64  # more lines than this at the first step are ranks, or 
 _YOUNG = 3  # step lines; until then, a slow rank may still be telling of the resume that opened the segment
 
 
-class Fall(NamedTuple):
+class Boundary(NamedTuple):
     """A row that opens a new segment, or may yet prove to."""
 
     row: int
     is_certain: bool
 
 
-class _Context(NamedTuple):
+class _StepHistory(NamedTuple):
     """For each of some step lines, how things stood before it."""
 
     lines: StepLines
@@ -62,7 +62,7 @@ class Restarts(Forkable):
     _leader: float = math.nan  # the rank that reached the highest step; others may trail by a whole buffer
     _leader_time: float = math.nan
     _leader_reading: float = math.nan
-    _boundary: float = math.nan  # a time of day between the attempt before and this one
+    _cutoff: float = math.nan  # a time of day between the attempt before and this one
     _is_shared: bool = False
     _openings: float = math.inf  # Printed.after_opening of the latest step line
 
@@ -81,32 +81,32 @@ class Restarts(Forkable):
     def following(self, lines: StepLines) -> Restarts:
         """For the segment that the first of these lines opens."""
         pause = (lines.times.item(0) - self._leader_time) % DAY if len(lines) else math.nan
-        return Restarts(_boundary=self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan)
+        return Restarts(_cutoff=self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan)
 
     def is_stale(self, lines: StepLines) -> Flags:
         """The lines of the attempt before, which a node's buffer let go only after the restart."""
-        if math.isnan(self._boundary):
+        if math.isnan(self._cutoff):
             return np.zeros(len(lines), bool)
-        since = (lines.times - self._boundary) % DAY
-        return (since > DAY - _LONGEST_LAG) & ~self._is_past_boundary(since)
+        since = (lines.times - self._cutoff) % DAY
+        return (since > DAY - _LONGEST_LAG) & ~self._is_past_cutoff(since)
 
-    def _is_past_boundary(self, since: Floats) -> Flags:
+    def _is_past_cutoff(self, since: Floats) -> Flags:
         """No more such lines can come, and the same times of day will come round again."""
         return np.maximum.accumulate((since > DAY / 4) & (since < DAY - _LONGEST_LAG))
 
-    def find(self, lines: StepLines, steps: Floats, counts_epochs: bool, final: bool) -> Fall | None:
+    def find(self, lines: StepLines, steps: Floats, counts_epochs: bool, final: bool) -> Boundary | None:
         """The first of these lines that is a restart or may be one. `counts_epochs` says that the steps are epochs."""
         if not len(lines):
             return None
         before = shifted(steps, self._last)
         highest = np.maximum.accumulate(shifted(steps, self._highest).clip(self._highest))
-        context = _Context(lines, steps, highest, shifted(self._sharing(lines, steps), self._is_shared) > 0, final)
-        verdicts = [self._after_event(context), self._after_opening(context), self._false_start(context)]
+        history = _StepHistory(lines, steps, highest, shifted(self._sharing(lines, steps), self._is_shared) > 0, final)
+        verdicts = [self._after_event(history), self._after_opening(history), self._false_start(history)]
         if (steps < highest).any():
-            verdicts.append(self._going_back(context, before, counts_epochs))
+            verdicts.append(self._going_back(history, before, counts_epochs))
         # Of two verdicts on one line, a certain one comes first.
         line, is_certain = min(filter(None, verdicts), key=lambda v: (v[0], not v[1]), default=(None, False))
-        return None if line is None else Fall(int(lines.at[line]), is_certain)
+        return None if line is None else Boundary(int(lines.at[line]), is_certain)
 
     def advance(self, lines: StepLines, steps: Floats) -> Floats:
         """Move past these lines. Returns the highest step so far at each."""
@@ -119,8 +119,8 @@ class Restarts(Forkable):
             self._leader, self._leader_reading = lines.ranks.item(top), lines.readings.item(top)
             self._leader_time = math.nan if math.isnan(self._leader) else lines.times.item(top)
             self._crashed = False
-        if not math.isnan(self._boundary) and self._is_past_boundary((lines.times - self._boundary) % DAY)[-1]:
-            self._boundary = math.nan
+        if not math.isnan(self._cutoff) and self._is_past_cutoff((lines.times - self._cutoff) % DAY)[-1]:
+            self._cutoff = math.nan
         self._total = lines.totals.item(-1)
         self._first = self._first if self._count else steps.item(0)
         self._highest, self._last, self._last_epoch = highest.item(-1), steps.item(-1), lines.epochs.item(-1)
@@ -132,9 +132,9 @@ class Restarts(Forkable):
         """Whether, by each line, a step has been printed twice in a row."""
         return np.maximum.accumulate(steps == shifted(steps, self._last)) | self._is_shared
 
-    def _is_late(self, context: _Context) -> Flags:
+    def _is_late(self, history: _StepHistory) -> Flags:
         """The lines that another rank printed, or that were printed before the newest one."""
-        lines, advances = context.lines, context.steps > context.highest
+        lines, advances = history.lines, history.steps > history.highest
         labelled = ~np.isnan(lines.ranks)
         if not labelled.any():
             return labelled
@@ -142,12 +142,12 @@ class Restarts(Forkable):
         lag = (carry(advances, lines.times, self._leader_time) - lines.times) % DAY
         return labelled & ((lines.ranks != leaders) | ((lag > 0) & (lag < _LONGEST_LAG)))
 
-    def _after_event(self, context: _Context) -> tuple[int, bool] | None:
+    def _after_event(self, history: _StepHistory) -> tuple[int, bool] | None:
         """After a launch or a crash one step back is enough, and after a resume the step need not go back at all."""
         if not (self.launched or self._crashed or self._resumed):
             return None
-        steps, is_late = context.steps, self._is_late(context)
-        goes_back = steps[0] < self._highest or (steps[0] == self._highest and not context.lines.on_bar[0])
+        steps, is_late = history.steps, self._is_late(history)
+        goes_back = steps[0] < self._highest or (steps[0] == self._highest and not history.lines.on_bar[0])
         if (self.launched and goes_back and not is_late[0]) or (self._resumed and steps[0] > self._highest):
             return 0, True
         moved = int(((steps != self._highest) & ~is_late).argmax())
@@ -155,66 +155,66 @@ class Restarts(Forkable):
             return moved, True
         return None
 
-    def _after_opening(self, context: _Context) -> tuple[int, bool] | None:
+    def _after_opening(self, history: _StepHistory) -> tuple[int, bool] | None:
         """The log's opening lines again, a fold's title, or an epoch that goes back while the step runs on.
 
         Each of those also happens within a run, so the loss must jump too, or the only step so far come again.
         """
-        lines, steps = context.lines, context.steps
+        lines, steps = history.lines, history.steps
         openings = lines.printed.after_opening[lines.at]
         reopened = openings > shifted(openings, self._openings)
-        rewound = (lines.epochs < shifted(lines.epochs, self._last_epoch)) & (steps > context.highest)
+        rewound = (lines.epochs < shifted(lines.epochs, self._last_epoch)) & (steps > history.highest)
         trend, read = self.trend, 0
         for line in (reopened | rewound).nonzero()[0].tolist():
             trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
             if not reopened[line]:
                 is_restart = trend.is_back_at_start(loss)
             elif self._count + line == 1 and lines.numbered and not lines.on_bar[line]:
-                is_restart = steps[line] <= context.highest[line] and not self._is_late(context)[line]
+                is_restart = steps[line] <= history.highest[line] and not self._is_late(history)[line]
             else:
                 is_restart = trend.is_a_jump(loss)
             if is_restart:
                 return line, True
         return None
 
-    def _false_start(self, context: _Context) -> tuple[int, bool] | None:
+    def _false_start(self, history: _StepHistory) -> tuple[int, bool] | None:
         """The first step is printed again with another loss, but the steps after it only once."""
-        lines, steps, second = context.lines, context.steps, 1 - self._count
-        if not (0 <= second < len(lines) and lines.numbered and steps[second] == context.highest[second]):
+        lines, steps, second = history.lines, history.steps, 1 - self._count
+        if not (0 <= second < len(lines) and lines.numbered and steps[second] == history.highest[second]):
             return None
         first_loss = self.trend.after(lines.losses[:second]).first
         first_reading = lines.readings[0] if second else self._leader_reading
         is_alike = lines.readings[second] == first_reading and not lines.on_bar[second]
-        if not (is_alike and abs(lines.losses[second] - first_loss) > 0) or self._is_late(context)[second]:
+        if not (is_alike and abs(lines.losses[second] - first_loss) > 0) or self._is_late(history)[second]:
             return None
         ahead = steps[second : second + _MOST_FALSE_STARTS]
         moves = (ahead[:-1] != ahead[0]).nonzero()[0]
         if len(moves):
             return (second, True) if ahead[moves[0] + 1] != ahead[moves[0]] else None
-        return None if context.final or len(ahead) == _MOST_FALSE_STARTS else (second, False)
+        return None if history.final or len(ahead) == _MOST_FALSE_STARTS else (second, False)
 
-    def _going_back(self, context: _Context, before: Floats, counts_epochs: bool) -> tuple[int, bool] | None:
-        lines, steps, highest = context.lines, context.steps, context.highest
-        suspects = (steps < highest) & ~self._is_late(context) & ((steps < before) | ~np.isnan(lines.ranks))
+    def _going_back(self, history: _StepHistory, before: Floats, counts_epochs: bool) -> tuple[int, bool] | None:
+        lines, steps, highest = history.lines, history.steps, history.highest
+        suspects = (steps < highest) & ~self._is_late(history) & ((steps < before) | ~np.isnan(lines.ranks))
         first = self._first if self._count else steps[0]
         # A summary such as "best: epoch 3, loss 0.2" is worded differently from the run's reports.
         is_usual = lines.readings == carry(steps > highest, lines.readings, self._leader_reading)
         for line in suspects.nonzero()[0].tolist():
-            from_the_top = steps[line] == first and (counts_epochs or not context.is_shared[line])
+            from_the_top = steps[line] == first and (counts_epochs or not history.is_shared[line])
             names_epoch = counts_epochs and not math.isnan(lines.printed.own_epochs[lines.at[line]])
             is_resized = differ_in_length(lines.totals[line], lines.totals[line - 1] if line else self._total)
             if is_resized or (is_usual[line] and (from_the_top or names_epoch)):
                 return line, True
-            stays_back = _stays_back(context, line)
+            stays_back = _stays_back(history, line)
             if stays_back is not False:
                 return line, bool(stays_back)
         return None
 
 
-def _stays_back(context: _Context, line: int) -> bool | None:
+def _stays_back(history: _StepHistory, line: int) -> bool | None:
     """Whether the writer of this line goes on from it, and not from the highest step. None if it is too early."""
-    steps, ranks, highest = context.steps, context.lines.ranks, context.highest[line]
-    is_shared = context.is_shared[line]
+    steps, ranks, highest = history.steps, history.lines.ranks, history.highest[line]
+    is_shared = history.is_shared[line]
     needed = _STEPS_TO_STAY_BACK if is_shared else _STEPS_TO_STAY_BACK_ALONE
     seen = {steps.item(line)}
     for later in range(line + 1, len(steps)):
@@ -228,4 +228,4 @@ def _stays_back(context: _Context, line: int) -> bool | None:
         seen.add(steps.item(later))
         if len(seen) == needed:
             return True
-    return len(seen) > 1 if context.final else None
+    return len(seen) > 1 if history.final else None

@@ -58,7 +58,7 @@ def _is_rounded(reading: Reading) -> bool:
 
 
 @dataclass
-class Reader(Forkable):
+class CounterReader(Forkable):
     """Reads the counters of rows, with what carries over from the rows before."""
 
     _epoch: float = math.nan
