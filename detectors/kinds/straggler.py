@@ -41,7 +41,7 @@ class _Step(NamedTuple):
     line: int
     is_total: bool  # a phase's timer sorts before the step time, as it says more
     name: str
-    index: int
+    position: int  # in that spread
     is_odd: bool
 
 
@@ -82,7 +82,7 @@ class Straggler(Detector):
         return np.append(before, times.medians)[times.lines.searchsorted(spread.lines, "right")]
 
     def _follow(self, batch: Batch, spread: Spread, entry: _Step) -> None:
-        key, rank, step = (batch.path, entry.name), spread.ranks.item(entry.index), spread.steps.item(entry.index)
+        key, rank, step = (batch.path, entry.name), spread.ranks.item(entry.position), spread.steps.item(entry.position)
         track = self._tracks.get(key)
         if track and not (entry.is_odd and rank == track.rank):
             track.usual_steps += 1
@@ -94,11 +94,11 @@ class Straggler(Detector):
         track = self._tracks.setdefault(key, _Track(rank, Location(entry.line, step)))
         track.odd_steps, track.usual_steps = track.odd_steps + 1, 0
         if track.odd_steps == STEPS and not (entry.name != "loss" and self._is_known_to_be_slow(rank)):
-            values = spread.medians.item(entry.index), spread.furthest.item(entry.index)
+            values = spread.medians.item(entry.position), spread.furthest.item(entry.position)
             finding = OddRank(*values, step, rank, spread.phase)
             severity = "critical" if entry.name == "loss" else "warning"
             alert = self.open(batch, "straggler", severity, entry.name, track.start, step, finding)
-            track.alert = self.update(alert, rank=None if spread.is_local[entry.index] else rank)
+            track.alert = self.update(alert, rank=None if spread.is_local[entry.position] else rank)
 
     def _is_known_to_be_slow(self, rank: int) -> bool:
         return any(track.alert and track.rank == rank and name != "loss" for (_, name), track in self._tracks.items())

@@ -187,11 +187,8 @@ class Chooser(Forkable):
             return False
         found = [history for history in _of_series(histories, series) if history.candidate not in self._judged]
         self._judged |= {history.candidate for history in found}
-        if fit := [
-            history
-            for history in found
-            if not history.candidate.doubtful or _times_a_step(history, histories.get(loss))
-        ]:
+        of_loss = histories.get(loss) if loss else None
+        if fit := [history for history in found if not history.candidate.doubtful or _times_a_step(history, of_loss)]:
             best = max(fit, key=lambda history: _standing(history, self.choice))
             self.choice = self.choice.with_candidate(best.candidate)
         return True
@@ -233,7 +230,7 @@ def _standing(history: KeyHistory, choice: Choice) -> tuple[int, bool, bool, boo
 
 def _has_seen_enough(histories: KeyHistories, series: str, loss: Candidate | None) -> bool:
     found = _of_series(histories, series)
-    reports = histories[loss].points if loss in histories else 0
+    reports = histories[loss].points if loss and loss in histories else 0
     for history in found:
         is_open = history.candidate.doubtful and min(history.changes, default=0) >= 0
         if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < _TIMES_TO_JUDGE:

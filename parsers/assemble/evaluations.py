@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Floats, Ints
+from ...series import Event, Floats, Ints
 from ..plan import NO_COUNTER, Candidate, Counter, Metric, Reading
 from ..rows import Rows, carry, shifted
 from .announcements import is_turn
@@ -53,6 +53,11 @@ def _is_loss(metric: Metric) -> bool:
     return metric.candidate is not None and metric.candidate.series == "loss"
 
 
+def _ends_the_process(event: Event | None) -> bool:
+    """A closing message does not: a test may follow it."""
+    return event is not None and is_turn(event) and event.kind != "finished"
+
+
 def _is_loop_line(reading: Reading) -> bool:
     has_total = Counter.TOTAL in dict(reading.counters)
     return has_total and any(map(_is_loss, reading.metrics)) and not (reading.is_global or counts_epochs(reading))
@@ -76,14 +81,14 @@ class Evaluations(Forkable):
         own_epochs = np.where(rows.of("whole_epochs") & ~rows.of("validation"), rows.counter(Counter.EPOCH), np.nan)
         epochs = carry(~np.isnan(own_epochs), own_epochs, self._epoch)
         is_launch = opening_lines(rows)
-        is_launch[[row for row, (event, *_) in rows.noticed() if is_turn(event) and event.kind != "finished"]] = True
+        is_launch[[row for row, notice in rows.noticed() if _ends_the_process(notice.event)]] = True
         launches = self._launches + is_launch.cumsum()
         end, evaluating = len(rows), np.zeros(len(rows), bool)
         if len(at := self._loop_lines(rows)):
             candidates = rows.catalogue.tables.candidates
             losses = rows.column([column for c in candidates if c.series == "loss" for column in candidates[c]])[1]
             numbers = rows.counter(Counter.STEP), rows.counter(Counter.TOTAL), epochs, ~np.isnan(own_epochs), losses
-            loops = _Loops(at, *(column[at] for column in numbers), launches[at])
+            loops = _Loops._make((at, *(column[at] for column in numbers), launches[at]))
             for start, stop in self._passes(loops):
                 is_evaluation = self._judge(loops, start, stop, final)
                 if is_evaluation is None:

@@ -64,7 +64,7 @@ KeyHistories = dict[Candidate, KeyHistory]
 
 
 def survey(rows: Rows, limit: int, is_enough: Callable[[KeyHistories], bool]) -> tuple[KeyHistories, bool]:
-    """Go through the rows that hold candidates until that is enough, or up to `limit`. Also says whether it got so far."""
+    """Read the rows that hold candidates until that is enough, or up to `limit`. Also says whether it got so far."""
     histories: KeyHistories = {}
     at = rows.that(_has_candidates).nonzero()[0][:limit]
     head = rows[: at[-1] + 1] if len(at) else rows

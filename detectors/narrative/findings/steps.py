@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....series.formatting import duration
-from ...alert import Alert
-from ...finding import Movement, When
+from ...alert import Alert, Movement, When
 from .phrases import rough
 
 

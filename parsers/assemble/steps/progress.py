@@ -80,7 +80,7 @@ class Position(Forkable):
         self._counter, self._total = lines.counters.item(-1), last_known(lines.totals, self._total)
         self._lowest_counter = min(self._lowest_counter, float(lines.counters.min()))
         self._axis, self._is_bar = "step", bool(printed.rows.of("bar")[last])
-        self._in_epochs = not math.isnan(printed.epochs[last])
+        self._in_epochs = not (printed.rows.of("is_global")[last] or math.isnan(printed.epochs[last]))
 
     def _follow_bars(self, printed: Printed) -> None:
         rows = printed.rows
