@@ -50,9 +50,14 @@ def jumble(seed):
             for rank in range(copies):
                 loss = round(9 / step**0.5 + chance.choice([0, chance.random() / 10]), 4)
                 bar = tqdm(*((step, 900) if "epoch" in line else (batch, total))).removesuffix("]")
-                numbers = dict(step=step, batch=batch, total=total, epoch=epoch, loss=loss, rank=rank, bar=bar)
-                numbers |= dict(fraction=step / 200, thousands=1 + step // 9, minute=step // 60, second=step % 60)
-                text.append(line.format(**numbers, time=chance.choice([0.25, step + 0.5])))
+                numbers = {"step": step, "batch": batch, "total": total, "epoch": epoch, "loss": loss, "rank": rank}
+                numbers |= {
+                    "fraction": step / 200,
+                    "thousands": 1 + step // 9,
+                    "minute": step // 60,
+                    "second": step % 60,
+                }
+                text.append(line.format(**numbers, bar=bar, time=chance.choice([0.25, step + 0.5])))
         epoch += chance.random() < 0.7
         text += [other.format(**numbers | {"epoch": epoch}) for other in chance.sample(BETWEEN, chance.randint(0, 2))]
     return "\n".join(text).encode() + b"\n"
