@@ -76,6 +76,7 @@ def run_starts(*keys: NDArray[Any]) -> Ints:
 
 
 def by_segment(rows: Rows) -> list[Rows]:
+    """The rows, cut at each restart."""
     return np.split(rows, run_starts(rows["segments"])[1:]) if len(rows) else []
 
 
@@ -102,12 +103,13 @@ class Buckets:
         self.width = 1
 
 
-# Points and their segments, on their way into some buckets. The functions below serve many series in one go,
-# as they cost about 50 µs for each call, however few the points.
+# Points and their segments, with the buckets that they are to be added to. The functions below take those of many
+# series at once, because each call costs about 50 µs, however few the points.
 Delivery = tuple[Buckets, Points, Ints]
 
 
 def fill(deliveries: Sequence[Delivery]) -> None:
+    """Add points to their buckets, and keep those within their capacity."""
     if not deliveries:
         return
     targets, parts, segments = zip(*deliveries, strict=True)
@@ -117,8 +119,9 @@ def fill(deliveries: Sequence[Delivery]) -> None:
         buckets.width = max(buckets.width, 2 * count // buckets.capacity + 1)
         starts.append(np.arange(edges[-1], edges[-1] + count, buckets.width))
         edges.append(edges[-1] + count)
+    # The points of all series are folded as one array, in which `edges` says where each series begins.
     restarted = any(part[0] != part[-1] for part in segments)
-    points, segments = (Points.join(parts), np.concatenate(segments)) if parts[1:] else (parts[0], segments[0])
+    points, segments = (Points.join(parts), np.concatenate(segments)) if len(parts) > 1 else (parts[0], segments[0])
     starts = np.concatenate(starts)
     if restarted:
         starts = np.union1d(starts, run_starts(segments))
@@ -136,6 +139,7 @@ def fit(candidates: Iterable[Buckets]) -> None:
     edges, counts = np.cumsum([0, *sizes]), rows["counts"]
     for buckets, total in zip(full, np.add.reduceat(counts, edges[:-1]).tolist(), strict=True):
         buckets.width = max(buckets.width, 2 * total // buckets.capacity + 1)
+    # For each row: which series it is of, and which of that series' new, wider buckets it falls in.
     owners, before = np.arange(len(full)).repeat(sizes), np.cumsum(counts) - counts
     places = (before - before[edges[:-1]][owners]) // np.array([buckets.width for buckets in full])[owners]
     # A crash loop can restart more often than there are buckets: then its oldest segments share them.
@@ -147,4 +151,5 @@ def fit(candidates: Iterable[Buckets]) -> None:
 
 
 def _split(rows: Rows, starts: Ints, edges: Sequence[int] | Ints) -> Iterator[Rows]:
+    """Rows that were made for several series at once, as each series' own."""
     return (rows[start:stop] for start, stop in pairwise(np.searchsorted(starts, edges).tolist()))

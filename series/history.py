@@ -44,7 +44,10 @@ class History:
         return self._ring.nbytes + self._buckets.rows.nbytes
 
     def make_room(self, points: Points, segment: int, retired: list[Delivery]) -> Points:
-        """The first half of appending. Once `retired` is in its buckets, what this returns must be pushed."""
+        """The first half of appending: list in `retired` the points that must leave the ring for the buckets.
+
+        The caller fills the buckets, for many series at once, and then pushes the points that this returns.
+        """
         count = len(points.steps)
         if not self._count:
             self._first = (int(points.steps[0]), float(points.values[0]))
@@ -102,6 +105,7 @@ class History:
         return _touching(self._buckets.rows, start, stop)
 
     def trace(self, start: int, stop: int, buckets: int, newer: Sequence[tuple[Points, int]]) -> Trace:
+        """The steps start..stop, from the buckets, the ring, and `newer` points with their segments."""
         detailed = self.detail and self.detail.start <= start and stop <= self.detail.stop
         past = _touching((self.detail.buckets if self.detail and detailed else self._buckets).rows, start, stop)
         points, segments = self._newest(start, stop, newer)
@@ -111,9 +115,8 @@ class History:
             return _as_trace(join((past, fold(points, segments, np.arange(len(points))))), coarse=widest > 1)
 
         # Equal spans of steps, so that buckets line up with the columns of a chart.
-        runs = fold(points, segments, run_starts(segments))
-        runs = join((past, runs))
-        runs = merge(runs, run_starts(runs["segments"]))
+        runs = join((past, fold(points, segments, run_starts(segments))))
+        runs = merge(runs, run_starts(runs["segments"]))  # one bucket for each segment, to find its extent
         firsts, lasts = runs["first_steps"].astype(float), runs["last_steps"].astype(float)
         origin = firsts.min()
         # Segments may cover the same steps: together they get at most twice the buckets.

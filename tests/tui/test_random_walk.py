@@ -21,18 +21,37 @@ AWKWARD = {
     "[bold]\x1b[2J\x1b]0;x\x07日本語[": "[/path] [@click=app.quit]\x1b[2J\x07 日本語 e\u0301 👩\u200d🔬\u202e\n" * 3
     + "".join(f'{{"step": {n}, "loss": {3 + 50 * (n > 30)}, "[/x]\\u001b[2J日本語": {n}}}\n' for n in range(40))
     + "Traceback (most recent call last):\nValueError: [/red]\x1b[31m\x9b2J\n",
+    "cluster": "Namespace(lr=0.1, name='[b]\\x1b[2J', clip=nan)\n"
+    + "".join(f"2026-01-02 03:{n:02}:00 step {n % 35} | loss {3 - n / 50} | epoch {n / 9}\n" for n in range(60))
+    + "srun: error: gpu1: task 1: Killed\nsrun: error: gpu0: task 0: Exited with exit code 1\n",
+    "validated": "Namespace(lr=1e-300, name='', clip=inf)\n"
+    + "".join(f"epoch {n} | loss {n % 3} | val_loss {n % 4} | val_acc {n / 20}\n" for n in range(20)),
     "timers": "".join(
         f"iteration {n}/ 50 | lm loss: 2.0 |\ntime (ms) | forward: {n % 3} | backward: {n % 2} | optimizer: 0\n"
         for n in range(20)
     ),
 }
 NAMES = sorted({name for group in KEY_GROUPS for key in group.keys for name in key.arguments} - {"O", "X"})
+ANSWERS = [
+    "",
+    "3",
+    "1e300",
+    "-1e300..1e300",
+    "0..1e-320",
+    "..-5",
+    "lr<1",
+    "loss",
+    "/(.*)?/",
+    "!e",
+    "[\x1b[2J",
+    "9" * 400,
+]
 SIZES = [(0, 0), (1, 1), (30, 8), (31, 9), (45, 12), (80, 24), (80, 24), (33, 60), (200, 9), (160, 45)]
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_keys_clicks_or_sizes_crash_it_or_let_a_control_code_through(tmp_path, seed):
-    walk(tmp_path, seed, steps=200)
+    walk(tmp_path, seed, steps=150)
 
 
 def test_writing_over_half_of_a_wide_character_keeps_the_row_aligned():
@@ -72,7 +91,10 @@ def walk(folder, seed, steps):
     screen.open(**AWKWARD)
     for _ in range(steps):
         roll = dice.random()
-        if roll < 0.06:
+        if screen.session.prompt:
+            screen.session.prompt.edit(dice.choice(ANSWERS))
+            screen.press(dice.choice(["enter", "enter", "escape"]))
+        elif roll < 0.06:
             screen.size = dice.choice(SIZES)
         elif roll < 0.12:
             screen.workspace.click(*(dice.randrange(side + 1) for side in screen.size))

@@ -26,7 +26,7 @@ _LEAST_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class RunValue:
     """What one run shows at the cursor."""
 
     job: JobSnapshot
@@ -69,26 +69,26 @@ class Contender:
     def reach(self) -> int:
         return int(self.whole.last_steps[-1])
 
-    def reading(self, place: int, x: XScale, smoothing: float) -> Reading:
+    def reading(self, place: int, x: XScale, smoothing: float) -> RunValue:
         """The value that the chart draws at a place. Beyond the run's ends, it is the nearer end's, and says so."""
         whole = self.whole
         if place > self.reach:
-            return Reading(self.job, float(whole.last[-1]), at=self.reach)
+            return RunValue(self.job, float(whole.last[-1]), at=self.reach)
         if place < whole.first_steps[0]:
-            return Reading(self.job, float(whole.first[0]), at=int(whole.first_steps[0]))
+            return RunValue(self.job, float(whole.first[0]), at=int(whole.first_steps[0]))
         common, trace = self._comparison, self.trace(x)
         own_trace = common.session.trace(self.job, common.metric, common.buckets)
         sample = common.session.sample(self.job, common.metric, own_trace, self.step_at(place))
         if sample and not math.isfinite(sample.value):
-            return Reading(self.job, sample.value)
+            return RunValue(self.job, sample.value)
         if sample and not smoothing and self._places(np.array([sample.step]))[0] == place:
-            return Reading(self.job, sample.value)
+            return RunValue(self.job, sample.value)
         if not len(trace) or not trace.first_steps[0] <= place <= trace.last_steps[-1]:
             trace = whole  # the points on either side are out of view
         steps, values = smoothed(trace, smoothing * (x.stop - x.start)) if smoothing else (middles(trace), trace.mean)
         known = np.isfinite(values)
         value = float(np.interp(place, steps[known], values[known])) if known.any() else math.nan
-        return Reading(self.job, value, exact=False)
+        return RunValue(self.job, value, exact=False)
 
 
 class Comparison:
@@ -103,17 +103,17 @@ class Comparison:
         ends = np.array([0, _LAST_PLACE])
         self.measure = None if unit == STEP else Measure(unit, ends, ends / self.per_unit)
         self.contenders: list[Contender] = []
-        self._left_out: list[Reading] = []
+        self._left_out: list[RunValue] = []
         for job in jobs:
             own = measure(session, job, unit)
             if unit == STEP and job.facts.axis != self.axis and metric in job.series:
-                self._left_out.append(Reading(job, remark=f"by {job.facts.axis}"))
+                self._left_out.append(RunValue(job, remark=f"by {job.facts.axis}"))
             elif unit != STEP and not own:
-                self._left_out.append(Reading(job, remark=f"no {unit}"))
+                self._left_out.append(RunValue(job, remark=f"no {unit}"))
             elif len((contender := Contender(self, job, own)).whole):
                 self.contenders.append(contender)
             else:
-                self._left_out.append(Reading(job, remark="not logged"))
+                self._left_out.append(RunValue(job, remark="not logged"))
 
     def label(self, place: int) -> str:
         return self.measure.label(place / self.per_unit, 4) if self.measure else f"{place:,}"
@@ -129,7 +129,7 @@ class Comparison:
         ]
         return min(fair) if len(fair) > 1 else reaches[-2:][0]
 
-    def readings(self, place: int, x: XScale, smoothing: float) -> list[Reading]:
+    def readings(self, place: int, x: XScale, smoothing: float) -> list[RunValue]:
         """Best first, or lowest first if neither way is better. Only runs that reach the place have a rank."""
         found = [contender.reading(place, x, smoothing) for contender in self.contenders]
         ranked = [reading for reading in found if reading.at is None and math.isfinite(reading.value or 0)]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from ...monitor.snapshot import JobSnapshot
+from ...series.errors import describe_error
 from .session import Session
 
 
@@ -23,7 +24,8 @@ class LogLines:
         """Take in a finished read."""
         if self._asked and self._reading and self._reading.done():
             reading, self._reading = self._reading, None
-            self.failure = str(reading.exception() or "")
+            error = reading.exception()
+            self.failure = describe_error(error, "reading the log") if error else ""
             self.texts = {} if self.failure else dict(zip(self._asked[1], reading.result(), strict=False))
 
     def want(self, job: JobSnapshot, needed: Sequence[int], ahead: Sequence[int]) -> None:

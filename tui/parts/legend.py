@@ -10,7 +10,7 @@ from ..grid.area import Area
 from ..grid.palette import HUES
 from ..grid.scrolling import Selector, highlight
 from ..grid.table import Cells, Table, TableColumn
-from ..model.comparison import Comparison, Reading
+from ..model.comparison import Comparison, RunValue
 from ..model.session import Session
 from ..model.status import job_mark, value_span
 
@@ -51,7 +51,7 @@ class Legend:
         wanted = longest + _SIDE_WIDTH + settings * (_TITLE_WIDTH + 1)
         return area.cut_right(min(wanted, max(area.width * 2 // 5, _SIDE_WIDTH), area.width // 2))
 
-    def update(self, area: Area, comparison: Comparison, readings: Sequence[Reading]) -> None:
+    def update(self, area: Area, comparison: Comparison, readings: Sequence[RunValue]) -> None:
         self._jobs = [reading.job for reading in readings]
         ids = [job.id for job in self._jobs]
         self._selector.index = ids.index(self._picked) if self._picked in ids else 0
@@ -101,7 +101,7 @@ class Legend:
         settings = (f"{title}={row[f'={name}'][0]}" for name, title in self._settings.items() if f"={name}" in row)
         return f"▸ {' '.join(settings)}"
 
-    def _cells(self, comparison: Comparison, reading: Reading, name_width: int) -> Cells:
+    def _cells(self, comparison: Comparison, reading: RunValue, name_width: int) -> Cells:
         job, value = reading.job, (reading.remark, "dim")
         if reading.value is not None:
             text, style = value_span(comparison.metric, reading.value, "bold" if reading.at is None else "dim")

@@ -14,7 +14,7 @@ from ..grid.area import Area
 from ..grid.keys import TAB, Key, KeyGroup
 from ..grid.palette import HUES
 from ..grid.prompt import Prompt
-from ..model.comparison import Comparison, Reading
+from ..model.comparison import Comparison, RunValue
 from ..model.curves import Curve, join, outline, smoothed
 from ..model.session import Session, lead_name
 from ..model.x_axis import Measure, XScale
@@ -23,9 +23,9 @@ from ..model.y_axis import Look
 from ..parts.chart import Chart
 from ..parts.legend import Legend
 from .base import View
+from .chart_view import CHART_KEYS, ChartView
 from .overview import Overview
-from .picker import Choice, PickerView
-from .timeline import CHART_KEYS, Timeline
+from .picker import PickerRow, PickerView
 
 MOST_JOBS = 64  # more curves than this cannot be told apart, nor drawn within a key press
 _KEYS = KeyGroup(
@@ -45,7 +45,7 @@ def _jobs_to_compare(session: Session) -> list[JobSnapshot]:
     return [session.jobs[job_id] for job_id in sorted(session.marked) or listed if job_id in session.jobs]
 
 
-class CompareView(Timeline):
+class CompareView(ChartView):
     """A chart with a curve for each job, and a legend that ranks them at the cursor."""
 
     keys: ClassVar = (_KEYS, CHART_KEYS)
@@ -140,7 +140,7 @@ class CompareView(Timeline):
 
     def pick_metric(self) -> View:
         counts = Counter(name for job in self._jobs for name in job.series)
-        choices = [Choice(name, name, f"{counts[name]} of {len(self._jobs)} jobs") for name in self._metrics()]
+        choices = [PickerRow(name, name, f"{counts[name]} of {len(self._jobs)} jobs") for name in self._metrics()]
         return PickerView(self, "Compare which metric?", choices, self._set_metric)
 
     def toggle_hidden(self) -> None:
@@ -190,7 +190,7 @@ class CompareView(Timeline):
             self._opening_judged = True
             self.look = replace(self.look, skip_opening=self._opening_dominates())
         readings = self._comparison.readings(self.cursor, x, self.look.smoothing)
-        hidden = [Reading(job, remark="hidden") for job in self._jobs if job.id in self._hidden]
+        hidden = [RunValue(job, remark="hidden") for job in self._jobs if job.id in self._hidden]
         self._legend.update(legend, self._comparison, [*readings, *hidden])
 
     def _opening_dominates(self) -> bool:

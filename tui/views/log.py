@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.cells import cell_len, chop_cells
 
@@ -14,12 +14,12 @@ from ..grid.area import Area, dotted
 from ..grid.keys import HORIZONTAL, SCROLLING, TAB, Key, KeyGroup, pair
 from ..grid.prompt import Prompt
 from ..model.log_lines import LogLines
-from ..model.log_search import LogSearch, compile_query
+from ..model.log_search import LogSearch
 from ..model.session import Session
 from ..model.shorten import file_names, shorten
 from ..parts.panels import numbered_line
 from .base import View
-from .picker import Choice, PickerView
+from .picker import PickerRow, PickerView
 
 _SIDEWAYS = 20
 _EXAMPLE = "text, /regex/ or !text"
@@ -37,14 +37,6 @@ _KEYS = KeyGroup(
 )
 
 
-class _Jump(NamedTuple):
-    """A move to the nearest match, which waits for the search to get there."""
-
-    line: int
-    direction: int
-    wrapped: bool = False  # it has already gone round an end of the file
-
-
 class LogView(View):
     """One of a job's text files, with a selected line. Its rows are all the lines, or those that match."""
 
@@ -60,12 +52,11 @@ class LogView(View):
     def __init__(self, session: Session, job_id: int, place: tuple[str, int] | None = None) -> None:
         """Opens at a path and line, or else follows the end of the job's first file that has any text."""
         super().__init__(session, job_id)
-        self._wrap = self._filtering = self._reveal = False
+        self._wrap = self._filtering = False
+        self._reveal = False  # scroll sideways to the match, once the selected line has been read
         self._left = 0
         self._height = 1
-        self._query = ""
         self._search: LogSearch | None = None
-        self._jump: _Jump | None = None
         counts = self.job.line_counts
         if place and place[0] in counts:
             self._open_file(place[0])
@@ -77,9 +68,8 @@ class LogView(View):
         self._path, self._lines = path, LogLines(self.session, path)
         self._line, self._follow = max(self._count, 1), True
         self._top: int | None = None  # the first line in view; None centres the selected one
-        self._jump = None
         if self._search:
-            self._restart_search(self._line)
+            self._search = LogSearch(self.session, self.job.id, path, self._search.query, self._line)
 
     @property
     def _count(self) -> int:
@@ -100,7 +90,9 @@ class LogView(View):
     # Moving
 
     def move(self, direction: int) -> None:
-        self._line, self._follow, self._jump = self._line_after(self._line, direction), False, None
+        self._line, self._follow = self._line_after(self._line, direction), False
+        if self._search:
+            self._search.cancel_jump()
 
     def wheel(self, direction: int) -> None:
         self._scroll(3 * direction)
@@ -137,7 +129,7 @@ class LogView(View):
 
     def pick_file(self) -> View:
         counts, names = self.job.line_counts, file_names(self._paths())
-        choices = [Choice(path, name, counted(counts.get(path, 0), "line")) for path, name in names.items()]
+        choices = [PickerRow(path, name, counted(counts.get(path, 0), "line")) for path, name in names.items()]
         return PickerView(self, "Show which file?", choices, self._open_file)
 
     def go_to(self) -> None:
@@ -156,27 +148,21 @@ class LogView(View):
         self.session.prompt = Prompt("search", lambda text: self._set_query(text, filtering=False), example=_EXAMPLE)
 
     def filter(self) -> None:
-        self.session.prompt = Prompt("filter", lambda text: self._set_query(text, True), self._query, example=_EXAMPLE)
+        query = self._search.query if self._search else ""
+        self.session.prompt = Prompt("filter", lambda text: self._set_query(text, True), query, example=_EXAMPLE)
 
     def _set_query(self, query: str, filtering: bool) -> None:
         try:
-            pattern = compile_query(query) if query else None
+            self._search = LogSearch(self.session, self.job.id, self._path, query, self._line) if query else None
         except InputError as error:
             return self.session.host.tell(str(error))
-        self._query, self._filtering, self._top = query, filtering and bool(query), None
-        self._search = pattern and LogSearch(self.session, self.job.id, self._path, pattern, self._line)
-        # From the end there is nothing ahead.
-        self._jump = _Jump(self._line, -1 if self._line >= self._count else 1) if query and not filtering else None
-
-    def _restart_search(self, line: int) -> LogSearch:
-        assert self._search
-        self._search = LogSearch(self.session, self.job.id, self._path, self._search.pattern, line)
-        self._search.collect(self._count)
-        return self._search
+        self._filtering, self._top = filtering and bool(query), None
+        if self._search and not filtering:
+            self._search.jump_from(self._line, -1 if self._line >= self._count else 1)  # at the end, nothing is ahead
 
     def next_match(self, direction: int) -> None:
         if self._search:
-            self._jump = _Jump(self._line + direction, direction)
+            self._search.jump_from(self._line_after(self._line, 0) + direction, direction)
         else:
             self.search()
 
@@ -184,40 +170,6 @@ class LogView(View):
         """Leave the filter with the selected line in the middle, so that its context shows."""
         was_filtering, self._filtering, self._top = self._filtering, False, None
         return was_filtering
-
-    def _update_search(self, search: LogSearch) -> None:
-        search.collect(self._count)
-        if search.failure:
-            self._search, self._jump, self._filtering = None, None, False
-            return self.session.host.tell(search.failure)
-        origin = self._jump.line if self._jump else self._line
-        if (self._jump or (self._filtering and not self._follow)) and not search.covers(origin):
-            search = self._restart_search(origin)
-        if self._jump:
-            self._try_jump(search, self._jump)
-        elif self._filtering:
-            # More is needed on whichever side the matches would not fill the window.
-            row = self._row_of(self._line)
-            short = {1: len(search.found) - row <= self._height or self._follow, -1: row < self._height}
-            search.advance(next((side for side in short if short[side] and not search.reached_end(side)), 0))
-        else:
-            search.advance()
-
-    def _try_jump(self, search: LogSearch, jump: _Jump) -> None:
-        line = search.nearest(jump.line, jump.direction)
-        if line is None and not search.reached_end(jump.direction):
-            return search.advance(jump.direction)
-        self._jump = None
-        if line is not None:
-            self._show(line)
-            self._reveal = True
-            if jump.wrapped:
-                self.session.host.tell(f"Went on from the {'top' if jump.direction > 0 else 'bottom'}.")
-        elif jump.wrapped:
-            self.session.host.tell(f"{self._query!r} is not in this file.")
-        else:
-            self._jump = _Jump(1 if jump.direction > 0 else self._count, jump.direction, wrapped=True)
-        self._update_search(search)
 
     # Frames
 
@@ -227,8 +179,10 @@ class LogView(View):
     def update(self, area: Area) -> None:
         self._height, width = max(area.inside.height, 1), self._text_width(area.inside)
         self._line = max(self._count, 1) if self._follow else min(self._line, max(self._count, 1))
-        if self._search:
-            self._update_search(self._search)
+        wanted = self._height if self._filtering else 0
+        if self._search and (found := self._search.update(self._count, self._line, wanted)):
+            self._show(found)
+            self._reveal = True
         self._lines.collect()
         rows, row = self._rows, self._row_of(self._line)
         # Scattered lines cost a read each, so fewer are read ahead.
@@ -268,11 +222,12 @@ class LogView(View):
     def draw(self, area: Area) -> None:
         paths = self._paths()
         which = f" {paths.index(self._path) + 1}/{len(paths)} (tab)" if len(paths) > 1 else ""
+        line = min(self._line_after(self._line, 0), self._count)
         note = dotted(
-            self._search_words(),
+            self._search and f"{'&' if self._filtering else '/'}{self._search.query}: {self._search.summary(line)}",
             self._follow and "following",
             self._wrap and "wrap",
-            f"line {min(self._line_after(self._line, 0), self._count):,} of {self._count:,}",
+            f"line {line:,} of {self._count:,}",
         )
         name = shorten(file_names(paths)[self._path], max(area.width - len(note) - len(which) - 10, 8))
         inside = area.box((name, "accent"), (which, "dim"), note=note, focused=True)
@@ -282,15 +237,6 @@ class LogView(View):
         inside.scrollbar(top, len(self._rows))
         if self._lines.failure or not self._count:
             inside.centre((self._lines.failure or "There is no text to show.", "dim"))
-
-    def _search_words(self) -> str:
-        if not (search := self._search):
-            return ""
-        total = f"{len(search.found):,}" + ("" if search.complete else "+")
-        line = self._line_after(self._line, 0)
-        on_match = search.complete and search.nearest(line, 1) == line
-        count = f"{bisect_left(search.found, line) + 1:,} of {total}" if on_match else f"{total} found"
-        return f"{'&' if self._filtering else '/'}{self._query}: {count}" + ("…" if search.busy else "")
 
     def _draw_line(self, area: Area, number: int, offset: int, width: int) -> int:
         """`offset` is in rows from the selected line. Returns how many rows of the screen the line took."""

@@ -16,7 +16,7 @@ PICKER_KEYS = KeyGroup(
 )
 
 
-class Choice(NamedTuple):
+class PickerRow(NamedTuple):
     """One row of a picker."""
 
     value: str
@@ -24,16 +24,16 @@ class Choice(NamedTuple):
     remark: str
 
 
-class PickerView(ListView[Choice]):
+class PickerView(ListView[PickerRow]):
     """Hands the chosen value to the view below it, and goes back there."""
 
     keys: ClassVar = (PICKER_KEYS, SCROLLING)
 
-    def __init__(self, below: View, title: str, choices: Sequence[Choice], choose: Callable[[str], None]) -> None:
+    def __init__(self, below: View, title: str, choices: Sequence[PickerRow], choose: Callable[[str], None]) -> None:
         super().__init__(below.session, below.job_id)
         self._below, self._title, self._choices, self._choose = below, title, choices, choose
 
-    def identity(self, row: Choice) -> str:
+    def identity(self, row: PickerRow) -> str:
         return row.value
 
     def open(self) -> View | None:

@@ -37,14 +37,14 @@ _KEYS = KeyGroup(
 )
 
 
-class _Row(NamedTuple):
+class _RankRow(NamedTuple):
     """A group of ranks, or one rank of a group that has been unfolded."""
 
     group: RankGroup
     rank: RankStatus | None = None
 
 
-class RanksView(ListView[_Row]):
+class RanksView(ListView[_RankRow]):
     """A row for each group of ranks that fared alike, over a map of the nodes and the selected one's lines."""
 
     keys: ClassVar = (_KEYS, SCROLLING)
@@ -66,7 +66,7 @@ class RanksView(ListView[_Row]):
         self._measured: list[Cells] = []  # enough rows to find the widths of the columns
         self._lines = LogLines(session, "")
 
-    def identity(self, row: _Row) -> tuple[int, int | None]:
+    def identity(self, row: _RankRow) -> tuple[int, int | None]:
         return row.group.first.rank, row.rank and row.rank.rank
 
     def _rank(self) -> RankStatus | None:
@@ -97,9 +97,9 @@ class RanksView(ListView[_Row]):
                 groups = apart(groups)
             rows = []
             for group in groups:
-                rows.append(_Row(group))
+                rows.append(_RankRow(group))
                 if len(group.ranks) > 1 and group.first.rank in self._unfolded:
-                    rows += [_Row(group, rank) for rank in group.ranks]
+                    rows += [_RankRow(group, rank) for rank in group.ranks]
             self._measured = [self._cells(row) for row in rows if row.rank in (None, row.group.ranks[-1])]
         listed, _, words = self._layout(area, len(rows))
         self.set_rows(rows, listed.inside.height - 1)
@@ -122,7 +122,7 @@ class RanksView(ListView[_Row]):
         height = NodeMap(self._nodes, room.width, room.height).height if len(self._nodes) > 1 and room.height else 0
         return (table, *rest.cut_top(height and height + 2))
 
-    def _cells(self, row: _Row) -> Cells:
+    def _cells(self, row: _RankRow) -> Cells:
         group = RankGroup([row.rank]) if row.rank else row.group
         rank, mark = group.first, RANK_MARKS[group.first.role]
         culprit = self.job.diagnosis.culprit

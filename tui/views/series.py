@@ -18,7 +18,7 @@ from ..model.x_axis import Measure, XScale
 from ..model.x_units import measure
 from ..parts.series_chart import BASELINE_STYLE, COMPANION_STYLE, companion, draw_series
 from .base import View
-from .timeline import Timeline
+from .chart_view import ChartView
 
 
 def exact(name: str, value: float) -> Span:
@@ -29,7 +29,7 @@ def exact(name: str, value: float) -> Span:
     return f"{text} s" if name == "step_time" else text, "bold"
 
 
-class SeriesView(Timeline):
+class SeriesView(ChartView):
     """The chart of one series of one job."""
 
     related_share: ClassVar[float] = 0.5  # of the height, at most

@@ -42,7 +42,7 @@ CHART_KEYS = KeyGroup(
 )
 
 
-class Timeline(View):
+class ChartView(View):
     """A view with a cursor on the x axis. A subclass says what is plotted, and calls `fit` from its `update`."""
 
     keys: ClassVar = (CHART_KEYS,)
