@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterable
+from itertools import groupby
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control codes, the marks that reorder or break a line, and the surrogates of a non-UTF-8 file name.
@@ -40,6 +42,13 @@ def compact(value: float, digits: int = 10) -> str:
         if size >= max(unit, 1e4):
             return f"{float(f'{value / unit:.{digits}g}'):.10g}{suffix}"
     return f"{float(f'{value:.{digits}g}'):,.10g}"
+
+
+def number_ranges(numbers: Iterable[int]) -> list[str]:
+    """Whole numbers, such as ranks, with those that follow one another joined: 0-26, 28."""
+    stretches = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in stretch] for _, stretch in stretches)
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
 
 
 def duration(seconds: float) -> str:

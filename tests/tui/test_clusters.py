@@ -1,10 +1,13 @@
-"""The views of ranks and attempts."""
+"""The views of ranks and attempts, and the probe."""
 
+from concurrent.futures import Future
 from datetime import datetime, timedelta
 
 import pytest
 from spiketail.detectors.state.outcome import Attempt, Culprit, RankStatus
+from spiketail.monitor import probe
 from spiketail.monitor.goodput import TimeSpent
+from spiketail.series import InputError
 from tui_screen import Screen, log_text
 
 
@@ -78,3 +81,22 @@ def test_a_pending_job_says_why_and_until_when(screen):
     start = datetime(2027, 1, 5, 14)
     text = screen.suppose({"state": "waiting"}, series={}, tail=(), reason="Priority", expected_start=start)
     assert "Pending: Priority, expected to start Tue 5 Jan 14:00" in text
+
+
+def test_a_job_is_probed_only_by_the_key_and_only_while_it_runs(screen, monkeypatch):
+    asked = []
+    monkeypatch.setattr(probe, "probe_in_background", lambda job_id: asked.append((job_id, Future())) or asked[-1][1])
+    screen.press("P")
+    assert screen.told == ["Only a running Slurm job can be probed."]
+    screen.suppose(slurm_id="16", scheduler="RUNNING")
+    assert "Asking the nodes" in screen.press("P", "enter")
+    assert [job_id for job_id, _ in asked] == ["16"]
+
+    stack = probe.StackGroup((probe.Worker(3, "gpu04", 77),), (probe.Frame("load", "[b]data.py", 12),), None)
+    asked[0][1].set_result(probe.Probe("16", (stack,), (), ()))
+    assert "load ([b]data.py:12)" in screen.draw()
+    screen.press("enter")
+    asked[1][1].set_exception(InputError("py-spy is not installed"))
+    assert "py-spy is not installed" in screen.draw()
+    screen.press("]")
+    assert len(asked) == 2

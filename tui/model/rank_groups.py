@@ -6,12 +6,14 @@ import re
 import signal
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from ...detectors.state.outcome import RankStatus
+from ...series.formatting import number_ranges
 
 # Ranks that tell of the same failure still differ in their own numbers, addresses and process ids.
 _NUMBERS = re.compile(r"0x[0-9a-f]+|\d+")
+# Where in a library an error was raised, as in "[/src/gloo/pair.cc:553]", would push its words out of a narrow column.
+_SOURCE_PLACE = re.compile(r"\[[^\s\]]+:\d+\] (?=[A-Za-z])")
 _ROLES = ("culprit", "failed", None, "victim")
 
 
@@ -28,9 +30,7 @@ class RankGroup:
     @property
     def numbers(self) -> str:
         """Such as 0-26, 28-63."""
-        stretches = groupby(enumerate(rank.rank for rank in self.ranks), lambda pair: pair[1] - pair[0])
-        ends = ([number for _, number in stretch] for _, stretch in stretches)
-        return ", ".join(_span(numbers, "{}") for numbers in ends)
+        return ", ".join(number_ranges(rank.rank for rank in self.ranks))
 
     @property
     def hosts(self) -> str:
@@ -39,11 +39,8 @@ class RankGroup:
 
     @property
     def steps(self) -> str:
-        return _span([rank.last_step for rank in self.ranks if rank.last_step is not None], "{:,}")
-
-
-def _span(numbers: Sequence[int], pattern: str) -> str:
-    return "-".join(dict.fromkeys(map(pattern.format, (min(numbers), max(numbers))))) if numbers else ""
+        steps = [rank.last_step for rank in self.ranks if rank.last_step is not None]
+        return "-".join(f"{step:,}" for step in sorted({min(steps), max(steps)})) if steps else ""
 
 
 def interest(rank: RankStatus) -> int:
@@ -72,7 +69,7 @@ def apart(groups: Iterable[RankGroup]) -> list[RankGroup]:
 def fate(rank: RankStatus) -> str:
     """What the log says became of a rank."""
     if rank.error or rank.status is None:
-        return rank.error or ""
+        return _SOURCE_PLACE.sub("", rank.error or "")
     if rank.status >= 0:
         return f"exited with code {rank.status}"
     names = {member.value: member.name for member in signal.Signals}

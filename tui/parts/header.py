@@ -70,7 +70,8 @@ def _banner_rows(job: JobSnapshot, incidents: list[Incident], width: int, most: 
     )
     if len(rows) == 1:
         rows = [(text, shown[0]) for text in wrap(rows[0][0], width, "  ", 2)]
-    return [*rows, (f"  {last_row}", shown[0])] if last_row else rows
+    is_hint_hidden = len(rows) == 1 and len(rows[0][0]) + len(_HINT) >= width
+    return [*rows, (f"  {last_row}", shown[0])] if last_row or is_hint_hidden else rows
 
 
 def _banner_line(incident: Incident) -> str:

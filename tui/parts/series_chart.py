@@ -48,17 +48,19 @@ def draw_series(
     cursor: int | None = None,
     *,
     lead: bool = True,
+    with_companion: bool = False,
     x_axis: bool = True,
     aligned: bool = False,
 ) -> Chart:
     """Chart one series, over the steps of `x` or the whole run.
 
-    The `lead` chart of a screen also has the series' companion, and marks the incidents of every other series.
+    The `lead` chart of a screen also marks the incidents of every other series. A caller that asks for the companion
+    must name it in the chart's title.
     """
     buckets = 2 * area.width
     trace = session.trace(job, name, buckets, x)
     alive, superseded = split_superseded(trace)
-    second_name = companion(job, name) if lead else None
+    second_name = companion(job, name) if with_companion else None
     second = split_superseded(session.trace(job, second_name, buckets, x))[0] if second_name else None
     traces = [trace] if second is None else [trace, second]
     x = x or span_of(traces)

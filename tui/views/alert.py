@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import ClassVar
 
-from ...detectors.alert import Alert, Explanation, Incident
-from ...detectors.finding import Movement
+from ...detectors.alert import Alert, Explanation, Incident, Movement
 from ...series.formatting import printable
+from ...series.roles import varies
 from ..grid.area import Area, Span, dotted, wrap, wrap_path
 from ..grid.keys import HORIZONTAL, SCROLLING, Key, KeyGroup, pair
 from ..model.session import Session
@@ -62,8 +62,9 @@ class AlertView(TextView):
         return next(iter(self._charted()), None)
 
     def _charted(self) -> list[str]:
-        names = [self._alert.metric, *(alert.metric for alert in self._incident.alerts), *self._explanation.related]
-        names += self.session.ranked_names(self.job)[:2]
+        others = [*self._explanation.related, *self.session.ranked_names(self.job)[:2]]
+        names = [self._alert.metric, *(alert.metric for alert in self._incident.alerts)]
+        names += [name for name in others if varies(self.job.series.get(name))]
         return [name for name in dict.fromkeys(names) if name and name in self.job.series]
 
     def _around(self, name: str) -> XScale:
@@ -115,7 +116,7 @@ class AlertView(TextView):
         way_back, skip = explanation.rollback, explanation.skip_samples
         rollback = [f"{self.job.facts.axis} {way_back.step:,}"] if way_back else []
         if way_back and way_back.path:  # on a line of its own, so that it can be selected whole
-            rollback = [rollback[0] + self._existence(way_back.path) + "; C copies its path", way_back.path]
+            rollback = [rollback[0] + self._existence(way_back.path), way_back.path]
         others = tuple(alert.message for alert in self._incident.alerts if alert.id != self._alert.id)
         return [
             ("What", (explanation.what,)),
@@ -188,7 +189,8 @@ class AlertView(TextView):
     def draw(self, area: Area) -> None:
         self._draw_heading(area.row(0), self._alert)
         words, charts, raw = self._layout(area)
-        inside = words.box(note="↑ ↓ for more" if len(self._lines) > words.inside.height else "")
+        has_more = len(self._lines) > words.inside.height
+        inside = words.box(note=dotted(self.chosen_checkpoint() and "C copies the path", has_more and "↑ ↓ for more"))
         for index, row in self.pager.rows(inside):
             row.write(0, 0, *self._lines[index])
         if names := self._charted():

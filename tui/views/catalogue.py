@@ -9,7 +9,7 @@ from .log import LogView
 from .metrics import MetricsView
 from .overview import Overview
 from .picker import PickerView
-from .ranks import RanksView
+from .ranks import ProbeView, RanksView
 from .series import SeriesView
 from .settings import SettingsView
 from .timing import TimingView
@@ -26,5 +26,6 @@ VIEWS: tuple[type[View], ...] = (
     SettingsView,
     RanksView,
     AttemptsView,
+    ProbeView,
     PickerView,
 )

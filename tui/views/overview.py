@@ -148,7 +148,9 @@ class Overview(View):
         if area.measure(*title, fuller) < area.width - _BORDER_CELLS:  # or neither would be shown
             note = fuller
         focused = self._focusable((_CHART + name, ""), area)
-        draw_series(self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead)
+        draw_series(
+            self.session, area.box(*title, note=note, focused=focused), job, name, lead=lead, with_companion=lead
+        )
 
     def _extreme(self, name: str) -> str:
         """The best that a series has been, if it has a good direction and has been read in full."""

@@ -1,12 +1,14 @@
-"""Which rank failed first, on which node, and what became of the others."""
+"""Which rank failed first and what became of the others; and, for a job that still runs, where each is now."""
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import ClassVar, NamedTuple
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ...detectors.narrative.findings.phrases import counted
 from ...detectors.state.outcome import RankStatus
+from ...series.errors import describe_error
 from ..grid.area import Area, dotted, wrap
 from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.table import Cells, Table, TableColumn
@@ -15,8 +17,11 @@ from ..model.rank_groups import RankGroup, apart, fate, fold, worst_by_host
 from ..model.session import Session
 from ..parts.node_map import RANK_MARKS, NodeMap
 from ..parts.panels import numbered_line
-from .base import ListView, View
+from .base import ListView, TextView, View
 from .log import LogView
+
+if TYPE_CHECKING:
+    from ...monitor.probe import Probe
 
 _FEW = 8  # so many ranks get a row each
 _WORDS_HEIGHT = 5
@@ -35,6 +40,7 @@ _KEYS = KeyGroup(
     Key("space", "unfold", "List a row's ranks one by one, or fold them", "unfold"),
     Key("/", "filter", "Filter by rank, host or error", "filter"),
 )
+_PROBE_KEYS = KeyGroup("Probe", Key("enter", "probe", "Ask the nodes again", "again"))
 
 
 class _RankRow(NamedTuple):
@@ -175,3 +181,54 @@ def _summary(ranks: tuple[RankStatus, ...]) -> str:
         roles["failed"] and f"{roles['failed']:,} failed",
         roles["victim"] and counted(roles["victim"], "victim"),
     )
+
+
+class ProbeView(TextView):
+    """The stacks of a running Slurm job's processes. Asking for them adds a step to the job, so only a key does it."""
+
+    keys: ClassVar = (_PROBE_KEYS, SCROLLING)
+    opener: ClassVar = Key("P", "open_from", "Ask a Slurm job's nodes where each rank is", "probe")
+
+    @classmethod
+    def refusal(cls, over: View) -> str | None:
+        job = over.chosen_job()
+        return (
+            None if job and job.slurm_id and job.scheduler == "RUNNING" else "Only a running Slurm job can be probed."
+        )
+
+    def __init__(self, session: Session, job_id: int) -> None:
+        super().__init__(session, job_id)
+        self._asking: Future[Probe] | None = None
+        self._answer: list[tuple[str, str]] = []  # lines, and their styles
+        self._wrapped: list[tuple[str, str]] = []
+        self.probe()
+
+    def for_job(self, overview: View) -> None:
+        """Moving to the next job must not probe it."""
+
+    def probe(self) -> None:
+        from ...monitor.probe import probe_in_background  # most sessions never need it
+
+        if not self._asking and self.job.slurm_id:
+            self._asking = probe_in_background(self.job.slurm_id)
+            self._asking.add_done_callback(lambda _: self.session.host.redraw())
+
+    def update(self, area: Area) -> None:
+        from ...monitor.probe_text import describe
+
+        if self._asking and self._asking.done():
+            asking, self._asking = self._asking, None
+            if error := asking.exception():
+                self._answer = [(describe_error(error, "probing the job"), "warning")]
+            else:
+                self._answer = [(line, "" if line.startswith(" ") else "bold") for line in describe(asking.result())]
+        width = area.inside.width
+        self._wrapped = [(row, style) for line, style in self._answer for row in wrap(line, width, " " * 6) or [""]]
+        self.pager.fit(len(self._wrapped), area.inside.height)
+
+    def draw(self, area: Area) -> None:
+        inside = area.box(("where each rank is", "accent"), note="asking…" if self._asking else "", focused=True)
+        for index, row in self.pager.rows(inside):
+            row.write(0, 0, self._wrapped[index])
+        if not self._answer:
+            inside.centre(("Asking the nodes. This can take up to a minute.", "dim"))

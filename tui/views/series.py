@@ -134,7 +134,11 @@ class SeriesView(ChartView):
             sample = self.session.sample(baseline, self.name, trace, self.cursor)
             title += [("  baseline", BASELINE_STYLE), *self._sample_words(self.name, sample)]
         inside = area.box(*title, note=self._spread(x), focused=True)
-        self.attach(draw_series(self.session, inside, self.job, self.name, x, self.look, self.cursor, aligned=True))
+        self.attach(
+            draw_series(
+                self.session, inside, self.job, self.name, x, self.look, self.cursor, with_companion=True, aligned=True
+            )
+        )
 
     def _reading(self, name: str, x: XScale, style: str = "accent") -> list[Span]:
         return [(name, style), *self._sample_words(name, self.sample(name, x))]
