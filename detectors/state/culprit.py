@@ -164,14 +164,16 @@ class Suspects:
         timed_out = any(event.kind == "nccl" or "timed out" in event.text.lower() for event in self._victims)
         size = self.directory.world_size or (self.directory.launched if timed_out else 0)
         silent = set(range(size)) - spoke if size == len(spoke) + 1 else ()
-        # Each complaint with no label must be that of a rank which is seen to exit, or it may be the silent one's.
-        unlabelled = [
-            entry.failure.copies for entry in self.errors if entry.depth in _VICTIMS and entry.event.rank is None
-        ]
-        if len(silent) != 1 or sum(unlabelled) > len(spoke - {event.rank for event in self._victims}):
+        if len(silent) != 1 or self._has_a_stray_complaint(len(spoke)):
             return None
         (rank,) = silent
         return _culprit(rank, self.directory.host_of(rank), "the only rank that reported no error", self._victims[0])
+
+    def _has_a_stray_complaint(self, speakers: int) -> bool:
+        """Whether ranks print without labels, and have complained more often than they were seen to exit."""
+        complaints = [entry.failure for entry in self.errors if entry.depth in _VICTIMS]
+        is_unlabelled = all(failure.event.rank is None for failure in complaints)
+        return is_unlabelled and sum(failure.copies for failure in complaints) > speakers
 
 
 def _is_identified(event: Event) -> bool:

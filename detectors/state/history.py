@@ -184,6 +184,7 @@ class FileHistory:
             self.launch.note_time(stamps[stop - 1].time)
         if last and last.line <= self.launch.last_line:
             self.launch.note_time(last.time)
+        self.launch.reported = self.launch.end
 
 
 def _in_file_order(series: list[Points]) -> Points:

@@ -20,6 +20,7 @@ ALIVE = frozenset({"RUNNING", "RESIZING", "SIGNALING"})
 HELD = frozenset(
     {"PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT", "EXPEDITING"}
 )
+_HANG_SEEN = 30.0  # seconds after which a dump with a rank behind shows a hang, and not a moment of a healthy step
 _SCHEDULER_LAG = 60.0  # seconds between questions to the scheduler
 
 
@@ -79,7 +80,7 @@ class Endings:
             ending = self._after_error(last, last.root, word, situation, stillness)
         else:
             ending = _after_finish(last, word, situation, stillness, facts)
-        ending = ending or Ending(self._state_without_an_end(word, liveness, stillness))
+        ending = ending or Ending(self._state_without_an_end(last, word, liveness, stillness))
         self._was_running |= liveness.following and ending.state == "running"
         history = self._history_of(conclusions, ending.state, provisional)
         return history._replace(
@@ -97,13 +98,15 @@ class Endings:
             return None
         return Ending(last.state or "failed", last.is_surely_over, root=root.event, cause=public_cause(root))
 
-    def _state_without_an_end(self, word: str, liveness: Liveness, stillness: Stillness) -> State:
+    def _state_without_an_end(self, last: Conclusion, word: str, liveness: Liveness, stillness: Stillness) -> State:
         # The scheduler's word may be old, so a log that grows overrules it.
         is_growing = liveness.seen_growing and liveness.silence <= _SCHEDULER_LAG
         if not liveness.exists or (word in HELD and not is_growing):
             return "waiting"
         if liveness.closed:
             return "idle"
+        if last.found.culprit and not last.root and stillness.seconds >= _HANG_SEEN:
+            return "stalled"
         if stillness.seconds < stillness.allowed:
             return "running"
         return "stalled" if word in ALIVE or liveness.seen_growing or self._was_running else "idle"

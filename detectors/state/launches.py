@@ -34,6 +34,7 @@ class Launch:
     values: int = 0  # how many points it logged
     start: datetime | None = None
     end: datetime | None = None
+    reported: datetime | None = None  # the time of its last report
     opening: Event | None = None  # the first line to show that it was a restart or a resume
     resume: Event | None = None
     closing: Event | None = None
@@ -142,7 +143,9 @@ class Launch:
             return _is_uncaught_traceback(failure) and self._fits_a_buffer(event)
         # A process that a signal kills flushes nothing, so if steps follow a shell's word of it, it was another.
         by_a_shell = event.kind == "signal" and not (event.polite or event.process.tasks or event.process.pid)
-        if failure.evidence < Evidence.FATAL or event.step is None or by_a_shell:
+        # An exit before the first step may be that of an earlier command in the job's script.
+        is_earlier_command = event.kind == "exit" and event.step is None and not event.process.pid
+        if failure.evidence < Evidence.FATAL or by_a_shell or is_earlier_command:
             return False
         return self.steps_since(event) <= _AFTER_CLOSING or self._fits_a_buffer(event)
 

@@ -106,6 +106,8 @@ def _spread(part: FileShare, leading: list[FileShare], unseen: int, times: FileT
     if main.step is None and len(leading) == 1:
         return [part]
     lead = _lead(main, part, times)
+    if _is_an_old_dump(launch, leading[0], lead):
+        return [_alone(Launch(launch.path, launch.segment), [])]
     if not part.failures:
         is_stale = lead > (_FLUSH_SECONDS if unseen else _EPILOGUE_SECONDS)
         return [part._replace(is_stale=is_stale), *[_alone(launch, [])] * unseen]
@@ -121,6 +123,16 @@ def _spread(part: FileShare, leading: list[FileShare], unseen: int, times: FileT
     earlier = leading[1 : unseen + 1]
     takes_one = [len(ends) >= unseen or not (other.launch.last_words or other.failures) for other in earlier]
     return [present, *(_alone(launch, ends.pop() if takes and ends else []) for takes in takes_one)]
+
+
+def _is_an_old_dump(launch: Launch, main: FileShare, lead: float) -> bool:
+    """Whether a file is a flight recorder's dump that training has gone past, as one left by an earlier launch."""
+    counts = [event for event in launch.processes.events if event.process.enqueued is not None]
+    if not counts:
+        return False
+    if (reported := main.launch.reported) and (entered := counts[-1].time):
+        return reported.timestamp() - entered.timestamp() > _FLUSH_SECONDS
+    return lead > _FLUSH_SECONDS and not main.failures
 
 
 def _is_one_process_after_another(launch: Launch) -> bool:

@@ -74,7 +74,11 @@ class Directory:
         self._hosts_by_task = _index((task, event.host) for event in events for task in _tasks_on_its_host(event))
         self.tasks_are_ranks = not any(map(_shows_a_launcher, events)) and self._tasks_fit_ranks(named)
         self.lines = {event.rank: event for event in reversed(named)}  # the first that names each rank
-        self.launched = len({event.process.pid for event in events} - {None})  # processes that launchers tell of
+        # How many ranks the launchers tell of, which is all of them unless the log is one node's of many.
+        pids = {event.process.pid for event in events} - {None}
+        self.launched = len(
+            {task for event in events for task in event.process.tasks} if self.tasks_are_ranks else pids
+        )
         self.hosts = {host for hosts in (*self._hosts.values(), *self._hosts_by_task.values()) for host in hosts}
 
     def _usual_name(self, host: str | None) -> str | None:

@@ -130,7 +130,12 @@ CASES = {
     "none is": (FOUR + victims(0, 1, 2, 3, error=TIMED_OUT), NOBODY),
     "there may be other nodes": (RUN + victims(0, 2, 3, error=TIMED_OUT), NOBODY),
     "there are": (hello(8) + RUN + victims(0, 2, 3, error=TIMED_OUT), NOBODY),
-    "a complaint has no label": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + traceback(TIMED_OUT), NOBODY),
+    "its launcher complains too": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + traceback(LOST_PEER), (3, "n1")),
+    "more complaints than exits": (FOUR + traceback(TIMED_OUT) * 4 + srun("n0", "0-1") + srun("n1", 3), NOBODY),
+    "srun lists them all": (
+        RUN + victims(0, 2, error=TIMED_OUT) + srun("n1", 2) + TERMINATING + srun("n0", "0-1", "Terminated"),
+        (1, "n0"),
+    ),
     "the task that never exited": (
         FOUR + traceback(TIMED_OUT) * 3 + srun("n0", "0-1") + srun("n1", 3),
         (2, "n1"),

@@ -102,6 +102,8 @@ ENDINGS = {
         on_rank(1) + summary({1: 1}) + "[default0]:Starting training\n" + RUN,
         "failed traceback",
     ),
+    "or than Slurm": (slurm("NODE FAILURE") + RUN, "failed node_failure"),
+    "or than a rank's exit": (agent_fails(1, 1) + RUN, "failed exit"),
     "more than a buffer": (RUN + traceback(OOM) + steps(101, 500), "idle"),
     "a large buffer, and an exit": (RUN + traceback(OOM) + steps(101, 900) + srun("n1", 0), "failed oom"),
     "an old error explains no time limit": (

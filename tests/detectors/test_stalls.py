@@ -1,8 +1,10 @@
 """Stalls, stuck jobs and deadlines."""
 
+from datetime import datetime
+
 import pytest
 from detector_runs import Run, curve, event
-from ending_logs import Night, end, look, open_alerts, read, srun, steps, traceback
+from ending_logs import Night, end, look, open_alerts, read, srun, steps, traceback, watchdog
 from spiketail.detectors.state.outcome import Liveness
 from spiketail.series import Batch, Event
 from spiketail.series.events import Process
@@ -92,16 +94,36 @@ def test_a_metric_file_alone_is_never_red_for_silence():
     assert open_alerts(look(steps(1, 100), "hello\n", age=90_000, **known)) == [("stall", "critical")]
 
 
-def test_a_stall_names_the_rank_that_is_behind():
-    def dump(rank, enqueued):
-        return Event("process", 1, None, "", rank, process=Process(enqueued=enqueued, completed=64), path="dump")
+def with_dumps(text, age, dump_age=0, entered=None):
+    """Rank 1 of three has not entered the collective in which the others wait."""
+    detectors, facts = read({"job.out": text})
+    for rank in range(3):
+        counts, path = Process(enqueued=65 - (rank == 1), completed=64), f"dump{rank}"
+        dump = Event("process", 1, None, "", rank, path=path, time=entered, process=counts)
+        detectors.feed(Batch(events=[dump], path=path))
+    ages = {"job.out": age} | {f"dump{rank}": dump_age for rank in range(3)}
+    return detectors.diagnose(Liveness(silence=min(ages.values()), ages=ages), facts)
 
-    run = Run().feed(loss=curve(100)).feed(dump(0, 65), dump(1, 64), dump(2, 65), path="dump")
-    diagnosis = run.diagnose(scheduler="RUNNING", silence=700)
-    assert (diagnosis.culprit.rank, diagnosis.alerts[0].gist) == (
-        1,
-        "the log went silent for 11m, though Slurm says RUNNING; the others wait for rank 1",
-    )
+
+def test_a_dump_with_a_rank_behind_is_a_stall_at_once():
+    assert with_dumps(steps(1, 100), 29).state == "running"
+    (alert,) = with_dumps(steps(1, 100), 60).alerts
+    assert (alert.rank, alert.gist) == (1, "the log went silent for 1m; the others wait for rank 1")
+
+
+@pytest.mark.parametrize(
+    ("text", "entered", "named"),
+    [
+        (steps(1, 100), None, False),
+        (steps(1, 100), datetime(2026, 3, 1, 10), False),
+        (timed(1, 100, 1.0, stamp=STAMP), None, False),
+        (timed(1, 100, 1.0, stamp=STAMP), datetime(2026, 3, 1, 10), True),
+        (timed(1, 100, 1.0, stamp=STAMP), datetime(2026, 3, 1, 9), False),
+        (steps(1, 100) + watchdog(0), None, True),
+    ],
+)
+def test_a_dump_that_training_has_gone_past_names_nobody(text, entered, named):
+    assert bool(with_dumps(text, 60, 900, entered).culprit) == named
 
 
 def test_the_scheduler_s_word_that_a_job_waits_may_be_old():
