@@ -83,7 +83,7 @@ class Job:
 
     def _new_log(self, spec: LogSpec, merge: Merge) -> LogFile:
         reader = LogReader(spec, self._new_source, self._clock)
-        new_parser = partial(Parser, self._settings.formats, path=spec.path)
+        new_parser = partial(Parser, self._settings.formats, path=spec.path, report_steps=merge.report_steps)
         return LogFile(reader, new_parser, follow=self._follow)
 
     @property
