@@ -16,7 +16,7 @@ from ...series import Floats, Ints, Points
 from ..window import Location
 from .opening import EARLIEST, Opening
 from .profile import RiseProfile
-from .resolution import BLOCK, GAUSSIAN_MOVES, LEVEL, MEMORY, READY, Resolution, lowest_of
+from .resolution import BLOCK, GAUSSIAN_MOVES, HISTORY, LEVEL, MEMORY, READY, Resolution, lowest_of
 
 RESOLUTIONS = 6  # an entry of the coarsest stands for 1,024 points
 RECORD = 16  # points that a record must beat; an incident before those no longer hides the next
@@ -96,8 +96,7 @@ class Finder:
 
     def onset(self, rise: Rise) -> Location:
         """Where a rise began: the point from which the series has, on balance, been part of the way up."""
-        finest = next((finer for finer in self.resolutions if rise.reach <= MEMORY * finer.width), self.resolutions[-1])
-        resolution = min(finest, self.resolutions[rise.resolution], key=lambda either: either.width)
+        resolution = next(finest for finest in self.resolutions if rise.reach <= HISTORY * finest.width)
         stop = resolution.count(rise.at)
         heights = resolution.heights[max(0, stop - rise.reach // resolution.width) : stop]
         part_way = rise.base + min(rise.size / 2, max(rise.size / 6, 2 * rise.noise))

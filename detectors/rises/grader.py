@@ -13,6 +13,7 @@ from ..alert import Severity
 from ..narrative.findings.loss import Cause
 from ..window import Location
 from .finder import Finder, Rise
+from .opening import EARLIEST
 from .profile import RiseProfile
 from .resolution import BLOCK, HISTORY, LEVEL, MEMORY, READY, Resolution, lowest_of
 from .schedule import Schedule
@@ -42,7 +43,7 @@ def is_usual(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
 def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
     """Whether a young series was already rising from its opening, and has not got far."""
     is_young = rise.entry + finder.resolutions[rise.resolution].dropped < 2 * READY
-    opening = finder.opening.highest()
+    opening = finder.opening.highest(EARLIEST)
     return is_young and rise.base > opening and rise.top < opening + math.log(profile.warm_up_ratio)
 
 
