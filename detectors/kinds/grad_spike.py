@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from ...series.roles import Role
-from ..alert import AlertKind
+from ..alert import AlertKind, Finding
 from ..base import SeriesDetector
-from ..finding import Finding
 from ..narrative.findings.loss import Rose
 from ..rises.detector import RiseDetector
 from ..rises.profile import RiseProfile

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from ...series import Batch
 from ...series.roles import Role
-from ..alert import AlertKind
+from ..alert import AlertKind, Finding
 from ..base import SeriesDetector
-from ..finding import Finding
 from ..narrative.findings.loss import Rose
 from ..rises.detector import RiseDetector
 from ..rises.finder import Rise

@@ -8,8 +8,7 @@ import numpy as np
 
 from ...series import Batch
 from ...series.roles import PHASE_SERIES
-from ..alert import AlertKind
-from ..finding import Finding
+from ..alert import AlertKind, Finding
 from ..narrative.findings.metrics import Slowed
 from ..rises.detector import RiseDetector
 from ..rises.finder import Rise
@@ -18,7 +17,7 @@ from ..rises.profile import RiseProfile
 from ..rises.resolution import MEMORY, READY
 from ..rises.tracker import Excursion
 from ..settings import AlertSettings
-from ..window import Location, Window
+from ..window import Location, Window, median
 
 STEPS = 24  # a slowdown must last this long, as well as eight reports: evaluations and saves slow a few steps
 SECONDS = 600  # or this long, where steps are slow
@@ -67,7 +66,7 @@ class Slowdown(RiseDetector):
         if len(shares) < 2:
             return Slowed(0, 0, None)
         split = max(1, int(shares.steps.searchsorted(start.step)))
-        before, after = float(np.median(shares.values[:split][-READY:])), float(np.median(shares.values[-3:]))
+        before, after = median(shares.values[:split][-READY:].tolist()), median(shares.values[-3:].tolist())
         return Slowed(0, 0, None, phase, before, after)
 
     def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:

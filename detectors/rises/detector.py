@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import ClassVar
 
 from ...series import Batch, Points
-from ..alert import AlertKind
+from ..alert import AlertKind, Finding
 from ..base import Detector
-from ..finding import Finding
 from ..settings import AlertSettings
 from ..window import Location, usable
 from .finder import Finder, Rise

@@ -16,7 +16,7 @@ from .finder import Finder, Rise
 from .opening import EARLIEST
 from .profile import RiseProfile
 from .resolution import BLOCK, HISTORY, LEVEL, MEMORY, READY, Resolution, lowest_of
-from .schedule import Schedule
+from .schedule import RunSchedule
 
 
 class Grade(NamedTuple):
@@ -49,7 +49,7 @@ def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
 
 def _undoes_a_drop(rise: Rise, resolution: Resolution) -> bool:
     """Whether the series fell sharply just before, from about where it is now, as at the start of an epoch."""
-    first = max(rise.base_entry - 4 * LEVEL, MEMORY, READY - resolution.dropped)
+    first = max(rise.base_entry - 4 * LEVEL, READY - resolution.dropped)
     levels = resolution.levels[first : rise.base_entry + 1]
     earlier, before, after = levels[: -2 * READY], levels[READY:-READY], levels[2 * READY :]
     is_sharp = before - after > np.maximum(rise.size / 2, 2 * np.abs(earlier - before))
@@ -78,7 +78,7 @@ class LossGrader:
     """Grades the rises of a training loss, which are red unless something explains them."""
 
     def __init__(self, finder: Finder, profile: RiseProfile, sensitivity: float) -> None:
-        self.schedule = Schedule()
+        self.schedule = RunSchedule()
         self._finder, self._profile = finder, profile
         self._red_point_size = math.log(profile.red_point_ratio) / sensitivity
         self._sudden_sizes: deque[float] = deque(maxlen=8)  # of the latest jumps from one point to the next

@@ -20,7 +20,7 @@ CHANGES_KEPT = 1024  # of each series
 GRAIN = 0.05  # a rate or weight is noted again when it has changed by about this share
 
 
-class Schedule:
+class RunSchedule:
     """Keeps only the changes of each series, so that it can look back over a long run."""
 
     def __init__(self) -> None:

@@ -47,7 +47,7 @@ class Excursion:
     latest: float  # the level now
     highest: float  # the highest level
     highest_at: int  # the number of the point that completed it
-    settled: float | None = None  # the first level after it was found
+    settled: float | None = None  # the first level after it was found, or that at which it was if that had lasted
     end_step: int | None = None
     alert: Alert | None = None
 
@@ -127,6 +127,7 @@ class Tracker:
             latest=level,
             highest=level,
             highest_at=now,
+            settled=level if rise.span >= LINGERING else None,
         )
         self.open.append(excursion)
         return excursion

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from ....series.formatting import number
-from ...finding import Finding, Movement, When
+from ...alert import Finding, Movement, When
 from .phrases import counted, dates, growth, rough, times
 
 if TYPE_CHECKING:
