@@ -9,8 +9,6 @@ from typing import ClassVar, NamedTuple
 from ..series import Batch, Facts
 from ..series.roles import Role, Roles
 from .alert import Alert, AlertKind, Finding, Severity
-from .narrative.findings.phrases import growth as growth
-from .narrative.findings.phrases import times as times
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.job_state import Ending
@@ -67,7 +65,7 @@ class Detector:
         metric: str | None,
         start: Location,
         raised_step: int,
-        finding: Finding | str,
+        finding: Finding,
         *,
         key: object = "",
     ) -> Alert:
@@ -78,8 +76,6 @@ class Detector:
 
     def update(self, alert: Alert, **changes: object) -> Alert:
         """Change an alert's fields. Setting `end_step` ends it."""
-        if "message" in changes:
-            changes["finding"] = changes.pop("message")
         alert = self._alerts[alert.id] = replace(alert, **changes) if changes else alert
         if len(self._alerts) > 2 * ALERTS_KEPT:
             self._alerts = {kept.id: kept for kept in self.kept()}

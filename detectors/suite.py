@@ -18,7 +18,6 @@ from .alert import Alert, Best, Diagnosis, Explanation, Incident
 from .base import Detector, Now, SeriesDetector, in_order
 from .incidents import group
 from .narrative.findings.metrics import Stopped
-from .narrative.story import explain
 from .narrative.verdict import is_starting_again, judge
 from .per_series import PerSeries
 from .settings import AlertSettings
@@ -144,6 +143,8 @@ class Detectors:
 
     def explain(self, alert: Alert, store: Store, facts: Facts) -> Explanation:
         """An alert of the latest diagnosis in plain words."""
+        from .narrative.story import explain  # most commands never need it
+
         roles = self._per_series.roles
         return explain(alert, self._diagnosis, roles, self._checkpoints, store, facts, self._stride(roles.headline))
 

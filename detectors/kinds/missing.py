@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...series import Batch, Points
+from ...series import Batch, Ints, Points
 from ...series.formatting import number
 from ...series.roles import Role
 from ..alert import Alert
 from ..base import Detector, Now, SeriesDetector
 from ..narrative.findings.metrics import NotFinite, NoValue, Stopped
 from ..settings import AlertSettings
-from ..window import NO_POINTS, Location
+from ..window import NO_POINTS, Location, Mask
 from .nonfinite import is_strictly_finite
 
 HOLES = 3  # reports in a row without a value; a last row of test results, or a skipped step, gives one or two
@@ -55,12 +55,10 @@ class Holes(SeriesDetector):
             holes = Points.join([blanks, points[~good]])
             holes, points = holes[np.argsort(holes.steps, kind="stable")], points[good]
         # Only a long row of holes can matter, so the points between such rows are taken in bulk.
-        holes = holes[np.unique(holes.steps, return_index=True)[1]] if len(holes) else holes
-        holes = holes[~np.isin(holes.steps, points.steps)] if len(holes) else holes
         taken = 0
-        for position, start, stop in _rows(points, holes):
+        for position, row in _rows(points, holes):
             self._add_points(points[taken:position])
-            self._add_holes(batch, holes[start:stop], blanks)
+            self._add_holes(batch, row, blanks)
             taken = position
         self._add_points(points[taken:])
 
@@ -105,18 +103,24 @@ class Holes(SeriesDetector):
             self._alert = self.open(batch, kind, "critical", self.metric, start, step, finding)
 
 
-def _rows(points: Points, holes: Points) -> Iterator[tuple[int, int, int]]:
-    """The rows of holes that may matter: how many points precede each, and where it starts and stops in `holes`."""
+def _rows(points: Points, holes: Points) -> Iterator[tuple[int, Points]]:
+    """The rows of holes that may matter, each with the number of points before it. A step counts once."""
     if not len(holes):
         return
-    positions, starts, lengths = np.unique(
-        points.steps.searchsorted(holes.steps), return_index=True, return_counts=True
-    )
+    positions = points.steps.searchsorted(holes.steps)
+    is_own_step = (positions == points.steps.searchsorted(holes.steps, "right")) & _differs(holes.steps)
+    holes, positions = holes[is_own_step], positions[is_own_step]
+    starts = np.flatnonzero(_differs(positions))
+    stops = np.append(starts[1:], len(holes))[: len(starts)]
     # A row at either end of the batch may go on in another.
-    matters = (lengths >= HOLES) | (positions == 0) | (positions == len(points))
-    yield from zip(
-        positions[matters].tolist(), starts[matters].tolist(), (starts + lengths)[matters].tolist(), strict=True
-    )
+    matters = (stops - starts >= HOLES) | (positions[starts] == 0) | (positions[starts] == len(points))
+    for start, stop in zip(starts[matters].tolist(), stops[matters].tolist(), strict=True):
+        yield int(positions[start]), holes[start:stop]
+
+
+def _differs(numbers: Ints) -> Mask:
+    """Which differ from the one before."""
+    return np.diff(numbers, prepend=numbers[:1] - 1) != 0
 
 
 class Absence(Detector):

@@ -13,7 +13,7 @@ from ...series import Event, Facts
 from ...series.formatting import number
 from ..alert import Alert, When
 from ..state.checkpoints import Checkpoints
-from ..window import LARGEST
+from ..window import LARGEST, median
 
 if TYPE_CHECKING:
     from ...series import Store
@@ -52,7 +52,7 @@ class Surroundings:
         if len(points) < 2 or points[-1][0] < self._start:
             return
         epochs = [epoch for _, epoch in points]
-        usual, latest = float(np.median(np.diff(epochs))), epochs[-1] - epochs[-2]
+        usual, latest = median([after - before for before, after in pairwise(epochs)]), epochs[-1] - epochs[-2]
         is_rounding = abs(latest) <= 0.011  # Trainer prints two decimals
         if usual > 0 and not usual / 5 < latest < usual * 5 and not is_rounding:
             yield f"The epoch counter jumped there, from {number(epochs[-2])} to {number(epochs[-1])}."

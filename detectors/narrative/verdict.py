@@ -26,6 +26,8 @@ def judge(now: Now, incidents: Sequence[Incident]) -> Verdict:
         return Verdict("warning", f"{_warnings(yellow)} {doubt}".rstrip())
     if state == "stalled":
         return Verdict("warning", "It is making no progress.")
+    if now.ending.attempts and now.ending.attempts[-1].culprit:
+        return Verdict("warning", "One of its ranks has fallen behind the others, and may have hung.")
     if doubt:
         return Verdict("unchecked", doubt)
     # A policy loss is checked only for NaN.

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
-
-import numpy as np
 
 from ...trend import LEVEL, Trend, noise, onset, running_medians
 from ...window import median
@@ -56,14 +55,21 @@ def scatter(before: Sequence[float]) -> float:
     steps and wanders far.
     """
     if len(before) < FEWEST_BEFORE:
-        return np.inf
-    recent = np.array(before[-max(len(before) // 2, FEWEST_BEFORE) :])
+        return math.inf
+    recent = before[-max(len(before) // 2, FEWEST_BEFORE) :]
     half = len(recent) // 2
-    slope = max(0.0, float(np.median(recent[-half:]) - np.median(recent[:half])) / (len(recent) - half))
-    low, high = np.quantile(recent - slope * np.arange(len(recent)), [0.1, 0.9])
+    slope = max(0.0, (median(recent[-half:]) - median(recent[:half])) / (len(recent) - half))
+    residuals = sorted(value - slope * index for index, value in enumerate(recent))
+    spread = _quantile(residuals, 0.9) - _quantile(residuals, 0.1)
     # In a mean of rare successes, to lose one of them is a whole step down.
     tick = min((abs(after - before) for before, after in pairwise(before) if after != before), default=0.0)
-    return max(float(high - low) / 2.56, tick / 2) * (1 + FEW / len(before))  # 2.56 sigma, for Gaussian noise
+    return max(spread / 2.56, tick / 2) * (1 + FEW / len(before))  # 2.56 sigma, for Gaussian noise
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    """For a few values, and a share under 1. numpy's would add 6 ms to every start."""
+    index, rest = divmod(share * (len(ordered) - 1), 1)
+    return ordered[int(index)] * (1 - rest) + ordered[int(index) + 1] * rest
 
 
 def _wanders(values: Sequence[float]) -> bool:
