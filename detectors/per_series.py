@@ -14,7 +14,7 @@ from ..series import Batch
 from ..series.roles import Overrides, Roles, classify
 from .base import SeriesDetector
 from .settings import AlertSettings
-from .tally import Tally
+from .tally import SHOWS_LEARNING, Tally
 
 NAMES_KEPT = 20_000  # four times as many series as a job stores
 
@@ -62,7 +62,11 @@ class PerSeries:
             for name, make in wanted
         }
         names = {name for name, _ in self.roles.candidates}
-        self.tallies = {name: self.tallies.get(name) or Tally(self.roles.good(name)) for name in names}
+        self.tallies = {name: self.tallies.get(name) or Tally(self._direction(name)) for name in names}
+
+    def _direction(self, name: str) -> int:
+        """The way that is good, in a series that shows learning. Nobody asks for the best or trend of the rest."""
+        return self.roles.good(name) if self.roles.of(name) in SHOWS_LEARNING else 0
 
     def _shares(self, batch: Batch) -> dict[str, Batch]:
         """What the detectors of each series get of a batch: all of it, none, or the lines from its first point on."""

@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..series import Batch, Points
+from ..series.roles import Role
 from .trend import LEVEL, Trend, finite
 from .window import Location, median
+
+SHOWS_LEARNING = (Role.LOSS, Role.VAL_LOSS, Role.REWARD, Role.RESULT)
 
 
 class BestPoint(NamedTuple):

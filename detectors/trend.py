@@ -25,7 +25,7 @@ class Trend:
     def __init__(self) -> None:
         self.values: list[float] = []
         self.levels: list[float] = []  # at each entry, the median of the last `LEVEL`, or of as many as there are
-        self.starts: list[Location] = []  # of each entry's first point
+        self._starts: list[tuple[int, int]] = []  # the line and step of each entry's first point
         self.ends: list[int] = []  # the step of each entry's last point
         self.width = 1
         self._waiting = NO_POINTS  # the sampled points of an entry that is not yet whole
@@ -37,7 +37,11 @@ class Trend:
     @property
     def level(self) -> float:
         """The latest level. Entries that are means of several points need fewer neighbours to be trusted."""
-        return self.levels[-1] if self.width < 4 else median(self.values[-3:])
+        return self.levels[-1] if self.width < 4 else sorted(self.values[-3:])[1]
+
+    def start(self, entry: int) -> Location:
+        """Where an entry's first point is."""
+        return Location(*self._starts[entry])
 
     def extend(self, points: Points) -> Iterator[None]:
         """Add finite points, pausing after each entry that they complete."""
@@ -62,7 +66,7 @@ class Trend:
         kept = bisect_left(self.ends, step)
         if not self.survives(step):
             kept, self.width = 0, 1
-        for column in (self.values, self.levels, self.starts, self.ends):
+        for column in (self.values, self.levels, self._starts, self.ends):
             del column[kept:]
         self._waiting, self._skip = NO_POINTS, 0
 
@@ -71,19 +75,24 @@ class Trend:
         whole = len(points) - len(points) % size
         self._waiting = points[whole:]
         means = points.values[:whole].reshape(-1, size).mean(axis=1).tolist()
-        starts = map(Location, points.lines[:whole:size].tolist(), points.steps[:whole:size].tolist())
+        starts = zip(points.lines[:whole:size].tolist(), points.steps[:whole:size].tolist(), strict=True)
+        values = self.values
         for mean, start, end in zip(means, starts, points.steps[size - 1 : whole : size].tolist(), strict=True):
-            self.values.append(mean)
-            self.levels.append(median(self.values[-LEVEL:]))
-            self.starts.append(start)
+            values.append(mean)
+            self.levels.append(_level(values, len(values)))
+            self._starts.append(start)
             self.ends.append(end)
             yield
 
     def _halve(self) -> None:
         self.values = [(first + second) / 2 for first, second in zip(self.values[::2], self.values[1::2], strict=True)]
-        self.levels = running_medians(self.values, LEVEL)
-        self.starts, self.ends = self.starts[::2], self.ends[1::2]
+        self.levels = [_level(self.values, stop) for stop in range(1, len(self.values) + 1)]
+        self._starts, self.ends = self._starts[::2], self.ends[1::2]
         self.width *= 2
+
+
+def _level(values: list[float], stop: int) -> float:
+    return sorted(values[stop - LEVEL : stop])[LEVEL // 2] if stop >= LEVEL else median(values[:stop])
 
 
 def finite(points: Points) -> Points:

@@ -47,7 +47,7 @@ def test_a_trend_is_small_and_does_not_depend_on_the_batches(cut):
     points, whole, parts = Points(np.arange(count), noise(1, count), np.arange(count)), Trend(), Trend()
     entries = len([*whole.extend(points)])
     assert sum(len([*parts.extend(points[at : at + cut])]) for at in range(0, count, cut)) == entries < 1500
-    assert (parts.values, parts.starts, parts.ends) == (whole.values, whole.starts, whole.ends)
+    assert (parts.values, parts.start(-1), parts.ends) == (whole.values, whole.start(-1), whole.ends)
     assert KEPT // 2 <= len(whole) < KEPT
     assert count - 1 - whole.ends[-1] < whole.width
 

@@ -113,7 +113,8 @@ def whole_number(text):
 
 # Sentences that name a value and its step.
 DATED = [
-    r"(?P<name>\w+) (?:rose|has climbed) \S+ \(\S+ to (?P<value>\S+)\) (?:at|by|from step \S+ to) step (?P<step>[\d,]*\d)",
+    r"(?P<name>\w+) (?:rose|has climbed) \S+ \(\S+ to (?P<value>\S+)\) "
+    r"(?:at|by|from step \S+ to) step (?P<step>[\d,]*\d)",
     r"(?P<name>\w+) rose \S+ \((?P<value>\S+) to \S+\) from its best at step (?P<step>[\d,]*\d)",
     r"(?P<name>\w+) became (?P<value>NaN) at step (?P<step>[\d,]*\d)",
     r"(?P<name>learning rate) had jumped from \S+ to (?P<value>\S+) at step (?P<step>[\d,]*\d)",

@@ -43,7 +43,7 @@ class LevelDetector(SeriesDetector):
         """Open the alert, or bring the open one up to date. Its severity never falls."""
         step = self.trend.ends[-1]
         if self.alert is None:
-            self.alert = self.open(batch, kind, severity, self.metric, self.trend.starts[first_entry], step, finding)
+            self.alert = self.open(batch, kind, severity, self.metric, self.trend.start(first_entry), step, finding)
         else:
             self.alert = self.update(self.alert, finding=finding)
         if severity == "critical":

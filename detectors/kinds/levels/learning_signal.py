@@ -24,6 +24,8 @@ class BeyondLimit(LevelDetector):
         raise NotImplementedError
 
     def look(self, batch: Batch) -> None:
+        if not (self.alert or self.is_bad(self.trend.values[-1])):
+            return
         latest = self.trend.values[-LASTING:]
         if self.alert:
             if sum(map(self.is_bad, latest)) <= LASTING // 2:

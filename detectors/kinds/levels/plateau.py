@@ -9,7 +9,7 @@ from ...alert import Alert
 from ...base import Detector, Now
 from ...narrative.findings.metrics import NeverMoved
 from ...state.outcome import ENDED
-from ...tally import Tally
+from ...tally import SHOWS_LEARNING, Tally
 from ...trend import noise
 from ...window import median
 
@@ -18,14 +18,13 @@ PROGRESS = 0.25  # of the run; warm-up is over by then
 STEPS, EPOCHS = 2000, 40  # where its length is not known
 LEARNED = 0.02  # a change by this share of the opening value shows learning
 SIGMAS = 3
-_DIRECTED = (Role.LOSS, Role.VAL_LOSS, Role.REWARD, Role.RESULT)
 
 
 class Plateau(Detector):
     """Judges only the present: once the run learns, the alert is withdrawn, as a slow start is no incident."""
 
     def alerts(self, now: Now) -> Iterator[Alert]:
-        names = [name for name in now.roles.watched_as(*_DIRECTED) if name in now.tallies]
+        names = [name for name in now.roles.watched_as(*SHOWS_LEARNING) if name in now.tallies]
         if not names or not _has_had_time(now):
             return
         headline, result = names[0], now.roles.best_metric or ""
@@ -83,7 +82,7 @@ def _is_at_its_worst(now: Now, name: str) -> bool:
 
 def _alert(name: str, tally: Tally) -> Alert:
     trend = tally.trend
-    start, raised = trend.starts[0], trend.ends[min(POINTS, len(trend)) - 1]
+    start, raised = trend.start(0), trend.ends[min(POINTS, len(trend)) - 1]
     finding = NeverMoved(median(trend.values))
     where = (tally.path, start.line or None, tally.segment)
     return Alert(f"plateau:{name}", "plateau", "warning", name, *where, start.step, raised, None, finding)

@@ -73,14 +73,15 @@ class Runaway(LevelDetector):
 
     def _base(self, limits: Limits) -> float | None:
         """The level from which the series has run away, if it has."""
-        levels = self.trend.levels
-        if len(levels) < 2 * LEVEL or math.exp(self.trend.level) < limits.red_above / 10:
+        levels, level = self.trend.levels, self.trend.level
+        if len(levels) < 2 * LEVEL or math.exp(level) < limits.red_above / 10:
             return None
+        needed = self._needed(limits.yellow)
         for reach in REACHES:
             at = len(levels) - 1 - reach
             if reach > limits.reach or at < 2 * LEVEL:
                 break
-            if self._size(limits, levels[at]) > self._needed(limits.yellow) and self._stands_out(limits, at, reach):
+            if (level - levels[at]) * limits.direction > needed and self._stands_out(limits, at, reach):
                 return levels[at]
         is_early = limits.from_start and len(levels) <= 4 * LEVEL
         return levels[2] if is_early and self._size(limits, levels[2]) > 2 * self._needed(limits.red) else None
