@@ -77,9 +77,12 @@ def _ended_by(allocation: Allocation, attempt: Attempt) -> Attempt:
     if allocation.state == "RUNNING":
         return attempt
     attempt = replace(attempt, end=attempt.end or datetime.fromtimestamp(allocation.until))
+    cause = SCHEDULER_CAUSES.get(allocation.state)
+    if attempt.state == "waiting":  # it was requeued, or the next job of its chain is pending
+        return replace(attempt, cause=attempt.cause or cause)
     if attempt.state != "idle":  # the log has said how it ended
         return attempt
-    if cause := SCHEDULER_CAUSES.get(allocation.state):
+    if cause:
         return replace(attempt, state="cancelled" if cause == "cancelled" else "failed", cause=cause)
     return replace(attempt, state="finished") if allocation.state == "COMPLETED" else attempt
 

@@ -19,6 +19,8 @@ from ..spec import JobSpec
 from . import step_range
 
 _HOLDS_NODES = ("RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING")
+_BUFFERED_REPORTS = 100  # a job that is killed loses what Python has not flushed, which is up to 8 kB
+_LATEST_OF_A_NAME = 64  # jobs; those of a chain follow one another closely, and an array may have thousands
 _RESUBMIT_SECONDS = 60.0  # a script that submits its own successor does so as it ends
 
 
@@ -34,8 +36,8 @@ class Link:
         return step_range.beginning(self.spec.logs) if self.job.started else None
 
     @cached_property
-    def last_step(self) -> int | None:
-        return step_range.last_step(self.spec.logs)
+    def last_report(self) -> float | None:
+        return self.beginning and step_range.last_report(self.spec.logs, self.beginning.unit)
 
     @cached_property
     def awaited(self) -> set[str]:
@@ -104,8 +106,10 @@ def _chains_among(links: Sequence[Link]) -> list[Chain]:
     by_name: dict[str, list[Chain]] = defaultdict(list)
     by_id: dict[str, Chain] = {}
     for link in links:
-        # Only the latest few of a name: a chain's jobs follow one another closely, and an array may have thousands.
-        related = [*by_name[link.job.name][-64:], *(by_id[name] for name in link.awaited if name in by_id)]
+        related = [
+            *by_name[link.job.name][-_LATEST_OF_A_NAME:],
+            *(by_id[name] for name in link.awaited if name in by_id),
+        ]
         free = [chain for chain in dict.fromkeys(related) if _is_over_before(chain.last, link.job)]
         if chain := _continued(link, free, links) if free else None:
             chain.is_proven |= link.beginning is not None
@@ -154,16 +158,17 @@ def _shares_its_log(link: Link, chain: Chain) -> bool:
 def _goes_on_from(link: Link, chain: Chain) -> bool:
     """Whether a job resumed from a step that the chain's latest training reached."""
     before = chain.last_trained if link.beginning and link.beginning.resumed_from else None
-    if not (link.beginning and before and before.beginning and before.last_step):
+    if not (link.beginning and before and before.beginning and before.beginning.unit == link.beginning.unit):
         return False
     if not _is_tied(link, chain) and link.script != before.script:
         return False
-    # The last save can come after the last report, as when a time limit asks for one.
-    if link.beginning.resumed_from > before.last_step + max(link.beginning.stride, before.beginning.stride):
+    # The last save can come after the last report.
+    has_completed = before.job.state == "COMPLETED"
+    unseen = max(link.beginning.stride, before.beginning.stride) * (1 if has_completed else _BUFFERED_REPORTS)
+    if link.beginning.resumed_from > (before.last_report or 0) + unseen:
         return False
     # The runs of a sweep may all start from one checkpoint. A chain does so again only after a failure.
-    is_retry = chain.is_proven and before.job.state != "COMPLETED"
-    return link.beginning.first_step > before.beginning.first_step or is_retry
+    return link.beginning.first > before.beginning.first or (chain.is_proven and not has_completed)
 
 
 def _is_a_branch(link: Link, chain: Chain, neighbours: Sequence[Link]) -> bool:

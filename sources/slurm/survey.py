@@ -24,6 +24,7 @@ from .squeue import ALL_STATES, SQUEUE, read_queue
 ME, USER = "--me", "--user="
 
 _SINGLY = 4  # ids that get a call each: for a list of them, squeue fetches the whole cluster's jobs
+_MOST_IDS = 5000  # in one call: Linux allows an argument 128 kB
 _PATIENCE = 60  # queries, so an hour, for the accounts to say how a job ended
 _STARTING = 600.0  # seconds, in which a job's steps are asked for at every query
 _ACCOUNTS_INTERVAL = 600.0  # seconds between other questions that the accounts have answered before
@@ -152,10 +153,12 @@ class Survey:
         if not self._accounts_error:
             self._listed_at[owner] = self._clock()
         # The listing leaves out the turns and steps that ended before its start.
-        return jobs | self._recall({job.id for job in jobs.values() if job.started}, now)
+        return jobs | self._recall({job.id for job in jobs.values() if job.allocations[0].submitted <= start}, now)
 
     def _recall(self, ids: set[str], now: float) -> dict[str, SlurmJob]:
-        return self._sacct(now, _selecting(ids)) if ids else {}
+        ordered = sorted(ids)
+        groups = (ordered[at : at + _MOST_IDS] for at in range(0, len(ordered), _MOST_IDS))
+        return {name: job for group in groups for name, job in self._sacct(now, _selecting(group)).items()}
 
     def _sacct(self, now: float, *selection: str) -> dict[str, SlurmJob]:
         if not self._has_accounts:
@@ -177,7 +180,7 @@ def _names(jobs: Iterable[SlurmJob]) -> set[str]:
     return {name for job in jobs for name in job.names}
 
 
-def _selecting(ids: set[str]) -> str:
+def _selecting(ids: Iterable[str]) -> str:
     return "--jobs=" + ",".join(sorted(ids))
 
 
@@ -213,7 +216,9 @@ def _with_history(job: SlurmJob, known: Sequence[SlurmJob]) -> SlurmJob:
         # A requeue counts as a new submission.
         earlier = [each for each in known[0].allocations if each.start and each.submitted < allocations[0].submitted]
         earlier = [replace(each, state="REQUEUED") if each.state == "RUNNING" else each for each in earlier]
-        allocations = (*earlier, *allocations)
+        failed_nodes = {each.submitted: each.failed_node for each in known[0].allocations}
+        own = (replace(each, failed_node=each.failed_node or failed_nodes.get(each.submitted)) for each in allocations)
+        allocations = (*earlier, *own)
     return replace(
         job,
         allocations=allocations,

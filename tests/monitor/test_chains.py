@@ -40,7 +40,7 @@ def test_a_job_that_goes_on_from_anothers_steps_continues_it(second):
     [
         {"trained": (1, 250), **AFTER_1},  # a sweep, one job after another
         {"trained": (3, 250), **AFTER_1},
-        {"trained": (301, 400), **AFTER_1},  # from a step that the first never reached
+        {"trained": (401, 500), **AFTER_1},  # from a step that the first never reached
         {"name": "other"},
         {"script": "train.sh --lr 2"},
         {"WorkDir": "/elsewhere", **AFTER_1},
@@ -49,6 +49,27 @@ def test_a_job_that_goes_on_from_anothers_steps_continues_it(second):
 )
 def test_others_do_not(second):
     assert len(runs(ran(1, 0, (1, 250)), ran(2, **{"turn": 1, "trained": (201, 400)} | second))) == 2
+
+
+@pytest.mark.parametrize("state, count", [("TIMEOUT", 1), ("COMPLETED", 2)])
+def test_a_job_that_was_killed_may_have_lost_its_last_reports(state, count):
+    assert len(runs(ran(1, 0, (1, 250), state), ran(2, 1, (301, 400)))) == count
+
+
+@pytest.mark.parametrize("resumed, count", [(20, 1), (0, 2)])
+@pytest.mark.parametrize(
+    "line",
+    [
+        lambda n: f"{{'loss': 2.{n:02}, 'learning_rate': 1e-05, 'epoch': {n / 100}}}\n",
+        lambda n: f"Epoch {n // 2 + 1}/90 train_loss: 2.{n:02}\n" * (n % 2),
+        lambda n: f"step {n} | reward 0.{n:02} | entropy 1.{n:02}\n",
+    ],
+)
+def test_logs_that_count_epochs_or_have_no_loss(line, resumed, count):
+    jobs = ran(1, 0, None), ran(2, 1, None)
+    for job, done in ((1, 0), (2, resumed)):
+        write(f"slurm-{job}.out", "".join(map(line, range(done + 1, done + 26))))
+    assert len(runs(*jobs)) == count
 
 
 def test_separate_joins_nothing():
