@@ -39,6 +39,8 @@ _SHORT = {"--output": ["-o"]}
 
 
 class Command(NamedTuple):
+    """One command, and what its --help says."""
+
     module: str  # in `commands`; it has run(args, settings)
     summary: str
     options: str
@@ -112,6 +114,8 @@ COMMANDS = {
 
 
 class _ArgumentParser(argparse.ArgumentParser):
+    """Reports a mistake in one line, where argparse would print the whole usage."""
+
     def error(self, message: str) -> NoReturn:
         from .output import complain
 

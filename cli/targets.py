@@ -10,7 +10,7 @@ from datetime import datetime
 
 from ..monitor.targets import Targets, default_targets
 from ..series import InputError
-from ..sources.slurm.survey import ME, USER, Filters, is_owner
+from ..sources.slurm.answer import ME, USER, Filters, is_owner
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _UNIT_NAMES = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"

@@ -66,7 +66,7 @@ def _paces(attempts: Sequence[Attempt], steps: Ints, seconds: Floats) -> Iterato
     begin = 0
     for attempt in attempts:
         rest = steps[begin:]
-        is_outside = (rest < (attempt.first_step or 0)) | (rest > (attempt.last_step or 0))
+        is_outside = rest > (attempt.last_step or 0)
         is_outside[1:] |= np.diff(rest) < 0
         end = begin + (int(is_outside.argmax()) if is_outside.any() else len(rest))
         yield _pace(steps[begin:end], seconds[begin:end])
@@ -74,14 +74,15 @@ def _paces(attempts: Sequence[Attempt], steps: Ints, seconds: Floats) -> Iterato
 
 
 def _pace(steps: Ints, seconds: Floats) -> _Pace | None:
-    steps, firsts = np.unique(steps, return_index=True)
+    is_new = np.diff(steps, prepend=-1) > 0
+    steps, seconds = steps[is_new], seconds[is_new]
     if len(steps) < 2 or seconds[-1] == seconds[0]:
         return None
-    marks = np.unique(np.linspace(0, len(steps) - 1, _STRETCHES + 1).astype(int))
+    marks = np.linspace(0, len(steps) - 1, min(_STRETCHES + 1, len(steps))).round().astype(int)
     lengths = np.diff(steps[marks])
-    paces = np.diff(seconds[firsts][marks]) / lengths
+    paces = np.diff(seconds[marks]) / lengths
     # The median is 0 where timestamps are too coarse for a stretch.
-    longest = _PAUSE * float(np.median(paces)) or math.inf
+    longest = _PAUSE * sorted(paces.tolist())[len(paces) // 2] or math.inf
     return _Pace(float(np.average(np.minimum(paces, longest), weights=lengths)), int(np.diff(steps).min()))
 
 

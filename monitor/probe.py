@@ -91,7 +91,7 @@ def probe_in_background(job_id: str) -> Future[Probe]:
 
 
 @dataclass
-class _Seen:
+class _NodeProcess:
     """A process, as its node's script describes it."""
 
     pid: int
@@ -103,7 +103,7 @@ class _Seen:
 
 
 def summarise(replies: Replies) -> Probe:
-    found: list[tuple[str, _Seen]] = []
+    found: list[tuple[str, _NodeProcess]] = []
     gpus: list[Gpu] = []
     hosts_by_note: dict[str, list[str]] = defaultdict(list)
     for lines in replies.nodes:
@@ -131,12 +131,14 @@ def _gpu(host: str, row: re.Match[str]) -> Gpu:
     return Gpu(host, int(row[1]), _number(row[2]), _number(row[3]), _number(row[4]))
 
 
-def _processes(lines: Iterable[str]) -> list[_Seen]:
+def _processes(lines: Iterable[str]) -> list[_NodeProcess]:
     """Without a launcher such as torchrun, which has no rank and gives one to its children."""
-    processes: list[_Seen] = []
+    processes: list[_NodeProcess] = []
     for keyword, _, rest in (line.partition(" ") for line in lines):
         if keyword == "process" and (match := _PROCESS.fullmatch(rest)):
-            processes.append(_Seen(int(match[1]), _number(match[2]), _number(match[3]), _number(match[4]), match[5]))
+            processes.append(
+                _NodeProcess(int(match[1]), _number(match[2]), _number(match[3]), _number(match[4]), match[5])
+            )
         elif keyword == "stack" and processes:
             processes[-1].dump.append(rest)
     launchers = {process.parent for process in processes if process.rank is not None}
@@ -150,7 +152,7 @@ def _frames(dump: Sequence[str]) -> tuple[Frame, ...]:
     return tuple(Frame(match["function"], match["file"], _number(match["line"] or "")) for match in matches if match)
 
 
-def _notes(lines: Sequence[str], processes: Sequence[_Seen]) -> Iterator[str]:
+def _notes(lines: Sequence[str], processes: Sequence[_NodeProcess]) -> Iterator[str]:
     missing = _after("missing", lines)
     yield from (_MISSING[name] for name in missing if name in _MISSING)
     for process in () if "py-spy" in missing else processes:
@@ -168,7 +170,7 @@ def _notes(lines: Sequence[str], processes: Sequence[_Seen]) -> Iterator[str]:
         yield "nvidia-smi gave no answer, as when a GPU hangs"
 
 
-def _grouped(found: Sequence[tuple[str, _Seen]]) -> tuple[StackGroup, ...]:
+def _grouped(found: Sequence[tuple[str, _NodeProcess]]) -> tuple[StackGroup, ...]:
     # srun's task is the rank only where no launcher gives ranks, and no task has started processes of its own.
     tasks = Counter(process.task for _, process in found)
     tasks_are_ranks = all(process.rank is None and tasks[process.task] == 1 for _, process in found)

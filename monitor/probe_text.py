@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ..series.formatting import printable
+from ..series.formatting import number_ranges, printable
 from .probe import Gpu, Probe, StackGroup, Worker, some
 
 _FRAMES_SHOWN = 12
@@ -28,7 +28,7 @@ def _who(workers: Sequence[Worker]) -> str:
     ranks = [worker.rank for worker in workers if worker.rank is not None]
     if len(workers) == 1:
         return f"{f'rank {ranks[0]}' if ranks else 'a process'} on {hosts}, pid {workers[0].pid}"
-    numbers = f" ({some(_ranges(ranks))})" if ranks else ""
+    numbers = f" ({some(number_ranges(ranks))})" if ranks else ""
     return f"{len(workers):,} {'ranks' if len(ranks) == len(workers) else 'processes'}{numbers} on {hosts}"
 
 
@@ -60,12 +60,6 @@ def _activity(gpu: Gpu) -> tuple[int, str]:
 
 def _span(values: Sequence[int]) -> str:
     return "-".join(map(str, sorted({min(values), max(values)}))) if values else ""
-
-
-def _ranges(numbers: Sequence[int]) -> list[str]:
-    """Sorted numbers as "0-2" and "5"."""
-    runs = groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
-    return [_span([number for _, number in run]) for _, run in runs]
 
 
 def _counted(count: int, one: str, many: str = "") -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from slurm_recording import StandIn
 from spiketail.monitor.targets import Targets
-from spiketail.sources.slurm.survey import Filters
+from spiketail.sources.slurm.answer import Filters
 
 BEGINNING = int(time.time()) - 7200  # the times in these rows are seconds after this
 

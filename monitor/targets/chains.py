@@ -10,7 +10,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from ...sources.slurm.jobs import SlurmJob
@@ -24,12 +24,11 @@ _LATEST_OF_A_NAME = 64  # jobs; those of a chain follow one another closely, and
 _RESUBMIT_SECONDS = 60.0  # a script that submits its own successor does so as it ends
 
 
-@dataclass(eq=False)
 class Link:
     """One job that may be part of a chain. Its logs are looked at only if the question arises."""
 
-    job: SlurmJob
-    spec: JobSpec
+    def __init__(self, job: SlurmJob, spec: JobSpec) -> None:
+        self.job, self.spec = job, spec
 
     @cached_property
     def beginning(self) -> step_range.Beginning | None:
@@ -50,12 +49,12 @@ class Link:
         return split_command(self.job.command)[1]
 
 
-@dataclass(eq=False)
 class Chain:
     """Jobs that make up one run, oldest first."""
 
-    links: list[Link]
-    is_proven: bool = False  # one of them has been seen to go on from another's steps
+    def __init__(self, first: Link) -> None:
+        self.links = [first]
+        self.is_proven = False  # one of them has been seen to go on from another's steps
 
     @property
     def last(self) -> SlurmJob:
@@ -115,7 +114,7 @@ def _chains_among(links: Sequence[Link]) -> list[Chain]:
             chain.is_proven |= link.beginning is not None
             chain.links.append(link)
         else:
-            chains.append(chain := Chain([link]))
+            chains.append(chain := Chain(link))
         by_name[link.job.name].append(chain)
         by_id.update(dict.fromkeys(link.job.names, chain))
     return chains

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
-from ...sources.slurm.survey import ME, USER, Answer, Filters, is_owner
+from ...sources.slurm.answer import ME, USER, Answer, Filters, is_owner
 from ..spec import JobSpec
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import replace
 from datetime import datetime
 
 from ...sources.gather.names import single_log
@@ -78,5 +77,5 @@ def _spec(key: str, name: str, logs: tuple[LogSpec, ...], job: SlurmJob) -> JobS
         slurm_id=job.id,
         reason=job.reason,
         expected_start=datetime.fromtimestamp(job.expected_start) if job.expected_start else None,
-        allocations=tuple(replace(allocation, paths=paths) for allocation in job.allocations),
+        allocations=tuple(allocation._replace(paths=paths) for allocation in job.allocations),
     )

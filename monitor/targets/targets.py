@@ -15,10 +15,10 @@ from ...sources.gather.discover import find, find_nearby, join_named_parts
 from ...sources.gather.names import natural
 from ...sources.gather.rescan import Searches
 from ...sources.gather.runs import File, Found, RunFiles
+from ...sources.slurm.answer import ME, Answer, Filters, is_owner
 from ...sources.slurm.client import Slurm
 from ...sources.slurm.commands import Runner
 from ...sources.slurm.jobs import DEFAULT_LOG, JOB_ID, SlurmJob
-from ...sources.slurm.survey import ME, Answer, Filters, is_owner
 from ..glance import first_losses
 from ..run_keys import RunKeys
 from ..spec import JobSpec
@@ -159,7 +159,7 @@ class Targets:
 
     def _as_runs(self, links: Sequence[Link]) -> list[JobSpec]:
         is_decided = self._separate or self._joined
-        chains = [Chain([link]) for link in links] if is_decided else find_chains(links)
+        chains = [Chain(link) for link in links] if is_decided else find_chains(links)
         self._chained = {link.spec.key for chain in chains for link in chain.links[1:]}
         return [chain.spec() for chain in sorted(chains, key=lambda chain: natural(chain.links[0].job.id))]
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from shutil import which
+from typing import TYPE_CHECKING
 
 from ...series.errors import describe_error
+from .answer import Answer, Filters
 from .commands import Runner, run_command
-from .survey import Answer, Filters, Survey
+
+if TYPE_CHECKING:
+    from .survey import Survey
 
 INTERVAL = 60.0
 MAX_INTERVAL = 480.0
@@ -21,7 +25,8 @@ class Slurm:
     def __init__(self, clock: Callable[[], float], run: Runner | None = None, filters: Filters | None = None) -> None:
         self.answer = Answer()
         self._clock = clock
-        self._survey = Survey(run or run_command, filters or Filters(), clock)
+        self._run, self._filters = run, filters or Filters()
+        self._survey: Survey | None = None
         self._due = self._interval = 0.0
         self._thread: threading.Thread | None = None
 
@@ -35,7 +40,7 @@ class Slurm:
                 thread.start()
                 self._thread = thread
             except RuntimeError:
-                self.answer = replace(self.answer, error="cannot run squeue: too many processes (see ulimit -u)")
+                self.answer = self.answer._replace(error="cannot run squeue: too many processes (see ulimit -u)")
 
     def hurry(self) -> None:
         """Make the next query due now, for a job that the user has just named."""
@@ -45,17 +50,25 @@ class Slurm:
         if self._thread:
             self._thread.join(timeout)
 
+    def _query(self, wanted: set[str], guessed: set[str]) -> Answer:
+        if self._run is None and not which("squeue"):
+            raise FileNotFoundError
+        from .survey import Survey  # only now, as most machines have no Slurm
+
+        self._survey = self._survey or Survey(self._run or run_command, self._filters, self._clock)
+        return self._survey.update(self.answer, wanted, guessed)
+
     def _update(self, wanted: set[str], guessed: set[str]) -> None:
         try:
-            answer = self._survey.update(self.answer, wanted, guessed)
+            answer = self._query(wanted, guessed)
             self._interval = INTERVAL
         except FileNotFoundError:
-            answer = replace(self.answer, error=NO_SQUEUE, absent=True)
+            answer = self.answer._replace(error=NO_SQUEUE, absent=True)
             self._interval = MAX_INTERVAL
         except Exception as error:
             is_slurms = isinstance(error, OSError | ValueError)
             why = f"Slurm is not answering ({error}); check that squeue works"
-            answer = replace(self.answer, error=why if is_slurms else describe_error(error, "asking Slurm"))
+            answer = self.answer._replace(error=why if is_slurms else describe_error(error, "asking Slurm"))
             self._interval = min(2 * max(self._interval, INTERVAL), MAX_INTERVAL)
         if self._due:  # unless hurried meanwhile
             self._due = self._clock() + self._interval

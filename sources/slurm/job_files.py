@@ -12,7 +12,7 @@ from itertools import pairwise
 from ..gather.launches import launches
 from ..gather.runs import File, LogSpec
 from .commands import BLANK
-from .jobs import SlurmJob, Step
+from .jobs import JobStep, SlurmJob
 from .options import split_command
 from .patterns import expand, has_job_id, letters, matches, values_of
 
@@ -99,7 +99,7 @@ def step_logs(job: SlurmJob) -> tuple[LogSpec, ...]:
     return tuple({log.key: log for step in writers for log in found[step] if log.key not in job.paths}.values())
 
 
-def _task_logs(job: SlurmJob, step: Step) -> Iterator[LogSpec]:
+def _task_logs(job: SlurmJob, step: JobStep) -> Iterator[LogSpec]:
     options, _ = split_command(step.command)
     values = values_of(job) | {"s": step.number, "J": f"{job.number}.{step.number}"}
     for pattern in filter(None, map(options.get, ("output", "error"))):
@@ -107,7 +107,7 @@ def _task_logs(job: SlurmJob, step: Step) -> Iterator[LogSpec]:
         yield from (LogSpec(path, (path,), task=task) for path, task in files if _is_of(step, path))
 
 
-def _worker_logs(job: SlurmJob, step: Step) -> Sequence[LogSpec]:
+def _worker_logs(job: SlurmJob, step: JobStep) -> Sequence[LogSpec]:
     """torchrun makes a folder <rendezvous id>_<random> for each node. Only the job's number ties one to this job."""
     given = [(name.replace("_", "-"), value) for name, value in _TORCHRUN_OPTION.findall(step.command)]
     options = dict(reversed(given))  # the training script may have options of the same names
@@ -120,5 +120,5 @@ def _worker_logs(job: SlurmJob, step: Step) -> Sequence[LogSpec]:
     return [log for log in logs if _is_of(step, log.path)]
 
 
-def _is_of(step: Step, path: str) -> bool:
+def _is_of(step: JobStep, path: str) -> bool:
     return _was_written(path, step.start, step.end)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..gather.runs import LogSpec
 
@@ -14,8 +14,7 @@ FINAL_STATES = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Allocation:
+class Allocation(NamedTuple):
     """One turn of a job in the queue and on its nodes. A requeue begins another. Times are seconds since 1970."""
 
     job_id: str
@@ -28,8 +27,7 @@ class Allocation:
     paths: tuple[str, ...] = ()  # the logs of its job
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class JobStep(NamedTuple):
     """One srun inside a job."""
 
     number: int
@@ -38,8 +36,7 @@ class Step:
     end: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class SlurmJob:
+class SlurmJob(NamedTuple):
     """One job, or one task of an array."""
 
     id: str  # as people and scancel write it: "123", or "123_4" for an array task
@@ -59,7 +56,7 @@ class SlurmJob:
     dependency: str = ""  # as sbatch takes it, such as "afterany:123"
     command: str = ""  # the sbatch command, with its secrets masked
     allocations: tuple[Allocation, ...] = ()  # oldest first
-    steps: tuple[Step, ...] = ()
+    steps: tuple[JobStep, ...] = ()
     patterns: tuple[str, ...] | None = None  # of its standard output and error; None if Slurm does not say
     paths: tuple[str, ...] = ()  # those files; none while they are not known
     overwritten: bool = False  # they have been written to since it ended

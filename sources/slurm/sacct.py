@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...series.secrets import mask_text
 from .commands import BLANK, SEPARATOR, Runner, moment, output, rows
-from .jobs import FINAL_STATES, JOB_ID, Allocation, SlurmJob, Step
+from .jobs import FINAL_STATES, JOB_ID, Allocation, JobStep, SlurmJob
 
 FIELDS = ("JobID", "JobIDRaw", "State", "Submit", "Eligible", "Start", "End", "User", "WorkDir")
 NEWER_FIELDS = ("SubmitLine", "FailedNode", "StdOut", "StdErr")  # from 21.08, 23.02, 24.05 and 24.05
@@ -94,11 +94,11 @@ def _allocation(job_id: str, row: Row, now: float) -> Allocation:
     return Allocation(job_id, _state(row), submitted, moment(row["Eligible"]), start, end or now, failed_node)
 
 
-def _steps(table: Iterable[Row], now: float) -> Iterator[Step]:
+def _steps(table: Iterable[Row], now: float) -> Iterator[JobStep]:
     for row in table:
         number = row["JobID"].rpartition(".")[2]
         if number.isdecimal() and (command := _command(row)):
-            yield Step(int(number), command, moment(row["Start"]) or now, moment(row["End"]))
+            yield JobStep(int(number), command, moment(row["Start"]) or now, moment(row["End"]))
 
 
 def _state(row: Row) -> str:

@@ -8,11 +8,10 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple
 
 from ..gather.discover import find_nearby
+from .answer import ME, Answer, Filters, is_owner
 from .commands import Runner, output
 from .job_files import is_overwritten, named_paths, recalled_paths, step_logs
 from .jobs import SlurmJob
@@ -20,39 +19,11 @@ from .options import submission_options
 from .sacct import Accounts
 from .squeue import ALL_STATES, SQUEUE, read_queue
 
-# An owner stands for all of one user's jobs, and is written as squeue's option: ME, or USER and a name.
-ME, USER = "--me", "--user="
-
 _SINGLY = 4  # ids that get a call each: for a list of them, squeue fetches the whole cluster's jobs
 _MOST_IDS = 5000  # in one call: Linux allows an argument 128 kB
 _PATIENCE = 60  # queries, so an hour, for the accounts to say how a job ended
 _STARTING = 600.0  # seconds, in which a job's steps are asked for at every query
 _ACCOUNTS_INTERVAL = 600.0  # seconds between other questions that the accounts have answered before
-
-
-class Filters(NamedTuple):
-    """Which of an owner's jobs are wanted."""
-
-    name: str | None = None  # a glob
-    since: float | None = None  # also the jobs that ended after this time, in seconds since 1970
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """All that Slurm has said so far."""
-
-    jobs: Mapping[str, SlurmJob] = field(default_factory=dict)  # by id; those that have left the queue stay
-    selected: frozenset[str] = frozenset()  # the ids of the jobs that were wanted
-    asked: frozenset[str] = frozenset()  # the ids and owners that it has answered for
-    gone: frozenset[str] = frozenset()  # the ids that are not in the queue
-    time: float | None = None  # of the last success
-    error: str | None = None  # of the last attempt
-    accounts_error: str | None = None  # why sacct did not answer, when it was last asked
-    absent: bool = False  # there is no squeue
-
-
-def is_owner(target: str) -> bool:
-    return target == ME or target.startswith(USER)
 
 
 class Survey:
@@ -200,13 +171,13 @@ def _merged(
         paths = (named_paths(job) if name in queue else ()) or (old[name].paths if name in old else ())
         if not paths and name not in queue:
             paths = recalled_paths(job, given, lambda folder: [path for run in runs(folder) for path in run.paths])
-        job = replace(job, paths=paths, dependency=job.dependency or given.get("dependency", ""))
-        jobs[name] = replace(job, overwritten=is_overwritten(job), step_logs=step_logs(job) if name in selected else ())
+        job = job._replace(paths=paths, dependency=job.dependency or given.get("dependency", ""))
+        jobs[name] = job._replace(overwritten=is_overwritten(job), step_logs=step_logs(job) if name in selected else ())
     return jobs
 
 
 def _vanished(job: SlurmJob) -> SlurmJob:
-    return replace(job, state=None, time_left=None, reason=None, expected_start=None)
+    return job._replace(state=None, time_left=None, reason=None, expected_start=None)
 
 
 def _with_history(job: SlurmJob, known: Sequence[SlurmJob]) -> SlurmJob:
@@ -215,12 +186,11 @@ def _with_history(job: SlurmJob, known: Sequence[SlurmJob]) -> SlurmJob:
     if known and allocations:
         # A requeue counts as a new submission.
         earlier = [each for each in known[0].allocations if each.start and each.submitted < allocations[0].submitted]
-        earlier = [replace(each, state="REQUEUED") if each.state == "RUNNING" else each for each in earlier]
+        earlier = [each._replace(state="REQUEUED") if each.state == "RUNNING" else each for each in earlier]
         failed_nodes = {each.submitted: each.failed_node for each in known[0].allocations}
-        own = (replace(each, failed_node=each.failed_node or failed_nodes.get(each.submitted)) for each in allocations)
+        own = (each._replace(failed_node=each.failed_node or failed_nodes.get(each.submitted)) for each in allocations)
         allocations = (*earlier, *own)
-    return replace(
-        job,
+    return job._replace(
         allocations=allocations,
         dependency=next(filter(None, (each.dependency for each in (*known, job))), ""),
         command=next(filter(None, (each.command for each in (job, *known))), ""),
