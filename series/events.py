@@ -99,5 +99,7 @@ class Event:
     @property
     def label(self) -> int | None:
         """Whichever number tells its process from the others: the global rank, the local one, or srun's task."""
-        numbers = (self.rank, self.process.local_rank, *self.process.tasks[:1])
-        return next((number for number in numbers if number is not None), None)
+        if self.rank is not None:
+            return self.rank
+        process = self.process
+        return process.tasks[0] if process.tasks and process.local_rank is None else process.local_rank

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
+from typing import NamedTuple
 
 from ...series import Event, EventKind
 
@@ -30,8 +31,7 @@ class Evidence(IntEnum):
     FATAL = 3  # a launcher, the scheduler or the wording itself says that the process is dead
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(NamedTuple):
     """An error, with what the lines around it add."""
 
     event: Event
@@ -52,13 +52,12 @@ class Failure:
         return self.event.kind in STOPS or self.event.polite
 
 
-@dataclass(frozen=True, slots=True)
-class _OpenTraceback:
+class _OpenTraceback(NamedTuple):
     """The tracebacks of one label that have begun and not yet reached their exception."""
 
     header: Event  # the latest
     evidence: Evidence
-    count: int
+    processes: int
     announced: int = 0  # tracebacks still to come, which lines such as "Exception ignored in" have called harmless
 
 
@@ -127,12 +126,12 @@ class Failures:
 
     def _begin_traceback(self, header: Event) -> None:
         before = self._open_traceback(header) or _OpenTraceback(header, Evidence.CAUGHT, 0)
-        if "mostrecentcall" not in wording(header) and header.caught:
-            begun = replace(before, header=header, announced=before.announced + 1)
+        if header.caught and "most recent call" not in header.text:
+            begun = before._replace(header=header, announced=before.announced + 1)
         elif before.announced and not header.fatal:
-            begun = _OpenTraceback(header, Evidence.CAUGHT, before.count + 1, before.announced - 1)
+            begun = _OpenTraceback(header, Evidence.CAUGHT, before.processes + 1, before.announced - 1)
         else:
-            begun = _OpenTraceback(header, _own_evidence(header), before.count + 1)
+            begun = _OpenTraceback(header, _own_evidence(header), before.processes + 1)
         if len(self._open) < KEPT:
             self._open[header.label] = begun
         self.last_line = header.line
@@ -142,19 +141,19 @@ class Failures:
         # An import deep in the stack has a <module> frame too, so only the first frame counts. Where processes
         # print at once, their lines mix and the first cannot be told.
         if begun and begun.evidence == Evidence.DOUBTFUL:
-            mixed = begun.count > 1 or len(self._open) > 1
+            mixed = begun.processes > 1 or len(self._open) > 1
             if mixed or frame.line == begun.header.line + 1:
                 evidence = Evidence.CAUGHT if frame.caught else Evidence.FATAL if frame.fatal else Evidence.UNCAUGHT
-                self._open[frame.label] = replace(begun, evidence=evidence)
+                self._open[frame.label] = begun._replace(evidence=evidence)
 
     def _read_retry(self, retry: Event) -> None:
         failure = self._latest.get(self._last_key)
         if failure and retry.line == self.last_line + 1:
-            self._latest[self._last_key] = replace(failure, retried=True)
+            self._latest[self._last_key] = failure._replace(retried=True)
 
     def _open_traceback(self, event: Event) -> _OpenTraceback | None:
         begun = self._open.get(event.label)
-        if begun and event.line - begun.header.line <= _LONGEST_TRACEBACK * max(begun.count, len(self._open)):
+        if begun and event.line - begun.header.line <= _LONGEST_TRACEBACK * max(begun.processes, len(self._open)):
             return begun
         return None
 
@@ -163,14 +162,14 @@ class Failures:
         begun = self._open_traceback(event) if _is_exception(event) else None
         if not begun:
             return Failure(event, _own_evidence(event))
-        if begun.count > 1:
-            self._open[event.label] = replace(begun, count=begun.count - 1)
+        if begun.processes > 1:
+            self._open[event.label] = begun._replace(processes=begun.processes - 1)
         elif begun.announced:
-            self._open[event.label] = replace(begun, count=0, evidence=Evidence.CAUGHT)
+            self._open[event.label] = begun._replace(processes=0, evidence=Evidence.CAUGHT)
         else:
             del self._open[event.label]
         evidence = _own_evidence(event)
-        event = event if event.time else replace(event, time=begun.header.time)
+        event = replace(event, time=begun.header.time) if begun.header.time and not event.time else event
         return Failure(event, begun.evidence if evidence == Evidence.DOUBTFUL else evidence, traced=True)
 
     def _keep(self, failure: Failure) -> None:
@@ -188,11 +187,11 @@ def _after(before: Failure, again: Failure) -> Failure:
     if again.event.step != before.event.step:
         if again.evidence > before.evidence:
             return again  # the handler that caught the earlier one did not catch this
-        return replace(again, survivals=before.survivals + 1, familiar=wording(before.event) == wording(again.event))
+        return again._replace(survivals=before.survivals + 1, familiar=wording(before.event) == wording(again.event))
     surer = again if again.evidence > before.evidence else before
     # A chain of exceptions repeats a type with weaker evidence, and that is no second process.
     copies = before.copies + (again.evidence == before.evidence)
-    return replace(surer, copies=copies, survivals=before.survivals, retried=False)
+    return surer._replace(copies=copies, survivals=before.survivals, retried=False)
 
 
 def _is_a_later_stop(before: Event, stop: Event) -> bool:

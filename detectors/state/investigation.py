@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from .causes import Depth, Ranked, rank_failures, root_cause
@@ -42,7 +41,7 @@ def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Proce
 
 def _identified(failures: Sequence[Failure], directory: Directory) -> list[Failure]:
     return [
-        failure if event is failure.event else replace(failure, event=event)
+        failure if event is failure.event else failure._replace(event=event)
         for failure in failures
         if failure.evidence > Evidence.CAUGHT or failure.event.kind not in ("traceback", "error")
         for event in directory.identify(failure.event)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...series.events import UNKNOWN_PROCESS, Process
@@ -30,13 +31,12 @@ _SIGNAL_NUMBERS = {name.lower(): number for number, names in _SIGNALS.items() fo
 # are those of torchrun's --tee, which start again on each node.
 _GLOBAL_RANK = re.compile(r"\[rank(\d{1,6})\]:(?= |\[[EWF]\d)|\[\d+,(\d{1,6})\]<std(?:out|err)>:")
 _LOCAL_RANK = re.compile(r"\[(?:rank|default|trainer|[A-Za-z][\w.-]{0,80}:)(\d{1,6})\]:")
-_TASK = re.compile(r" *(\d{1,6}):(?=[ \t]|$)")  # srun --label
+_TASK = re.compile(r"^ *(\d{1,6}):(?=[ \t]|$)")  # srun --label
 _RAY_HOST = re.compile(r" pid=\d+, ip=([\d.]{7,15})\)")
 # A bare "rank 2" may be a tensor's, so only the forms that name a process count.
 _RANK_IN_MESSAGE = re.compile(r"[\[ ]rank[ :=]{0,2}(\d{1,6})(?:\]|, node )", re.IGNORECASE)
-_HOST_IN_MESSAGE = re.compile(
-    r"(?:\d ON |\d, node |on the node \(IP: )([\w.-]{1,80})[ ,]|^\s*([\w.-]{1,80}):\d+:\d+ \["
-)
+_HOST_IN_MESSAGE = re.compile(r" (?:(?<=\d )ON|(?<=\d, )node|node \(IP:) ([\w.-]{1,80})[ ,]")
+_NCCL_HOST = re.compile(r"^([\w.-]{1,80}):\d+:\d+ \[")
 _COLLECTIVES = re.compile(
     r"last enqueued (?:\wCCL )?work: (\d{1,15}),.{0,80}last completed (?:\wCCL )?work: (-?\d{1,15})", re.IGNORECASE
 )
@@ -53,22 +53,36 @@ class Origin(NamedTuple):
 
 def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -> Origin:
     """From the launchers' labels before a message, its own words, and the groups of its signature's pattern."""
+    labelled = _from_labels(prefix + message[:3])  # what follows a label tells whose it is
     found = {name: value for name, value in captured.items() if value}
-    if size := found.get("size"):  # a pattern can use each group's name only once
-        found["world_size"] = size
+    details = _details(found) if found else {}
+    details |= _collectives(message)
+    # A collective's message gives the rank within its group, so a label is trusted first.
+    rank = _number(found.get("rank"), labelled.rank)
+    if rank is None:
+        rank = _number(_group(_RANK_IN_MESSAGE, message), None)
+    host = found.get("host") or labelled.host or _group(_HOST_IN_MESSAGE, message) or _group(_NCCL_HOST, message)
+    return Origin(rank, host, labelled.process._replace(**details) if details else labelled.process)
+
+
+@lru_cache(maxsize=256)
+def _from_labels(labels: str) -> Origin:
+    local_rank, task = _group(_LOCAL_RANK, _GLOBAL_RANK.sub("", labels)), _group(_TASK, labels)
+    process = Process(_number(local_rank, None), _numbers(task or "")) if local_rank or task else UNKNOWN_PROCESS
+    return Origin(_number(_group(_GLOBAL_RANK, labels), None), _group(_RAY_HOST, labels), process)
+
+
+def _details(found: Mapping[str, str]) -> dict[str, Any]:
+    """The fields of `Process` that a pattern captured."""
     details: dict[str, Any] = {name: int(found[name]) for name in ("local_rank", "pid", "world_size") if name in found}
     details |= {name: _numbers(found[name]) for name in ("tasks", "missing_ranks") if name in found}
-    details |= {"status": _status(found), "missing_host": found.get("missing_host"), **_collectives(message)}
-    labels = prefix + message[:3]  # what follows a label tells whose it is
-    # A collective's message gives the rank within its group, so a label is trusted first.
-    rank = found.get("rank") or _group(_GLOBAL_RANK, labels) or _group(_RANK_IN_MESSAGE, message)
-    if local_rank := _group(_LOCAL_RANK, _GLOBAL_RANK.sub("", labels)):
-        details.setdefault("local_rank", int(local_rank))
-    if task := _TASK.match(prefix):
-        details.setdefault("tasks", (int(task[1]),))
-    host = found.get("host") or _group(_RAY_HOST, prefix) or _group(_HOST_IN_MESSAGE, message)
-    process = Process(**details)
-    return Origin(int(rank) if rank else None, host, UNKNOWN_PROCESS if process == UNKNOWN_PROCESS else process)
+    if "size" in found:  # a pattern can use each group's name only once
+        details["world_size"] = int(found["size"])
+    return details | {"status": _status(found), "missing_host": found.get("missing_host")}
+
+
+def _number(digits: str | None, default: int | None) -> int | None:
+    return int(digits) if digits else default
 
 
 def _group(pattern: re.Pattern[str], text: str) -> str | None:
