@@ -38,10 +38,14 @@ def _attributed(event: Event, spec: LogSpec, key: str) -> Event:
 
 
 def _renamed(series: Mapping[str, Points], label: str) -> dict[str, Points]:
-    return {_name(name, label): points for name, points in series.items() if name not in _OF_THE_RUN}
+    return {
+        _name(name, label): points for name, points in series.items() if label == "train" or name not in _OF_THE_RUN
+    }
 
 
 def _name(name: str, label: str) -> str:
+    if label == "train":
+        return "loss" if name == "val_loss" else name  # its tag named both phases
     if label not in ("val", "test"):
         return label  # add_scalars gives each subfolder one series
     return name if name.lower().startswith(("val", "eval", "test")) else f"{label}_{name}"

@@ -50,12 +50,19 @@ def written_by_trainer(events: File) -> bool:
     return b"args/text_summary" in _first_records(events.path, min(events.size, _EVENT_BYTES), events.inode)
 
 
-def has_tag_that_begins(events: File, subfolder: str) -> bool:
-    """Whether an event file's first tag is the beginning of its subfolder's name, as "loss" is of "loss_val"."""
+def name_after_tag(events: File, subfolder: str) -> str | None:
+    """If a subfolder's name begins with its event file's first tag, the rest: "val" for "loss" in loss_val/."""
     records = _first_records(events.path, min(events.size, _EVENT_BYTES), events.inode).replace(b"/", b"_")
     name = os.fsencode(subfolder).replace(b"/", b"_")
-    tags = (name[: match.start()] for match in re.finditer(b"_", name[:127]))
-    return any(bytes([0x0A, len(tag)]) + tag in records for tag in tags if tag)  # protobuf's field 1, and its length
+    for length in (match.start() for match in re.finditer(b"_", name[:127])):
+        if length and bytes([0x0A, length]) + name[:length] in records:  # protobuf's field 1, and its length
+            return os.fsdecode(name[length + 1 :])
+    return None
+
+
+def is_deleted(meta: File) -> bool:
+    """MLflow keeps the folder of a run that was deleted."""
+    return b"lifecycle_stage: deleted" in _first_records(meta.path, min(meta.size, _EVENT_BYTES), meta.modified)
 
 
 def output_folders(text: File) -> frozenset[tuple[str, ...]]:
@@ -64,7 +71,7 @@ def output_folders(text: File) -> frozenset[tuple[str, ...]]:
 
 
 @lru_cache(_FILES_REMEMBERED)
-def _first_records(path: str, size: int, _inode: object) -> bytes:
+def _first_records(path: str, size: int, _version: object) -> bytes:
     return _beginning(path, size)
 
 

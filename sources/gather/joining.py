@@ -10,8 +10,9 @@ from itertools import takewhile
 
 from ...series.dump_names import dump_rank
 from .dumps import with_dumps
-from .evidence import FirstLosses, Glance, are_one_curve, output_folders
+from .evidence import FirstLosses, Glance, are_one_curve, is_deleted, output_folders
 from .launches import launches, rotated_logs
+from .loggers import with_same_losses
 from .names import has_common_name, plain_name, single_log
 from .runs import File, LogSpec, RunFiles
 from .tools import folder_of, folder_runs, mlflow_runs, started, wandb_runs
@@ -24,14 +25,15 @@ _NEAR = 3  # folders below a log, as in tb_logs/name/version_0
 _MOST_COMPARED = 16  # logs of one folder; a glance at each takes some 20 ms
 _LOG_FOLDER = re.compile(r"(?:slurm[-_]?)?logs?|slurm", re.IGNORECASE)
 
-Pairs = Iterator[tuple[RunFiles, RunFiles]]  # a launch, and a tool's run that belongs with it
+Pairs = Iterator[tuple[RunFiles, RunFiles]]  # of runs that belong together
 
 
 def gather(found: Iterable[File], glance: Glance) -> list[RunFiles]:
     """The runs that a set of files make up."""
     files = {file.path: file for file in found}
-    wandb, mlflow = wandb_runs(files), mlflow_runs(list(files))
+    wandb, mlflow = wandb_runs(files), mlflow_runs(files)
     tracked = {path for run in (*wandb, *mlflow) for path in run.paths}
+    mlflow = [run for run in mlflow if not is_deleted(files[run.logs[-1].path])]
     dumps = {path for path in files if dump_rank(path) is not None}
     logs = rotated_logs({path: file for path, file in files.items() if path not in tracked and path not in dumps})
     texts = launches(log for log in logs if log.holds == "text")
@@ -39,14 +41,14 @@ def gather(found: Iterable[File], glance: Glance) -> list[RunFiles]:
     folders = join_resumed_versions(folders, glance)
 
     joiner = _Joiner(texts, {"folder": folders, "wandb": wandb, "mlflow": mlflow}, files, glance)
-    for rule in (joiner.in_one_folder, joiner.named_in_the_log, joiner.alone_in_a_project):
+    for rule in (joiner.in_one_folder, joiner.named_in_the_log, joiner.alone_in_a_project, joiner.logged_twice):
         joiner.apply(rule)
     runs = _with_settings(joiner.runs(), [log for log in logs if log.holds == "settings"])
     return with_dumps(runs, dumps, files, _project)
 
 
 class _Joiner:
-    """Applies one rule after another, from the firmest evidence to the weakest."""
+    """Applies one rule after another, each to the tools' runs that the earlier ones have left alone."""
 
     def __init__(
         self, texts: list[RunFiles], tools: Mapping[str, list[RunFiles]], files: Mapping[str, File], glance: Glance
@@ -57,8 +59,8 @@ class _Joiner:
         self._groups = {run: [run] for run in (*texts, *self._tools)}  # the members of a run share one list
 
     def apply(self, rule: Callable[[], Pairs]) -> None:
-        for text, tool in list(rule()) if self._texts and self._tools else ():
-            ours, theirs = self._groups[text], self._groups[tool]
+        for first, second in list(rule()) if self._tools else ():
+            ours, theirs = self._groups[first], self._groups[second]
             if ours is not theirs:
                 ours += theirs
                 self._groups.update(dict.fromkeys(theirs, ours))
@@ -114,6 +116,12 @@ class _Joiner:
                 tools = [tool for tool in below[project] if self._overlap(texts[0], tool)]
                 if self._is_one_run(tools):
                     yield from ((texts[0], tool) for tool in tools if tool in loose and self._agree(texts[0], tool))
+
+    def logged_twice(self) -> Pairs:
+        """The files of different tools that hold the same losses, unless two launches' logs each have one of them."""
+        for first, *others in with_same_losses(self._tools, self._files, self._glance):
+            if sum(len(self._groups[run]) > 1 for run in (first, *others)) < 2:
+                yield from ((first, other) for other in others)
 
     # What the rules go by
 

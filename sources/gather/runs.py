@@ -32,7 +32,7 @@ class LogSpec(NamedTuple):
     key: str  # a path that stays the same while parts come and go
     parts: tuple[str, ...]  # oldest first
     holds: Holds = "text"
-    label: str = ""  # what its subfolder says of its series: "val", "test", or a name for them
+    label: str = ""  # what its subfolder says of its series: "train", "val", "test", or a name for them
     metric: str = ""  # for a file that holds a single metric, its name
     rank: int | None = None  # global
     local_rank: int | None = None

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from .evidence import has_tag_that_begins, written_by_trainer
+from .evidence import name_after_tag, written_by_trainer
 from .names import TRAINER_STATE, has_common_name, is_event_file, natural
 from .runs import File, LogSpec, RunFiles
 
@@ -52,10 +52,10 @@ def _wandb_logs(files: Mapping[str, Sequence[str]]) -> Iterator[LogSpec]:
             yield LogSpec(paths[0], tuple(paths), "metrics" if name.endswith(".wandb") else "text")
 
 
-def mlflow_runs(paths: Sequence[str]) -> list[RunFiles]:
+def mlflow_runs(files: Mapping[str, File]) -> list[RunFiles]:
     """MLflow's file store has a folder for each run, and in it a file for each metric and each parameter."""
-    logs: dict[str, list[LogSpec]] = {folder_of(path): [] for path in paths if os.path.basename(path) == "meta.yaml"}
-    for path in sorted(paths) if logs else ():
+    logs: dict[str, list[LogSpec]] = {folder_of(path): [] for path in files if os.path.basename(path) == "meta.yaml"}
+    for path in sorted(files) if logs else ():
         rooted = path if folder_of(path) != os.curdir and not path.startswith(("metrics/", "params/")) else f"./{path}"
         for match in _MLFLOW_KEY.finditer(rooted):
             if (folder := rooted[: match.start()]) in logs:
@@ -102,7 +102,7 @@ def _event_logs(files: Iterable[File], trainer_folders: set[str]) -> dict[str, l
         names = [os.path.relpath(folder, place) for folder in folders]
         for folder, name in zip(folders, names, strict=True):
             parts = tuple(file.path for file in by_folder[folder])
-            by_place[place].append(LogSpec(parts[0], parts, "metrics", _label(name, names)))
+            by_place[place].append(LogSpec(parts[0], parts, "metrics", _label(name, by_folder[folder][0], names)))
     return by_place
 
 
@@ -119,11 +119,7 @@ def _run_folder(folder: str, by_folder: Mapping[str, Sequence[File]]) -> str:
     parent, name = folder_of(folder), os.path.basename(folder)
     # add_scalars("loss", {"val": ...}) writes the tag "loss" to loss_val/ in PyTorch, and to loss/val/ in tensorboardX.
     for top in (parent, folder_of(parent), folder_of(folder_of(parent))):
-        if (
-            top != folder
-            and top in by_folder
-            and has_tag_that_begins(by_folder[folder][0], os.path.relpath(folder, top))
-        ):
+        if top != folder and top in by_folder and name_after_tag(by_folder[folder][0], os.path.relpath(folder, top)):
             return top
     if _HPARAMS_FOLDER.fullmatch(name) and parent in by_folder:
         return _run_folder(parent, by_folder)
@@ -136,13 +132,16 @@ def _run_folder(folder: str, by_folder: Mapping[str, Sequence[File]]) -> str:
     return folder
 
 
-def _label(subfolder: str, siblings: Sequence[str]) -> str:
+def _label(subfolder: str, events: File, siblings: Sequence[str]) -> str:
     """What a subfolder's name says of its series, which have the same tags as their siblings'."""
-    if subfolder == os.curdir or _HPARAMS_FOLDER.fullmatch(subfolder) or _mentions(_TRAINING, subfolder):
+    if subfolder == os.curdir or _HPARAMS_FOLDER.fullmatch(subfolder):
         return ""
-    if _mentions(_VALIDATION, subfolder):
+    key = name_after_tag(events, subfolder)  # add_scalars' own; the tag may well be "Training vs. Validation Loss"
+    if _mentions(_TRAINING, key or subfolder):
+        return "train" if key else ""
+    if _mentions(_VALIDATION, key or subfolder):
         return "val"
-    if _mentions(_TEST, subfolder):  # many scripts call their validation set "test"
+    if _mentions(_TEST, key or subfolder):  # many scripts call their validation set "test"
         return "test" if any(_mentions(_VALIDATION, sibling) for sibling in siblings) else "val"
     return subfolder
 

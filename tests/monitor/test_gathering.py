@@ -76,6 +76,26 @@ def test_add_scalars_makes_subfolders_of_one_run(separator):
     assert [round(series[name].values[0]) for name in ("loss", "val_loss", f"loss{separator}kl")] == [3, 4, 5]
 
 
+def test_add_scalars_with_a_tag_that_names_both_phases():
+    tag = "Training vs. Validation Loss"
+    write({f"a/{EVENTS}": losses(1, 0), f"a/{tag}_Training/{EVENTS}": losses(tag=tag)})
+    write({f"a/{tag}_Validation/{EVENTS}": losses(tag=tag, shift=1)})
+    series = read("a").series
+    assert [round(series[name].values[0]) for name in ("loss", "val_loss")] == [3, 4]
+
+
+def test_two_tools_with_the_same_losses_are_one_run():
+    write({f"tb/a/{EVENTS}": losses(), "csv/x/metrics.csv": table(), f"tb/b/{EVENTS}": losses(shift=1)})
+    assert runs() == {"x": ["csv/x/metrics.csv", f"tb/a/{EVENTS}"], "b": [f"tb/b/{EVENTS}"]}
+
+
+def test_the_same_losses_are_no_evidence_in_a_rerun():
+    write({f"tb/a/{EVENTS}": losses(), f"tb/b/{EVENTS}": losses(), "csv/x/metrics.csv": table()})
+    assert len(runs()) == 3
+    os.utime("csv/x/metrics.csv", (1000, 1000))
+    assert len(runs("csv", "tb/a")) == len(runs("*/[ax]")) == 2
+
+
 def test_trials_below_a_sweep_that_has_an_event_file_stay_apart():
     write({f"sweep/{EVENTS}": losses(1, 0), f"sweep/run_1/{EVENTS}": losses(), f"sweep/run_2/{EVENTS}": losses()})
     assert set(runs()) == {"sweep", "run_1", "run_2"}
@@ -129,7 +149,7 @@ def test_a_version_joins_the_one_that_it_resumes(second, checkpoint, names):
 def test_lightnings_last_frame_names_the_version_that_it_ended_in():
     write(version(0, 1, 15) | version(1, 11, 30) | {"lightning_logs/version_0/checkpoints/last.ckpt": "", "b.out": ""})
     write({"a.out": "Epoch 6/6  50/50 0:00:04 12.13it/s v_num: 1.000 train_loss: 0.035\n"})
-    assert {name: len(paths) for name, paths in runs().items()} == {"a.out": 5, "b.out": 1}
+    assert {name: len(paths) for name, paths in runs().items()} == {"a.out": 4, "b.out": 1}
 
 
 def test_a_version_is_named_with_the_folder_that_its_owner_chose():
@@ -165,6 +185,8 @@ def test_an_mlflow_run_has_a_file_for_each_metric():
         assert (run.name, run.diagnosis.state, run.settings) == ("wide-net", "finished", {"lr": 0.1})
         assert [run.series[name].values.tolist() for name in ("loss", "train_loss_epoch")] == [[3, 2, 1], [2.5]]
         assert run.series["eval/f1"].values.tolist() == [0.5]
+    write({f"{folder}/meta.yaml": "run_id: abc\nlifecycle_stage: deleted\n"})
+    assert runs() == {}
 
 
 # Text logs with metric files
