@@ -36,7 +36,7 @@ def _optional(reading: Reading) -> list[Metric]:
 
 
 def _has_optional(reading: Reading) -> bool:
-    return bool(_optional(reading))
+    return len(reading.metrics) > 1 and bool(_optional(reading))
 
 
 @dataclass

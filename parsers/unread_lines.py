@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -44,7 +44,7 @@ class UnreadCount:
 
     def after(self, rows: Rows, text: bytes, first_line: int) -> UnreadCount:
         """The count once these rows, read from this text, are included."""
-        if self.has_loss or rows.that(_has_objective).any():
+        if self.has_loss or any(map(_has_objective, _in_order(rows))):
             return UnreadCount(has_loss=True)
         at = rows.that(_is_unread).nonzero()[0]
         if self.found or not len(at):
@@ -60,6 +60,11 @@ class UnreadCount:
                     return UnreadCount(first)
                 kinds[rule] = first, count + 1
         return replace(self, kinds=kinds)
+
+
+def _in_order(rows: Rows) -> Iterator[Reading]:
+    """The readings of the rows, each once. A loss is usually among the first, so the rest are never looked at."""
+    return map(rows.catalogue.readings.__getitem__, dict.fromkeys(rows.readings.tolist()))
 
 
 def _example(lines: list[bytes]) -> str:

@@ -154,9 +154,10 @@ def _with_other_name_for_loss(named: list[Named]) -> list[Named]:
     if any(item.is_loss for item in named):
         return named
     sums_others = any(_PART_OF_OTHER_TOTAL.search(item.name) for item in named)
+    sums_terms = any(item.name == "box" for item in named)  # as YOLO's does, which is an integer while it is large
 
     def is_the_loss(item: Named) -> bool:
-        is_plain = not (item.field.unit or item.field.integer or item.field.slot.power)
+        is_plain = not (item.field.unit or item.field.slot.power) and (sums_terms or not item.field.integer)
         return item.meaning.may_be_loss and is_plain and (item.meaning.measure or not sums_others)
 
     as_loss = {"series": "loss", "strength": keys.COMPONENT, "measure": True, "loss": True}

@@ -20,6 +20,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _ADJECTIVES = keys.PHASES | {"learning", "grad"}
 _EMPTY = ("", "null", "None", "NA", "N/A", "n/a", "-")
+_CALL = re.compile(r"\w\.\w+\(")  # "loss.backward()", in a traceback
 _NAMES = ("name", "tag", "key", "metric")
 _HINT = re.compile(r"loss|step|epoch|iter|损失", re.IGNORECASE)
 
@@ -38,7 +39,7 @@ def _cells(text: str, start: int, delimiter: str) -> Iterator[tuple[int, int]]:
 
 
 def find_header(text: str, start: int, logged: bool) -> Header | None:
-    if "=" in text or not _HINT.search(text, start):
+    if "=" in text or _CALL.search(text) or not _HINT.search(text, start):
         return None
     start += 2 * text.startswith("# ", start)  # numpy.savetxt makes its header a comment
     delimiter = next((d for d in _DELIMITERS if d in text[start:].strip()), ",")
@@ -60,7 +61,7 @@ def find_header(text: str, start: int, logged: bool) -> Header | None:
         measures += any(meaning.may_be_loss for meaning in meanings)
         telling = measures and (counters or measures > 1) and (measures + counters) * 3 >= len(names)
     else:
-        telling = any(meaning.series == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures)
+        telling = any(meaning.series == "loss" and meaning.strength > keys.TERM for meaning in meanings) or (len(names) > 1 and counters + measures)
     return Header(tuple(columns), delimiter, logged) if telling else None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...series import Floats, Ints
 from ..rows import spread
-from .columns import IntColumn, Runs
+from .columns import IntColumn, Runs, first_of_each
 from .floats import Form, form_of
 from .layouts import Layouts
 from .plans import Plans
@@ -58,9 +58,10 @@ class Forms:
         keys += kinds
         places = self._keys.searchsorted(keys)
         if len(unknown := (self._keys.take(places) != keys).nonzero()[0]):
-            new, firsts = np.unique(keys[unknown], return_index=True)
+            firsts = unknown[first_of_each(keys[unknown])]
+            new = keys[firsts]
             slots = list(self._plans.slot_kinds)
-            examples = zip(*(column[unknown[firsts]].tolist() for column in (starts, lengths, kinds)), strict=True)
+            examples = zip(*(column[firsts].tolist() for column in (starts, lengths, kinds)), strict=True)
             numbers = [self._add(form_of(text[at : at + length], slots[kind])) for at, length, kind in examples]
             at = self._keys.searchsorted(new)
             self._keys, self._numbers = np.insert(self._keys, at, new), np.insert(self._numbers, at, numbers)

@@ -8,6 +8,13 @@ from numpy.typing import ArrayLike
 from ...series import Ints
 
 
+def first_of_each(values: Ints) -> Ints:
+    """Where each distinct value first stands, in the order of the values. `np.unique` takes 6 ms to load."""
+    order = values.argsort(kind="stable")
+    ordered = values.take(order)
+    return order[np.append(True, ordered[1:] != ordered[:-1])]
+
+
 class IntColumn:
     """A growing array of integers."""
 

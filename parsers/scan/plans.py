@@ -12,7 +12,7 @@ from ..analyse.analyser import Analyser, for_layer
 from ..analyse.headers import is_a_sentence
 from ..catalogue import Catalogue, essentials
 from ..plan import TOKEN, Header, Plan, Reading, Slot
-from .columns import IntColumn, Runs
+from .columns import IntColumn, Runs, first_of_each
 from .layouts import PROSE, WIPE, ShapeNumbers
 from .shapes import text_of
 
@@ -69,7 +69,7 @@ class Plans:
         header_number = self._header_numbers.setdefault(header, len(self._header_numbers))
         stale = (self._latest_header[shapes] != header_number).nonzero()[0]
         if len(stale) > _LEAST_LOOKAHEAD:  # only the first record of each shape needs a look
-            stale = stale[np.sort(np.unique(shapes[stale], return_index=True)[1])]
+            stale = stale[np.sort(first_of_each(shapes[stale]))]
         for place, shape in zip(stale.tolist(), shapes[stale].tolist(), strict=True):
             if (number := self._by_shape.get((header, shape))) is None:
                 plan = self._analyse(shape, text_of(bytes_of(first_record + place)), header)

@@ -13,7 +13,7 @@ from ...series import Ints
 from ..analyse.analyser import WEAK_KEYWORDS, Analyser
 from ..analyse.events import read_notice
 from ..catalogue import Catalogue
-from ..plan import Header, Plan
+from ..plan import Header, Joining, Plan
 from ..rows import Rows, spread
 from . import shapes
 from .cells import MIXERS, Cells, Records
@@ -77,7 +77,8 @@ class Scanner:
         self._note_opening(written)
         self._make_room()
         records, plans, last_header = self._look_up(written, header)
-        if (joining := self._plans.joining[plans]).any():
+        joining = self._plans.joining[plans]
+        if (joining == Joining.CONTINUES).any():
             written = join_lines(written, records.ends, joining, final)
             records, plans, last_header = self._look_up(written, header)
         owners, readings, values = self._cells.read(records, self._variants(records, plans))
