@@ -98,9 +98,10 @@ class Cells:
 
     def read(self, records: Records, plans: Ints) -> tuple[Ints, Ints, Floats]:
         """The record and the reading of each row, and the values of all their cells."""
-        pairs = self._pairs_of(records, plans)
+        wanted = self._plans.rows.count[plans].nonzero()[0]
+        pairs = self._pairs_of(records[wanted], plans[wanted])
         counts = self._rows.count[pairs]
-        rows, owners = spread(self._rows.first[pairs], counts), np.arange(len(pairs)).repeat(counts)
+        rows, owners = spread(self._rows.first[pairs], counts), wanted.repeat(counts)
         if not (is_whole := self._is_whole[rows] > 0).all():
             rows, owners = rows[is_whole], owners[is_whole]
         widths = self._cells.count[rows]
