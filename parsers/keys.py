@@ -94,9 +94,9 @@ _TIMER = re.compile("|".join(f"(?P<{phase}>(time )?({pattern})( time)?)" for pha
 _RATE = re.compile(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 
 _SETTING = re.compile(
-    r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|beta ?\d|adam beta|eps|epsilon"
+    r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|eps|epsilon"
     r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|lineno|id|device"
-    r"|(?<!kl )coef|shape)( |$)|^eta$"
+    r"|beta ?\d|adam beta|(?<!kl )coef|shape)( |$)|^eta$"
 )
 # The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
 _MEASURE = re.compile(

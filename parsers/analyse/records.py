@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 
-from .. import keys
 from ..plan import FOLD, Joining
 from .fields import Field, field_at
 from .prefixes import Line
@@ -39,8 +38,8 @@ def box_fields(line: Line) -> list[Field] | None:
         if not (row := _BOX_ROW.search(line.text, start, end)):
             return None
         key, start = row["key"], end + len(FOLD)
-        if key.endswith("/"):  # Stable-Baselines3 heads its groups "rollout/", "eval/" and so on
-            section = key if keys.meaning(key).validation else ""
+        if key.endswith("/"):  # Stable-Baselines3 heads its groups "rollout/", "eval/" and so on, as its CSV names them
+            section = key
         elif field := field_at(line, section + key, *row.span("value")):
             fields.append(field._replace(name_tokens=line.tokens(*row.span("key"))))
     return fields
