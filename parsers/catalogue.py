@@ -22,7 +22,7 @@ Flags = NDArray[np.bool_]
 _Key = TypeVar("_Key")
 
 
-class Cells(NamedTuple):
+class RowSlots(NamedTuple):
     """What to take from a line for one of its readings."""
 
     reading: int
@@ -71,10 +71,10 @@ class Catalogue:
     def _new_names(self, reading: Reading) -> list[str]:
         return list(dict.fromkeys(metric.name for metric in reading.metrics if metric.name not in self._series_ids))
 
-    def cells(self, readings: Sequence[Reading]) -> list[Cells]:
+    def cells(self, readings: Sequence[Reading]) -> list[RowSlots]:
         """Enter a plan's readings."""
         numbers = [number for number in map(self.add, readings) if number is not None]
-        return [Cells(number, self.readings[number].slots) for number in numbers]
+        return [RowSlots(number, self.readings[number].slots) for number in numbers]
 
     def answers(self, question: Callable[[Reading], bool]) -> Flags:
         """The answer for each reading. It is asked once of each, so pass the same function every time."""

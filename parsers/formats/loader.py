@@ -60,6 +60,8 @@ class LineRule:
 
 
 class Format(NamedTuple):
+    """The rules of one framework, or of one table in a user's settings."""
+
     name: str
     rules: tuple[LineRule, ...]
 
