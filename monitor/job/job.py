@@ -124,7 +124,7 @@ class Job:
             self._rereading.note(self.reading)
         while not self._tap and (plans := self._rereading.due(self.reading, spec, at_once=self.loading)) is not None:
             yield from self._read_again(plans)
-        if self._detect and not self.reading.store.summaries(self.reading.peek()):
+        if self._detect and not any(log.counts for log in self.logs):
             self.changed |= yield from self._offer.look(spec)
         if self.loading:
             self._end_loading()

@@ -14,7 +14,8 @@ from .runs import File, LogSpec, RunFiles
 
 # A copy gives its files new times in any order, but within moments of one another.
 _COPY_SECONDS = 60.0
-_STREAM = re.compile(r"(?<![a-z])(?:(std)?(out|err)|(error))(?![a-z])(?=[^/]*\Z)")
+_STREAM_PAIRS = (("out", "err"), ("stdout", "stderr"), ("output", "error"))
+_STREAM = re.compile(r"(?<![a-z])(?:(?:std)?(?:out|err)|output|error)(?![a-z])(?=[^/]*\Z)")
 _PBS_STREAM = re.compile(r"\.([oe])([0-9]*(?:\.(?:gz|bz2|xz|zst))?)\Z")
 _RANK = re.compile(r"(?:[-_.]?(?<![a-z])rank[-_]?(?=[0-9])|(?<=workerlog)\.)([0-9]+)(?=[^/]*\Z)", re.IGNORECASE)
 _TASK = re.compile(r"(?P<batch>.*[0-9])[-.](?P<task>[0-9]+)(?P<suffix>\.[a-z]+)", re.DOTALL)
@@ -51,8 +52,7 @@ def twins(path: str) -> tuple[str, ...]:
         return tuple(f"{path[: match.start()]}.{stream}{match[2]}" for stream in "oe")
     if matches := list(_STREAM.finditer(path)):
         match = matches[-1]
-        std = match[1] or ""
-        names = (f"{std}out", match[3] or f"{std}err")
+        names = next(pair for pair in _STREAM_PAIRS if match[0] in pair)
         return tuple(path[: match.start()] + name + path[match.end() :] for name in names)
     return (path,)
 

@@ -333,6 +333,7 @@ def test_a_numbered_log_that_is_newer_than_the_plain_one_is_no_older_part():
     [
         ["a/stdout.log", "a/stderr.log"],
         ["job_out.log", "job_err.log"],
+        ["output_11.log", "error_11.log"],
         ["train_rank0.log", "train_rank1.log"],
         ["log.txt", "log.txt.rank1", "log.txt.rank2"],
         ["workerlog.0", "workerlog.1"],
