@@ -64,6 +64,11 @@ class Chain:
     def last_trained(self) -> Link | None:
         return next((link for link in reversed(self.links) if link.beginning), None)
 
+    def is_open_to(self, job: SlurmJob) -> bool:
+        # Where a task was resumed by the same task of another array, the arrays are sweeps and each index is a run.
+        is_one_task = len(self.links) > 1 and self.last.task is not None and self.links[-2].job.task == self.last.task
+        return _is_over_before(self.last, job) and not (is_one_task and job.task != self.last.task)
+
     def spec(self) -> JobSpec:
         """It has the key of its first job, and the id and state of its current one."""
         begun = [link.spec for link in self.links if link.job.started]
@@ -109,7 +114,7 @@ def _chains_among(links: Sequence[Link]) -> list[Chain]:
             *by_name[link.job.name][-_LATEST_OF_A_NAME:],
             *(by_id[name] for name in link.awaited if name in by_id),
         ]
-        free = [chain for chain in dict.fromkeys(related) if _is_over_before(chain.last, link.job)]
+        free = [chain for chain in dict.fromkeys(related) if chain.is_open_to(link.job)]
         if chain := _continued(link, free, links) if free else None:
             chain.is_proven |= link.beginning is not None
             chain.links.append(link)

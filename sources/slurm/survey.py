@@ -42,10 +42,12 @@ class Survey:
     def update(self, old: Answer, wanted: set[str], guessed: set[str]) -> Answer:
         """OSError or ValueError if squeue fails. The accounts may fail: many clusters keep none."""
         now, asked = time.time(), wanted | guessed
+        if self._has_accounts:
+            self._accounts_error = None
         owners = sorted(filter(is_owner, asked))
         ids = asked.difference(owners, self._settled)
         unfinished = {job.id for job in old.jobs.values() if job.alive} | self._misses.keys()
-        queue, owned = self._queue(owners, ids, unfinished, now)
+        queue, owned = self._queue(owners, ids, unfinished | (ids & wanted), now)
         missing = (ids | unfinished) - _names(queue.values())
 
         accounts: dict[str, SlurmJob] = {}
@@ -71,22 +73,26 @@ class Survey:
         self, wanted: set[str], owned: Mapping[str, Mapping[str, SlurmJob]], jobs: Mapping[str, SlurmJob]
     ) -> frozenset[str]:
         by_owner = (job for owner in wanted & owned.keys() for job in owned[owner].values())
-        by_name = {job.id for job in by_owner if fnmatch.fnmatchcase(job.name, self._filters.name or "*")}
+        by_name = {job.id for job in by_owner if self._has_the_name(job)}
         return frozenset(by_name | {job.id for job in jobs.values() if job.names & wanted})
+
+    def _has_the_name(self, job: SlurmJob) -> bool:
+        pattern = self._filters.name or "*"
+        return job.name == pattern or fnmatch.fnmatchcase(job.name, pattern)  # run[1] would not match itself
 
     # The queue
 
     def _queue(
-        self, owners: Sequence[str], ids: set[str], unfinished: set[str], now: float
+        self, owners: Sequence[str], ids: set[str], expected: set[str], now: float
     ) -> tuple[dict[str, SlurmJob], dict[str, dict[str, SlurmJob]]]:
-        """The jobs in the queue, and those of each owner."""
+        """The jobs in the queue, and those of each owner. An `expected` id that is missing gets a second look."""
         # Many ids are mostly the user's own, which one cheap call gives.
         owners = [*owners, ME] if len(ids) > _SINGLY and ME not in owners else owners
         owned = {owner: self._squeue(now, ALL_STATES, owner) for owner in owners}
         queue = {name: job for jobs in owned.values() for name, job in jobs.items()}
         queue |= self._by_id(ids - _names(queue.values()), now, ALL_STATES)
         # Up to 21.08, "all" states leave out a job that is requeued and held, which squeue's default shows.
-        return queue | self._by_id((ids | unfinished) - _names(queue.values()), now), owned
+        return queue | self._by_id(expected - _names(queue.values()), now), owned
 
     def _by_id(self, ids: set[str], now: float, *options: str) -> dict[str, SlurmJob]:
         groups = [{name} for name in sorted(ids)] if len(ids) <= _SINGLY else [ids]
@@ -120,7 +126,8 @@ class Survey:
             return {}
         start = max(since, now - (self._clock() - listed_at) - _ACCOUNTS_INTERVAL)
         user = f"--user={os.getuid()}" if owner == ME else owner
-        jobs = self._sacct(now, f"--starttime=now-{math.ceil(now - start)}seconds", user)
+        listed = self._sacct(now, f"--starttime=now-{math.ceil(now - start)}seconds", user)
+        jobs = {name: job for name, job in listed.items() if self._has_the_name(job)}
         if not self._accounts_error:
             self._listed_at[owner] = self._clock()
         # The listing leaves out the turns and steps that ended before its start.
@@ -135,12 +142,12 @@ class Survey:
         if not self._has_accounts:
             return {}
         try:
-            jobs, self._accounts_error = self._accounts.jobs(selection, now), None
+            return {job.id: job for job in self._accounts.jobs(selection, now)}
         except OSError as error:
             is_missing = isinstance(error, FileNotFoundError)
-            jobs, self._accounts_error = [], "sacct is not on PATH" if is_missing else str(error)
+            self._accounts_error = "sacct is not on PATH" if is_missing else str(error)
             self._has_accounts = not is_missing and "is disabled" not in str(error)
-        return {job.id: job for job in jobs}
+            return {}
 
 
 def _standing(job: SlurmJob | None) -> object:

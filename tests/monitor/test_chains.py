@@ -99,6 +99,11 @@ def test_a_resumed_run_of_a_sweep_is_joined_only_where_it_is_clear_which():
     assert runs(*again) == {"8_0": "7_0 8_0", "8_1": "7_1 8_1"}
 
 
+def test_a_sweep_that_is_resumed_one_task_at_a_time_keeps_its_tasks_apart():
+    tasks = ran("7_0", 0, (1, 250)), ran("8_0", 1, (201, 450)), ran("8_1", 2, (201, 450))
+    assert runs(*tasks) == {"8_0": "7_0 8_0", "8_1": "8_1"}
+
+
 @pytest.mark.parametrize("branch", [AFTER_1, {}])
 def test_branches_from_one_run_are_not_that_run(branch):
     assert len(runs(ran(1, 0, (1, 200)), ran(2, 1, (201, 400), **branch), ran(3, 1, (201, 400), **branch))) == 3

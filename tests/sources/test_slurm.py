@@ -2,11 +2,14 @@
 
 import os
 from datetime import datetime
+from subprocess import CompletedProcess
 
 import pytest
 from slurm_recording import ACCOUNT_FIELDS
 from slurm_tables import BEGINNING, Session, accounted, at, files, queued, step, write
+from spiketail.monitor.targets import Targets
 from spiketail.sources.slurm import commands
+from spiketail.sources.slurm.answer import Filters
 from spiketail.sources.slurm.client import Slurm
 from spiketail.sources.slurm.commands import moment, rows, run_command, seconds
 from spiketail.sources.slurm.options import split_command, submission_options
@@ -327,6 +330,18 @@ def test_since_says_when_the_accounts_fail_and_tries_again():
     assert "jobs that have ended may be missing" in session.targets.problems["sacct"]
     session.slurm.accounts = [accounted(2, "FAILED", 0, 50, name="other")]
     assert (len(session.poll(60)), session.targets.problems) == (2, {})
+
+
+def test_a_listing_that_fails_is_not_hidden_by_a_question_that_is_answered():
+    def refuse_listings(command):
+        if any(word.startswith("--starttime") for word in command):
+            return CompletedProcess(command, 1, b"", b"sacct: error: Too wide of a date range in query")
+        return Session(queue=[queued(5)]).slurm(command)
+
+    targets = Targets(run=refuse_listings, filters=Filters(since=BEGINNING))
+    targets.add("--me")
+    targets.poll(wait=True)
+    assert "Too wide of a date range" in targets.problems["sacct"]
 
 
 def test_since_also_finds_a_job_that_came_and_went_between_two_queries():
