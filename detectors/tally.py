@@ -9,9 +9,10 @@ import numpy as np
 
 from ..series import Batch, Points
 from ..series.roles import Role
-from .trend import LEVEL, Trend, finite
+from .trend import LEVEL, Trend, finite, noise
 from .window import Location, median
 
+CLEAR_SIGMAS = 2.5  # of single entries; a level is the median of several, so this is seldom chance
 SHOWS_LEARNING = (Role.LOSS, Role.VAL_LOSS, Role.REWARD, Role.RESULT)
 
 
@@ -69,6 +70,13 @@ class Tally:
         stop = bisect_right(self.trend.ends, step)
         # A short series falls too fast for a wide median.
         return median(self.trend.values[stop - min(LEVEL, 1 + stop // 10) : stop]) if stop else None
+
+    def rose_between(self, start: int, stop: int) -> bool:
+        """Whether the level at `stop` is above that just before `start`, by more than the noise up to then."""
+        before, after = self.level_at(start - 1), self.level_at(stop)
+        if before is None or after is None:
+            return False
+        return after - before > CLEAR_SIGMAS * noise(self.trend.values[: bisect_right(self.trend.ends, stop)])
 
     def _restart(self, step: int) -> None:
         self.trend.rewind(step)

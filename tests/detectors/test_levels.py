@@ -33,9 +33,9 @@ def severities(**series):
 
 
 def in_rl(**series):
-    """The alerts on these series, beside a healthy reward."""
+    """The alerts on these series, beside a reward that gains slowly."""
     count = len(next(iter(series.values())))
-    return Run().feed(reward=np.linspace(0, 1, count), **series).brief
+    return Run().feed(reward=np.linspace(0, 1, count) + noise(0.05, count), **series).brief
 
 
 # The trend
@@ -224,6 +224,12 @@ def test_sensitivity():
 def test_a_lasting_step(name, before, after, expected):
     alerts = in_rl(**{name: step(100, before, after) * jitter(200, 0.05)})
     assert alerts == ([(*expected, 100, True)] if expected else [])
+
+
+def test_a_move_that_comes_with_a_gain_in_reward_is_only_yellow():
+    length = np.interp(T, [100, 115], [1000, 80]) * jitter(200, 0.05)
+    assert in_rl(response_length=length)[0][:2] == ("collapse", "critical")
+    assert severities(reward=np.interp(T, [100, 115], [0.2, 0.9]) + noise(0.05), response_length=length) == ["warning"]
 
 
 def test_an_explosion_is_worded_at_its_furthest_and_recovers():

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ....series import Batch, Points
 from ....series.roles import Role, is_adversarial, is_critic
+from ...alert import Alert
+from ...base import Now
 from ...narrative.findings.metrics import RanAway
 from ...settings import AlertSettings
 from ...trend import LEVEL, noise, onset
@@ -57,6 +61,13 @@ class Runaway(LevelDetector):
             if (base := self._base(limits)) is not None:
                 self._raise(batch, limits, base)
                 return
+
+    def alerts(self, now: Now) -> Iterator[Alert]:
+        """A move that came with a clear gain in reward is the policy learning, such as to stop sooner: only yellow."""
+        rewards = [now.tallies[name] for name in now.roles.watched_as(Role.REWARD)[:1] if name in now.tallies]
+        for alert in self.kept():
+            is_learning = any(reward.rose_between(alert.start_step or 0, alert.raised_step or 0) for reward in rewards)
+            yield replace(alert, severity="warning") if is_learning else alert
 
     def recover(self) -> None:
         super().recover()
@@ -126,7 +137,7 @@ class EntropyRunaway(Runaway):
     """A healthy policy's entropy falls tenfold as it learns, so only a sudden and deep fall counts."""
 
     roles = (Role.ENTROPY,)
-    limits = (Limits(1, yellow=3, red=5, red_above=2.0, from_start=True), Limits(-1, 10, 50, reach=16, from_start=True))
+    limits = (Limits(1, yellow=3, red=5, red_above=2.0, from_start=True), Limits(-1, 10, 30, reach=16, from_start=True))
 
     _is_signed = False
 
@@ -141,7 +152,7 @@ class LengthRunaway(Runaway):
     """Completions grow several times longer as a model learns to reason, but over hundreds of steps."""
 
     roles = (Role.LENGTH,)
-    limits = (Limits(1, yellow=3, red=5, reach=32), Limits(-1, yellow=2.5, red=8, reach=32, from_start=True))
+    limits = (Limits(1, yellow=3, red=4, reach=32), Limits(-1, yellow=2.5, red=8, reach=32, from_start=True))
 
 
 class TermRunaway(Runaway):
