@@ -32,10 +32,10 @@ def read_number(text):
 class Screen:
     """Also stands in for the app, as the session's host."""
 
-    def __init__(self, folder: Path, size=(100, 30), ascii_only=False):
+    def __init__(self, folder: Path, size=(100, 30), ascii_only=False, settings=None):
         self.folder, self.size, self.ascii_only = folder, size, ascii_only
         self.now = 0.0
-        self.monitor = Monitor(clock=lambda: self.now, file_events=False)
+        self.monitor = Monitor(settings, clock=lambda: self.now, file_events=False)
         self.session = Session(self.monitor)
         self.session.host = self
         self.workspace = Workspace(self.session)

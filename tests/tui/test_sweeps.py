@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from spiketail.monitor.once import read_baseline
+from spiketail.monitor.settings import Settings
 from spiketail.tui.grid.palette import HUES
 from tui_screen import Screen, log_text
 
@@ -147,3 +149,13 @@ def test_no_two_runs_share_a_colour_and_the_opening_fall_is_left_out(screen):
     rows = zip(screen.grid.chars, screen.grid.styles, strict=True)
     colours = [styles[chars.index("━")].split()[0] for chars, styles in rows if "━" in chars]
     assert colours == [*HUES, *["border"] * 4]
+
+
+def test_a_baseline_is_drawn_behind_the_run_and_is_ranked_with_the_runs(tmp_path):
+    (old := tmp_path / "old.txt").write_text(log_text(range(1, 201), lambda n: 4 - n / 100))
+    screen = Screen(tmp_path, settings=Settings().with_baseline(read_baseline(str(old), Settings())))
+    screen.open(a=log_text(range(1, 101), lambda n: 5 - n / 100), b=log_text(range(1, 101), lambda n: 3 - n / 100))
+    assert "loss 4  baseline 3 " in screen.press("1", "right", "m", "enter")
+    assert any("hue2_faint" in row for row in screen.grid.styles)
+    assert "step 100" in screen.press("c")
+    assert [row for row in screen.rows() if "━" in row][1].split()[:3] == ["2", "━", "baseline"]

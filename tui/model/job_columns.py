@@ -10,7 +10,16 @@ from ...series.formatting import duration
 from ..grid.table import Cells, TableColumn
 from .session import lead_name
 from .shorten import labels, shorten
-from .status import MARKS, incident_mark, latest_span, pending_words, progress_words, value_span, worst_first
+from .status import (
+    MARKS,
+    incident_mark,
+    latest_span,
+    outcome_word,
+    pending_words,
+    progress_words,
+    value_span,
+    worst_first,
+)
 
 _MOST_SETTINGS = 8
 _TITLE_WIDTH = 14
@@ -131,7 +140,7 @@ def _trouble(job: JobSnapshot) -> tuple[str, str]:
     alert, culprit = incident.gravest, job.diagnosis.culprit
     words = alert.title if alert.start_step is None else f"{alert.title} at {alert.start_step:,}"
     if not incident.open:
-        return f"{words}, recovered", "dim"
+        return f"{words}, {outcome_word(alert)}", "dim"
     if culprit and alert.metric is None:  # a crash or a hang, whose step is the job's last
         words = f"{alert.title}, {culprit.host if culprit.rank is None else f'rank {culprit.rank}'}"
     return words, incident_mark(incident).style

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
@@ -77,7 +77,7 @@ class Session:
         self.can_plot = can_plot  # false until plotext has been imported
         self.unseen: list[tuple[int, str | None]] = []  # by job and id, the incidents that rang and are yet to be seen
         self._acknowledged: set[tuple[object, ...]] = set()
-        self._differing: list[str] | None = None
+        self._differing: dict[frozenset[int], list[str]] = {}  # by the ids of the jobs
         self._names: dict[int, str] = {}
         self._longest_name = 0
         self._short_names: dict[int, str] = {}
@@ -90,17 +90,18 @@ class Session:
         self.snapshot = snapshot
         changed = (job for job in snapshot.jobs if job is not before[job.id])
         if before.keys() != self.jobs.keys() or any(job.settings != before[job.id].settings for job in changed):
-            self._differing = None
+            self._differing.clear()
         self.marked &= self.jobs.keys()
         if (names := {job.id: job.name for job in snapshot.jobs}) != self._names:
             self._names, self._longest_name = names, max(map(len, names.values()), default=0)
             self._short_names = dict(zip(names, distinct_parts(list(names.values())), strict=True))
 
-    def differing_settings(self) -> list[str]:
-        """Among all the jobs. Remembered, as 200 jobs may have a thousand settings each."""
-        if self._differing is None:
-            self._differing = differing_settings(self.snapshot.jobs)
-        return self._differing
+    def differing_settings(self, jobs: Sequence[JobSnapshot]) -> list[str]:
+        """Remembered until a setting changes, as 200 jobs may have a thousand each."""
+        ids = frozenset(job.id for job in jobs)
+        if ids not in self._differing:
+            self._differing[ids] = differing_settings(jobs)
+        return self._differing[ids]
 
     def baseline_for(self, job: JobSnapshot, name: str) -> JobSnapshot | None:
         """The run given as the baseline, if it has this series and counts its steps as the job does."""

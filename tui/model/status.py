@@ -79,6 +79,11 @@ def first_sign(incident: Incident) -> Alert:
     return next(alert for alert in incident.alerts if alert.severity == incident.severity)
 
 
+def outcome_word(alert: Alert) -> str:
+    """For an alert that is no longer open."""
+    return "restarted" if alert.kind == "crash" else "recovered"
+
+
 def onset(alert: Alert) -> str:
     return "" if alert.start_step is None else f" at {alert.axis} {alert.start_step:,}"
 

@@ -43,7 +43,7 @@ class Legend:
 
     def layout(self, area: Area, jobs: Sequence[JobSnapshot]) -> tuple[Area, Area]:
         """The chart's area and the legend's. A few runs go below the chart, where there is room for their settings."""
-        settings = min(len(self._session.differing_settings()), _MOST_SETTINGS)
+        settings = min(len(self._session.differing_settings(jobs)), _MOST_SETTINGS)
         height = len(jobs) + 2 + bool(settings)
         if height <= area.height // 3:
             return area.cut_bottom(height)
@@ -51,12 +51,12 @@ class Legend:
         wanted = longest + _SIDE_WIDTH + settings * (_TITLE_WIDTH + 1)
         return area.cut_right(min(wanted, max(area.width * 2 // 5, _SIDE_WIDTH), area.width // 2))
 
-    def update(self, area: Area, comparison: Comparison, readings: Sequence[RunValue]) -> None:
+    def update(self, area: Area, comparison: Comparison, readings: Sequence[RunValue], settings: list[str]) -> None:
         self._jobs = [reading.job for reading in readings]
         ids = [job.id for job in self._jobs]
         self._selector.index = ids.index(self._picked) if self._picked in ids else 0
         self._assign_hues([reading.job.id for reading in readings if not reading.remark][: len(HUES)])
-        names = self._session.differing_settings()[:_MOST_SETTINGS]
+        names = settings[:_MOST_SETTINGS]
         self._settings = dict(zip(names, short_titles(names, _TITLE_WIDTH), strict=True))
         self._rows = [self._cells(comparison, reading, area.inside.width // 2) for reading in readings]
         self._title = {1: "highest first", -1: "lowest first", 0: "by value"}[comparison.good]

@@ -70,17 +70,19 @@ def draw_series(
     traces += [] if behind is None else [behind]
     chart = Chart(area, x, look.scale(name, traces), x_axis=x_axis, aligned=aligned)
 
+    # In smoothing, an outlier counts for no more than the edge of the chart, or it would drag its neighbours out.
+    width, limits = look.smoothing * (x.stop - x.start), (chart.y.value_at(0), chart.y.value_at(1))
     # A measure places each step where it was last run, so it has no place for the earlier runs of that step.
     curves: list[tuple[Curve, str]] = [] if x.measure else [(outline(superseded), "faint")]
     if behind is not None:
-        curves.append((outline(behind), f"{BASELINE_STYLE}_faint"))
+        curves.append(
+            (smoothed(behind, width, limits) if look.smoothing else outline(behind), f"{BASELINE_STYLE}_faint")
+        )
     if second is not None:
         curves.append((outline(second), COMPANION_STYLE))
     curves.append((outline(alive), "faint" if look.smoothing else "curve"))
     if look.smoothing:
-        # An outlier counts for no more than the edge of the chart, or it would drag its neighbours out with it.
-        limits = chart.y.value_at(0), chart.y.value_at(1)
-        curves.append((smoothed(alive, look.smoothing * (x.stop - x.start), limits), "curve"))
+        curves.append((smoothed(alive, width, limits), "curve"))
     if second is not None and len(second) < area.width // 2:  # or a noisy loss would hide it altogether
         curves.append((scatter(second), COMPANION_STYLE))
     chart.curves(session, curves)
@@ -88,12 +90,16 @@ def draw_series(
         chart.plot.centre(("no points here" if job.loading is None else "reading history…", "dim"))
 
     chart.cursor(cursor)
+    _mark_history(chart, job, name, alive, lead)
+    if second is not None:
+        chart.mark_unplottable(second, COMPANION_STYLE)
+    chart.mark_unplottable(trace)
+    return chart
+
+
+def _mark_history(chart: Chart, job: JobSnapshot, name: str, alive: Trace, lead: bool) -> None:
     if name == "loss_scale" and any(event.step is None for event in job.diagnosis.events if event.kind == "overflow"):
         chart.mark_falls(alive)
     chart.mark_events(job, name, lead)
     chart.colour_alerts(job, name, alive)
     chart.mark_alerts(job, name, lead)
-    if second is not None:
-        chart.mark_unplottable(second, COMPANION_STYLE)
-    chart.mark_unplottable(trace)
-    return chart

@@ -13,7 +13,7 @@ from ..grid.area import Area, Span, dotted, wrap, wrap_path
 from ..grid.keys import HORIZONTAL, SCROLLING, Key, KeyGroup, pair
 from ..model.session import Session
 from ..model.shorten import file_names
-from ..model.status import FINE, onset, severity_mark
+from ..model.status import FINE, onset, outcome_word, severity_mark
 from ..model.x_axis import XScale
 from ..model.y_axis import Look, look_for_incident
 from ..parts.panels import numbered_line
@@ -106,7 +106,7 @@ class AlertView(TextView):
 
     def _standing(self) -> str:
         alert = self._alert
-        words = [alert.severity, "open" if alert.open else f"recovered at {alert.end_step:,}"]
+        words = [alert.severity, "open" if alert.open else f"{outcome_word(alert)} at {alert.end_step:,}"]
         if self.session.acknowledged(self.job, self._incident):
             words.append("acknowledged")
         return ", ".join(words)

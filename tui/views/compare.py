@@ -191,7 +191,7 @@ class CompareView(ChartView):
             self.look = replace(self.look, skip_opening=self._opening_dominates())
         readings = self._comparison.readings(self.cursor, x, self.look.smoothing)
         hidden = [RunValue(job, remark="hidden") for job in self._jobs if job.id in self._hidden]
-        self._legend.update(legend, self._comparison, [*readings, *hidden])
+        self._legend.update(legend, self._comparison, [*readings, *hidden], self.session.differing_settings(self._jobs))
 
     def _opening_dominates(self) -> bool:
         """Whether the first steep fall takes up most of the height, and so hides how the runs differ."""

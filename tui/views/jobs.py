@@ -112,12 +112,13 @@ class JobsView(ListView[JobSnapshot]):
 
     def _layout(self, area: Area) -> tuple[Area, Area, Area]:
         """The table, a line on the selected job's best value, and its overview."""
-        bests = [best for job in self.session.snapshot.jobs if (best := job.diagnosis.best)]
         height = len(self.session.jobs) + 3
         if area.height - height < _PREVIEW_HEIGHT:
-            return (*area.cut_bottom(1 if bests else 0), area.part(height=0))
+            has_best = any(job.diagnosis.best for job in self.session.snapshot.jobs)
+            return (*area.cut_bottom(1 if has_best else 0), area.part(height=0))
         table, rest = area.cut_top(height)
-        return (table, *rest.cut_top(1 if any(best.checkpoint for best in bests) else 0))  # the overview says the rest
+        best = self.selected and self.selected.diagnosis.best
+        return (table, *rest.cut_top(1 if best and best.checkpoint else 0))  # the overview says the rest
 
     def _listed(self) -> list[JobSnapshot]:
         try:
@@ -129,17 +130,21 @@ class JobsView(ListView[JobSnapshot]):
         return leaderboard.worst_first(jobs)[:: -1 if self._reverse else 1]
 
     def update(self, area: Area) -> None:
-        table, _, preview = self._layout(area)
+        table = self._layout(area)[0]
         self.set_rows(self._listed(), table.inside.height - 1)
         self.session.listed = [job.id for job in self.rows]
         self._update_table(table.inside.width)
         self._preview = Overview(self.session, self.selected.id, preview=True) if self.selected else None
         if self._preview:
-            self._preview.update(preview)
+            self._preview.update(self._layout(area)[2])
 
     def _update_table(self, width: int) -> None:
         jobs = self.session.snapshot.jobs
-        columns = JobColumns(jobs, self.session.differing_settings(), self._sort)
+        # A filter may pick one sweep out of many jobs, or one value out of a sweep.
+        passing = {job.id for job in self.rows}
+        listed = [job for job in jobs if job.id in passing] or jobs
+        settings = dict.fromkeys([*self.session.differing_settings(listed), *self.session.differing_settings(jobs)])
+        columns = JobColumns(listed, list(settings), self._sort)
         known = self._cells if columns.sortable == self._columns.sortable else {}
         self._columns = columns
         self._cells = {

@@ -15,7 +15,7 @@ from ..grid.keys import HORIZONTAL, TAB, VERTICAL, Key, KeyGroup
 from ..grid.scrolling import highlight
 from ..model.session import Session
 from ..model.shorten import labels
-from ..model.status import incident_mark, latest_span, pending_words, worst_first
+from ..model.status import incident_mark, latest_span, outcome_word, pending_words, worst_first
 from ..parts.arrangement import arrange
 from ..parts.header import draw_banner, draw_status
 from ..parts.panels import draw_split, metric_row
@@ -189,7 +189,7 @@ class Overview(View):
         # The banner's incident has the focus, so it must be in view even if others were acknowledged before it.
         shown = sorted(incidents, key=lambda incident: incident.id != self._top_incident)[: max(area.height - 2, 0)]
         opened = sum(incident.open for incident in incidents)
-        counts = {"open": opened, "recovered": len(incidents) - opened}
+        counts = {"open": opened, "over": len(incidents) - opened}
         title = ("alerts ", "accent"), (", ".join(f"{count} {word}" for word, count in counts.items() if count), "dim")
         note = f"n: {len(incidents) - len(shown):,} more" if len(incidents) > len(shown) else ""
         inside = area.box(*title, note=note, focused=self._focus[0] == "alerts")
@@ -200,7 +200,7 @@ class Overview(View):
         for y, incident in enumerate(shown):
             row, mark, others = inside.row(y), incident_mark(incident), len(incident.alerts) - 1
             quiet = not incident.open or self.session.acknowledged(self.job, incident)
-            standing = "" if not quiet else "acknowledged" if incident.open else "recovered"
+            standing = "" if not quiet else "acknowledged" if incident.open else outcome_word(alerts[y])
             row.write(
                 0,
                 0,
