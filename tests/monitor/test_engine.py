@@ -8,7 +8,7 @@ from following import TIME_LIMIT, Clock, Follower, append, logs, loss_at, span, 
 from spiketail.detectors import Detectors
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.job import job, preview
-from spiketail.monitor.job import log_file as log_module
+from spiketail.monitor.logs import log_file as log_module
 from spiketail.monitor.spec import JobSpec
 from spiketail.sources.file import GrowingFile
 
