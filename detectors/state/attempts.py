@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from ...series import Event
 from .causes import public_cause
@@ -12,8 +13,9 @@ from .failures import GRAVE, Evidence, Failure
 from .investigation import Investigation, investigate
 from .launches import Launch
 from .merging import FileShare
-from .outcome import Attempt, State
+from .outcome import Attempt, RankStatus, State
 
+RANKS_KEPT = 16_384
 NEARLY_DONE = 0.98  # of the total: the last report may come some steps, or an epoch, before the end
 
 
@@ -32,13 +34,20 @@ class Conclusion:
     def root(self) -> Failure | None:
         return self.found.root
 
+    @cached_property
+    def decisive(self) -> Sequence[Failure]:
+        """Its errors, or only one of them if that leaves no doubt: there may be thousands."""
+        fatal = (failure for failure in self.failures if failure.evidence == Evidence.FATAL)
+        firm = next((f for f in fatal if not (f.event.unterminated or f.is_anonymous_signal)), None)
+        return [firm] if firm else [failure for failure in self.failures if failure.evidence > Evidence.CAUGHT]
+
     @property
     def is_surely_over(self) -> bool:
         """Whether its errors leave no real doubt that the process is dead."""
         return any(
             failure.evidence == Evidence.FATAL
             or (failure.evidence == Evidence.UNCAUGHT and not failure.survivals and not self.trained_after(failure))
-            for failure in self.failures
+            for failure in self.decisive
         )
 
     @property
@@ -101,12 +110,17 @@ def _counts(failure: Failure, launch: Launch, is_complete: bool, progress: float
 
 
 def _with_steps(found: Investigation, launches: Sequence[Launch]) -> Investigation:
-    """A rank that has a file of its own got as far as that file did."""
-    steps = {launch.path: launch.step for launch in launches}
-    if len(steps) < 2:
-        return found
-    ranks = [row if row.last_step is not None else replace(row, last_step=steps.get(row.path)) for row in found.ranks]
-    return found._replace(ranks=tuple(ranks))
+    """Add how far each rank got: by its own labelled reports, or else by the file of its own."""
+    rows = {row.rank: row for row in found.ranks}
+    file_steps = {launch.path: launch.step for launch in launches}
+    for rank, row in rows.items() if len(launches) > 1 else ():
+        rows[rank] = row if row.last_step is not None else replace(row, last_step=file_steps.get(row.path))
+    reporting = max(launches, key=lambda launch: len(launch.rank_reports))
+    for rank, (step, line) in sorted(reporting.rank_reports.items()) if len(reporting.rank_reports) > 1 else ():
+        row = rows.get(rank) or RankStatus(rank, None, step, None, None, None, reporting.path, line)
+        rows[rank] = replace(row, last_step=step)
+    order = sorted(rows.values(), key=lambda row: (row.role != "culprit", row.rank))
+    return found._replace(ranks=tuple(order[:RANKS_KEPT]))
 
 
 def list_attempts(conclusions: Sequence[Conclusion], state: State) -> tuple[Attempt, ...]:
@@ -121,7 +135,8 @@ def list_attempts(conclusions: Sequence[Conclusion], state: State) -> tuple[Atte
 def _attempt(conclusion: Conclusion, state: State, steps_redone: int | None) -> Attempt:
     root, launches = conclusion.root, conclusion.launches
     has_root = root is not None and state in ("failed", "cancelled", "waiting")
-    is_over = state not in ("running", "stalled")
+    starts = [launch.start for launch in launches if launch.start]
+    ends = [] if state in ("running", "stalled") else [launch.end for launch in launches if launch.end]
     return Attempt(
         conclusion.main.first_step,
         conclusion.step,
@@ -129,10 +144,8 @@ def _attempt(conclusion: Conclusion, state: State, steps_redone: int | None) -> 
         state,
         cause=public_cause(root) if root and has_root else None,
         culprit=conclusion.found.culprit if has_root or not root else None,
-        start=min(filter(None, (launch.start for launch in launches)), key=datetime.timestamp, default=None),
-        end=max(filter(None, (launch.end for launch in launches)), key=datetime.timestamp, default=None)
-        if is_over
-        else None,
+        start=min(starts, key=datetime.timestamp, default=None),
+        end=max(ends, key=datetime.timestamp, default=None),
         path=conclusion.main.path,
     )
 

@@ -57,22 +57,26 @@ def rank_failures(failures: Sequence[Failure], signalled: Collection[int | None]
     """The errors of one file, in its order. `signalled` are the pids that a launcher told to stop."""
     stopped = clearing = False
     victims: set[int | None] = set()
+    aborted: set[int | None] = set()
     for failure in failures:
         event = failure.event
         if failure.is_stop:
             yield Ranked(failure, Depth.STOP)
         elif stopped and event.kind not in _NEVER_AN_EFFECT:
             yield Ranked(failure, Depth.CLEAN_UP)
+        elif event.kind in ("cuda_error", "error") and event.rank in aborted:
+            yield Ranked(failure, Depth.CLEAN_UP)  # the watchdog tears down the GPU's work under it
         elif event.kind == "signal":
             was_told = event.process.status == SIGKILL and (clearing or event.process.pid in signalled)
             yield Ranked(failure, _signal_depth(event, was_told, event.rank in victims))
         else:
             yield Ranked(failure, _depth(failure))
         # A program that ends its run by itself goes on to save, and that may fail.
-        stopped |= failure.is_stop and (event.kind == "signal" or not event.polite)
+        stopped |= failure.is_stop and not failure.is_own_stop
         clearing |= event.kind == "exit" and event.victim
         if event.kind == "nccl":
             victims |= {event.rank, None}
+            aborted |= {event.rank} - {None} if event.fatal else set()
 
 
 def _signal_depth(event: Event, was_told: bool, had_timed_out: bool) -> Depth:

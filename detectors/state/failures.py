@@ -48,8 +48,20 @@ class Failure(NamedTuple):
         return self.event.text.partition(":")[0][:80] if self.event.kind == "error" else ""
 
     @property
+    def is_anonymous_signal(self) -> bool:
+        """Whether it tells of a signal without saying to whom, as a shell does. That may be some helper's."""
+        event = self.event
+        is_named = event.label is not None or event.process.pid is not None
+        return event.kind == "signal" and not (self.traced or event.polite or is_named)
+
+    @property
     def is_stop(self) -> bool:
         return self.event.kind in STOPS or self.event.polite
+
+    @property
+    def is_own_stop(self) -> bool:
+        """Whether the program ended its run by its own choice, and not on a signal."""
+        return self.event.polite and self.event.kind != "signal"
 
 
 class _OpenTraceback(NamedTuple):
@@ -77,6 +89,8 @@ class Failures:
     def __init__(self) -> None:
         self.last_line = 0  # of any error
         self.last_sure_line = 0  # of one that is uncaught or fatal
+        self.last_sure: Failure | None = None
+        self.last_exit: Failure | None = None  # the latest word of its end from outside the program
         self._latest: dict[Hashable, Failure] = {}
         self._open: dict[int | None, _OpenTraceback] = {}
         self._last_key: Hashable = None
@@ -106,12 +120,18 @@ class Failures:
         elif event.kind == "traceback":
             self._begin_traceback(event)
         else:
-            failure = self._as_failure(event)
-            if self._is_another_end(failure):
-                self.ends = (*self.ends[1 - _ENDS_KEPT :], failure)
-            if failure.evidence >= Evidence.UNCAUGHT and not event.unterminated:
-                self.last_sure_line = event.line
-            self._keep(failure)
+            self._note(self._as_failure(event))
+
+    def _note(self, failure: Failure) -> None:
+        event = failure.event
+        if self._is_another_end(failure):
+            self.ends = (*self.ends[1 - _ENDS_KEPT :], failure)
+        kept = self._keep(failure)
+        if failure.evidence >= Evidence.UNCAUGHT and not event.unterminated:
+            self.last_sure = kept
+            self.last_sure_line = event.line
+        if failure.evidence == Evidence.FATAL and (event.kind in ("exit", "signal") or failure.is_stop):
+            self.last_exit = kept
 
     def _is_another_end(self, failure: Failure) -> bool:
         event = failure.event
@@ -168,11 +188,13 @@ class Failures:
             self._open[event.label] = begun._replace(processes=0, evidence=Evidence.CAUGHT)
         else:
             del self._open[event.label]
-        evidence = _own_evidence(event)
+        # Any exception can be caught, however grave its words. Only a launcher's, or Ctrl-C, says more than the frames.
+        says_more = event.caught or (event.fatal and event.kind not in GRAVE and begun.evidence > Evidence.CAUGHT)
+        evidence = _own_evidence(event) if says_more else begun.evidence
         event = replace(event, time=begun.header.time) if begun.header.time and not event.time else event
-        return Failure(event, begun.evidence if evidence == Evidence.DOUBTFUL else evidence, traced=True)
+        return Failure(event, evidence, traced=True)
 
-    def _keep(self, failure: Failure) -> None:
+    def _keep(self, failure: Failure) -> Failure:
         event, process = failure.event, failure.event.process
         key = (event.kind, failure.name, event.victim, event.polite, event.rank, event.host, process)
         if before := self._latest.pop(key, None):
@@ -180,6 +202,7 @@ class Failures:
         elif len(self._latest) >= KEPT:
             del self._latest[next(iter(self._latest))]
         self._latest[key], self._last_key, self.last_line = failure, key, event.line
+        return failure
 
 
 def _after(before: Failure, again: Failure) -> Failure:

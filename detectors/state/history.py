@@ -11,9 +11,9 @@ from operator import attrgetter
 import numpy as np
 
 from ...series import Batch, Event, Points
-from .failures import Evidence, Failures, is_failure, wording
+from .failures import Failures, is_failure, wording
 from .investigation import investigate
-from .launches import Launch, has_exited
+from .launches import Launch
 from .processes import Processes
 
 LAUNCHES_KEPT = 100
@@ -61,6 +61,8 @@ class FileHistory:
         for event in batch.events:
             self._read(event)
         self._count_points(None)
+        if batch.ranks:
+            self.launch.note_ranks(batch.ranks)
         self._batch = _NO_BATCH
         self.launch.bar_step = self.launch.own_step(batch.facts.step)
 
@@ -99,16 +101,15 @@ class FileHistory:
             self.launches.pop()
             self._surely_new, placed = True, self._placed(event)
         self.launch.failures.add(placed)
+        self._surely_new |= placed.kind != "traceback"  # which may be the launcher's own, before its summary
 
     def _ends_the_launch_before(self, event: Event) -> bool:
         """Whether the start-up lines that looked like a launch were only flushed by the last one's dying ranks.
 
         They were if the launcher now reports an exit that nothing since explains, or its first for those ranks.
         """
-        if any(failure.event.kind != "traceback" for failure in self.launch.failures):
-            return False
         is_by_launcher = event.kind == "signal" and bool(event.process.pid or event.process.tasks)
-        return event.kind == "exit" or (is_by_launcher and not has_exited(self.launches[-2].failures))
+        return event.kind == "exit" or (is_by_launcher and not self.launches[-2].has_exited)
 
     def _read_start(self, event: Event) -> None:
         if event.kind != "resume":  # which may name the step of its checkpoint
@@ -128,19 +129,17 @@ class FileHistory:
 
     def _follows_a_death(self, event: Event, is_repeat: bool) -> bool:
         """Whether a start-up line is a new launch's. It may be the dead one's own, flushed as it exits."""
-        standing = self.launch.standing()
-        is_dead = any(failure.evidence >= Evidence.UNCAUGHT for failure in standing)
-        has_stepped = self.launch.step is not None
+        launch = self.launch
         if event.kind == "loading":  # which each rank prints in its own time, perhaps after another has failed
-            return is_repeat and is_dead and has_stepped
-        if is_repeat or (event.kind == "resume" and has_stepped):
-            return is_dead
+            return is_repeat and launch.step is not None and launch.is_dead
+        if is_repeat or (event.kind == "resume" and launch.step is not None):
+            return launch.is_dead
         # torchrun's --tee copies a rank's output late, so its first lines can follow the launcher's last.
-        return has_exited(standing) and event.process.local_rank is None
+        return event.process.local_rank is None and launch.has_exited
 
     def _restart(self, segment: int) -> None:
         """The step went back. If the launch has taken none yet, that is its own beginning."""
-        if self.launch.step is not None or has_exited(self.launch.standing()):
+        if self.launch.step is not None or self.launch.has_exited:
             self._begin(surely=True)
         self.launch.segment = segment
 
@@ -198,7 +197,9 @@ def _in_file_order(series: list[Points]) -> Points:
 
 def _summarised(launch: Launch) -> Launch:
     """An old launch with only its cause and its culprit, if it has many ranks."""
-    if len(launch.failures) + len(launch.processes) <= _SMALL:
+    if len(launch.failures) + len(launch.processes) + len(launch.rank_reports) <= _SMALL:
         return launch
     found = investigate([launch.standing()], [launch.processes], stepped=launch.step is not None)
-    return replace(launch, failures=Failures(), processes=Processes(), summary=found._replace(ranks=()))
+    return replace(
+        launch, failures=Failures(), processes=Processes(), rank_reports={}, summary=found._replace(ranks=())
+    )

@@ -11,7 +11,6 @@ from .failures import Evidence, Failure
 from .outcome import Culprit, RankStatus
 from .processes import Directory, Processes
 
-RANKS_KEPT = 16_384
 _OWN_FAULTS = (Depth.HARDWARE, Depth.RESOURCE, Depth.OWN_ERROR, Depth.OWN_SIGNAL)
 _VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER, Depth.CLEAN_UP)
 
@@ -56,8 +55,7 @@ def _table(errors: Sequence[Ranked], directory: Directory, culprit: Culprit | No
     guilty = culprit.rank if culprit else None
     if guilty is not None:
         by_rank.setdefault(guilty, [])
-    order = sorted(by_rank, key=lambda rank: (rank != guilty, rank))[:RANKS_KEPT]
-    return tuple(_row(rank, by_rank[rank], directory, culprit) for rank in order)
+    return tuple(_row(rank, entries, directory, culprit) for rank, entries in by_rank.items())
 
 
 def _row(rank: int, entries: list[Ranked], directory: Directory, culprit: Culprit | None) -> RankStatus:

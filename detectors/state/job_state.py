@@ -39,7 +39,7 @@ class Ending(NamedTuple):
 
     state: State
     certain: bool = True  # False where the state is inferred
-    settled: bool = True  # False while a finished run may yet go on
+    settled: bool = True  # False while a run that has closed may yet go on
     root: Event | None = None  # the first sign of what ended it
     cause: EventKind | None = None
     crashes: tuple[Crash, ...] = ()  # oldest first; if the state is "failed", the last is the present one
@@ -77,7 +77,7 @@ class Endings:
             report_time=report_time,
         )
         if last.root:
-            ending = self._after_error(last, last.root, word, situation, stillness)
+            ending = self._after_error(last, last.root, word, situation, stillness, facts)
         else:
             ending = _after_finish(last, word, situation, stillness, facts)
         ending = ending or Ending(self._state_without_an_end(last, word, liveness, stillness))
@@ -88,7 +88,7 @@ class Endings:
         )
 
     def _after_error(
-        self, last: Conclusion, root: Failure, word: str, situation: Situation, stillness: Stillness
+        self, last: Conclusion, root: Failure, word: str, situation: Situation, stillness: Stillness, facts: Facts
     ) -> Ending | None:
         """The run's end, if the evidence for one has stood long enough."""
         if word in HELD and root.is_stop:
@@ -96,7 +96,9 @@ class Endings:
         waited = min(stillness.seconds, self._files.seconds_since_error(situation.liveness))
         if waited < wait_after_error(last, situation):
             return None
-        return Ending(last.state or "failed", last.is_surely_over, root=root.event, cause=public_cause(root))
+        # A program that ends its own run goes on to save, which may fail.
+        settled = not root.is_own_stop or stillness.seconds >= wait_after_finish(last, situation, facts)
+        return Ending(last.state or "failed", last.is_surely_over, settled, root.event, public_cause(root))
 
     def _state_without_an_end(self, last: Conclusion, word: str, liveness: Liveness, stillness: Stillness) -> State:
         # The scheduler's word may be old, so a log that grows overrules it.

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from ...series import Event, Points
+from ...series.ranks import LastReport, RankNews
 from .failures import Evidence, Failure, Failures, wording
 from .investigation import Investigation
 from .processes import Processes
@@ -44,6 +45,8 @@ class Launch:
     next_launch: Event | None = None
     next_resume: Event | None = None
     starts_again: bool = False  # it has repeated a line from before its first step
+    rank_reports: Mapping[int, LastReport] = field(default_factory=dict)  # replaced, never changed
+    has_local_labels: bool = False
     failures: Failures = field(default_factory=Failures)
     processes: Processes = field(default_factory=Processes)
     summary: Investigation | None = None  # all that is left of its ranks' errors, once it is old
@@ -78,6 +81,12 @@ class Launch:
         self.last_step, self.stride = last, last - earlier[-1] if earlier else 1
         self.last_line = max(self.last_line, *(int(points.lines[-1]) for points in series))
         self.values += sum(map(len, series))
+
+    def note_ranks(self, news: RankNews) -> None:
+        """Take the last report of each rank. Labels that repeat on each node name none."""
+        self.has_local_labels |= any(spread.is_local.any() for spread in news.spreads.values())
+        if news.last_reports:
+            self.rank_reports = {} if self.has_local_labels else {**self.rank_reports, **news.last_reports}
 
     def note_start(self, event: Event, is_repeat: bool) -> None:
         """Take a line that programs print as they start."""
@@ -125,6 +134,16 @@ class Launch:
         before_any = (self.first_step or 0) - self.stride
         return max(0, self.step - (before_any if event.step is None else event.step))
 
+    @property
+    def is_dead(self) -> bool:
+        """Whether its latest error that is uncaught or fatal still stands."""
+        return self.failures.last_sure is not None and self._stands(self.failures.last_sure)
+
+    @property
+    def has_exited(self) -> bool:
+        """Whether something outside the program has reported its end, so that all its output has been written."""
+        return self.failures.last_exit is not None and self._stands(self.failures.last_exit)
+
     def standing(self) -> list[Failure]:
         """The errors that training has not gone past."""
         failures = list(self.failures)
@@ -135,19 +154,19 @@ class Launch:
         return standing
 
     def _stands(self, failure: Failure) -> bool:
-        event = failure.event
-        if not self.steps_since(event):
-            routine = failure.familiar or failure.survivals >= _ROUTINE
-            return failure.evidence >= Evidence.UNCAUGHT or not routine
+        event, steps = failure.event, self.steps_since(failure.event)
+        if failure.evidence < Evidence.UNCAUGHT or failure.is_anonymous_signal:
+            # A process that a signal kills flushes nothing, so if steps follow, it was another.
+            return not (steps or failure.familiar or failure.survivals >= _ROUTINE)
+        if failure.is_own_stop:
+            return steps <= _AFTER_CLOSING * self.stride and not failure.survivals
+        if not steps:
+            return True
         if failure.traced:
-            return _is_uncaught_traceback(failure) and self._fits_a_buffer(event)
-        # A process that a signal kills flushes nothing, so if steps follow a shell's word of it, it was another.
-        by_a_shell = event.kind == "signal" and not (event.polite or event.process.tasks or event.process.pid)
-        # An exit before the first step may be that of an earlier command in the job's script.
-        is_earlier_command = event.kind == "exit" and event.step is None and not event.process.pid
-        if failure.evidence < Evidence.FATAL or by_a_shell or is_earlier_command:
-            return False
-        return self.steps_since(event) <= _AFTER_CLOSING or self._fits_a_buffer(event)
+            return not failure.survivals and self._fits_a_buffer(event)
+        if event.kind == "exit" and event.step is None and not event.process.pid:
+            return False  # that of an earlier command in the job's script
+        return steps <= _AFTER_CLOSING or self._fits_a_buffer(event)
 
     def _fits_a_buffer(self, event: Event) -> bool:
         """Whether the reports since an event could have been written before it."""
@@ -172,11 +191,3 @@ def _sureness(closing: Event) -> tuple[bool, bool, bool]:
 
 def _is_uncaught_traceback(failure: Failure) -> bool:
     return failure.traced and failure.evidence >= Evidence.UNCAUGHT and not failure.survivals
-
-
-def has_exited(failures: Iterable[Failure]) -> bool:
-    """Whether something outside the program has reported its end, so that all its output has been written."""
-    return any(
-        failure.evidence == Evidence.FATAL and (failure.event.kind in ("exit", "signal") or failure.is_stop)
-        for failure in failures
-    )

@@ -33,27 +33,26 @@ def wait_after_error(last: Conclusion, situation: Situation) -> float:
     """The seconds, with neither progress nor a new error, after which an attempt's errors are taken for its end."""
     if situation.is_gone:
         return 0.0
-    waits = (_wait_after(failure, last, situation) for failure in last.failures if failure.evidence > Evidence.CAUGHT)
-    return min(waits, default=0.0)
+    return min((_wait_after(failure, last, situation) for failure in last.decisive), default=0.0)
 
 
 def _wait_after(failure: Failure, last: Conclusion, situation: Situation) -> float:
     liveness = situation.liveness
     is_live = liveness.seen_growing or situation.is_alive
-    can_wait = is_live or liveness.following
+    can_wait = is_live or liveness.following  # one look at a file cannot, and must go by what it sees
+    short = min(max(_LEAST_GRACE, 2 * situation.report_time), _MOST_GRACE) if is_live else 0.0
     long = max(QUIET, PATIENCE * min(liveness.longest_gap, PAUSE), PATIENCE * situation.report_time)
     if failure.event.unterminated and not failure.traced and is_live:
         return long  # "Killed" may yet become "Killed 2 idle workers"
     if failure.evidence == Evidence.FATAL:
-        return 0.0
+        return short if failure.is_anonymous_signal else 0.0
     if failure.evidence == Evidence.UNCAUGHT and last.trained_after(failure):
-        return max(long, _AFTER_MORE_STEPS * can_wait)
+        return max(long, _AFTER_MORE_STEPS) if can_wait else long
     if failure.retried or _is_passing(failure):
         return long
     if failure.evidence == Evidence.UNCAUGHT and not failure.survivals:
-        return min(max(_LEAST_GRACE, 2 * situation.report_time), _MOST_GRACE) * is_live
-    # One look at a file cannot wait, and the error is the last thing that it sees.
-    return long * can_wait
+        return short
+    return long if can_wait else 0.0
 
 
 def _is_passing(failure: Failure) -> bool:
@@ -64,11 +63,13 @@ def _is_passing(failure: Failure) -> bool:
 
 
 def wait_after_finish(last: Conclusion, situation: Situation, facts: Facts) -> float:
-    """The seconds without progress after which a run that seems finished will not go on to a save or another stage."""
+    """The seconds without progress after which a run that has closed will not go on to a save or another stage."""
     closing = last.closing
     if situation.is_gone or (closing and closing.fatal):
         return 0.0
-    if last.is_saving:
+    if last.is_saving or last.step is None:  # with no step, what finished may be the training of a tokenizer
         return PAUSE
+    if last.root:
+        return _AFTER_CLOSING
     is_early = closing and closing.kind == "finished" and facts.progress is not None and facts.progress < NEARLY_DONE
     return _AFTER_CLOSING if closing and not (closing.kind == "done" or is_early) else QUIET

@@ -183,3 +183,9 @@ def test_the_table_of_ranks():
         (4, "n2", None, None, None, 5),
     ]
     assert [(row.rank, row.host, row.role) for row in look(hello(2) + RUN).ranks] == [(0, "n0", None), (1, "n0", None)]
+
+
+def test_a_rank_s_last_step_is_that_of_its_own_reports():
+    reports = "".join(f"{rank}: {steps(n, n)}" for n in range(1, 31) for rank in range(3) if (rank, n) != (1, 30))
+    rows = look(reports + traceback(label="1: ")).ranks
+    assert [(row.rank, row.last_step, row.role) for row in rows] == [(1, 29, "culprit"), (0, 30, None), (2, 30, None)]

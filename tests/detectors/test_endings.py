@@ -117,6 +117,17 @@ ENDINGS = {
     "one frame while it waits": (bar(1, 9) + slurm("TIME LIMIT") + bar(10, 10), "failed time_limit"),
     "too many for that": (RUN + slurm("TIME LIMIT") + steps(101, 900), "idle"),
     "a helper was killed": (RUN + "Killed\n" + steps(101, 102), "idle"),
+    "helpers are killed all the time": (RUN + "Killed\n" + steps(101, 102) + "Killed\n", "idle"),
+    "a worker is killed at exit": (
+        RUN + CLOSING + IGNORED + handled("RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed."),
+        "finished",
+    ),
+    "a handler skips a NaN": (RUN + handled("ValueError: loss is NaN") + steps(101, 102), "idle"),
+    "Ctrl-C, as a handler prints it": (RUN + handled("KeyboardInterrupt"), "cancelled"),
+    "accelerate's child is killed": (
+        RUN + traceback("subprocess.CalledProcessError: Command 'x' died with <Signals.SIGKILL: 9>."),
+        "failed signal",
+    ),
     "a task was killed": (RUN + srun("n1", 1, "Killed") + steps(101, 102), "failed signal"),
     "a rank was killed": (RUN + agent_fails(1, -9) + steps(101, 102), "failed signal"),
     "a command before training failed": (srun("n1", 0) + RUN, "idle"),
@@ -163,6 +174,8 @@ ENDINGS = {
     "its own time limit": (RUN + "[exiting program after 230.1 minutes] datetime: x\n", "cancelled time_limit"),
     "and a closing message": (RUN + "Ran out of data; last step was canceled.\n" + CLOSING, "cancelled out_of_data"),
     "and its last save fails": (RUN + "Time limit reached.\n" + traceback(), "failed traceback"),
+    "it was something else's time limit": (RUN + "Time limit reached.\n" + steps(101, 103), "idle"),
+    "and is again": (RUN + "Time limit reached.\n" + steps(101, 103) + "Time limit reached.\n", "idle"),
     "at its last step": (WHOLE + "[exiting program at iteration 1000]\n", "probably finished"),
     "a stop on NaN": (RUN + "Aborting training due to NaN loss.\n", "failed nan"),
     "an exception for NaN": (RUN + traceback("ValueError: loss is NaN"), "failed traceback"),
@@ -175,6 +188,11 @@ ENDINGS = {
     "a kill for memory": (RUN + "Killed\n" + slurm() + "Detected 1 oom_kill event\n", "failed oom"),
     "a time-out, then an abort": (RUN + watchdog(0) + agent_fails(0, -6), "failed nccl"),
     "a time-out, then a crash on the way down": (RUN + watchdog(0) + "Segmentation fault\n", "failed nccl"),
+    "a time-out, then its GPU's work fails": (
+        RUN + watchdog(0) + on_rank(0, "RuntimeError: CUDA error: x"),
+        "failed nccl",
+    ),
+    "another rank's did": (RUN + watchdog(0) + on_rank(1, "RuntimeError: CUDA error: x"), "failed cuda_error"),
     "the launcher's own SIGKILL": (RUN + on_rank(0, TIMED_OUT) + agent_stops(1) + summary({1: -9}), "failed traceback"),
     "a crash while it is told to stop": (
         RUN + on_rank(0, LOST_PEER) + agent_stops(1) + summary({1: -11}),
