@@ -96,12 +96,11 @@ class LogSettings:
         # A bar's frames all count towards the line that holds them.
         evidence = np.bincount(rows.lines - first_line, _evidence(rows), len(lines)).tolist()
         for index, raw in enumerate(lines):
-            was_training = self._is_training
             self._evidence += int(evidence[index])
-            if self._is_training and not was_training:
+            if self._is_training:
                 self.end()
-            if self._is_training and first_line + index in launches:
-                self._evidence, self._named_in_launch = 0, frozenset()
+                if first_line + index in launches:
+                    self._evidence, self._named_in_launch = 0, frozenset()
             if not self._is_training and index < len(lines) - 1:  # the last has no line end
                 self._read_line(raw)
             if self._is_spent or (self._is_training and first_line + index >= last_launch):

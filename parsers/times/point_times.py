@@ -48,7 +48,7 @@ class PointTimes:
             batch = replace(batch, series={name: points for name, points in batch.series.items() if name != column})
         if batch.events:
             clocks = [clock_at(event.line) for event in batch.events]
-            events = [replace(e, time=c.time) if c and c.time else e for e, c in zip(batch.events, clocks, strict=True)]
+            events = [replace(e, time=c.time) if c else e for e, c in zip(batch.events, clocks, strict=True)]
             batch = replace(batch, events=events)
         if not (points := self._followed(batch)):
             return batch

@@ -74,7 +74,7 @@ def from_unix(seconds: float) -> ClockReading | None:
 def read_clock(text: str) -> ClockReading | None:
     """The line's own timestamp, and not a time that its message mentions."""
     text = _COLOUR.sub("", text[:LONGEST_LINE])
-    if "it" in text and (bar := _BAR_END.search(text)) and "%|" in text[: bar.start()]:
+    if "%|" in text and (bar := _BAR_END.search(text)):
         # A logger that shares the stream with a bar writes straight after it; or the bar itself was logged.
         return _first_timestamp(text[bar.end() :]) or _first_timestamp(text[: text.index("%|")])
     return _first_timestamp(text)

@@ -290,3 +290,29 @@ def test_a_line_is_read_only_once_it_has_ended():
 
 def test_an_empty_message_does_not_end_a_block():
     assert settings_of("[INFO] lr: 0.001\n[INFO]\n[INFO] batch_size: 32\nrun: INFO: arch: vit\n") == BOTH
+
+
+def test_a_bracket_in_a_sentence_hides_nothing():
+    assert settings_of("loading (this takes long\nNamespace(fold=1)\n") == {"fold": 1}
+
+
+def test_a_first_row_with_a_value_is_no_title():
+    assert settings_of("config: small\nlr: 0.1\nseed: 1\n") == {"config": "small", "lr": 0.1, "seed": 1}
+
+
+def test_a_block_is_judged_by_a_bounded_number_of_rows():
+    assert settings_of("a: b\n" * 2 * MOST_SETTINGS + "lr: 0.1\nseed: 1\n") == {}
+
+
+def test_endless_nesting_is_text():
+    assert len(settings_of("Namespace(" + "a=A(" * 2000 + "a=1" + ")" * 2001 + "\n")) == 1
+
+
+def test_lone_losses_in_a_config_do_not_show_training():
+    assert settings_of("    loss = 1.5\n" * 20 + "The config: {'seed': 1}\n") == {"seed": 1}
+
+
+def test_only_a_launch_starts_the_search_again():
+    dump = "The config: {'seed': 1}\n"
+    assert settings_of(TRAINING + "Saving model checkpoint to out/checkpoint-29\n" + dump) == {}
+    assert settings_of(TRAINING + dump + "Namespace(fold=1)\n") == {"fold": 1}

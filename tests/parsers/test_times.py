@@ -111,6 +111,7 @@ def test_a_long_log_keeps_few_times_but_those_of_its_ends_and_restarts():
     assert 1400 < len(times) < 1700
     assert (20_001, 101) in [stamp[:2] for stamp in times]
     assert [batch.last_time.step for batch in batches(text) if batch.last_time][-1] == 199
+    assert batches(text)[-1].last_time.time == START + timedelta(minutes=199)
     assert times_of(text, size=30_011) == times
 
 
@@ -133,6 +134,12 @@ def test_text_that_is_let_go_keeps_its_times(monkeypatch):
     expected = times_of(text)
     monkeypatch.setattr(recent_lines, "_MOST_BYTES", 100)
     assert times_of(text, size=2000) == times_of(text) == expected
+
+
+def test_a_point_that_waits_keeps_its_time_while_events_come_out():
+    text = "Saving model checkpoint to out/checkpoint-0\n" + log([1, 2, 3])
+    first_two_lines = text.index("\n", 50) + 1
+    assert [stamp.step for stamp in times_of(text, first_two_lines)] == [1, 2, 3]
 
 
 def test_a_bars_points_take_no_time_from_the_message_after_them():
