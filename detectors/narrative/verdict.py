@@ -32,10 +32,12 @@ def judge(now: Now, incidents: Sequence[Incident]) -> Verdict:
         return Verdict("unchecked", doubt)
     # A policy loss is checked only for NaN.
     checked = [name for name in roles.watched if _count(now, name) >= ENOUGH and roles.of(name) is not Role.POLICY_LOSS]
+    names = listed(checked, NAMED)
+    unmatched = f" No series fits the headline {roles.unmatched}." if roles.unmatched else ""
     if incidents:
         earlier = counted(len(incidents), "earlier incident")
-        return Verdict("ok", f"Nothing is wrong now in {listed(checked, NAMED)}, after {earlier}.")
-    return Verdict("ok", f"Nothing looks wrong in {listed(checked, NAMED)}.")
+        return Verdict("ok", f"Nothing is wrong now in {names}, after {earlier}.{unmatched}")
+    return Verdict("ok", f"Nothing looks wrong in {names}.{unmatched}")
 
 
 def is_starting_again(attempts: Sequence[Attempt]) -> bool:

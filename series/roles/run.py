@@ -67,6 +67,7 @@ class Roles:
     senses: Mapping[str, NameSense] = field(default_factory=dict, repr=False)
     # Each series with each role in which it is watched, or may yet be when more names have come.
     candidates: frozenset[tuple[str, Role]] = field(default=frozenset(), repr=False)
+    unmatched: str | None = None  # the headline that the user asked for, if no series fits it
 
     def of(self, name: str | None) -> Role:
         """A series' role."""
@@ -109,7 +110,16 @@ def _classify(names: frozenset[str], overrides: Overrides) -> Roles:
         for name in members
     )
     kind = _kind(context, {roles[name] for name in watched})
-    return Roles(kind, headline, _first(groups, _BESTS), watched, roles, senses, candidates)
+    return Roles(
+        kind,
+        headline,
+        _first(groups, _BESTS),
+        watched,
+        roles,
+        senses,
+        candidates,
+        None if chosen else overrides.headline,
+    )
 
 
 def _choose_headline(senses: dict[str, NameSense], pattern: str | None) -> str | None:

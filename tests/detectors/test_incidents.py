@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from detector_runs import Run, curve, event, jitter
+from spiketail.detectors import Detectors
 from spiketail.detectors.alert import Alert, Best, Finding, Verdict
 from spiketail.detectors.incidents import group
 from spiketail.series import Batch
 from spiketail.series.facts import UnreadLines
+from spiketail.series.roles import Overrides
 
 STEPS = np.arange(1000)
 
@@ -136,6 +138,21 @@ def test_the_verdict_on_runs_that_ended_or_were_not_read():
         "warning", "It is not being watched in full: a.log: permission denied."
     )
     assert (short.given(None), failed.given("gone")) == (short, failed)
+
+
+def test_a_headline_that_fits_no_series_is_named():
+    run = Run()
+    run.detectors = Detectors(overrides=Overrides(headline="eval/*"))
+    sentence = run.feed(loss=curve()).diagnose().verdict.sentence
+    assert sentence == "Nothing looks wrong in loss. No series fits the headline eval/*."
+
+
+def test_a_term_is_judged_as_the_loss_only_until_a_total_comes():
+    run = Run().feed(cls_loss=curve() * np.where(STEPS < 500, 1, 5))
+    assert [alert.metric for alert in run.red] == ["cls_loss"]
+    assert run.feed(loss=curve(), path="other.csv").alerts == ()
+    run = Run().feed(cls_loss=curve() * np.where(STEPS < 500, 1, 300))
+    assert len(run.alerts) == 1
 
 
 def test_a_new_launch_clears_the_old_verdict_at_once():

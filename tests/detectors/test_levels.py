@@ -185,6 +185,7 @@ def test_a_headline_of_unknown_direction_must_have_gained_what_it_loses():
         return run.feed(mine=values + noise(0.01)).brief
 
     assert alerts(step(120, LEARNING, 0)) == alerts(step(120, 1 - LEARNING, 1)) == [("decline", "critical", 120, True)]
+    assert alerts(step(190, 1 - np.exp(-T / 8), 0)) == [("decline", "critical", 190, True)]
     assert alerts(step(120, 1, 0)) == alerts(step(120, 0.2, 1)) == []
 
 

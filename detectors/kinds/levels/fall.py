@@ -91,7 +91,7 @@ def is_dead(values: Sequence[float], fall: Fall, count: int) -> bool:
 
 def had_learned(values: Sequence[float], fall: Fall) -> bool:
     """Whether most of what the series has lost is what it had gained since its opening."""
-    opening = median(values[: max(1, fall.first_entry // 5)])
+    opening = median(values[: max(1, min(fall.first_entry // 5, FEW))])
     return fall.best - opening > LEARNED * fall.depth
 
 
