@@ -52,12 +52,12 @@ class Column:
     """Something that runs can be sorted or filtered by."""
 
     name: str
-    source: Literal["setting", "best", "latest", "run"]  # "best" and "latest" are values of a series
+    source: Literal["setting", "run", "best", "latest", "peak"]  # the last three are values of a series
     good: int = 0  # 1 if higher is better, -1 if lower is, and 0 if neither
 
     @property
     def title(self) -> str:
-        return f"best {self.name}" if self.source == "best" else self.name
+        return f"{self.source} {self.name}" if self.source in ("best", "peak") else self.name
 
     def value(self, job: JobSnapshot) -> Setting:
         """None if the run has none."""
@@ -67,8 +67,8 @@ class Column:
             return _RUN_FIELDS[self.name](job)
         if (summary := job.series.get(self.name)) is None:
             return None
-        if self.source == "latest":
-            return summary.last[1]
+        if self.source != "best":
+            return summary.max if self.source == "peak" else summary.last[1]
         best = job.diagnosis.best
         if best and best.metric == self.name:
             return best.value
@@ -95,6 +95,8 @@ def good_direction(jobs: Iterable[JobSnapshot], metric: str) -> int:
 
 def metric_column(jobs: Sequence[JobSnapshot], metric: str) -> Column:
     """A series' best value, or its latest if neither direction is better."""
+    if metric == "lr":  # every schedule ends near zero
+        return Column(metric, "peak")
     good = good_direction(jobs, metric)
     return Column(metric, "best" if good else "latest", good)
 

@@ -185,7 +185,8 @@ class SpiketailApp(App[None], inherit_bindings=False):
         if (prompt := self.session.prompt) and not self._input:
             from .terminal.prompt_input import PromptInput  # most sessions never need it
 
-            self._input = PromptInput(prompt.text, prompt.example, self.canvas.palette["bar"])
+            palette = self.canvas.palette
+            self._input = PromptInput(prompt.text, prompt.example, palette["bar"], palette["bar faint"])
             await self.mount(self._input)
             self.set_focus(self._input, scroll_visible=False)
 

@@ -37,12 +37,12 @@ EVERYWHERE = KeyGroup(
     "Everywhere",
     _BACK,
     _SHOW_TAB,
-    Key("[ ]", "next_job", "The same view of the previous or next job", presses=pair("[", "]")),
+    Key("[ ]", "next_job", "This view of the previous or next job", presses=pair("[", "]")),
     Key("J", "go_to_job", "Go to a job by its number or name"),
     _NEXT_ALERT,
     Key("a", "acknowledge", "Acknowledge the alert, or undo that"),
     *(view.opener for view in VIEWS if view.opener),
-    Key("C", "copy_checkpoint", "Copy the path to roll back to, or the best"),
+    Key("C", "copy_checkpoint", "Copy the rollback or best checkpoint"),
     Key("O", "open_job", "Open a file, folder, glob or Slurm job"),
     Key("X", "close_job", "Close this tab; the job runs on"),
     Key("S", "save_screen", "Save the screen as SVG"),
@@ -124,7 +124,7 @@ class Workspace:
         elif isinstance(result, View):
             # Coming round to a kind of view again unwinds to it, so that escape never has far to go.
             kinds = [type(view) for view in self.views]
-            depth = kinds.index(type(result)) if type(result) in kinds else len(kinds)
+            depth = kinds.index(type(result), 1) if type(result) in kinds[1:] else len(kinds)
             self.views[depth:] = [result]
 
     def wheel(self, direction: int) -> None:

@@ -116,7 +116,11 @@ def test_filters(query, passing):
 
 def test_a_condition_may_be_a_part_of_a_name():
     jobs = [run("lr=0.1,seed=2", lr=[0.1, 0]), run("lr=0.3,seed=2", lr=[0.3, 0])]
-    assert names(filtered(jobs, "lr=0.1")) == "lr=0.1,seed=2"
+    assert names(filtered(jobs, "seed=2 lr=0.1")) == "lr=0.1,seed=2"
+
+
+def test_with_no_settings_the_learning_rate_is_its_peak():
+    assert names(filtered([run("a", lr=[0, 0.1, 0]), run("b", lr=[0, 0.001, 0])], "lr<0.01")) == "b"
 
 
 def test_an_unknown_or_ambiguous_name_gets_the_nearest():

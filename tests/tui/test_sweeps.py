@@ -91,6 +91,11 @@ def test_compare_puts_the_highest_accuracy_first_and_says_how_the_runs_differ(sw
     ]
 
 
+def test_escape_comes_back_to_compare_from_a_job_that_was_opened_there(sweep):
+    assert "across" not in sweep.press("1", "c", "enter")
+    assert "across 4 jobs" in sweep.press("escape")
+
+
 def test_runs_are_hidden_shown_alone_and_filtered(sweep):
     assert "across 3 of 4 jobs" in sweep.press("c", "space")
     assert "c.log ● hidden" in legend(sweep)[-1]

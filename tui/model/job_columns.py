@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...monitor.leaderboard import Column, best_column, commonest, good_direction, setting_text, short_titles, standing
 from ...monitor.snapshot import JobSnapshot
@@ -85,8 +86,7 @@ class JobColumns:
 
     def _title(self, key: str) -> str:
         column = self.sortable.get(key)
-        name = labels([column.name], _TITLE_WIDTH)[0] if column else ""
-        return f"best {name}" if column and column.source == "best" else name
+        return replace(column, name=labels([column.name], _TITLE_WIDTH)[0]).title if column else ""
 
     def cells(self, job: JobSnapshot) -> Cells:
         state, progress = job.diagnosis.state, progress_of(job)

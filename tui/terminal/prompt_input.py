@@ -27,15 +27,16 @@ class PromptInput(Input):
     }
     """
 
-    def __init__(self, text: str, example: str, style: Style) -> None:
+    def __init__(self, text: str, example: str, style: Style, example_style: Style) -> None:
+        self._example_style = example_style
         super().__init__(text, example, select_on_focus=False, compact=True)
         self.cursor_blink = False  # blinking would wake the app twice a second
         self.styles.color = Color.from_rich_color(style.color) if style.color else "ansi_default"
         self.styles.background = Color.from_rich_color(style.bgcolor) if style.bgcolor else "ansi_default"
 
     def get_component_rich_style(self, *names: str, partial: bool = False, default: Style | None = None) -> Style:
-        """Textual's theme is not ours, so the cursor and the rest use styles that suit any colours, or none."""
-        return Style(dim=True) if "input--placeholder" in names else Style(reverse=True)
+        """Textual's theme is not ours, so the cursor and the selection are in reverse video, which suits any."""
+        return self._example_style if "input--placeholder" in names else Style(reverse=True)
 
     def place(self, x: int, y: int, width: int) -> None:
         self.styles.offset = x, y

@@ -29,8 +29,8 @@ _KEYS = KeyGroup(
     Key("n N", "next_alert", "Next and previous alert", "next", pair("N", "n")),
     Key("enter", "open", "The full chart, at the alert", "chart"),
     Key("a", "acknowledge", "Take it off the banner, or put it back", "acknowledge"),
-    Key("← → h l", "next_member", "The other alerts of the same incident", presses=HORIZONTAL),
-    Key("w", "save_text", "Write it to a text file and the clipboard", "write"),
+    Key("← → h l", "next_member", "The incident's other alerts", presses=HORIZONTAL),
+    Key("w", "save_text", "Write it to a file and the clipboard", "write"),
 )
 
 

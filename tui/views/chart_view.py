@@ -35,7 +35,7 @@ CHART_KEYS = KeyGroup(
     Key("r", "reset", "Show the whole run, and follow it", "reset"),
     Key("o", "toggle_outliers", "Fit the outliers in, or clip them", "outliers"),
     Key("x", "next_measure", "x as step, time, tokens or epoch", "x axis"),
-    Key("↑ ↓ k j", "move", "Another metric; in Compare, another job", presses=VERTICAL),
+    Key("↑ ↓ k j", "move", "Another metric; in Compare, a job", presses=VERTICAL),
     Key("< >", "pan", "Pan; also pgup and pgdn", presses=pair("< pageup shift+left", "> pagedown shift+right")),
     Key("home end", "jump", "First and last step", presses=pair("home", "end")),
     Key("g", "go_to", "Go to a step"),

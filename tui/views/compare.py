@@ -32,8 +32,8 @@ _KEYS = KeyGroup(
     "Compare",
     Key("m", "pick_metric", "Choose the metric from a list", "metric"),
     Key("tab", "next_metric", "The next metric", presses=TAB),
-    Key("space", "toggle_hidden", "Hide the selected job, or show it again", "hide"),
-    Key("i", "isolate", "Show only the selected job, or all again"),
+    Key("space", "toggle_hidden", "Hide the selected job, or show it", "hide"),
+    Key("i", "isolate", "Only the selected job, or all"),
     Key("/", "filter", "Filter, as in the table of jobs"),
     Key("enter", "open", "Open the selected job"),
 )

@@ -9,7 +9,6 @@ from ..grid.keys import KeyGroup
 from ..model.session import Session
 from .base import TextView
 
-_COLUMN_WIDTH = 52
 _MARKS = (
     ("✖", "critical", "Critical alert, or a failed job"),
     ("▲", "warning", "Warning, or a log that cannot be read"),
@@ -19,6 +18,7 @@ _MARKS = (
     ("× !", "critical", "NaN or infinity: chart, sparkline"),
     ("↑ ↓", "warning", "A value beyond the y axis"),
     ("× ↻", "warning", "On the x axis: skipped step, restart"),
+    ("≈ …", "dim", "Read off a curve; half written"),
     ("◆", "good", "Checkpoint"),
 )
 
@@ -36,7 +36,8 @@ class HelpView(TextView):
 
     def update(self, area: Area) -> None:
         inside = area.inside
-        self._columns = [[] for _ in range(max(inside.width // _COLUMN_WIDTH, 1))]
+        widest = max(inside.measure(*line) for block in self._blocks for line in block)
+        self._columns = [[] for _ in range(max(inside.width // (widest + 1), 1))]
         for block in self._blocks:
             min(self._columns, key=len).extend(block)
         self.pager.fit(max(map(len, self._columns)) - 1, inside.height)

@@ -26,10 +26,10 @@ _PREVIEW_HEIGHT = 10
 _KEYS = KeyGroup(
     "Jobs",
     Key("enter", "open", "Open the job", "open"),
-    Key("b", "sort_by_best", "Best run first, or worst trouble first again", "best"),
+    Key("b", "sort_by_best", "Best first, or worst first again", "best"),
     Key("/", "filter", "Filter by name, state or a condition", "filter"),
     Key("space", "mark", "Mark it for comparing", "mark"),
-    Key("← → h l", "sort_by_neighbour", "Sort by the column to the left or right", presses=HORIZONTAL),
+    Key("← → h l", "sort_by_neighbour", "Sort by the next column", presses=HORIZONTAL),
     Key("s", "sort_by_name", "Sort by any metric or setting"),
     Key("r", "reverse", "Reverse the order"),
 )
@@ -58,7 +58,7 @@ class JobsView(ListView[JobSnapshot]):
         return self.selected and self.session.jobs.get(self.selected.id)
 
     def chosen_metric(self) -> str | None:
-        return self._sort.name if self._sort and self._sort.source in ("best", "latest") else None
+        return self._sort.name if self._sort and self._sort.source not in ("setting", "run") else None
 
     def chosen_checkpoint(self) -> str | None:
         """The one that the line below the table names."""

@@ -26,7 +26,7 @@ _EXAMPLE = "text, /regex/ or !text"
 _KEYS = KeyGroup(
     "Log",
     Key("/", "search", "Search for text or a /regex/", "search"),
-    Key("&", "filter", "Show only the lines that match; ! inverts", "filter"),
+    Key("&", "filter", "Only the lines that match; ! inverts", "filter"),
     Key("n N", "next_match", "Next and previous match", "match", pair("N", "n")),
     Key("f", "toggle_follow", "Follow the end", "follow"),
     Key("w", "toggle_wrap", "Wrap long lines", "wrap"),

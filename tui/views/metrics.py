@@ -136,7 +136,8 @@ class MetricsView(ListView[Row]):
     def _draw_series(self, row: Area, group: Group, name: str, name_width: int, extras: list[str]) -> None:
         row, cells = row.cut_right(len(extras) * VALUE_WIDTH)
         metric_row(self.session, self.job, name, row, name_width, _label(group, name))
-        summary = self.job.series.get(name)
+        # Until the history has been read, only the end of the log is known.
+        summary = self.job.series.get(name) if self.job.loading is None else None
         for column, cell in zip(extras, cells.columns(len(extras)), strict=True):
             if column == "moved":
                 cell.right(0, group.moved.get(name, ""))

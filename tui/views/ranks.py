@@ -37,7 +37,7 @@ _COLUMNS = (
 _KEYS = KeyGroup(
     "Ranks",
     Key("enter", "open", "Its lines in the log", "its lines"),
-    Key("space", "unfold", "List a row's ranks one by one, or fold them", "unfold"),
+    Key("space", "unfold", "List a row's ranks, or fold them", "unfold"),
     Key("/", "filter", "Filter by rank, host or error", "filter"),
 )
 _PROBE_KEYS = KeyGroup("Probe", Key("enter", "probe", "Ask the nodes again", "again"))
@@ -187,7 +187,7 @@ class ProbeView(TextView):
     """The stacks of a running Slurm job's processes. Asking for them adds a step to the job, so only a key does it."""
 
     keys: ClassVar = (_PROBE_KEYS, SCROLLING)
-    opener: ClassVar = Key("P", "open_from", "Ask a Slurm job's nodes where each rank is", "probe")
+    opener: ClassVar = Key("P", "open_from", "Where a Slurm job's ranks are now", "probe")
 
     @classmethod
     def refusal(cls, over: View) -> str | None:

@@ -37,7 +37,7 @@ class SettingsView(ListView[str]):
     """A row for each setting, those that differ first, and a column for each job."""
 
     keys: ClassVar = (_KEYS, SCROLLING)
-    opener: ClassVar = Key("d", "open_from", "Settings, or how two jobs' settings differ", "settings")
+    opener: ClassVar = Key("d", "open_from", "Settings, and how jobs differ in them", "settings")
 
     @classmethod
     def refusal(cls, over: View) -> str | None:
