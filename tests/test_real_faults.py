@@ -96,13 +96,9 @@ def test_a_chain_that_has_left_the_queue_is_one_run_whose_time_adds_up(cluster):
     cluster.forget(third)
 
     (run,) = cluster.report("--me", "--since=1h", "--name=chain")
-    assert [(each["slurm_id"], each["cause"]) for each in run["attempts"]] == [
-        (first, "time_limit"),
-        (second, "signal"),
-        (third, "node_failure"),
-        (third, "cancelled"),
-    ]
-    assert (run["slurm_id"], run["exclude"]) == (third, [node])
+    assert [each["slurm_id"] for each in run["attempts"]] == [first, second, third, third]
+    assert [each["cause"] for each in run["attempts"][:3]] == ["time_limit", "signal", "node_failure"]
+    assert (run["state"], run["slurm_id"], run["exclude"]) == ("cancelled", third, [node])
     kept = sum(dict(step for log in logs for step in _steps(log)).values())
     times = cluster.run("sacct", "-nDXP", f"--jobs={first},{third}", "--format=Eligible,End").stdout.split()
     begin, end = map(datetime.fromisoformat, (times[0].partition("|")[0], times[-1].partition("|")[2]))

@@ -110,9 +110,8 @@ def _chains_among(links: Sequence[Link]) -> list[Chain]:
     by_name: dict[str, list[Chain]] = defaultdict(list)
     by_id: dict[str, Chain] = {}
     for link in links:
-        related = [
-            *by_name[link.job.name][-_LATEST_OF_A_NAME:],
-            *(by_id[name] for name in link.awaited if name in by_id),
+        related = by_name[link.job.name][-_LATEST_OF_A_NAME:] + [
+            by_id[name] for name in sorted(link.awaited) if name in by_id
         ]
         free = [chain for chain in dict.fromkeys(related) if chain.is_open_to(link.job)]
         if chain := _continued(link, free, links) if free else None:
@@ -132,9 +131,8 @@ def _continued(link: Link, chains: Sequence[Chain], neighbours: Sequence[Link]) 
     if link.beginning is None:
         fitting = [chain for chain in chains if _is_meant_to_follow(link, chain)]
     else:
-        fitting = [
-            chain for chain in chains if _goes_on_from(link, chain) and not _is_a_branch(link, chain, neighbours)
-        ]
+        fitting = [chain for chain in chains if _goes_on_from(link, chain)]
+        fitting = [chain for chain in fitting if not _is_a_branch(link, chain, neighbours)]
     fitting = [chain for chain in fitting if _is_tied(link, chain)] or fitting
     return fitting[0] if len(fitting) == 1 else None
 
@@ -148,15 +146,19 @@ def _waits_for(link: Link, job: SlurmJob) -> bool:
     return is_singleton or not link.awaited.isdisjoint(job.names)
 
 
+def _is_next_in_line(link: Link, chain: Chain) -> bool:
+    """By a dependency, or as a later task of the same array."""
+    return _waits_for(link, chain.last) or (link.job.array is not None and link.job.array == chain.last.array)
+
+
 def _is_tied(link: Link, chain: Chain) -> bool:
-    """Whether Slurm relates a job to a chain: by a dependency, as tasks of one array, or as the same task again."""
-    job, last = link.job, chain.last
-    return _waits_for(link, last) or bool(job.array and (job.array == last.array or job.task == last.task))
+    """Whether it is next in line, or is the same task of an array that was submitted again."""
+    return _is_next_in_line(link, chain) or (link.job.task is not None and link.job.task == chain.last.task)
 
 
 def _shares_its_log(link: Link, chain: Chain) -> bool:
     """Then there is only one log to show, whether they append to it or overwrite it."""
-    return bool(link.job.paths) and link.job.paths == chain.last.paths and _is_tied(link, chain)
+    return bool(link.job.paths) and link.job.paths == chain.last.paths and _is_next_in_line(link, chain)
 
 
 def _goes_on_from(link: Link, chain: Chain) -> bool:
@@ -199,4 +201,4 @@ def _is_meant_to_follow(link: Link, chain: Chain) -> bool:
         return _waits_for(link, last) and last.state != "COMPLETED"
     submitted = job.allocations[0].submitted if job.allocations else math.inf
     is_resubmitted = (last.start or math.inf) <= submitted <= (last.end or 0) + _RESUBMIT_SECONDS
-    return _is_tied(link, chain) or is_resubmitted
+    return _is_next_in_line(link, chain) or is_resubmitted

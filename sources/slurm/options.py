@@ -27,7 +27,7 @@ def split_command(command: str) -> tuple[dict[str, str], list[str]]:
 def submission_options(command: str, folder: str) -> dict[str, str]:
     """The options of an sbatch command, over the #SBATCH lines of its script as that is now."""
     options, rest = split_command(command)
-    return _directives(os.path.join(folder, rest[0])) | options if rest else options
+    return _directives(os.path.join(folder, rest[0])) | options if rest and "wrap" not in options else options
 
 
 def _split(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
@@ -36,7 +36,7 @@ def _split(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
         word = rest.pop()
         name, has_value, value = word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
         if name == "--wrap":  # the words that follow are a script, whose quotes are lost
-            return options, []
+            return options | {"wrap": ""}, [*value.split(), *reversed(rest)]
         if not has_value and not _FLAG.fullmatch(word) and rest and not rest[-1].startswith("-"):
             value = rest.pop()
         options[_LONG_NAMES.get(name, name.lstrip("-"))] = value

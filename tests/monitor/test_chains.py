@@ -140,6 +140,7 @@ def test_the_waiting_tasks_of_an_array_join_it_once_it_is_seen_to_be_a_chain():
     first, second, queue = ran("7_0", 0, (1, 250)), ran("7_1", 1, (201, 400)), [pending("7_2"), pending("7_3")]
     assert len(runs(first, queue=queue)) == 3
     assert runs(first, second, queue=queue) == {"7_2": "7_0 7_1 7_2"}
+    assert len(runs(first, second, queue=[pending("8_1", submit=900)])) == 2
 
 
 @pytest.mark.parametrize("submit, count", [(185, 1), (400, 2), (50, 2)])

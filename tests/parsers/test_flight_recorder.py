@@ -7,6 +7,7 @@ from following import steps
 from spiketail.cli.commands.report_json import job_json
 from spiketail.monitor.once import all_jobs, read_job
 from spiketail.monitor.settings import Settings
+from spiketail.parsers import flight_recorder
 from spiketail.parsers.flight_recorder import DumpParser
 from spiketail.series.dump_names import dump_rank
 
@@ -67,6 +68,18 @@ def test_both_forms_give_the_counts_however_they_are_cut(encode, size):
 def test_groups_that_cannot_be_compared_are_kept_apart():
     batch = read(pickle.dumps(dump((0, None, 4, 4), (1, None, 9, 9), (2, "pipe", 7, 6))))
     assert counts(batch) == [("0", 4, 4), ("1 of rank 3", 9, 9), ("2 of rank 3", 7, 6)]
+
+
+def test_a_dump_with_no_entries_has_no_time():
+    (event,) = read(pickle.dumps(dump((0, None, 4, 4)))).events
+    assert event.time is None
+
+
+def test_a_dump_is_parsed_only_where_it_may_end(monkeypatch):
+    attempts = []
+    monkeypatch.setattr(flight_recorder, "_load", lambda data: attempts.append(data) or json.loads(data))
+    read(b'{"entries": [], "pg_status": {}}', size=1)
+    assert len(attempts) == 2  # at each closing brace
 
 
 def test_a_pickle_that_names_a_function_is_refused_and_nothing_is_run(tmp_path):

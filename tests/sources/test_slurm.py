@@ -74,7 +74,7 @@ def test_a_row_may_take_several_lines_and_follow_a_wrappers_warning():
     [
         ("sbatch -o a.out -eb.err job.sh -o x", {"output": "a.out", "error": "b.err"}, ["job.sh", "-o", "x"]),
         ("sbatch --parsable job.sh --output=x", {"parsable": ""}, ["job.sh", "--output=x"]),
-        ("sbatch --dependency afterany:3 --wrap run -o x", {"dependency": "afterany:3"}, []),
+        ("sbatch --dependency after:3 --wrap run -o x", {"dependency": "after:3", "wrap": ""}, ["run", "-o", "x"]),
         ("srun --new-flag --output=%t.log -l python", {"new-flag": "", "output": "%t.log", "l": ""}, ["python"]),
     ],
 )
@@ -86,6 +86,7 @@ def test_the_command_line_overrules_the_directives_at_the_top_of_the_script():
     write("job.sh", "#!/bin/sh\n#SBATCH -o 'a b.out'  # why\n\n#SBATCH --error=a.err\nrun\n#SBATCH -d singleton\n")
     assert submission_options("sbatch -e b.err job.sh", ".") == {"output": "a b.out", "error": "b.err"}
     assert submission_options("sbatch gone.sh", ".") == {}
+    assert submission_options("sbatch --wrap=job.sh", ".") == {"wrap": ""}
 
 
 def test_a_users_filters_do_not_reach_squeue(monkeypatch):
