@@ -4,10 +4,10 @@ import json
 import queue
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from spiketail.detectors.alert import Alert, Diagnosis
+from spiketail.detectors.alert import Alert, Diagnosis, Finding
 from spiketail.detectors.incidents import group
 from spiketail.monitor.snapshot import JobSnapshot, Snapshot
 from spiketail.series import Facts
@@ -15,8 +15,18 @@ from spiketail.series import Facts
 _ANSWER = b'{"requestId": "1"}'  # which Opsgenie needs, and the others ignore
 
 
+@dataclass(frozen=True)
+class Says(Finding):
+    """A finding that is only its words."""
+
+    text: str
+
+    def sentence(self, alert, when):
+        return self.text
+
+
 def alert(id="a", kind="shift", severity="critical", end_step=None, message="loss rose 11x", **fields):
-    return replace(Alert(id, kind, severity, "loss", "job.out", 257, 0, 410, 410, end_step, message), **fields)
+    return replace(Alert(id, kind, severity, "loss", "job.out", 257, 0, 410, 410, end_step, Says(message)), **fields)
 
 
 def job(
