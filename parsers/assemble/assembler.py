@@ -2,6 +2,7 @@
 
 The rows pass through these stages, each of which may make them wait for later lines:
 
+    Footers       moves a step that is printed below its values above them
     Evaluations   marks loops that are printed like training, but are not
     Blocks        drops settings that look like metrics
     Chooser       picks the key that feeds `loss` and the other canonical series
@@ -23,11 +24,12 @@ from .blocks import Blocks
 from .canonical import Choice, Chooser
 from .dedupe import Gatherer
 from .evaluations import Evaluations
+from .footers import Footers
 from .forking import Forkable
 from .placed import Placed
 from .ranks import Ranks
 from .step_time import DerivedStepTime
-from .steps.bar_steps import BarSteps, Schedule, Wipes, is_wipe
+from .steps.bar_steps import BarSteps, Schedule, Wipes
 from .steps.clock import Clock
 from .time_split import Timing
 
@@ -52,9 +54,10 @@ class Assembler(Forkable):
         )
         self._bar_steps, self._gatherer, self._announcements = BarSteps(), Gatherer(), Announcements()
         self._timing, self._step_time = Timing(), DerivedStepTime()
-        self._wipes, self._ranks = Wipes(), Ranks()
+        self._footers, self._wipes, self._ranks = Footers(), Wipes(), Ranks()
         self._added: tuple[Rows, ...] = ()
         self._added_cells = 0
+        self._unordered = Rows.empty(catalogue)  # waiting for a counter that is printed below them
         self._unsorted = Rows.empty(catalogue)  # waiting to be known as training or evaluation
         self._unplaced = Rows.empty(catalogue)  # waiting for a step
         self._held: tuple[Placed, ...] = ()  # waiting for the step to advance, as a bar may draw over them
@@ -66,8 +69,6 @@ class Assembler(Forkable):
     @property
     def choice(self) -> Choice:
         return self._chooser.choice
-
-    owners = choice
 
     def add(self, rows: Rows) -> None:
         if len(rows):
@@ -89,16 +90,18 @@ class Assembler(Forkable):
         return batches
 
     def _take_added(self, final: bool) -> Rows:
-        rows = Rows.join([self._unsorted, *self._added])
+        """The new rows, through the stages that need no steps."""
+        rows = Rows.join([self._unordered, *self._added])
         self._added, self._added_cells = (), 0
-        if not len(rows):
-            return rows
-        rows, self._unsorted = self._evaluations.relabel(rows, final or len(self._unsorted) > _LONGEST_WAIT)
+        if len(rows):
+            rows, self._unordered = self._footers.reorder(rows, final)
+        if len(rows := Rows.join([self._unsorted, rows])):
+            rows, self._unsorted = self._evaluations.relabel(rows, final or len(self._unsorted) > _LONGEST_WAIT)
         if not len(rows):
             return rows
         if not self.choice.candidates:
             self._wipes.follow(rows)
-        return self._blocks.filter(rows.where(~rows.that(is_wipe)))
+        return self._blocks.filter(rows.where(~rows.of("wipe")))
 
     def _place_all(self, rows: Rows, final: bool) -> list[Batch]:
         """Returns the batches that a new segment or a new choice has closed."""

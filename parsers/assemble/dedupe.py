@@ -18,6 +18,8 @@ from .canonical import Choice
 from .forking import Forkable
 from .placed import Placed
 
+_SECOND_SET = "val_loss (2)"  # another validation set, or a test, that is printed just like the first
+
 
 class _MetricColumn(NamedTuple):
     """One metric of one reading, on all the rows of that reading."""
@@ -28,7 +30,17 @@ class _MetricColumn(NamedTuple):
     orderly: bool  # the steps rise, and no row is special
 
 
+class _Thinned(NamedTuple):
+    """What becomes of a series' values."""
+
+    points: Points
+    hidden: Points  # not finite, and no points, so they are raised apart
+    second: Points  # other values of a step that already has one, from no other rank
+
+
 class _Latest(NamedTuple):
+    """What is remembered of one series."""
+
     step: float = -math.inf  # of the last point
     printed_step: float = -math.inf  # the highest, which is lower where points were counted or kept in order
     own_step: float = -math.inf  # of a row that did not borrow it
@@ -46,6 +58,10 @@ class _RowKinds:
     @cached_property
     def counters(self) -> Floats:
         return self.placed.rows.counter(Counter.STEP)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        return self.placed.rows.counter(Counter.RANK)
 
     @cached_property
     def blank(self) -> Flags:
@@ -86,6 +102,8 @@ class _RowKinds:
 
 @dataclass
 class Gatherer(Forkable):
+    """Makes series of the rows' values."""
+
     _latest: dict[str, _Latest] = field(default_factory=dict)
 
     def restart(self) -> None:
@@ -110,12 +128,14 @@ class Gatherer(Forkable):
                     _Latest(step, step, own_step, value, value, rows.counters.item(parts[0].rows[-1])),
                 )
                 continue
-            points, hidden = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
+            points, hidden, second = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
+            if name == "val_loss" and len(second):
+                series[_SECOND_SET] = self._one_to_a_step(_SECOND_SET, second)
             columns = hidden.values.tolist(), hidden.steps.tolist(), hidden.lines.tolist()
             nonfinite += (Nonfinite(name, *nan) for nan in zip(*columns, strict=True))
             if len(points):
                 series[name] = points
-        return series, nonfinite
+        return {name: points for name, points in series.items() if len(points)}, nonfinite
 
     def blanks(self, placed: Placed, choice: Choice) -> dict[str, Points]:
         """Where the cell of a loss or a reward was empty."""
@@ -138,14 +158,20 @@ class Gatherer(Forkable):
         self._latest[name] = latest._replace(step=steps.item(-1))
         return Points(steps, points.values, points.lines)
 
-    def _thin(self, name: str, kinds: _RowKinds, points: Points, rows: Ints, sticky: Flags) -> tuple[Points, Points]:
-        """The points that stand, and the non-finite values among those that do not.
+    def _one_to_a_step(self, name: str, points: Points) -> Points:
+        latest = self._latest.get(name, _NONE).step
+        highest = np.maximum.accumulate(shifted(points.steps, latest).clip(latest))
+        self._latest[name] = _Latest(max(highest.item(-1), points.steps.item(-1)))
+        return points[points.steps > highest]
+
+    def _thin(self, name: str, kinds: _RowKinds, points: Points, rows: Ints, sticky: Flags) -> _Thinned:
+        """Sort out a series' values.
 
         Of a step printed again, the first value stands. A row that only borrowed the step is no repeat if its
         value differs.
         """
         if not len(points):
-            return points, points
+            return _Thinned(points, points, points)
         latest, placed = self._latest.get(name, _NONE), kinds.placed
         steps, values = points.steps, points.values
         borrowed, fresh = kinds.borrowed[rows], ~placed.repeated[rows]
@@ -172,7 +198,10 @@ class Gatherer(Forkable):
         self._latest[name] = _Latest(
             at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1], counters[-1]
         )
-        return Points(at, kept.values, kept.lines), points[hidden]
+        is_second = ~keep & ~borrowed & fresh & changed & (steps == owns) & np.isnan(kinds.ranks[rows])
+        return _Thinned(
+            Points(at, kept.values, kept.lines), points[hidden], points[is_second & ~placed.is_report[rows]]
+        )
 
 
 _NONE = _Latest()

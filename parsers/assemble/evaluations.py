@@ -80,7 +80,7 @@ class Evaluations(Forkable):
         """The rows that are settled, and those that must wait for later lines."""
         own_epochs = np.where(rows.of("whole_epochs") & ~rows.of("validation"), rows.counter(Counter.EPOCH), np.nan)
         epochs = carry(~np.isnan(own_epochs), own_epochs, self._epoch)
-        is_launch = opening_lines(rows)
+        is_launch = opening_lines(rows, "startup")
         is_launch[[row for row, notice in rows.noticed() if _ends_the_process(notice.event)]] = True
         launches = self._launches + is_launch.cumsum()
         end, evaluating = len(rows), np.zeros(len(rows), bool)
@@ -140,20 +140,20 @@ class Evaluations(Forkable):
         if line.epoch == training.epoch and has_ended(training.counter, training.total, line.counter):
             return True
         is_shorter = line.total < training.total and differ_in_length(line.total, training.total)
-        if not is_shorter or self._trend.is_back_at_start(loops.losses.item(start)):
+        return is_shorter and self._training_goes_on(loops, start, stop, final)
+
+    def _training_goes_on(self, loops: _Loops, start: int, stop: int, final: bool) -> bool | None:
+        """Whether these lines are one whole pass, after which the training loop takes up its loss where it left it."""
+        counters = loops.counters[start:stop]
+        if len(counters) > _LONGEST_LOOP or (np.diff(counters) < 0).any():
             return False
-        return _returns_to(training.total, loops, start, stop, final)
-
-
-def _returns_to(total: float, loops: _Loops, start: int, stop: int, final: bool) -> bool | None:
-    """Whether these lines are one whole pass, after which the loop of this total goes on."""
-    counters = loops.counters[start:stop]
-    if len(counters) > _LONGEST_LOOP or (np.diff(counters) < 0).any():
-        return False
-    if stop == len(loops.at):
-        return False if final else None
-    is_whole = has_ended(counters.item(-1), loops.totals.item(start), counters.item(0))
-    return is_whole and loops.totals.item(stop) == total
+        if stop == len(loops.at):
+            return False if final else None
+        is_whole = has_ended(counters.item(-1), loops.totals.item(start), counters.item(0))
+        is_same_run = loops.totals[stop] == self._training.total and not self._trend.is_back_at_start(
+            loops.losses[stop]
+        )
+        return bool(is_whole and is_same_run)
 
 
 def _as_validation(rows: Rows, at: Ints) -> Rows:

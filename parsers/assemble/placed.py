@@ -17,6 +17,8 @@ DAY = 86_400
 
 def time_of_day(rows: Rows) -> Floats:
     """Of each row, in seconds; NaN where it has no timestamp."""
+    if np.isnan(rows.counter(Counter.SECOND)).all():
+        return np.full(len(rows), np.nan)
     hours, minutes, seconds = (rows.counter(c).clip(0, DAY) for c in (Counter.HOUR, Counter.MINUTE, Counter.SECOND))
     return 3600 * hours + 60 * minutes + seconds + np.nan_to_num(rows.counter(Counter.MILLISECOND)) / 1000
 

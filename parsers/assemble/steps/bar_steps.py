@@ -11,7 +11,7 @@ import numpy as np
 
 from ....series import Floats
 from ...catalogue import Flags
-from ...plan import Counter, Reading
+from ...plan import Counter
 from ...rows import Rows, carry, shifted
 from ..forking import Forkable
 from ..placed import Placed
@@ -83,10 +83,6 @@ class BarSteps(Forkable):
             self.latest, self._interval = step, step - self.latest
 
 
-def is_wipe(reading: Reading) -> bool:
-    return reading.wipe
-
-
 @dataclass
 class Wipes(Forkable):
     """The steps at which a bar was cleared for a message that went to another file."""
@@ -97,7 +93,7 @@ class Wipes(Forkable):
     def follow(self, rows: Rows) -> None:
         if len(self._steps) >= _WIPES_TO_SETTLE:
             return
-        kinds = np.where(is_training_bar(rows), "frame", np.where(rows.that(is_wipe), "wipe", ""))
+        kinds = np.where(is_training_bar(rows), "frame", np.where(rows.of("wipe"), "wipe", ""))
         kinds = np.concatenate([self._last_two, kinds])
         # During an evaluation, its own bar is cleared too.
         is_redraw = (kinds[:-2] == "frame") & (kinds[1:-1] == "wipe") & (kinds[2:] == "frame")

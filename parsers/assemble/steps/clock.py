@@ -16,7 +16,7 @@ import numpy as np
 from ....series import Event, Floats
 from ...catalogue import Flags
 from ...plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading
-from ...rows import LAST_STEP, Rows, shifted
+from ...rows import LAST_STEP, Rows
 from ..canonical import Choice
 from ..forking import Forkable
 from ..placed import Placed
@@ -24,8 +24,9 @@ from .bar_steps import Schedule
 from .epochs import Epochs
 from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
+from .repeats import Repeats
 from .restarts import Boundary, Restarts
-from .step_lines import CounterReader, Printed, StepLines, last_known
+from .step_lines import CounterReader, Printed, StepLines
 
 
 class _Draft(NamedTuple):
@@ -54,12 +55,10 @@ class Clock(Forkable):
     _epochs: Epochs = field(default_factory=Epochs)
     _restarts: Restarts = field(default_factory=Restarts)
     _stepless: Stepless = field(default_factory=Stepless)
+    _repeats: Repeats = field(default_factory=Repeats)
     _step: float = math.nan
     _late: bool = False  # the latest step line was behind the run
     _unwrapped: bool = False  # its step differed from its counter, as earlier epochs were added
-    _report: tuple[float, float, float] = (math.nan, math.nan, math.nan)  # the latest one's step, loss and reading
-    _rank: float = math.nan  # the first label
-    _has_ranks: bool = False  # and another has been seen
 
     @property
     def launched(self) -> bool:
@@ -94,9 +93,8 @@ class Clock(Forkable):
                 return self._commit(self._draft(printed.head(boundary.row)))
             if not boundary.is_certain:
                 return None
-            self._epochs = (
-                self._draft(printed.head(1)).epochs or self._epochs
-            )  # the fall is explained, and opens no new epoch
+            # The fall of the counter is explained now, and must not open a new epoch as well.
+            self._epochs = self._draft(printed.head(1)).epochs or self._epochs
             self._open_segment(self._restarts.following(draft.lines))
             if not draft.lines.mask[0]:  # the bar is not this run's
                 self._stepless.forget()
@@ -126,7 +124,7 @@ class Clock(Forkable):
 
     def _open_segment(self, restarts: Restarts) -> None:
         self.segment, self._restarts, self._step = self.segment + 1, restarts, math.nan
-        self._report = (math.nan, math.nan, math.nan)
+        self._repeats = Repeats()
         self._stepless.restart()
         self.position.restart()
 
@@ -156,15 +154,15 @@ class Clock(Forkable):
         else:
             lines = self._stepless.step_lines(printed)
             may_be_local = not (self._is_counted or self._stepless.fractional)
-        epochs = self._epochs.fork()
-        steps = (
-            epochs.unwrap(lines, self._restarts.trend, self.launched) if may_be_local and len(lines) else lines.counters
-        )
-        return _Draft(lines, np.where(self._restarts.is_stale(lines), -1, steps), epochs if may_be_local else None)
+        steps, epochs = lines.counters, self._epochs.fork() if may_be_local else None
+        if epochs and len(lines):
+            steps = epochs.unwrap(lines, self._restarts.trend, self._restarts.interruptions(lines))
+        return _Draft(lines, self._restarts.without_stale(lines, steps), epochs)
 
     def _first_boundary(self, draft: _Draft, final: bool) -> Boundary | None:
         boundary = self._restarts.find(draft.lines, draft.steps, self._is_counted, final)
-        row = None if self._has_counter else self._stepless.new_run(draft.lines.printed)
+        printed = draft.lines.printed
+        row = None if self._has_counter else self._stepless.new_run(printed, self._repeats.of_other_ranks(printed))
         return boundary if row is None or (boundary and boundary.row <= row) else Boundary(row, is_certain=True)
 
     def _commit(self, draft: _Draft) -> Placed:
@@ -181,7 +179,8 @@ class Clock(Forkable):
 
         repeated = after_late & (printed.is_report | rows.of("loose"))
         if source:
-            repeated |= self._stepless.repeats(printed, run_steps)
+            places = printed.own_epochs if self._is_counted else run_steps
+            repeated |= self._repeats.among_stepless(printed, places, self._is_counted)
         if self._is_counted:
             run_steps = self._count(printed, printed.is_report & ~repeated)
         self.position.update(
@@ -190,7 +189,7 @@ class Clock(Forkable):
         self._reader.advance(printed)
         self._epochs, self._step = draft.epochs or self._epochs, run_steps.item(-1)
         self._late, self._unwrapped = after_late.item(-1), unwrapped.item(-1)
-        run_steps = np.where(np.isnan(run_steps), self._stepless.watch(printed), run_steps)
+        run_steps = np.where(np.isnan(run_steps), self._stepless.watch(printed, repeated), run_steps)
 
         own_steps = self._own_steps(draft, run_steps, unwrapped)
         borrowed = np.isnan(own_steps)
@@ -202,7 +201,7 @@ class Clock(Forkable):
             is_report=printed.is_report,
             borrowed=borrowed,
             repeated=repeated,
-            another=self._further_reports(printed, own_steps, ~repeated & ~borrowed),
+            another=self._repeats.further_reports(printed, own_steps, ~repeated & ~borrowed),
             under_bar=borrowed & rows.of("metrics") & ~rows.of("bar") & bool(source and source.bar),
             counted=np.full(len(rows), self._is_counted and not self.schedule),
         )
@@ -211,21 +210,6 @@ class Clock(Forkable):
         if self.schedule:
             return self.schedule.steps(printed, is_new, self._step)
         return count(np.full(len(is_new), np.nan) if self._stepless.fractional else printed.epochs, is_new, self._step)
-
-    def _further_reports(self, printed: Printed, steps: Floats, eligible: Flags) -> Flags:
-        """Reports of the same step as the one before, with nothing to show that they are copies or other ranks'."""
-        further = np.zeros(len(steps), bool)
-        at = (printed.is_report & eligible & ~printed.rows.of("bar")).nonzero()[0]
-        if not len(at):
-            return further
-        ranks = printed.ranks[at]
-        self._rank = last_known(ranks[::-1], math.nan) if math.isnan(self._rank) else self._rank
-        has_ranks = np.maximum.accumulate(np.abs(ranks - self._rank) > 0) | self._has_ranks
-        now = steps[at], printed.losses[at], printed.rows.readings[at]
-        step, loss, reading = (column - shifted(column, last) for column, last in zip(now, self._report, strict=True))
-        further[at] = (step == 0) & (np.abs(loss) > 0) & (reading == 0) & ~has_ranks
-        self._report, self._has_ranks = (now[0].item(-1), now[1].item(-1), now[2].item(-1)), has_ranks.item(-1)
-        return further
 
     def _own_steps(self, draft: _Draft, run_steps: Floats, unwrapped: Flags) -> Floats:
         """The step that each row itself gives, or NaN. A counter is believed if it counts what the run's does."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....series import Floats
+from ...catalogue import Flags
 from ...plan import BAR_COUNTER, BATCH_COUNTER, Counter, Reading
 from ...rows import LAST_STEP, carry, shifted
 from ..forking import Forkable
@@ -24,6 +25,14 @@ class _Place(NamedTuple):
     epoch: float = math.nan
 
 
+class Interruptions(NamedTuple):
+    """What has come between some step lines."""
+
+    launched: bool  # before the first
+    reopened: Flags  # before each: lines like those that a launch or a fold opens with
+    crashed: bool  # before the first: a failure or a closing message
+
+
 class _Turn(NamedTuple):
     """A step line at which the counter falls or the epoch changes."""
 
@@ -32,8 +41,10 @@ class _Turn(NamedTuple):
     on_bar: bool
     has_risen: bool  # the counter has risen at least once so far
     counts_batches: bool  # by its name
-    launched: bool  # a launch came just before
+    launched: bool
+    is_interrupted: bool  # in any other way
     loss_starts_over: bool
+    loss_goes_on: bool
 
 
 def has_ended(counter: float, total: float, stride: float) -> bool:
@@ -68,6 +79,7 @@ class Epochs(Forkable):
     continues: bool = False  # it has been seen to run on across an epoch
     first_epoch: float = math.nan  # the number of the run's first, which a resumed log may not show
     _place: _Place = field(default_factory=_Place)
+    _first_counter: float = math.nan
     _offset: float = 0
     _length: float = 0
     _has_risen: bool = False
@@ -75,39 +87,44 @@ class Epochs(Forkable):
     _epochs_trail: bool = False  # an epoch is named only after its steps, in its summary
     _epoch_is_stale: bool = False  # so that the latest belongs to the run before
 
-    def unwrap(self, lines: StepLines, trend: LossTrend, launched: bool) -> Floats:
-        """The step of each line. `trend` is the loss before them, and `launched` tells of a launch before the first."""
+    def unwrap(self, lines: StepLines, trend: LossTrend, between: Interruptions) -> Floats:
+        """The step of each line. `trend` is that of the loss before them."""
         counters, totals, epochs = lines.counters, lines.totals, lines.epochs
         if math.isnan(self._place.counter):
             self._begin(lines)
         last, epoch_before = shifted(counters, self._place.counter), shifted(epochs, self._place.epoch)
-        has_risen = np.maximum.accumulate(counters > last) | self._has_risen
+        rises = counters > last
+        first_rise = -1 if self._has_risen else int(rises.argmax()) if rises.any() else len(lines)
         turns = (counters < last) | (epochs > epoch_before) | (epochs < epoch_before)
         offsets, offset_before, read = np.zeros(len(lines)), self._offset, 0
-        counts_batches = lines.printed.rows.catalogue.answers(_counts_batches).take(lines.readings)
+        counts_batches = lines.printed.rows.catalogue.answers(_counts_batches)
         for line in turns.nonzero()[0].tolist():
             before = _Place(last.item(line), totals.item(line - 1), epoch_before.item(line)) if line else self._place
             now = _Place(counters.item(line), totals.item(line), epochs.item(line))
-            starts_over = False
+            loss = math.nan
             if self._epochs_trail or not now.epoch > before.epoch:  # the numbers alone may not settle it
-                trend, read = trend.after(lines.losses[read:line]), line
-                starts_over = trend.is_back_at_start(lines.losses.item(line))
-            flags = (
-                lines.on_bar.item(line),
-                has_risen.item(line),
-                counts_batches.item(line),
-                launched and not line,
-                starts_over,
+                trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
+            turn = _Turn(
+                before,
+                now,
+                on_bar=lines.on_bar.item(line),
+                has_risen=line >= first_rise,
+                counts_batches=counts_batches.item(lines.readings.item(line)),
+                launched=between.launched and line == 0,
+                is_interrupted=between.reopened.item(line) or (between.crashed and line == 0),
+                loss_starts_over=trend.is_back_at_start(loss),
+                loss_goes_on=trend.goes_on(loss),
             )
-            self._turn(_Turn(before, now, *flags))
+            self._turn(turn)
             offsets[line] = self._offset
-        self._place, self._has_risen = _Place(counters.item(-1), totals.item(-1), epochs.item(-1)), has_risen.item(-1)
+        self._place = _Place(counters.item(-1), totals.item(-1), epochs.item(-1))
+        self._has_risen = first_rise < len(lines)
         return counters + carry(turns, offsets, offset_before)
 
     def _begin(self, lines: StepLines) -> None:
         """A log may open at a later epoch. If its counter is surely that of one epoch, the earlier ones are added."""
         counter, total, epoch = lines.counters.item(0), lines.totals.item(0), lines.epochs.item(0)
-        self.first_epoch, self._epochs_trail = epoch, math.isnan(epoch)
+        self.first_epoch, self._first_counter, self._epochs_trail = epoch, counter, math.isnan(epoch)
         if not (epoch > 1 and total > 0):
             return
         rows = lines.printed.rows[lines.at[0] : lines.at[0] + 1]
@@ -141,18 +158,31 @@ class Epochs(Forkable):
         """The counter fell: a new epoch, or else a restart, which shows as a step that goes back."""
         before, now = turn.before, turn.now
         resized = differ_in_length(now.total, before.total)
-        from_the_end = has_ended(before.counter, before.total, now.counter) and now.counter <= before.counter / 2
         if self._epochs_trail and (turn.loss_starts_over or (not announced and (turn.launched or resized))):
             self._offset, self._epoch_is_stale = 0, True
         elif announced:
             self._wrap(turn, passed)
             self._ahead = False
-        elif from_the_end and turn.counts_batches and not (turn.launched or resized or turn.loss_starts_over):
+        elif not (turn.launched or resized or turn.loss_starts_over) and self._is_unannounced_epoch(turn):
             self._wrap(turn, passed)
             self._ahead = True
 
+    def _is_unannounced_epoch(self, turn: _Turn) -> bool:
+        """Batches are expected to start again. A counter of steps is believed to only if the loss goes on as it was."""
+        before, now = turn.before, turn.now
+        has_run_out = has_ended(before.counter, before.total, now.counter)
+        if turn.counts_batches:
+            return has_run_out and now.counter <= before.counter / 2
+        is_from_the_top = now.counter == self._first_counter and (has_run_out or math.isnan(before.total))
+        return (
+            is_from_the_top and math.isnan(now.epoch) and (turn.loss_goes_on or self.local) and not turn.is_interrupted
+        )
+
     def _go_back(self, turn: _Turn) -> None:
         before, now = turn.before, turn.now
+        if now.counter > before.counter and not before.total > 0:  # the epochs are passes within each step, as in PPO
+            self.local, self.continues, self._offset = False, True, 0
+            return
         if self.local and differ_in_length(now.total, before.total):  # a relaunch with another batch size
             self._length = now.total
             self._offset = (now.epoch - self.first_epoch) * now.total

@@ -14,7 +14,7 @@ from ...plan import Counter
 from ...rows import LAST_STEP, Rows, carry, shifted
 from ..announcements import first_turn
 from ..forking import Forkable
-from .step_lines import Printed, StepLines
+from .step_lines import Printed, StepLines, last_known
 
 _HEADER_REACH = 64  # lines to a loss from its header, or from the last line of its block
 # How many reports to wait for a header or a bar to move. A buffered stdout delivers about a hundred at once.
@@ -69,17 +69,13 @@ class Stepless(Forkable):
     _forgotten: StepSource | None = None  # the source before that
     _latest: StepSource | None = None
     _is_new: bool = False  # the source was chosen for the rows that are being placed
-    _rank: float = math.nan  # the first to report; the others repeat it
-    _reports: int = 0  # in this segment
-    _is_doubled: bool = False  # its first report was printed twice
-    _last: tuple[float, float] = (math.nan, math.nan)  # where the last report was, and the sum of its line's values
     _epoch: float = math.nan  # the last report's own
 
     def forget(self) -> None:
-        self.source, self._forgotten, self._rank = None, self.source or self._forgotten, math.nan
+        self.source, self._forgotten = None, self.source or self._forgotten
 
     def restart(self) -> None:
-        self._last, self._epoch, self._reports, self._is_doubled = (math.nan, math.nan), math.nan, 0, False
+        self._epoch = math.nan
 
     def choose(self, ahead: Printed, final: bool) -> bool:
         """Pick the source for the report in the first row, by what is above it and what follows. False means wait."""
@@ -119,45 +115,19 @@ class Stepless(Forkable):
             lines.counters[0], lines.totals[0] = source.step, source.total
         return replace(lines, on_bar=lines.on_bar | source.bar)
 
-    def new_run(self, printed: Printed) -> int | None:
+    def new_run(self, printed: Printed, is_repeat: Flags) -> int | None:
         """The first report under a bar whose fractional epoch goes back: a run whose own bar went unnoticed."""
-        if not (self.fractional and self.source and self.source is not COUNTED):
+        if not self.fractional or self.source in (None, COUNTED):
             return None
-        at = printed.is_report.nonzero()[0]
-        ranks = printed.ranks[at]
-        at = at[~(np.abs(ranks - (ranks[:1] if math.isnan(self._rank) else self._rank)) > 0)]
+        at = (printed.is_report & ~is_repeat).nonzero()[0]
         falls = printed.own_epochs[at] < shifted(printed.own_epochs[at], self._epoch)
         return int(at[falls.argmax()]) if falls.any() else None
 
-    def repeats(self, printed: Printed, run_steps: Floats) -> Flags:
-        """With no step to compare, a repeat is another rank's line, or the same values again at the same place.
-
-        A rounded loss may well come twice by chance. So among counted reports that is a copy only if the first had one.
-        """
-        rows, is_report = printed.rows, printed.is_report
-        if not is_report.any():
-            return is_report
-        self._rank = printed.ranks.item(is_report.argmax()) if math.isnan(self._rank) else self._rank
-        repeated = is_report & (np.abs(printed.ranks - self._rank) > 0)
-        if not len(at := (is_report & ~repeated).nonzero()[0]):
-            return repeated
-        is_metric = rows.catalogue.tables.cell["series"].take(rows.columns) > 0
-        sums = np.bincount(rows.cell_rows, np.where(is_metric & np.isfinite(rows.values), rows.values, 0), len(rows))[
-            at
-        ]
-        places = (printed.own_epochs if self.source is COUNTED else run_steps)[at]
-        is_same = (places == shifted(places, self._last[0])) & (sums == shifted(sums, self._last[1]))
-        if 0 <= (second := 1 - self._reports) < len(at):
-            self._is_doubled = is_same.item(second)
-        repeated[at] = is_same & (self._is_doubled or self.source is not COUNTED)
-        self._last, self._epoch = (places.item(-1), sums.item(-1)), printed.own_epochs.item(at[-1])
-        self._reports += len(at)
-        return repeated
-
-    def watch(self, printed: Printed) -> Floats:
+    def watch(self, printed: Printed, is_repeat: Flags) -> Floats:
         """Note the latest bar or header. Returns its step at each row: all there is before the first loss."""
         rows, candidates = printed.rows, _may_give_steps(printed)
         before, self._is_new = self._latest, False
+        self._epoch = last_known(printed.own_epochs[printed.is_report & ~is_repeat], self._epoch)
         if candidates.any():
             self._latest = StepSource.at(printed, candidates.nonzero()[0][-1])
         if self._latest and (block := rows.lines[rows.of("loose")]).size:

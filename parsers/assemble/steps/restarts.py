@@ -17,7 +17,7 @@ from ...catalogue import Flags
 from ...rows import carry, shifted
 from ..forking import Forkable
 from ..placed import DAY
-from .epochs import differ_in_length
+from .epochs import Interruptions, differ_in_length
 from .loss_trend import LossTrend
 from .step_lines import StepLines
 
@@ -35,6 +35,13 @@ class Boundary(NamedTuple):
     is_certain: bool
 
 
+class _Verdict(NamedTuple):
+    """A step line that a rule takes for a restart. The earliest sorts first, and then a certain one."""
+
+    line: int
+    is_open: bool = False  # later lines must decide
+
+
 class _StepHistory(NamedTuple):
     """For each of some step lines, how things stood before it."""
 
@@ -42,6 +49,7 @@ class _StepHistory(NamedTuple):
     steps: Floats
     highest: Floats
     is_shared: Flags  # several writers have shown themselves
+    counts_epochs: bool  # the steps are epochs
     final: bool
 
 
@@ -65,6 +73,8 @@ class Restarts(Forkable):
     _cutoff: float = math.nan  # a time of day between the attempt before and this one
     _is_shared: bool = False
     _openings: float = math.inf  # Printed.after_opening of the latest step line
+    _headers: float = math.inf  # and its Printed.after_header
+    _was_reopened: bool = False
 
     def note(self, event: Event) -> None:
         """Take note of a launch, a resume, a failure or a closing message."""
@@ -72,6 +82,7 @@ class Restarts(Forkable):
             # A best checkpoint may be loaded for an evaluation. Only the word, or a new process, makes it a resume.
             is_old_news = self._count < _YOUNG or (event.step is not None and event.step <= self._first)
             self._resumed |= not is_old_news and ("resum" in event.text.lower() or self._crashed)
+            self._crashed |= self._resumed
         elif event.kind == "launch":
             self._resumed |= self._count >= _YOUNG and (self._crashed or event.fatal)
             self.launched = True
@@ -83,12 +94,19 @@ class Restarts(Forkable):
         pause = (lines.times.item(0) - self._leader_time) % DAY if len(lines) else math.nan
         return Restarts(_cutoff=self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan)
 
-    def is_stale(self, lines: StepLines) -> Flags:
-        """The lines of the attempt before, which a node's buffer let go only after the restart."""
+    def without_stale(self, lines: StepLines, steps: Floats) -> Floats:
+        """These steps, with -1 for the lines of the attempt before that a node's buffer let go after the restart."""
         if math.isnan(self._cutoff):
-            return np.zeros(len(lines), bool)
+            return steps
         since = (lines.times - self._cutoff) % DAY
-        return (since > DAY - _LONGEST_LAG) & ~self._is_past_cutoff(since)
+        return np.where((since > DAY - _LONGEST_LAG) & ~self._is_past_cutoff(since), -1, steps)
+
+    def interruptions(self, lines: StepLines) -> Interruptions:
+        """What has come between each of these lines and the one before."""
+        openings = lines.printed.after_opening[lines.at]
+        return Interruptions(
+            self.launched or self._resumed, openings > shifted(openings, self._openings), self._crashed
+        )
 
     def _is_past_cutoff(self, since: Floats) -> Flags:
         """No more such lines can come, and the same times of day will come round again."""
@@ -98,15 +116,12 @@ class Restarts(Forkable):
         """The first of these lines that is a restart or may be one. `counts_epochs` says that the steps are epochs."""
         if not len(lines):
             return None
-        before = shifted(steps, self._last)
         highest = np.maximum.accumulate(shifted(steps, self._highest).clip(self._highest))
-        history = _StepHistory(lines, steps, highest, shifted(self._sharing(lines, steps), self._is_shared) > 0, final)
-        verdicts = [self._after_event(history), self._after_opening(history), self._false_start(history)]
-        if (steps < highest).any():
-            verdicts.append(self._going_back(history, before, counts_epochs))
-        # Of two verdicts on one line, a certain one comes first.
-        line, is_certain = min(filter(None, verdicts), key=lambda v: (v[0], not v[1]), default=(None, False))
-        return None if line is None else Boundary(int(lines.at[line]), is_certain)
+        is_shared = shifted(self._sharing(lines, steps), self._is_shared) > 0
+        history = _StepHistory(lines, steps, highest, is_shared, counts_epochs, final)
+        rules = self._after_event, self._after_opening, self._epoch_again, self._false_start, self._going_back
+        verdict = min(filter(None, (rule(history) for rule in rules)), default=None)
+        return verdict and Boundary(int(lines.at[verdict.line]), not verdict.is_open)
 
     def advance(self, lines: StepLines, steps: Floats) -> Floats:
         """Move past these lines. Returns the highest step so far at each."""
@@ -121,7 +136,8 @@ class Restarts(Forkable):
             self._crashed = False
         if not math.isnan(self._cutoff) and self._is_past_cutoff((lines.times - self._cutoff) % DAY)[-1]:
             self._cutoff = math.nan
-        self._total = lines.totals.item(-1)
+        self._total, self._headers = lines.totals.item(-1), lines.printed.after_header.item(lines.at[-1])
+        self._was_reopened = self.interruptions(lines).reopened.item(-1)
         self._first = self._first if self._count else steps.item(0)
         self._highest, self._last, self._last_epoch = highest.item(-1), steps.item(-1), lines.epochs.item(-1)
         self._count, self._openings = self._count + len(lines), lines.printed.after_opening.item(lines.at[-1])
@@ -132,52 +148,61 @@ class Restarts(Forkable):
         """Whether, by each line, a step has been printed twice in a row."""
         return np.maximum.accumulate(steps == shifted(steps, self._last)) | self._is_shared
 
-    def _is_late(self, history: _StepHistory) -> Flags:
+    def _is_late(self, history: _StepHistory, by_label: bool = True) -> Flags:
         """The lines that another rank printed, or that were printed before the newest one."""
         lines, advances = history.lines, history.steps > history.highest
         labelled = ~np.isnan(lines.ranks)
         if not labelled.any():
             return labelled
-        leaders = carry(advances, lines.ranks, self._leader)
         lag = (carry(advances, lines.times, self._leader_time) - lines.times) % DAY
-        return labelled & ((lines.ranks != leaders) | ((lag > 0) & (lag < _LONGEST_LAG)))
+        is_of_another = (lines.ranks != carry(advances, lines.ranks, self._leader)) & by_label
+        return labelled & (is_of_another | ((lag > 0) & (lag < _LONGEST_LAG)))
 
-    def _after_event(self, history: _StepHistory) -> tuple[int, bool] | None:
+    def _after_event(self, history: _StepHistory) -> _Verdict | None:
         """After a launch or a crash one step back is enough, and after a resume the step need not go back at all."""
         if not (self.launched or self._crashed or self._resumed):
             return None
-        steps, is_late = history.steps, self._is_late(history)
-        goes_back = steps[0] < self._highest or (steps[0] == self._highest and not history.lines.on_bar[0])
-        if (self.launched and goes_back and not is_late[0]) or (self._resumed and steps[0] > self._highest):
-            return 0, True
-        moved = int(((steps != self._highest) & ~is_late).argmax())
-        if (self._crashed or self._resumed) and steps[moved] < self._highest and not is_late[moved]:
-            return moved, True
-        return None
+        # A new process may print under another label.
+        steps, is_late = history.steps, self._is_late(history, by_label=not self._resumed)
+        is_redrawn = steps[0] == self._highest and history.lines.on_bar[0]
+        if not (is_late[0] or is_redrawn) and (self._resumed or (self.launched and steps[0] <= self._highest)):
+            return _Verdict(0)
+        moves = ((steps != self._highest) & ~self._is_late(history)).nonzero()[0]
+        return _Verdict(moves.item(0)) if self._crashed and len(moves) and steps[moves[0]] < self._highest else None
 
-    def _after_opening(self, history: _StepHistory) -> tuple[int, bool] | None:
+    def _after_opening(self, history: _StepHistory) -> _Verdict | None:
         """The log's opening lines again, a fold's title, or an epoch that goes back while the step runs on.
 
         Each of those also happens within a run, so the loss must jump too, or the only step so far come again.
         """
         lines, steps = history.lines, history.steps
-        openings = lines.printed.after_opening[lines.at]
-        reopened = openings > shifted(openings, self._openings)
+        reopened = self.interruptions(lines).reopened
+        is_routine = shifted(reopened, self._was_reopened) > 0  # such a line comes before every report
         rewound = (lines.epochs < shifted(lines.epochs, self._last_epoch)) & (steps > history.highest)
         trend, read = self.trend, 0
-        for line in (reopened | rewound).nonzero()[0].tolist():
+        for line in ((reopened & ~is_routine) | rewound).nonzero()[0].tolist():
             trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
-            if not reopened[line]:
+            if rewound[line]:
                 is_restart = trend.is_back_at_start(loss)
             elif self._count + line == 1 and lines.numbered and not lines.on_bar[line]:
                 is_restart = steps[line] <= history.highest[line] and not self._is_late(history)[line]
             else:
                 is_restart = trend.is_a_jump(loss)
             if is_restart:
-                return line, True
+                return _Verdict(line)
         return None
 
-    def _false_start(self, history: _StepHistory) -> tuple[int, bool] | None:
+    def _epoch_again(self, history: _StepHistory) -> _Verdict | None:
+        """A full bar is drawn again under a new header, as by a second `fit()` in a capture that keeps no redraws."""
+        lines = history.lines
+        if not lines.on_bar.any():
+            return None
+        headers = lines.printed.after_header[lines.at]
+        is_again = (history.steps == history.highest) & (headers > shifted(headers, self._headers))
+        is_again &= lines.on_bar & (lines.counters == lines.totals) & np.isnan(lines.ranks) & ~np.isnan(lines.losses)
+        return _Verdict(int(is_again.argmax())) if is_again.any() else None
+
+    def _false_start(self, history: _StepHistory) -> _Verdict | None:
         """The first step is printed again with another loss, but the steps after it only once."""
         lines, steps, second = history.lines, history.steps, 1 - self._count
         if not (0 <= second < len(lines) and lines.numbered and steps[second] == history.highest[second]):
@@ -190,32 +215,31 @@ class Restarts(Forkable):
         ahead = steps[second : second + _MOST_FALSE_STARTS]
         moves = (ahead[:-1] != ahead[0]).nonzero()[0]
         if len(moves):
-            return (second, True) if ahead[moves[0] + 1] != ahead[moves[0]] else None
-        return None if history.final or len(ahead) == _MOST_FALSE_STARTS else (second, False)
+            return _Verdict(second) if ahead[moves[0] + 1] != ahead[moves[0]] else None
+        return None if history.final or len(ahead) == _MOST_FALSE_STARTS else _Verdict(second, is_open=True)
 
-    def _going_back(self, history: _StepHistory, before: Floats, counts_epochs: bool) -> tuple[int, bool] | None:
+    def _going_back(self, history: _StepHistory) -> _Verdict | None:
         lines, steps, highest = history.lines, history.steps, history.highest
-        suspects = (steps < highest) & ~self._is_late(history) & ((steps < before) | ~np.isnan(lines.ranks))
+        if not (steps < highest).any():
+            return None
+        falls = steps < shifted(steps, self._last)
+        suspects = (steps < highest) & ~self._is_late(history) & (falls | ~np.isnan(lines.ranks))
         first = self._first if self._count else steps[0]
-        # A summary such as "best: epoch 3, loss 0.2" is worded differently from the run's reports.
+        # A summary such as "best: step 1, loss 0.2" is worded differently from the run's reports.
         is_usual = lines.readings == carry(steps > highest, lines.readings, self._leader_reading)
         for line in suspects.nonzero()[0].tolist():
-            from_the_top = steps[line] == first and (counts_epochs or not history.is_shared[line])
-            names_epoch = counts_epochs and not math.isnan(lines.printed.own_epochs[lines.at[line]])
+            from_the_top = steps[line] == first and (history.counts_epochs or not history.is_shared[line])
             is_resized = differ_in_length(lines.totals[line], lines.totals[line - 1] if line else self._total)
-            if is_resized or (is_usual[line] and (from_the_top or names_epoch)):
-                return line, True
-            stays_back = _stays_back(history, line)
-            if stays_back is not False:
-                return line, bool(stays_back)
+            stays_back = is_resized or (is_usual[line] and from_the_top) or _stays_back(history, line)
+            if stays_back is None or stays_back:
+                return _Verdict(line, is_open=stays_back is None)
         return None
 
 
 def _stays_back(history: _StepHistory, line: int) -> bool | None:
     """Whether the writer of this line goes on from it, and not from the highest step. None if it is too early."""
     steps, ranks, highest = history.steps, history.lines.ranks, history.highest[line]
-    is_shared = history.is_shared[line]
-    needed = _STEPS_TO_STAY_BACK if is_shared else _STEPS_TO_STAY_BACK_ALONE
+    is_shared = history.is_shared[line] and not history.counts_epochs  # many reports to an epoch are not many writers
     seen = {steps.item(line)}
     for later in range(line + 1, len(steps)):
         if steps[later] > highest:
@@ -226,6 +250,6 @@ def _stays_back(history: _StepHistory, line: int) -> bool | None:
         if steps[later] < steps[line] or (is_shared and steps[later] == highest):
             return False
         seen.add(steps.item(later))
-        if len(seen) == needed:
+        if len(seen) == (_STEPS_TO_STAY_BACK if is_shared else _STEPS_TO_STAY_BACK_ALONE):
             return True
     return len(seen) > 1 if history.final else None

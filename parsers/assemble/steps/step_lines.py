@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ....series import Floats, Ints
+from ....series import EventKind, Floats, Ints
 from ...catalogue import Flags
 from ...plan import Counter, Reading
 from ...rows import LAST_STEP, Rows, carry, shifted
@@ -37,20 +37,21 @@ class Printed:
     epochs: Floats  # the latest whole epoch that a line has named
     ranks: Floats
     after_opening: Floats  # how many lines like those at the start of a launch have come up to it
+    after_header: Floats  # and how many that name an epoch and nothing else
 
     def head(self, count: int) -> Printed:
         return Printed(*(getattr(self, column.name)[:count] for column in fields(self)))
 
 
-def _is_banner(reading: Reading) -> bool:
-    return reading.banner
-
-
-def opening_lines(rows: Rows) -> Flags:
+def opening_lines(rows: Rows, *kinds: EventKind) -> Flags:
     """Those that a launch or a fold opens with. They are weak evidence, as some also come within a run."""
-    is_opening = rows.that(_is_banner)
-    is_opening[[row for row, (event, *_) in rows.noticed() if event and event.kind == "startup"]] = True
+    is_opening = rows.of("banner").copy()
+    is_opening[[row for row, (event, *_) in rows.noticed() if event and event.kind in kinds]] = True
     return is_opening
+
+
+def _running_count(flags: Flags, before: float) -> Floats:
+    return flags.cumsum() + before if flags.any() else np.broadcast_to(before, flags.shape)
 
 
 def _is_rounded(reading: Reading) -> bool:
@@ -64,6 +65,7 @@ class CounterReader(Forkable):
     _epoch: float = math.nan
     _training_names_epochs: bool = False
     _openings: float = 0
+    _headers: float = 0
     _counter: float = math.nan  # of the latest report
     _rounded: float = math.nan  # and as it was printed
     _stride: float = math.nan  # between the last two reports whose counters were exact
@@ -87,12 +89,14 @@ class CounterReader(Forkable):
             own_epochs=own_epochs,
             epochs=carry(names_epoch, own_epochs, self._epoch),
             ranks=rows.counter(Counter.RANK) if has_labels else np.full(len(rows), np.nan),
-            after_opening=opening_lines(rows).cumsum() + self._openings,
+            after_opening=_running_count(opening_lines(rows, "startup", "loading"), self._openings),
+            after_header=_running_count(names_epoch & ~rows.of("metrics") & ~rows.of("bar"), self._headers),
         )
 
     def advance(self, printed: Printed) -> None:
         rows, is_report = printed.rows, printed.is_report
         self._epoch, self._openings = printed.epochs.item(-1), printed.after_opening.item(-1)
+        self._headers = printed.after_header.item(-1)
         if not self._training_names_epochs:
             self._training_names_epochs = bool((rows.of("whole_epochs") & (is_report | ~rows.of("validation"))).any())
         if len(at := is_report.nonzero()[0]):
