@@ -54,9 +54,9 @@ class Repeats(Forkable):
         """Reports of the same step as the one before, with nothing to show that they are copies or other ranks'."""
         further = np.zeros(len(steps), bool)
         at = (printed.is_report & has_step & ~printed.rows.of("bar")).nonzero()[0]
+        had_ranks, other_ranks = self._has_ranks, self._other_ranks(printed)
         if not len(at):
             return further
-        had_ranks, other_ranks = self._has_ranks, self._other_ranks(printed)
         step, loss, reading = self._step_loss_and_reading
         steps = steps[at]
         if (is_again := steps == shifted(steps, step)).any():

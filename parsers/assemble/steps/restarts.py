@@ -155,7 +155,7 @@ class Restarts(Forkable):
         if not labelled.any():
             return labelled
         lag = (carry(advances, lines.times, self._leader_time) - lines.times) % DAY
-        is_of_another = (lines.ranks != carry(advances, lines.ranks, self._leader)) & by_label
+        is_of_another = (np.abs(lines.ranks - carry(advances, lines.ranks, self._leader)) > 0) & by_label
         return labelled & (is_of_another | ((lag > 0) & (lag < _LONGEST_LAG)))
 
     def _after_event(self, history: _StepHistory) -> _Verdict | None:
