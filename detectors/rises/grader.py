@@ -37,7 +37,15 @@ def is_usual(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
         return True
     if rise.test == "climb" or rise.top > finder.opening.highest() + math.log(profile.routine_ceiling):
         return False
-    return _times_before(rise, resolution, rise.size * profile.routine_share) >= profile.routine_times
+    if _times_before(resolution, rise.entry, rise.count, rise.size * profile.routine_share) >= profile.routine_times:
+        return True
+    # Where batches are of two sorts, as with mixup, a few of the harder sort will come in a row now and then.
+    points = finder.resolutions[0]
+    first_point = points.count(rise.at) - rise.span
+    return (
+        rise.span <= READY
+        and _times_before(points, first_point, 1, rise.size * profile.common_share) >= profile.common_times
+    )
 
 
 def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
@@ -56,12 +64,12 @@ def _undoes_a_drop(rise: Rise, resolution: Resolution) -> bool:
     return bool((is_sharp & (rise.top < before + rise.size / 2)).any())
 
 
-def _times_before(rise: Rise, resolution: Resolution, size: float) -> int:
-    """In how many earlier stretches of eight entries there was a jump of this size that lasted as long."""
-    stop = rise.entry - 2  # the last two may be the beginning of this one
+def _times_before(resolution: Resolution, entry: int, count: int, size: float) -> int:
+    """In how many stretches of eight entries before this one there was a jump of this size, by `count` in a row."""
+    stop = entry - 2  # the last two may be the beginning of this one
     stretches = min(HISTORY - READY, stop + resolution.dropped - BLOCK) // READY
     first = stop - stretches * READY
-    sizes = lowest_of(resolution.heights[first : stop + rise.count - 1], rise.count) - resolution.levels[first:stop]
+    sizes = lowest_of(resolution.heights[first : stop + count - 1], count) - resolution.levels[first:stop]
     return int((sizes.reshape(-1, READY).max(axis=1) > size).sum())
 
 

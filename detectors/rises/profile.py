@@ -38,6 +38,8 @@ class RiseProfile:
     # Grading.
     routine_share: float = 0.25  # a jump is routine if several earlier ones reached this share of its size,
     routine_times: int = 4  # this many; fewer would let a few real spikes hide the next
+    common_share: float = 0.75  # a brief jump is also routine if single points often reach this share of it,
+    common_times: int = 6  # this often
     routine_ceiling: float = 1.65  # but none is routine at this many times the opening value
     saw_tooth_ratio: float = 2.5  # the largest rise that can be the mere undoing of a drop at the start of an epoch
     red_point_ratio: float = 2.5  # a lone point below this is yellow
