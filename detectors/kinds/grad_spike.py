@@ -16,9 +16,10 @@ class GradSpike(RiseDetector, SeriesDetector):
 
     roles = (Role.GRAD_NORM,)
     profile = RiseProfile(
-        ratios=((1, 8), (4, 2.5)),  # healthy runs have many lone spikes, which clipping absorbs
-        sigmas=2,  # a yellow alert is worth most when it is early
+        ratios=((1, 8), (4, 3)),  # healthy runs have many lone spikes, which clipping absorbs
+        sigmas=0.5,  # a yellow alert is worth most when it is early
         point_sigmas=0,
+        routine_share=0.6,  # and its tails are heavy in any run
         climbs=False,  # a healthy norm may grow several times over a run
         blow_ups=False,
         floor_share=1e-6,  # the first norms are often hundreds of times the later ones

@@ -1,7 +1,7 @@
 """The thresholds that decide what counts as a rise.
 
 The size of a rise is the logarithm of a ratio, so 0.7 is a doubling. Thresholds are given as plain ratios, or as
-multiples of the noise. `docs/detection.md` tells how the defaults were chosen, and how to measure a change.
+multiples of the noise. `docs/detection.md` tells how well the defaults do, and how to measure a change.
 """
 
 from __future__ import annotations
