@@ -58,8 +58,8 @@ class LogParser:
         """The fields of a batch for what has been learnt of the run since the last call."""
         return self._settings.take_news()
 
-    def clock_at(self, line: int) -> ClockReading | None:
-        return self._recent.clock_at(line)
+    def clock_at(self, line: int, of_point: bool) -> ClockReading | None:
+        return self._recent.clock_at(line, of_point)
 
     def forget_before(self, line: int) -> None:
         self._recent.forget_before(line)

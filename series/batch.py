@@ -71,6 +71,6 @@ class Batch:
     best_checkpoint: str | None = None  # where the file names one, as trainer_state.json does
     # Of some points: each of a file's first 300, then ever fewer, and the first of each segment.
     times: Sequence[Timestamp] = ()
-    last_time: Timestamp | None = None  # of this batch's last point
+    last_time: Timestamp | None = None  # of this batch's last point or, if that has none, the latest of `times`
     blanks: Mapping[str, Points] = field(default_factory=dict)  # where a cell was empty or null; the values are NaN
     ranks: RankNews | None = None  # where the lines are labelled with their ranks

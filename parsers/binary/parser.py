@@ -103,7 +103,7 @@ class BinaryParser:
         self._settings, self._run_name = {}, None
         return {name: value for name, value in news.items() if value}
 
-    def clock_at(self, line: int) -> ClockReading | None:
+    def clock_at(self, line: int, of_point: bool) -> ClockReading | None:
         index = int(self._lines.searchsorted(line))
         return from_unix(float(self._times[index])) if line in self._lines[index : index + 1] else None
 

@@ -16,7 +16,7 @@ from ...series.timestamps import Timestamp
 from ..rows import shifted
 from .spellings import DAY, EARLIEST, LATEST, ClockReading, from_unix
 
-ClockAt = Callable[[int], ClockReading | None]  # by line
+ClockAt = Callable[[int, bool], ClockReading | None]  # by line, and whether it is a point's time or an event's
 
 # A point is timed once the log has grown by this share since the last one that was. That is each of the first 300
 # lines, and 2,700 of a million.
@@ -40,34 +40,37 @@ class PointTimes:
     _leap_bucket: int = -1  # of the last leap
     _value: float = math.nan  # of the last point
     _misses: int = 0
-    _latest: tuple[ClockReading, float] | None = None  # the last reading that was kept, and its seconds
+    _latest: tuple[ClockReading, Timestamp] | None = None  # of the last point that was timed
 
     def stamp(self, batch: Batch, clock_at: ClockAt) -> Batch:
         if column := _time_column(batch):
             clock_at = partial(_clock_in_column, batch.series[column], clock_at)
             batch = replace(batch, series={name: points for name, points in batch.series.items() if name != column})
         if batch.events:
-            clocks = [clock_at(event.line) for event in batch.events]
+            clocks = [clock_at(event.line, False) for event in batch.events]
             events = [replace(e, time=c.time) if c else e for e, c in zip(batch.events, clocks, strict=True)]
             batch = replace(batch, events=events)
         if not (points := self._followed(batch)):
             return batch
         if batch.segment != self._segment:
             self._segment, self._bucket, self._misses = batch.segment, -1, 0
-        if self._misses >= _MISSES_TO_GIVE_UP:
-            return batch
+        times = self._time_chosen(points, clock_at) if self._misses < _MISSES_TO_GIVE_UP else []
+        line, step = int(points.lines[-1]), int(points.steps[-1])
+        if clock := clock_at(line, True):
+            return replace(batch, times=times, last_time=Timestamp(line, step, self._seconds(clock), clock.time))
+        return replace(batch, times=times, last_time=self._latest[1] if self._latest else None)
+
+    def _time_chosen(self, points: Points, clock_at: ClockAt) -> list[Timestamp]:
         chosen, times = points[self._choose(points)], []
         for line, step in zip(chosen.lines.tolist(), chosen.steps.tolist(), strict=True):
-            if clock := clock_at(line):
-                self._latest, self._misses = (clock, self._seconds(clock)), 0
-                times.append(Timestamp(line, step, self._latest[1], clock.time))
+            if clock := clock_at(line, True):
+                times.append(Timestamp(line, step, self._seconds(clock), clock.time))
+                self._latest, self._misses = (clock, times[-1]), 0
                 continue
             self._misses += 1
             if self._misses == _MISSES_TO_GIVE_UP:
-                return replace(batch, times=times)
-        line, step = int(points.lines[-1]), int(points.steps[-1])
-        clock = clock_at(line)
-        return replace(batch, times=times, last_time=clock and Timestamp(line, step, self._seconds(clock), clock.time))
+                break
+        return times
 
     def _followed(self, batch: Batch) -> Points | None:
         if self._series is None and batch.series:
@@ -95,11 +98,11 @@ class PointTimes:
         """On a clock that runs on where the log's own starts again."""
         if self._latest is None:
             return clock.seconds
-        before, seconds = self._latest
+        before, kept = self._latest
         passed = clock.seconds - before.seconds
         if clock.since != before.since or (clock.since != "1970" and passed < -_LONGEST_STEP_BACK):
             passed = (passed + _LONGEST_STEP_BACK) % DAY - _LONGEST_STEP_BACK
-        return seconds + passed
+        return kept.seconds + passed
 
 
 @lru_cache(maxsize=1 << 15)
@@ -117,8 +120,8 @@ def _time_column(batch: Batch) -> str | None:
     return next((name for name in names if EARLIEST <= _unix_seconds(batch.series[name].values[0]) <= LATEST), None)
 
 
-def _clock_in_column(column: Points, otherwise: ClockAt, line: int) -> ClockReading | None:
+def _clock_in_column(column: Points, otherwise: ClockAt, line: int, of_point: bool) -> ClockReading | None:
     index = int(column.lines.searchsorted(line, "right")) - 1
     if column.lines[index] == line:
         return from_unix(_unix_seconds(float(column.values[index])))
-    return otherwise(line)
+    return otherwise(line, of_point)

@@ -20,34 +20,39 @@ _ANY_TIME = re.compile(rb":\d\d:\d\d")
 _FEW_LINES = 500  # keeping so many takes as long as one search of a chunk for any
 
 
-def _is_message(reading: Reading) -> bool:
+def _is_report(reading: Reading) -> bool:
     """A bar's frames share their line's number with the message that follows them, but not its time."""
-    return not reading.bar
+    return bool(reading.metrics) and not reading.bar
 
 
 class _Stretch:
     """Some lines of text, and which of them gave a row."""
 
-    def __init__(self, text: bytes, first_line: int, lines: Ints) -> None:
+    def __init__(self, text: bytes, first_line: int, lines: Ints, report_lines: Ints) -> None:
         self.text = text
         self.first_line = first_line
-        self.lines = lines.data  # a memoryview, which gives single numbers much faster than an array
+        self.lines = lines
+        self._report_lines = report_lines.data  # a memoryview, which gives single numbers much faster than an array
         self._kept: dict[int, bytes] = {}  # once the text has been let go
 
+    def is_report(self, line: int) -> bool:
+        index = bisect_right(self._report_lines, line) - 1
+        return index >= 0 and self._report_lines[index] == line
+
     def message(self, line: int) -> bytes:
-        """What a line that gave a row has after its last carriage return."""
+        """What a line has after its last carriage return."""
         if not self.text:
             return self._kept.get(line, b"")
         index, ends = line - self.first_line, self._line_ends
-        if index >= len(ends) or self.lines[bisect_right(self.lines, line) - 1] != line:
+        if index >= len(ends):
             return b""
         text = self.text[ends[index - 1] + 1 if index else 0 : ends[index]]
         return text.removesuffix(b"\r").rpartition(b"\r")[2][:LONGEST_LINE]
 
     def without_text(self) -> _Stretch:
-        lean = _Stretch(b"", self.first_line, np.asarray(self.lines))
-        if len(self.lines) <= _FEW_LINES or _ANY_TIME.search(self.text):
-            lean._kept = {line: self.message(line) for line in self.lines}
+        lean, lines = _Stretch(b"", self.first_line, self.lines, np.asarray(self._report_lines)), np.unique(self.lines)
+        if len(lines) <= _FEW_LINES or _ANY_TIME.search(self.text):
+            lean._kept = {line: self.message(line) for line in lines.tolist()}
         return lean
 
     @cached_property
@@ -70,10 +75,9 @@ class RecentLines:
         return twin
 
     def add(self, text: bytes, first_line: int, rows: Rows) -> None:
-        lines = rows.lines[rows.that(_is_message)]
-        if not len(lines):
+        if not len(rows):
             return
-        self._stretches.append(_Stretch(text, first_line, lines))
+        self._stretches.append(_Stretch(text, first_line, rows.lines, rows.lines[rows.that(_is_report)]))
         self._first_lines.append(first_line)
         self._bytes += len(text)
         while self._bytes > _MOST_BYTES:
@@ -82,9 +86,11 @@ class RecentLines:
             self._lean += 1
             self._bytes -= len(oldest.text)
 
-    def clock_at(self, line: int) -> ClockReading | None:
+    def clock_at(self, line: int, of_point: bool) -> ClockReading | None:
         index = bisect_right(self._first_lines, line) - 1
-        return read_clock(self._stretches[index].message(line).decode(errors="replace")) if index >= 0 else None
+        if index < 0 or (of_point and not self._stretches[index].is_report(line)):
+            return None
+        return read_clock(self._stretches[index].message(line).decode(errors="replace"))
 
     def forget_before(self, line: int) -> None:
         count = 0

@@ -145,6 +145,12 @@ def test_a_point_that_waits_keeps_its_time_while_events_come_out():
 def test_a_bars_points_take_no_time_from_the_message_after_them():
     frames = "".join(tqdm(step, 9, postfix=f"loss={1 / step:.3f}") for step in range(1, 9))
     assert times_of(frames + "\r2026-03-14 15:09:26 all is well\n") == []
+    killed = batches(frames + "2026-03-14 15:09:26 RuntimeError: CUDA out of memory\n")
+    assert ([b.last_time for b in killed if b.last_time], [e.time for b in killed for e in b.events]) == ([], [START])
+
+
+def test_a_last_point_with_no_time_leaves_the_latest_that_there_is():
+    assert batches(log([1, 2]) + "step 3 loss 0.1\n")[-1].last_time.step == 2
 
 
 def test_a_message_after_a_bar_has_its_time_however_it_arrives():
