@@ -137,6 +137,12 @@ def test_a_moving_mean_that_sinks_before_it_has_learned_is_only_yellow():
     assert severities(reward=sudden) == ["critical"]
 
 
+def test_the_first_rewards_are_no_level_to_fall_from_unless_the_fall_is_plain():
+    early = step(9, 0.8, 0.3)[:40]
+    assert severities(reward=early + noise(0.025, 40)) == ["warning"]
+    assert severities(val_acc=early + noise(0.025, 40)) == severities(reward=early + noise(0.002, 40)) == ["critical"]
+
+
 def test_a_few_values_printed_many_times_are_little_evidence():
     assert "critical" not in severities(reward=np.repeat([0.51, 0.48, 0.54, 0.25], 4))
     assert severities(reward=np.repeat([0.51, 0.51, 0.51, 0.25], 4) + noise(0.015, 16)) == ["critical"]

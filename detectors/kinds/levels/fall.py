@@ -95,12 +95,17 @@ def had_learned(values: Sequence[float], fall: Fall) -> bool:
     return fall.best - opening > LEARNED * fall.depth
 
 
-def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float) -> bool:
-    """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn."""
+def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float, fewest: int) -> bool:
+    """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn.
+
+    Unless the fall is plain, `fewest` entries must come before it.
+    """
     before = values[: fall.first_entry]
     is_sudden = len(before) >= max(DISTINCT, len(values) / 2)  # it had held for longer than it has been falling
     if is_sudden and fall.depth > PLAIN_SIGMAS * sigma:
         return True
+    if len(before) < fewest:
+        return False
     if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, each printed many times
         return False
     return not _wanders(values[:-count]) or (had_learned(values, fall) and fall.depth > WANDERING_SIGMAS * sigma)
