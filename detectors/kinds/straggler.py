@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ...series import Batch, Floats
-from ...series.ranks import Spread
+from ...series.ranks import FEWEST_RANKS, RankNews, RankValues, Spread, summarise
 from ..alert import Alert
-from ..base import Detector
+from ..base import Detector, Now
 from ..narrative.findings.steps import OddRank
 from ..settings import AlertSettings
 from ..window import Location, Mask
@@ -22,6 +24,7 @@ SHARE_OF_STEP = 0.2  # a timer must lose this much of the step to matter
 LEAST_SECONDS = 0.05  # or this much, where the log has no step time
 ALONE = 4  # it is this many times further out than the next rank; stages of a pipeline differ in groups
 STEPS = 8  # in a row, with the same rank, to raise the alert; and as many without it to end it
+REMEMBERED = 256  # reports of each rank that has a file to itself
 
 
 @dataclass
@@ -67,9 +70,11 @@ class Straggler(Detector):
             is_odd = _is_far_off(spread) if name == "loss" else _is_slow(spread, self._step_time_at(batch, spread))
             if is_odd.any() or (batch.path, name) in self._tracks:
                 entries = enumerate(zip(spread.lines.tolist(), is_odd.tolist(), strict=True))
-                steps += (_Step(line, not spread.phase, name, index, odd) for index, (line, odd) in entries)
+                steps += (
+                    _Step(line, name not in batch.ranks.phases, name, index, odd) for index, (line, odd) in entries
+                )
         for entry in sorted(steps):
-            self._follow(batch, spreads[entry.name], entry)
+            self._follow(batch, batch.ranks, entry)
         if "step_time" in spreads:
             self._step_times[batch.path] = spreads["step_time"].medians.item(-1)
         latest = max(spreads.values(), key=lambda spread: spread.lines[-1])
@@ -81,7 +86,8 @@ class Straggler(Detector):
             return np.full(len(spread.lines), before)
         return np.append(before, times.medians)[times.lines.searchsorted(spread.lines, "right")]
 
-    def _follow(self, batch: Batch, spread: Spread, entry: _Step) -> None:
+    def _follow(self, batch: Batch, news: RankNews, entry: _Step) -> None:
+        spread = news.spreads[entry.name]
         key, rank, step = (batch.path, entry.name), spread.ranks.item(entry.position), spread.steps.item(entry.position)
         track = self._tracks.get(key)
         if track and not (entry.is_odd and rank == track.rank):
@@ -95,7 +101,7 @@ class Straggler(Detector):
         track.odd_steps, track.usual_steps = track.odd_steps + 1, 0
         if track.odd_steps == STEPS and not (entry.name != "loss" and self._is_known_to_be_slow(rank)):
             values = spread.medians.item(entry.position), spread.furthest.item(entry.position)
-            finding = OddRank(*values, step, rank, spread.phase)
+            finding = OddRank(*values, step, rank, news.phases.get(entry.name))
             severity = "critical" if entry.name == "loss" else "warning"
             alert = self.open(batch, "straggler", severity, entry.name, track.start, step, finding)
             track.alert = self.update(alert, rank=None if spread.is_local[entry.position] else rank)
@@ -106,6 +112,64 @@ class Straggler(Detector):
     def _end(self, key: tuple[str, str], step: int) -> None:
         if alert := self._tracks.pop(key).alert:
             self.update(alert, end_step=step)
+
+
+class StragglerAcrossFiles(Detector):
+    """For ranks that have a file each. Files are read in any order, so it judges their latest steps anew each time."""
+
+    def __init__(self, settings: AlertSettings) -> None:
+        super().__init__(settings)
+        self._files: dict[tuple[str, int], dict[str, RankValues]] = {}  # by path and segment
+        self._shared: set[str] = set()  # the paths that hold several ranks
+        self._phases: dict[str, str] = {}
+        self._found: list[Alert] | None = []
+
+    def feed(self, batch: Batch) -> None:
+        if not batch.ranks or batch.path in self._shared:
+            return
+        self._files.pop((batch.path, batch.segment - 1), None)
+        kept = self._files.setdefault((batch.path, batch.segment), {})
+        self._found, self._phases = None, {**self._phases, **batch.ranks.phases}
+        for name, new in batch.ranks.values.items():
+            joined = RankValues._make(map(np.concatenate, zip(kept[name], new, strict=True))) if name in kept else new
+            kept[name] = RankValues._make(column[-REMEMBERED:].copy() for column in joined)
+            if (joined.ranks != joined.ranks[0]).any():
+                self._shared.add(batch.path)
+
+    def alerts(self, now: Now) -> Iterable[Alert]:
+        if self._found is None:
+            self._found = list(self._judge())
+        return self._found
+
+    def _judge(self) -> Iterable[Alert]:
+        # Where a rank has several files, those of later attempts sort last.
+        files = {
+            next(iter(kept.values())).ranks.item(0): (where, kept)
+            for where, kept in sorted(self._files.items())
+            if kept and where[0] not in self._shared
+        }
+        if len(files) < FEWEST_RANKS:
+            return
+        names = set.intersection(*(set(kept) for _, kept in files.values()))
+        spreads = {name: _spread([kept[name] for _, kept in files.values()]) for name in sorted(names)}
+        spreads = {name: spread for name, spread in spreads.items() if len(spread.steps)}
+        straggler = Straggler(self.settings)
+        straggler.feed(Batch(ranks=RankNews(spreads=spreads, phases=self._phases)))
+        for alert in straggler.kept():
+            if alert.rank is not None and alert.metric and alert.open:
+                (path, segment), kept = files[alert.rank]
+                values = kept[alert.metric]
+                line = values.lines.item((values.steps == alert.start_step).argmax())
+                name = f"straggler:{alert.metric}:{alert.rank}"  # not by its first step, which is forgotten in time
+                yield replace(alert, id=name, path=path, segment=segment, line=line)
+
+
+def _spread(ranks: Sequence[RankValues]) -> Spread:
+    """At the steps that all of these have. Those stand in for the lines too, which only put them in order."""
+    steps = reduce(np.intersect1d, (rank.steps for rank in ranks))
+    values = np.stack([rank.values[np.maximum.accumulate(rank.steps).searchsorted(steps)] for rank in ranks], axis=1)
+    labels = np.broadcast_to([rank.ranks[0] for rank in ranks], values.shape)
+    return Spread(steps, steps, *summarise(values, labels), is_local=np.zeros(len(steps), bool))
 
 
 def _is_alone(spread: Spread) -> Mask:

@@ -8,32 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Floats, Ints
-from ...series.ranks import LastReport, RankNews, Spread
+from ...series.ranks import FEWEST_RANKS, LastReport, RankNews, RankValues, Spread, summarise
 from ..catalogue import Flags
 from ..plan import BARE_COUNTER, Counter
 from .canonical import Choice
 from .forking import Forkable
 from .placed import Placed
 
-_FEWEST_RANKS = 3  # of two, nobody can say which is the odd one
 _MOST_RANKS = 1 << 20  # a larger label is no rank
 # A step is compared if all its reports come within this many, which allows for ranks that flush in blocks.
 _LEAST_REACH, _REACH_A_RANK = 8192, 4
 
 
-class _Reports(NamedTuple):
-    """Values of one series from labelled lines, in file order."""
-
-    steps: Ints
-    ranks: Ints
-    lines: Ints
-    values: Floats
-
-
-class _Series(NamedTuple):
+class _RankMemory(NamedTuple):
     """What is remembered of one series."""
 
-    recent: _Reports = _Reports(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    recent: RankValues = RankValues(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
     ranks: Ints = np.zeros(0, np.int64)  # all that have reported it
     is_local: bool = False
 
@@ -42,7 +32,7 @@ class _Series(NamedTuple):
 class Ranks(Forkable):
     """Follows one segment. Its memory grows with the ranks, and not with the steps."""
 
-    _series: dict[str, _Series] = field(default_factory=dict)
+    _series: dict[str, _RankMemory] = field(default_factory=dict)
 
     def news(self, placed: Placed, choice: Choice) -> RankNews | None:
         rows, tables = placed.rows, placed.rows.catalogue.tables
@@ -51,34 +41,35 @@ class Ranks(Forkable):
         if choice.counter == BARE_COUNTER or not is_labelled.any():
             return None
 
-        def reports(holds: Flags, values: Floats) -> _Reports:
+        def reports(holds: Flags, values: Floats) -> RankValues:
             at = (holds & is_labelled).nonzero()[0]
-            return _Reports(placed.steps[at].astype(np.int64), ranks[at].astype(np.int64), rows.lines[at], values[at])
+            return RankValues(placed.steps[at].astype(np.int64), ranks[at].astype(np.int64), rows.lines[at], values[at])
 
         chosen = {
             name: tables.candidates[key] for name, key in choice.candidates.items() if name in ("loss", "step_time")
         }
-        spreads = {}
+        values, spreads, phases = {}, {}, {}
         for name, columns in (chosen | tables.timers).items():
-            metric = tables.metrics[columns[0]]
-            if spread := self._compare(name, reports(*rows.column(columns))):
-                spreads[name] = spread._replace(phase=metric.timer.phase if metric and metric.timer else None)
-        return RankNews(spreads, _last_reports(reports(placed.is_report, ranks)))
+            metric, new = tables.metrics[columns[0]], reports(*rows.column(columns))
+            if len(new.steps):
+                values[name] = new
+                phases |= {name: metric.timer.phase} if metric and metric.timer else {}
+                if spread := self._compare(name, new):
+                    spreads[name] = spread
+        return RankNews(values, spreads, phases, _last_reports(reports(placed.is_report, ranks)))
 
-    def _compare(self, name: str, new: _Reports) -> Spread | None:
+    def _compare(self, name: str, new: RankValues) -> Spread | None:
         """At each step that these reports complete: where there are then as many as there are ranks."""
-        if not len(new.steps):
-            return None
-        before = self._series.get(name, _Series())
+        before = self._series.get(name, _RankMemory())
         labels, firsts = np.unique(new.ranks, return_index=True)
         is_newcomer = np.zeros(len(new.ranks), np.int64)
         is_newcomer[firsts[~np.isin(labels, before.ranks)]] = 1
         old = len(before.recent.steps)
         known = np.concatenate([np.zeros(old, np.int64), len(before.ranks) + is_newcomer.cumsum()])
-        reports = _Reports._make(map(np.concatenate, zip(before.recent, new, strict=True)))
-        recent = _Reports._make(column[-_reach(known[-1]) :].copy() for column in reports)
-        self._series[name] = _Series(recent, np.union1d(before.ranks, labels), before.is_local)
-        if known[-1] < _FEWEST_RANKS:
+        reports = RankValues._make(map(np.concatenate, zip(before.recent, new, strict=True)))
+        recent = RankValues._make(column[-_reach(known[-1]) :].copy() for column in reports)
+        self._series[name] = _RankMemory(recent, np.union1d(before.ranks, labels), before.is_local)
+        if known[-1] < FEWEST_RANKS:
             return None
 
         order = reports.steps.argsort(kind="stable")
@@ -90,7 +81,7 @@ class Ranks(Forkable):
             at = other.clip(0, len(order) - 1)
             return (other >= 0) & (steps[at] == steps) & (order - order[at] <= _reach(known))
 
-        is_counted = known >= _FEWEST_RANKS
+        is_counted = known >= FEWEST_RANKS
         is_extra = is_counted & is_same_step(earlier)
         ends = (is_counted & is_same_step(first) & ~is_extra).nonzero()[0]
         ends = ends[order[ends].argsort()]
@@ -102,7 +93,7 @@ class Ranks(Forkable):
         for size in np.unique(known[ends]).tolist():
             alike = known[ends] == size
             members = order[ends[alike, None] - np.arange(size)]
-            columns[:, alike] = _summarise(reports.values[members], reports.ranks[members])
+            columns[:, alike] = summarise(reports.values[members], reports.ranks[members])
         medians, furthest, runners_up, ranks = columns
         is_local = order[ends] > first_extra
         return Spread(
@@ -114,16 +105,7 @@ def _reach(ranks: Ints) -> Ints:
     return np.maximum(_LEAST_REACH, _REACH_A_RANK * ranks)
 
 
-def _summarise(values: Floats, ranks: Ints) -> tuple[Floats, Floats, Floats, Ints]:
-    """Of each row: the median, the two values furthest from it, and the first one's rank. NaNs are raised elsewhere."""
-    medians = np.sort(values, axis=1)[:, values.shape[1] // 2]
-    with np.errstate(all="ignore"):
-        by_distance = np.nan_to_num(np.abs(values - medians[:, None]), nan=0).argsort(axis=1, kind="stable")
-    each = np.arange(len(values))
-    return medians, values[each, by_distance[:, -1]], values[each, by_distance[:, -2]], ranks[each, by_distance[:, -1]]
-
-
-def _last_reports(reports: _Reports) -> dict[int, LastReport]:
+def _last_reports(reports: RankValues) -> dict[int, LastReport]:
     ranks, from_the_end = np.unique(reports.ranks[::-1], return_index=True)
     places = zip(reports.steps[-1 - from_the_end].tolist(), reports.lines[-1 - from_the_end].tolist(), strict=True)
     return dict(zip(ranks.tolist(), map(LastReport._make, places), strict=True))

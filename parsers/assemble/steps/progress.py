@@ -23,6 +23,8 @@ _NO_LIMIT = 1e7  # epochs; Trainer says sys.maxsize
 
 
 class _Extent(NamedTuple):
+    """Where the run is, and where it will end."""
+
     step: float
     total: float
     done: float  # from 0 to 1

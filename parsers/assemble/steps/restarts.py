@@ -35,7 +35,7 @@ class Boundary(NamedTuple):
     is_certain: bool
 
 
-class _Verdict(NamedTuple):
+class _Suspect(NamedTuple):
     """A step line that a rule takes for a restart. The earliest sorts first, and then a certain one."""
 
     line: int
@@ -120,8 +120,8 @@ class Restarts(Forkable):
         is_shared = shifted(self._sharing(lines, steps), self._is_shared) > 0
         history = _StepHistory(lines, steps, highest, is_shared, counts_epochs, final)
         rules = self._after_event, self._after_opening, self._epoch_again, self._false_start, self._going_back
-        verdict = min(filter(None, (rule(history) for rule in rules)), default=None)
-        return verdict and Boundary(int(lines.at[verdict.line]), not verdict.is_open)
+        suspect = min(filter(None, (rule(history) for rule in rules)), default=None)
+        return suspect and Boundary(int(lines.at[suspect.line]), not suspect.is_open)
 
     def advance(self, lines: StepLines, steps: Floats) -> Floats:
         """Move past these lines. Returns the highest step so far at each."""
@@ -158,7 +158,7 @@ class Restarts(Forkable):
         is_of_another = (np.abs(lines.ranks - carry(advances, lines.ranks, self._leader)) > 0) & by_label
         return labelled & (is_of_another | ((lag > 0) & (lag < _LONGEST_LAG)))
 
-    def _after_event(self, history: _StepHistory) -> _Verdict | None:
+    def _after_event(self, history: _StepHistory) -> _Suspect | None:
         """After a launch or a crash one step back is enough, and after a resume the step need not go back at all."""
         if not (self.launched or self._crashed or self._resumed):
             return None
@@ -166,11 +166,11 @@ class Restarts(Forkable):
         steps, is_late = history.steps, self._is_late(history, by_label=not self._resumed)
         is_redrawn = steps[0] == self._highest and history.lines.on_bar[0]
         if not (is_late[0] or is_redrawn) and (self._resumed or (self.launched and steps[0] <= self._highest)):
-            return _Verdict(0)
+            return _Suspect(0)
         moves = ((steps != self._highest) & ~self._is_late(history)).nonzero()[0]
-        return _Verdict(moves.item(0)) if self._crashed and len(moves) and steps[moves[0]] < self._highest else None
+        return _Suspect(moves.item(0)) if self._crashed and len(moves) and steps[moves[0]] < self._highest else None
 
-    def _after_opening(self, history: _StepHistory) -> _Verdict | None:
+    def _after_opening(self, history: _StepHistory) -> _Suspect | None:
         """The log's opening lines again, a fold's title, or an epoch that goes back while the step runs on.
 
         Each of those also happens within a run, so the loss must jump too, or the only step so far come again.
@@ -189,10 +189,10 @@ class Restarts(Forkable):
             else:
                 is_restart = trend.is_a_jump(loss)
             if is_restart:
-                return _Verdict(line)
+                return _Suspect(line)
         return None
 
-    def _epoch_again(self, history: _StepHistory) -> _Verdict | None:
+    def _epoch_again(self, history: _StepHistory) -> _Suspect | None:
         """A full bar is drawn again under a new header, as by a second `fit()` in a capture that keeps no redraws."""
         lines = history.lines
         if not lines.on_bar.any():
@@ -200,9 +200,9 @@ class Restarts(Forkable):
         headers = lines.printed.after_header[lines.at]
         is_again = (history.steps == history.highest) & (headers > shifted(headers, self._headers))
         is_again &= lines.on_bar & (lines.counters == lines.totals) & np.isnan(lines.ranks) & ~np.isnan(lines.losses)
-        return _Verdict(int(is_again.argmax())) if is_again.any() else None
+        return _Suspect(int(is_again.argmax())) if is_again.any() else None
 
-    def _false_start(self, history: _StepHistory) -> _Verdict | None:
+    def _false_start(self, history: _StepHistory) -> _Suspect | None:
         """The first step is printed again with another loss, but the steps after it only once."""
         lines, steps, second = history.lines, history.steps, 1 - self._count
         if not (0 <= second < len(lines) and lines.numbered and steps[second] == history.highest[second]):
@@ -215,10 +215,10 @@ class Restarts(Forkable):
         ahead = steps[second : second + _MOST_FALSE_STARTS]
         moves = (ahead[:-1] != ahead[0]).nonzero()[0]
         if len(moves):
-            return _Verdict(second) if ahead[moves[0] + 1] != ahead[moves[0]] else None
-        return None if history.final or len(ahead) == _MOST_FALSE_STARTS else _Verdict(second, is_open=True)
+            return _Suspect(second) if ahead[moves[0] + 1] != ahead[moves[0]] else None
+        return None if history.final or len(ahead) == _MOST_FALSE_STARTS else _Suspect(second, is_open=True)
 
-    def _going_back(self, history: _StepHistory) -> _Verdict | None:
+    def _going_back(self, history: _StepHistory) -> _Suspect | None:
         lines, steps, highest = history.lines, history.steps, history.highest
         if not (steps < highest).any():
             return None
@@ -232,7 +232,7 @@ class Restarts(Forkable):
             is_resized = differ_in_length(lines.totals[line], lines.totals[line - 1] if line else self._total)
             stays_back = is_resized or (is_usual[line] and from_the_top) or _stays_back(history, line)
             if stays_back is None or stays_back:
-                return _Verdict(line, is_open=stays_back is None)
+                return _Suspect(line, is_open=stays_back is None)
         return None
 
 
