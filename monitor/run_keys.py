@@ -11,11 +11,10 @@ from ..sources.gather.runs import File, RunFiles
 from ..sources.rotation import live_name
 
 
-class _Seen(NamedTuple):
+class _Sighting(NamedTuple):
     """A file, when it was last found."""
 
     key: str
-    name: str
     size: int
 
 
@@ -26,42 +25,44 @@ class RunKeys:
         self.absorbed: set[str] = set()  # keys whose files are now all part of other runs
         self._ages: dict[str, int] = {}  # of the keys, in order of first use
         self._by_path: dict[str, str] = {}
-        self._by_inode: dict[tuple[int, int], _Seen] = {}
+        self._by_inode: dict[tuple[object, str], _Sighting] = {}  # by a file's inode or its folder's, and its name
 
     def assign(self, runs: Sequence[RunFiles], found: Iterable[File]) -> dict[str, RunFiles]:
         """The runs by key, in their order, without those that only repeat files of another."""
         files = {file.path: file for file in found}
         keys: dict[int, str] = {}
+        taken: set[str] = set()
         covered: set[object] = set()
         earlier_keys: set[str] = set()
         for number, run in sorted(enumerate(runs), key=lambda numbered: -len(numbered[1].paths)):
+            if self._is_being_rotated(run, files):
+                continue
             own = _own_files(run, files)
             identities = {file.inode or os.path.abspath(file.path) for file in own}
             known = self._known_keys(own)
             earlier_keys.update(known)
-            if identities <= covered or self._is_being_rotated(run, files):
-                continue
-            covered |= identities
-            keys[number] = self._free_key([*known, os.path.abspath(run.place)], set(keys.values()))
+            if not identities <= covered:
+                covered |= identities
+                keys[number] = self._free_key([*known, os.path.abspath(run.place)], taken)
+                taken.add(keys[number])
         for number, key in keys.items():
             self._remember(key, _own_files(runs[number], files))
-        self.absorbed = (self.absorbed | earlier_keys) - set(keys.values())
+        self.absorbed = (self.absorbed | earlier_keys) - taken
         return {keys[number]: runs[number] for number in sorted(keys)}
 
     def _known_keys(self, files: Sequence[File]) -> list[str]:
         keys = {self._by_path.get(os.path.abspath(file.path)) for file in files}
-        for file in files:
-            seen = self._by_inode.get(file.inode) if file.inode else None
-            # An inode's number is used again as soon as its file is deleted, so it is not evidence enough.
-            if seen and seen.name == plain_name(file.path) and 0 < seen.size <= file.size:
-                keys.add(seen.key)
+        for file in () if any(keys) else files:
+            for seen in filter(None, map(self._by_inode.get, _inodes(file))):
+                # An inode's number is used again as soon as it is free, but a new run's log begins empty.
+                if 0 < seen.size <= file.size or (seen.size and live_name(file.path)):
+                    keys.add(seen.key)
         return sorted(filter(None, keys), key=self._ages.__getitem__)
 
     def _is_being_rotated(self, run: RunFiles, files: Mapping[str, File]) -> bool:
         """For a moment there is a train.log.1 and no train.log. The job that read train.log follows it there."""
         live = live_name(run.logs[0].path)
-        is_new = os.path.abspath(run.logs[0].path) not in self._by_path
-        return bool(live and is_new and live not in files and os.path.abspath(live) in self._by_path)
+        return bool(live and live not in files and os.path.abspath(live) in self._by_path)
 
     def _free_key(self, wishes: Sequence[str], taken: set[str]) -> str:
         key = next((key for key in wishes if key not in taken), f"{wishes[-1]}#{len(self._ages)}")
@@ -70,10 +71,15 @@ class RunKeys:
 
     def _remember(self, key: str, files: Sequence[File]) -> None:
         for file in files:
-            if not live_name(file.path):
+            # The names of older parts pass from one to the next, so they stand for no run unless they are all it has.
+            if len(files) == 1 or not live_name(file.path):
                 self._by_path[os.path.abspath(file.path)] = key
-            if file.inode:
-                self._by_inode[file.inode] = _Seen(key, plain_name(file.path), file.size)
+            if not live_name(file.path) and file.size:
+                self._by_inode.update(dict.fromkeys(_inodes(file), _Sighting(key, file.size)))
+
+
+def _inodes(file: File) -> list[tuple[object, str]]:
+    return [(inode, plain_name(file.path)) for inode in (file.inode, file.folder_inode) if inode]
 
 
 def _own_files(run: RunFiles, files: Mapping[str, File]) -> list[File]:

@@ -36,6 +36,7 @@ POLL_SECONDS, DORMANT_POLL_SECONDS, DORMANT_AFTER = 1.0, 5.0, 600.0
 # Reading one line costs nearly as much as reading fifty, about 3 ms. So growing jobs share this many reads a
 # second, and a crowd of them is read every few seconds.
 READS_A_SECOND, LONGEST_REST = 13, 5.0
+ENDED_POLLS_A_SECOND = 30  # which the runs of a finished sweep share
 HUNG_SECONDS = 10.0
 _REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
 _PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
@@ -265,7 +266,11 @@ class Monitor:
         snapshot = self._snapshots.get(job_id, _NO_JOB)
         still = min(self._clock() - added, snapshot.silent_minutes * 60)
         dormant = still >= DORMANT_AFTER and snapshot.diagnosis.state in (*ENDED, "idle")
-        return DORMANT_POLL_SECONDS if dormant else max(POLL_SECONDS, math.floor(self._rest(job_id, job)))
+        if dormant:
+            return DORMANT_POLL_SECONDS
+        if snapshot.diagnosis.state in ENDED:
+            return min(max(POLL_SECONDS, len(self._jobs) // ENDED_POLLS_A_SECOND), DORMANT_POLL_SECONDS)
+        return max(POLL_SECONDS, math.floor(self._rest(job_id, job)))
 
     def _notice(self, key: str, text: str | None) -> None:
         if text is None:

@@ -208,8 +208,12 @@ class Job:
 
     def _reviewed(self, snapshot: JobSnapshot) -> JobSnapshot:
         """What may change with time alone."""
-        # Halfway through history, a failure or an open alert may be long over.
-        diagnosis = Diagnosis("idle") if self.loading else self._diagnose(snapshot.facts)
+        if self.loading:
+            diagnosis = Diagnosis("idle")  # halfway through history, a failure or an open alert may be long over
+        elif snapshot is self._snapshot and _is_over(snapshot):
+            diagnosis = snapshot.diagnosis
+        else:
+            diagnosis = self._diagnose(snapshot.facts)
         if self._historic is None and not self.loading:
             self._historic = frozenset(alert.id for alert in diagnosis.alerts)
         ended = diagnosis.state in ENDED
@@ -292,3 +296,8 @@ class Job:
                 part, own_line = log.parts.locate(line)
                 return (part.text.path, own_line) if part.exists else None
         return None
+
+
+def _is_over(job: JobSnapshot) -> bool:
+    """Whether time alone can change nothing. A scheduler may yet find a crashed job stuck."""
+    return job.diagnosis.state in ENDED and job.diagnosis.settled and job.scheduler is None

@@ -56,6 +56,8 @@ class JobReading:
         self._copies = Copies(self._new_detectors)
         self._provisional_copies: dict[LogFile, list[Batch]] = {}
         self._diagnosis = Diagnosis("idle")
+        self._better_plans: list[MergePlan] | None = None
+        self._planned_for: list[int] = []  # the bytes of each log
         self._detecting, self._timing = threading.Lock(), threading.Lock()
 
     def _new_detectors(self) -> detectors.Detectors:
@@ -140,6 +142,11 @@ class JobReading:
 
     def better_plans(self) -> list[MergePlan] | None:
         """How each submission's logs should be merged, if that is not how they have been."""
+        if self._planned_for != (sizes := [log.reader.source.delivered for log in self.log_set.logs]):
+            self._planned_for, self._better_plans = sizes, self._plan()
+        return self._better_plans
+
+    def _plan(self) -> list[MergePlan] | None:
         best = [best_plan(submission.logs, submission.merge.plan) for submission in self.log_set.submissions]
         changed: set[str] = set()
         for old, new in zip(self.plans, best, strict=True):

@@ -11,6 +11,7 @@ from .joining import gather
 from .launches import launches, rotated_logs, twins
 from .names import holds, natural, single_log
 from .runs import File, Found, RunFiles
+from .tools import folder_of
 from .walk import Walk
 
 _NEARBY_FOLDERS = 500  # the folder may be a home, on a file server that is shared
@@ -94,4 +95,5 @@ def _distinct(paths: Iterable[str]) -> list[File]:
         identity = file.inode or file.path
         if identity not in files or os.path.islink(files[identity].path):
             files[identity] = file
-    return list(files.values())
+    folders = {folder: File.at(folder).inode for folder in {folder_of(file.path) for file in files.values()}}
+    return [file._replace(folder_inode=folders[folder_of(file.path)]) for file in files.values()]

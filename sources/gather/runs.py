@@ -16,6 +16,7 @@ class File(NamedTuple):
     size: int = 0
     modified: float = float("inf")  # for a file that is not written yet
     inode: tuple[int, int] | None = None  # with its device
+    folder_inode: tuple[int, int] | None = None  # where it was found in a search; a folder keeps it when renamed
 
     @staticmethod
     def at(path: str) -> File:
