@@ -244,6 +244,8 @@ class Night:
 
     def rename_the_folder(self):
         if self.target == str(self.folder.parent):
+            if self.has_lost_text:  # two changes between polls have the run read again, without what was overwritten
+                self.while_alive(0.5)
             self.folder = self.folder.rename(f"{self.folder}x")
             self.while_alive(3)
 
