@@ -39,7 +39,6 @@ class Slowdown(RiseDetector):
     def __init__(self, settings: AlertSettings) -> None:
         super().__init__(settings)
         self._phases = {phase: Window(MEMORY) for phase in PHASE_SERIES}
-        self._latest = Slowed(0, 0, None)  # with the phase to blame for the rise that was graded last
 
     def feed(self, batch: Batch) -> None:
         for phase, window in self._phases.items():
@@ -54,10 +53,13 @@ class Slowdown(RiseDetector):
             return None
         if steps < STEPS and steps * self.finder.opening.value(rise.top) < SECONDS:
             return None
-        gains = [self._shares(phase, start, place) for phase in self._phases]
-        most = max(gains, key=lambda gain: gain.share_after - gain.share_before)
-        self._latest = most if most.share_after - most.share_before >= GREW else Slowed(0, 0, None)
         return Grade("warning")
+
+    def _blame(self, excursion: Excursion) -> Slowed:
+        """A finding that names the phase whose share had grown most when a slowdown was found, if any had."""
+        gains = [self._shares(phase, excursion.start, excursion.place) for phase in self._phases]
+        most = max(gains, key=lambda gain: gain.share_after - gain.share_before)
+        return most if most.share_after - most.share_before >= GREW else Slowed(0, 0, None)
 
     def _shares(self, phase: str, start: Location, place: Location) -> Slowed:
         """A phase's share of the step before a rise, and at its end."""
@@ -70,6 +72,7 @@ class Slowdown(RiseDetector):
         return Slowed(0, 0, None, phase, before, after)
 
     def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:
-        blamed = excursion.alert.finding if excursion.alert else self._latest
+        known = excursion.alert.finding if excursion.alert else None
+        blamed = known if isinstance(known, Slowed) else self._blame(excursion)
         after = max(excursion.first, excursion.latest) if excursion.end_step is None else excursion.first
         return "slowdown", replace(blamed, before=excursion.base, after=after)

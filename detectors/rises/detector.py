@@ -81,16 +81,19 @@ class RiseDetector(Detector):
         start = self.finder.onset(rise)
         if not (grade := self.grade(rise, start, place)):
             return
-        if not (excursion := self._tracker.continued_by(rise, start)):
-            excursion = self._tracker.begin(rise, start, place, grade)
-            kind, finding = self.describe(excursion)
-            excursion.alert = self.open(
-                batch, kind, grade.severity, self.metric, start, place.step, finding, key=excursion.found
-            )
-            if len(self._tracker.open) > NESTED and (oldest := self._tracker.open.pop(1).alert):
-                self.withdraw(oldest)
-        elif excursion.alert and self._is_worse(excursion, rise, grade):
-            excursion.grade, excursion.alert = grade, self.escalate(excursion.alert, place.step)
+        excursion = self._tracker.continued_by(rise, start)
+        if excursion is None:
+            self._begin(batch, self._tracker.begin(rise, start, place, grade))
+        elif self._is_worse(excursion, rise, grade):
+            excursion.grade = grade
+            excursion.alert = self.escalate(excursion.alert, place.step) if excursion.alert else None
+
+    def _begin(self, batch: Batch, excursion: Excursion) -> None:
+        kind, finding = self.describe(excursion)
+        severity, start, step = excursion.grade.severity, excursion.start, excursion.place.step
+        excursion.alert = self.open(batch, kind, severity, self.metric, start, step, finding, key=excursion.found)
+        if len(self._tracker.open) > NESTED and (oldest := self._tracker.open.pop(1).alert):
+            self.withdraw(oldest)
 
     def _is_worse(self, excursion: Excursion, rise: Rise, grade: Grade) -> bool:
         """A rise that had a cause stays yellow when the cause has passed, unless it then goes clearly higher."""

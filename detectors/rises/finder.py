@@ -33,7 +33,7 @@ class Rise(NamedTuple):
     test: Test
     at: int  # the index, in the batch, of the point that completes them
     resolution: int
-    count: int  # how many they are
+    length: int  # how many they are
     entry: int  # the index of the first
     base_entry: int  # the index of the entry whose level they are compared with
     base: float  # that level, as a height
@@ -47,12 +47,12 @@ class Rise(NamedTuple):
     @property
     def span(self) -> int:
         """How many points they cover."""
-        return self.count * BLOCK**self.resolution
+        return self.length * BLOCK**self.resolution
 
     @property
     def reach(self) -> int:
         """How many points back the base was taken."""
-        return (self.count + self.entry - self.base_entry + READY) * BLOCK**self.resolution
+        return (self.length + self.entry - self.base_entry + READY) * BLOCK**self.resolution
 
 
 class Finder:
@@ -74,7 +74,7 @@ class Finder:
             entries, at = resolution.coarser()
             for count in (1, 2, 4) if index else (1, 2, 4, 8):
                 rises += self._jumps(index, count)
-            if self._profile.climbs and len(at):
+            if self._profile.climbs:
                 rises += self._climbs(index)
         if self._profile.blow_ups:
             rises += [*self._records(), *self._early_blow_ups()]

@@ -37,7 +37,7 @@ def is_usual(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
         return True
     if rise.test == "climb" or rise.top > finder.opening.highest() + math.log(profile.routine_ceiling):
         return False
-    if _times_before(resolution, rise.entry, rise.count, rise.size * profile.routine_share) >= profile.routine_times:
+    if _times_before(resolution, rise.entry, rise.length, rise.size * profile.routine_share) >= profile.routine_times:
         return True
     # Where batches are of two sorts, as with mixup, a few of the harder sort will come in a row now and then.
     points = finder.resolutions[0]

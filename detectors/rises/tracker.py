@@ -31,6 +31,7 @@ class Excursion:
     """The time from a rise until the series is back. Values are as logged, not heights, as the floor may change."""
 
     start: Location
+    place: Location  # where the rise was complete
     grade: Grade
     shape: Shape  # it only moves towards the graver
     resolution: int  # at which it is followed: one coarser than it was found, so that no single entry ends it
@@ -40,7 +41,7 @@ class Excursion:
     back: float  # at or below this, it is over
     began: int  # the number of the first point that stood out, counting all the points of the series
     found: int  # the same for the point that completed the rise,
-    last_jump: int  # and for the latest jump that was part of it
+    last_rises: list[int]  # and, at each resolution, for the latest further rise that was part of it
     found_step: int
     peak: float  # the highest point while it was a spike
     peak_step: int
@@ -84,10 +85,11 @@ class Tracker:
         if not self.open:
             return None
         known, now = self.open[-1], self._seen + rise.at
-        if start.step > known.found_step and self._is_news(known, rise, now):
+        if start.step <= known.found_step:  # the same rise, seen again or at a coarser resolution
+            return known
+        if self._is_news(known, rise, now):
             return None
-        if rise.test != "climb" and start.step > known.found_step:
-            known.last_jump = now
+        known.last_rises[rise.resolution] = now
         return known
 
     def _is_news(self, known: Excursion, rise: Rise, now: int) -> bool:
@@ -100,7 +102,8 @@ class Tracker:
             return True
         if rise.test == "climb":  # it had been coming down, and has turned
             return based > known.highest_at and so_far < opening.size(known.base, known.highest) * 2 / 3
-        return based >= known.last_jump - rise.span  # there was a pause since the last jump
+        # A jump is news after a pause. Only rises as sudden as itself count, or a slow climb would hide every spike.
+        return based >= max(known.last_rises[: rise.resolution + 1]) - rise.span
 
     def begin(self, rise: Rise, start: Location, place: Location, grade: Grade) -> Excursion:
         opening, points = self._finder.opening, self._finder.resolutions[0]
@@ -111,6 +114,7 @@ class Tracker:
         peak, level, now = int(recent.values.argmax()), opening.value(rise.top), self._seen + rise.at
         excursion = Excursion(
             start=start,
+            place=place,
             grade=grade,
             shape="divergence" if rise.test == "climb" else "shift" if rise.span > SETTLED else "spike",
             resolution=min(rise.resolution + 1, RESOLUTIONS - 1),
@@ -120,7 +124,7 @@ class Tracker:
             back=opening.value(rise.base + left),
             began=now - rise.span + 1,
             found=now,
-            last_jump=now,
+            last_rises=[now] * RESOLUTIONS,
             found_step=place.step,
             peak=float(recent.values[peak]),
             peak_step=int(recent.steps[peak]),

@@ -156,7 +156,7 @@ def test_a_loss_below_zero_is_not_solved():
 
 def test_a_loss_that_gets_tiny_early_is_not_taken_for_a_signed_one():
     loss = 0.02 * jitter(1000, 0.01)
-    loss[5], loss[500:] = 1e-7, loss[500:] * 3
+    loss[5], loss[500:] = 1e-7, loss[500:] * 1.5
     assert severities(loss=loss) == RED
 
 
@@ -257,8 +257,14 @@ def test_a_climb_that_had_turned_and_sets_in_again_is_news():
 
 
 def test_a_slow_fall_after_a_climb_is_no_news():
-    shape = np.interp(np.arange(3000), [0, 10, 80, 3000], [1, 1, 10, 3])
-    assert max(starts(loss=shape * jitter(3000, 0.01))) < 80
+    shape = np.exp(np.interp(STEPS, [0, 80, 400, 1000], np.log([1, 18, 10, 9])))
+    assert max(starts(loss=shape * jitter(1000, 0.01))) < 80
+
+
+def test_a_spike_on_top_of_a_long_climb_is_news():
+    loss = curve(3000) * 1.001 ** (np.arange(3000) - 500).clip(0)
+    loss[2500] *= 3
+    assert 2500 in starts(loss=loss)
 
 
 def test_alerts_inside_one_another_are_bounded():
