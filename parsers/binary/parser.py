@@ -168,6 +168,6 @@ class BinaryParser:
 
 
 def _facts(settings: Mapping[str, object]) -> dict[str, int]:
-    """Of Trainer's arguments, `max_steps` overrules the epochs. Elsewhere it may be a limit that is never met."""
+    """Trainer's `max_steps`, unless it is -1, overrules its epochs. Elsewhere it may be a limit never met."""
     steps = settings.get("max_steps")
-    return {"total_steps": steps} if "num_train_epochs" in settings and type(steps) is int and steps > 0 else {}
+    return {"total_steps": steps} if "num_train_epochs" in settings and isinstance(steps, int) else {}

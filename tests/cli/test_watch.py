@@ -17,6 +17,8 @@ from spiketail.cli.main import main
 from watching import Session
 
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n'
+CAUGHT = TRACEBACK.replace("<module>", "fetch") + "ConnectionError: reset\n"
 
 
 def steps(first, last, loss=None):
@@ -91,6 +93,32 @@ def test_a_log_that_was_already_quiet_is_said_to_be_once(capsys):
     assert Session("a.log").run(200) is None
     (line,) = capsys.readouterr().out.splitlines()
     assert line.endswith(" IDLE a.log at step 100: nothing has been written for 120 min, and no end is logged")
+
+
+@pytest.mark.parametrize(
+    ("before", "pause", "after", "kinds", "status"),
+    [
+        (steps(1, 300), 26, "fold 2\n" + steps(1, 299) + steps(300, 300, "nan"), ["nonfinite"], 1),
+        (
+            steps(1, 300) + "saving checkpoint\n",
+            16,
+            TRACEBACK + "OSError: [Errno 28] No space left on device\n",
+            ["crash"],
+            1,
+        ),
+        (steps(1, 100) + CAUGHT, 30, steps(101, 300), [], 0),
+        (steps(1, 100) + CAUGHT + steps(101, 200), 2, TRACEBACK + "ConnectionError: reset\n", ["crash"], 1),
+    ],
+    ids=["next fold", "final save", "caught error", "caught and then fatal"],
+)
+def test_it_stays_through_a_pause_and_leaves_with_reports_status(work, before, pause, after, kinds, status):
+    append("a.log", before)
+    (work / "ran").touch()
+    session = Session("a.log", command='echo "$SPIKETAIL_KIND" >> ran')
+    assert session.run(pause) is None
+    append("a.log", after)
+    assert session.run(400) == main(["report", "a.log"]) == status
+    assert (work / "ran").read_text().split() == kinds
 
 
 def test_a_log_with_no_end_keeps_it_waiting():

@@ -248,8 +248,14 @@ def test_points_are_saved_up_only_until_a_batch_is_full():
     parser = Parser()
     assert parser.feed(event_file(0, *losses(range(9))), more=True) == []
     assert parser.feed(b"".join(map(loss, range(9, 20_000))), more=True)
+    assert parser.feed(loss(20_000))
 
 
 def test_each_tag_has_steps_of_its_own():
     lone = event_file(0, *(scalar for n in range(1, 5) for scalar in [("loss", 100 * n, 9 - n), ("acc", n, n / 10)]))
     assert [step for step, _ in parse_files(lone).series["acc"]] == [1, 2, 3, 4]
+
+
+def test_records_of_several_tags_are_one_curve_whichever_comes_first():
+    records = (event(n, *({"tag": tag, "simple_value": 9 - n} for tag in ("ab"[n % 2], "loss"))) for n in range(8))
+    assert parse_files(event_file(0) + b"".join(records)).values("loss") == [9, 8, 7, 6, 5, 4, 3, 2]

@@ -182,7 +182,12 @@ def test_a_metric_that_is_defined_with_no_axis_declares_none():
 
 
 def test_an_impossible_value_is_no_step():
-    assert steps_of(*history({"loss": 3, "iter": 1e300}, {"loss": 2, "iter": 1e300})) == [0, 1]
+    assert steps_of(*history({"loss": 3, "iter": 7}, {"loss": 2, "iter": 1e300}, {"loss": 1, "iter": 9}))[-1] == 9
+    assert steps_of(*history(*[{"a": 1}] * 5, {"loss": 3, "iter": 1e300}, {"loss": 2, "iter": 1e300})) == [5, 6]
+
+
+def test_rows_with_one_key_and_with_several_are_one_curve():
+    assert steps_of(*history(*({"loss": 9 - n} | ({"acc": n} if n % 3 else {}) for n in range(8)))) == list(range(8))
 
 
 def test_the_first_declared_axis_stands_and_is_believed_when_it_goes_back():
