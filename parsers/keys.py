@@ -48,6 +48,7 @@ _BEFORE_A_COUNTER = ([], ["current"], ["cur"], ["curr"])
 # Words that leave "loss" the whole loss of one step.
 _FILLER = {"value", "current", "cur", "curr", "step", "batch", "iter", "iteration", "the", "metrics", "metric", "set"}
 _FILLER |= {"is", "minibatch", "mini", "main", "on", "for", "of", "in", "this", "dataset", "now", "instant", "raw"}
+_FILLER |= {"at"}
 _WHOLE_LOSS = {"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum", "combined"}
 _AVERAGE = {"avg", "average", "averaged", "ave", "aver", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
 _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m", "so", "far", "cumulative", "cum", "recent"}
@@ -154,7 +155,7 @@ def meaning_of_decimal(key: str) -> Meaning:
     found, every = meaning(key), words(key)
     if not found.counter or "loss" not in every:
         return found
-    return _loss(key, [word for word in every if word not in PHASES and word not in ("at", "data")], found.validation)
+    return _loss(key, [word for word in every if word not in PHASES], found.validation)
 
 
 def _counter(key: str, named: list[str], validation: bool | None) -> tuple[str, int] | None:
@@ -233,4 +234,4 @@ def _canonical(key: str, named: list[str], validation: bool | None) -> tuple[str
     match = _CANONICAL.fullmatch(" ".join(core))
     if not match and core and core[0] not in _UNITS:
         match = _CANONICAL.fullmatch(" ".join(word for word in core if word not in _UNITS))
-    return _CANONICAL_KEYS[match.lastindex - 1][:2] if match and match.lastindex else None
+    return _CANONICAL_KEYS[(match.lastindex or 0) - 1][:2] if match else None

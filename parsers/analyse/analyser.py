@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import keys
 from ..formats.loader import Format, built_in
-from ..plan import FOLD, QUOTED, TOKEN, TRAINING, Header, Joining, Plan, Reading
+from ..plan import FOLD, QUOTED, TOKEN, Header, Joining, Plan, Reading
 from ..signatures import find_signatures, signature_words
 from . import free_text, records
 from .classify import Message, interpret
@@ -42,7 +42,7 @@ WEAK_KEYWORDS = (
     " ep 0",
 )
 _SHORT_TEXT = 5
-_OPENING = re.compile(r" *((?i:step|iter|iteration|epoch)[ :=]) *\d")
+_OPENING = re.compile(r" *(?P<counter>(?i:step|iter|iteration|epoch)[ :=]) *\d(?=[\W\d]*(?P<next_word>[A-Za-z]{0,2}))")
 
 
 class _Understood(NamedTuple):
@@ -138,9 +138,7 @@ def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
 def _under_title(message: Message, header: Header | None) -> Reading:
     """A title such as "Validation:" gives its phase to the values below it, but not to a line that has a step."""
     reading = interpret(message)
-    if header and header.phase != TRAINING and reading.metrics and not reading.counter:
-        return interpret(message._replace(title=header.phase))
-    return reading
+    return interpret(message._replace(title=header.phase)) if header and not reading.counter else reading
 
 
 def _with_signatures(reading: Reading, message: Message) -> Reading:
@@ -156,8 +154,8 @@ def _with_signatures(reading: Reading, message: Message) -> Reading:
 
 def _after_tear(text: str, start: int) -> int:
     """Where one rank's line breaks into another's, the first may be cut short, and only the last is whole."""
-    if opening := _OPENING.match(text, start):
-        again = text.rfind(opening[1], opening.end())
-        if again > 0 and (text[again - 1].isalnum() or text[again - 1] == ".") and _OPENING.match(text, again):
-            return again
-    return start
+    if not (opening := _OPENING.match(text, start)):
+        return start
+    again = text.rfind(opening["counter"], opening.end())
+    second = _OPENING.match(text, again) if again > 0 and text[again - 1] not in " ,;|([_" else None
+    return again if second and opening["next_word"] in (second["next_word"], opening["counter"][:2]) else start

@@ -94,12 +94,12 @@ def _other_counts(steps: list[Named], best: Named | None) -> list[Named]:
 def _counter_name(key: str) -> str:
     """The word that says what is counted, so that "step" and "at step no" count the same thing."""
     words = keys.words(key)
-    return words[-2] if len(words) > 1 and words[-1] in _NUMBERING_WORDS else words[-1]
+    return next((word for word in reversed(words) if word not in _NUMBERING_WORDS), words[-1])
 
 
 def _dots_group(step: Field) -> bool:
     """Whether a dot in this step parts thousands. A step that is printed as a float has its dot from the first line."""
-    return (step.integer or bool(_THOUSANDS.fullmatch(step.written))) and not step.slot.power
+    return not step.slot.power and (step.integer or bool(_THOUSANDS.fullmatch(step.written)))
 
 
 def _slots(counted: Field | None, counter: Counter, total: Counter, dots_group: bool) -> dict[Counter, Slot]:

@@ -114,7 +114,7 @@ def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
     position = start
     while len(fields) < MOST_FIELDS and (match := _VALUE.search(text, position)):
         position, gap = match.end(), text[start : match.start()]
-        unnamed = unnamed + 1 if len(gap) <= 2 and not gap.strip(" ,") else 0
+        unnamed = unnamed + 1 if gap in ("", " ", ",", ", ", "  ") else 0
         if unnamed > 2:  # a list, such as one of token ids
             start = position
         elif found := _named_value(line, text, match, start, follows_a_field=bool(fields)):
@@ -156,7 +156,7 @@ def _named_value(
 
 def _is_a_whole_value(text: str, match: re.Match[str]) -> bool:
     """Whether the match is a number of its own, and no part of a name, a word or a time."""
-    if _NOT_A_VALUE.match(text, match.end()) and not (match["total"] and text[match.end()] in ":-"):
+    if _NOT_A_VALUE.match(text, match.end()):
         return False
     if _TIME_SO_FAR.search(text, max(0, match.start() - 4), match.start()):
         return False
@@ -221,13 +221,13 @@ def _key(gap: str) -> tuple[str, str, int]:
         text = text[: arrow.start()] + ":"
     separator = text[-1] if text.endswith((":", "=", "~")) else " "
     text = text.rstrip(":=~ \t")
-    if separator != " " and text.endswith(("'", '"')) and (quoted := _QUOTED_KEY.search(text)):
+    if separator != " " and (quoted := _QUOTED_KEY.search(text)):
         return quoted[1], separator, offset + quoted.start(1)
     if verb := _VERB.search(" " + text[-4:]):
         text, separator = text[: 1 - len(verb[0])].rstrip(), separator if len(text) > 3 else ":"
     if _ABBREVIATION.search(text, max(0, len(text) - 6)):
         text = text[:-1]
-    key = _last_words(text, separator)
+    key = _last_words(text)
     return key, separator, offset + len(text) - len(key) if key else len(gap)
 
 
@@ -249,12 +249,12 @@ def _without_wrapper(text: str) -> str:
     return text[: len(text) - len(tail) + wrapper.start()].rstrip() if wrapper else text
 
 
-def _last_words(text: str, separator: str) -> str:
+def _last_words(text: str) -> str:
     """The words at the end of `text` that could be one name."""
     match = _REVERSED_KEY.match(text[::-1].translate(_MIRROR))
     key = text[len(text) - match.end() :] if match else ""
-    if separator == "=" and " " in key.strip() and text[: -len(key)].endswith("=") and key[0] != " ":
-        key = key.partition(" ")[2]  # in "model=resnet loss=", the first word is the value of the key before
+    if text[: -len(key)].endswith("="):
+        key = key.split(" ", 1)[-1]  # in "model=resnet loss=", the first word is the value of the key before
     key = key.lstrip(" -./")
     for leading in (_SENTENCE_END, _LEADING_DIGITS):
         key = key[cut.end() :] if (cut := leading.match(key)) else key

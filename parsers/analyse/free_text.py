@@ -18,6 +18,7 @@ _STRING_VALUE = re.compile(r"""(["'])(?P<key>[^"']{1,80})\1: *(?P<value>"(?:[^"\
 # Structured loggers put the line itself under such a key.
 _MESSAGE_KEY = re.compile(r"message|msg|log|event|err|exc|traceback|reason|status|dir|path", re.IGNORECASE)
 NUMERIC_LOSS = re.compile(r"""loss["']: *["']?[-\dNn]""")
+_PARTS_WORDS = re.compile("[ :=]")
 _ITEM_OF_A_LIST = re.compile(r"^\s*[#*]|:\W*$")
 
 
@@ -32,14 +33,12 @@ def has_label(text: str) -> bool:
 
 def without_strings(text: str) -> str:
     """The text of a JSON or Python dict with its sentences blanked, and of the same length."""
-    if '":' not in text and "':" not in text:
-        return text
     is_a_report = bool(NUMERIC_LOSS.search(text))
 
     def blanked(match: re.Match[str]) -> str:
         value = match["value"]
         is_the_message = _MESSAGE_KEY.search(match["key"]) and not is_a_report
-        is_one_word = " " not in value and ":" not in value and "=" not in value
+        is_one_word = not _PARTS_WORDS.search(value)
         return match[0] if is_one_word or is_the_message else match[0][: -len(value)] + "|".ljust(len(value))
 
     return _STRING_VALUE.sub(blanked, text)
@@ -51,10 +50,6 @@ def is_the_programs_own(reading: Reading, fields: Sequence[Field], text: str) ->
     if reading.bar or reading.closed or Counter.TOTAL in counters or Counter.EPOCH in counters:
         return True
     if not reading.metrics:
-        return len(fields) == 1 and bool(reading.counter) and not _ITEM_OF_A_LIST.search(text)
-    return any(field.is_precise for field in fields) or any(
-        metric.candidate and not field.integer
-        for metric in reading.metrics
-        for field in fields
-        if field.slot.first == metric.slot.first
-    )
+        return bool(reading.counter) and not _ITEM_OF_A_LIST.search(text)
+    canonical = {metric.slot.first for metric in reading.metrics if metric.candidate}
+    return any(field.is_precise or (field.slot.first in canonical and not field.integer) for field in fields)

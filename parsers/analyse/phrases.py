@@ -10,8 +10,8 @@ from .fields import Field
 _COUNT = r"\d+(?:/\d+)?"
 _ALONE = r"(?<![\w/.=:-])"
 _ENDS = r"(?=[\s,:;|\])]|$)"
-# Counters that are glued to their names or to one another. Their groups are read like those of a format's rule.
-_GLUED_COUNTERS = [
+# Numbers that are glued to their names or to one another. Their groups are read like those of a format's rule.
+_GLUED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
@@ -21,6 +21,7 @@ _GLUED_COUNTERS = [
         rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100
         r"(?<![\w.])(?P<epoch>\d+)(?:(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
         r"(?<![\w.])(?P<step>\d+) ?(?:st|nd|rd|th) (?:step|iteration|iter|batch)\b(?!\W{0,3}\d)",  # 100th step
+        rf"{_ALONE}(?P<key>(?:(?:train|val|test)\w* )?\w*loss)-(?P<value>\d+\.\d+){_ENDS}",  # Loss-0.5
         rf"^\W*e +(?P<epoch>\d+/\d+){_ENDS}",  # E 3/500
         r"^\W*(?P<key>gpu|rank)(?P<value>\d+)[\]:]",  # [GPU0]
     )
@@ -41,9 +42,9 @@ _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']
 _INITIALS = re.compile(r"([tv])[_ -]?(?:loss|acc)", re.IGNORECASE)
 
 
-def glued_counters(text: str) -> list[re.Pattern[str]]:
+def glued_patterns(text: str) -> list[re.Pattern[str]]:
     """The patterns worth trying on this text. Elsewhere "step_100" is more often the name of a file."""
-    return _GLUED_COUNTERS if _REPORTS.search(text) else []
+    return _GLUED if _REPORTS.search(text) else []
 
 
 def rephrase(fields: list[Field], rest: str) -> list[Field]:
@@ -59,7 +60,7 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
 
 def _split(field: Field, rest: str) -> list[Field]:
     """Read "train/val loss: 0.5/0.7" as two fields; also {"name": "loss", "value": 0.5} and "loss: train=0.5"."""
-    if field.chain and (names := _chain_names(field, rest)):
+    if names := _chain_names(field, rest):
         single = field._replace(total=None, fraction=False, chain=())
         slots = [field.slot, *field.chain]
         return [
@@ -75,7 +76,7 @@ def _split(field: Field, rest: str) -> list[Field]:
 
 def _chain_names(field: Field, rest: str) -> list[str]:
     """A name for each number of "loss/acc: 0.5/0.9", "loss (train/val): 0.5/0.7" or "loss: 0.5/0.7 (train/val)"."""
-    for text in (field.key, field.key + rest[:30]):
+    for text in (field.key, field.key + rest[:30]) if field.chain else ():
         parts = _SLASHED.search(text)
         if parts and parts[0].count("/") == len(field.chain):
             shared = field.key.replace(parts[0], "").replace("()", "").split()
@@ -91,7 +92,7 @@ def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
         fields[index] = field._replace(
             key=f"{field.key} at {thing[1]}" if " for" in field.key else f"{field.key} {thing[1]}"
         )
-        if following and not following.before.strip() and _COUNTED_THING.fullmatch(following.key):
+        if following and _COUNTED_THING.fullmatch(following.key):
             fields[index + 1] = following._replace(key="")
     elif not (field.key or field.integer or field.unit) and (name := _NAME_AFTER.match(after)):
         is_a_key = following and name.end(1) > len(following.before)
@@ -101,7 +102,7 @@ def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
 
 def _name_by_what_precedes(field: Field, previous: Field) -> Field:
     """As in "loss at step 10: 0.5", "loss over 100 steps: 0.5" and "loss train 0.5 valid 0.7"."""
-    if not field.key and field.separator != " " and keys.meaning(previous.key).counter:
+    if not field.key and keys.meaning(previous.key).counter:
         phrase = _AT.fullmatch(previous.key)
         subject = phrase[1].partition(" (")[0] if phrase else ""
         return field._replace(key=subject) if keys.meaning(subject).measure else field
@@ -109,7 +110,7 @@ def _name_by_what_precedes(field: Field, previous: Field) -> Field:
         return field._replace(key=f"{window[1]} (mean)")
     subject = [word for word in previous.key.split() if word.lower() not in keys.PHASES]
     names_a_phase = 0 < len(subject) < len(previous.key.split())
-    if names_a_phase and field.key.lower() in keys.VALIDATION and not field.integer and field.unit == previous.unit:
+    if names_a_phase and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
         return field._replace(key=" ".join([*subject, field.key]))
     return field
 

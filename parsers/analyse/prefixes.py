@@ -16,6 +16,7 @@ _CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?
 _TIME_OF_DAY = {Counter.HOUR: "hour", Counter.MINUTE: "minute", Counter.SECOND: "second", Counter.MILLISECOND: "milli"}
 _DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|[A-Z][a-z]{2} +\d\d?)"
 _TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
+_HYPHEN = re.compile(r"[^\W_]-")  # after a letter or a digit, it is no minus
 _HOURS = re.compile(r":\d\d:")
 _LAUNCHER = re.compile(
     r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)(?! -?(?:\d+\.\d+|nan),)"  # srun --label, but not Darknet's step
@@ -85,7 +86,7 @@ class Line:
         """The number that is written from `start` to `end`."""
         if tokens := self.tokens(start, end):
             before = self.plain[self._token_starts[tokens[0]] - 2 : self._token_starts[tokens[0]]]
-            return Slot(tokens[0], tokens[-1], power, signed=not (before[:1].isalnum() and before[1:] == "-"))
+            return Slot(tokens[0], tokens[-1], power, signed=not _HYPHEN.fullmatch(before))
         word = self.text[start:end].lower()
         return Slot(0, 0, word="nan" if "nan" in word else "-inf" if "-" in word else "inf")
 

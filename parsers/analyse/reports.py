@@ -19,6 +19,7 @@ _ABOUT_A_MODEL = re.compile(
     r"\b(?:best|sav(?:ed?|ing)|checkpoint|load(?:ed|ing)|resum(?:ed?|ing)|restor(?:ed|ing)|early stop\w*)\b",
     re.IGNORECASE,
 )
+_PLAN_OF_A_RUN = re.compile(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
 _CONSTANT_NAME = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
@@ -28,7 +29,10 @@ _MOST_SETTINGS = 2  # a report may well print its batch size or its momentum
 
 def reported(message: Message, place: LineCounters, items: list[Named], prose: int) -> list[Named] | None:
     """Those of a line's items that are metrics. None if the line is no report, so that its counters are void too."""
-    if _is_code_or_settings(message, place, items) or _is_a_sentence(message, place, items, prose):
+    is_sure = bool(place.counter) and any(item.field.is_precise for item in items)
+    if _is_code(message, is_sure) or _is_a_sentence(message, place, items, prose):
+        return None
+    if not is_sure and _is_settings(message, place, items):
         return None
     if _recalls_a_value(message, items):
         return None if any(item.is_loss for item in items) else []
@@ -43,16 +47,15 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
     return items if not prose and len(items) - len(punctuated) > 1 else punctuated
 
 
-def _is_code_or_settings(message: Message, place: LineCounters, items: list[Named]) -> bool:
-    if _CODE.search(message.text[:400]):
-        return True
-    if _COMMENT.match(message.text) and not (place.counter and any(item.field.is_precise for item in items)):
-        return True
-    has_loss = any(item.is_loss for item in items)
+def _is_code(message: Message, is_sure: bool) -> bool:
+    return bool(_CODE.search(message.text[:400]) or (_COMMENT.match(message.text) and not is_sure))
+
+
+def _is_settings(message: Message, place: LineCounters, items: list[Named]) -> bool:
     settings = sum(item.meaning.setting for item in place.rest)
-    if has_loss and (place.counter or message.record):
+    if any(item.is_loss for item in items) and (place.counter or message.record):
         return settings > 2 * _MOST_SETTINGS + len(items) // 2
-    if all(item.meaning.series == "lr" for item in items) and settings:  # "Epochs: 9, Batch size: 32, LR: 0.1"
+    if _PLAN_OF_A_RUN.search(message.text) and not any(keys.is_familiar(item.name) for item in items):
         return True
     is_capitals = bool(items) and all(_is_in_capitals(item) for item in items)
     return settings > _MOST_SETTINGS + (len(items) // 2 if message.record else 0) or is_capitals

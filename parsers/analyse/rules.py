@@ -1,4 +1,4 @@
-"""Find a message's fields: first by the patterns of a format's rule, then by those of glued counters, then by name."""
+"""Find a message's fields: first by the patterns of a format's rule, then by those of glued numbers, then by name."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..formats.loader import LineRule
 from .fields import Field, field_at, find_fields
 from .free_text import NUMERIC_LOSS, without_strings
 from .message import Message
-from .phrases import glued_counters, rephrase
+from .phrases import glued_patterns, rephrase
 from .prefixes import Line
 
 _TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
@@ -58,11 +58,11 @@ class FormatRules:
         if rule.only if match else not _may_hold_metrics(text):
             return Message(given, rule, whole[start:])
         glued: list[Field] = []
-        for pattern in glued_counters(text):
-            if counter := pattern.search(text):
-                taken, text = _take_groups(line, text, counter)
+        for pattern in glued_patterns(text):
+            if written := pattern.search(text):
+                taken, text = _take_groups(line, text, written)
                 glued += taken
-                text = _blanked(text, *counter.span())
+                text = _blanked(text, *written.span())
         found, rest = find_fields(line, text, start)
         fields = given + rephrase(sorted(glued + found, key=lambda field: field.start), rest)
         return _with_data_set(Message(fields, rule, whole[start:], rest), line, whole, match)
@@ -87,8 +87,7 @@ def _take_groups(line: Line, text: str, match: re.Match[str]) -> tuple[list[Fiel
         if not written or name == "set":
             continue
         is_pair = name == "value" and "key" in match.re.groupindex
-        key = match["key"] if is_pair else name.removeprefix("nth_")
-        if name != "key" and (field := field_at(line, key, *match.span(name))):
+        if field := field_at(line, match["key"] if is_pair else name.removeprefix("nth_"), *match.span(name)):
             fields.append(field._replace(name_tokens=line.tokens(*match.span("key"))) if is_pair else field)
         text = _blanked(text, *match.span(name))
     return fields, text
@@ -98,8 +97,8 @@ def _with_data_set(message: Message, line: Line, text: str, by_rule: re.Match[st
     """Name the validation set, so that the losses of several do not make one curve."""
     if by_rule and by_rule.groupdict().get("set"):
         span = by_rule.span("set")
-    elif (found := _DATA_SET.search(text[:400])) and found.lastindex:
-        span = found.span(found.lastindex)
+    elif found := _DATA_SET.search(text[:400]):
+        span = found.span(found.lastindex or 0)
     else:
         return message
     name = text[slice(*span)]

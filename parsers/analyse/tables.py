@@ -61,9 +61,7 @@ def find_header(text: str, start: int, logged: bool) -> Header | None:
         measures += any(meaning.may_be_loss for meaning in meanings)
         telling = measures and (counters or measures > 1) and (measures + counters) * 3 >= len(names)
     else:
-        telling = any(meaning.series == "loss" and meaning.strength > keys.TERM for meaning in meanings) or (
-            len(names) > 1 and counters + measures
-        )
+        telling = any(meaning.series == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures)
     return Header(tuple(columns), delimiter, logged) if telling else None
 
 
