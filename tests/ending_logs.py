@@ -115,7 +115,8 @@ def end(*args, **known):
 
 
 def words(diagnosis):
-    return " ".join(filter(None, ["" if diagnosis.certain else "probably", diagnosis.state, diagnosis.cause]))
+    parts = ["" if diagnosis.certain else "probably", diagnosis.state, diagnosis.cause]
+    return " ".join(filter(None, parts))
 
 
 def open_alerts(diagnosis):

@@ -82,7 +82,7 @@ def conclude(parts: Sequence[FileShare], progress: float | None = None, outside:
     if outside and (outside.evidence == Evidence.FATAL or not is_complete):
         by_file.append([outside])
     failures = [failure for file in by_file for failure in file]
-    summary = next((launch.summary for launch in launches if launch.summary and launch.summary.root), None)
+    summary = next((launch.summary for launch in launches if launch.summary), None)
     found = summary or investigate(by_file, [launch.processes for launch in launches], stepped)
     return Conclusion(launches[0], launches, closing, is_complete, failures, _with_steps(found, launches))
 

@@ -114,9 +114,9 @@ def _precedence(entry: Ranked) -> tuple[int, bool]:
 
 
 def _stop_precedence(entry: Ranked) -> tuple[bool, bool, bool]:
-    """Slurm's reason says most, then the program's own, and a plain cancellation least."""
+    """A reason says more than a cancellation or a signal, and the scheduler's says more than the program's own."""
     event = entry.event
-    return event.kind == "cancelled", event.polite, not event.process.missing_host
+    return event.kind in ("cancelled", "signal"), event.polite, not event.process.missing_host
 
 
 def _came_before(error: Ranked, stop: Event) -> bool:

@@ -66,7 +66,7 @@ class _FileSaves:
         save = _Save(segment, event.step, is_named, event.checkpoint, stage, event.line)
         # A save in the background is confirmed many steps later, but before the next but one begins.
         for index in range(len(self.saves) - 1, max(-1, len(self.saves) - 3), -1):
-            if self.saves[index].step == save.step and (self.saves[index].segment == segment or event.kind == "resume"):
+            if self.saves[index].step == save.step and self.saves[index].segment == segment:
                 self.saves[index] = _merged(self.saves[index], save)
                 break
         else:
@@ -105,7 +105,7 @@ def _merged(save: _Save, again: _Save) -> _Save:
 
 
 def _is_within(save: _Save, deleted: Event) -> bool:
-    return bool(deleted.checkpoint and save.path and f"{save.path}/".startswith(f"{deleted.checkpoint}/"))
+    return save.path is not None and f"{save.path}/".startswith(f"{deleted.checkpoint}/")
 
 
 class Checkpoints:
@@ -185,7 +185,7 @@ def _true_step(save: _Save, every: int | None) -> int:
         due = save.step + every - save.step % every
         if due <= save.next_step:
             return due
-    return save.next_step if save.is_just_before_report and not every else save.step
+    return save.next_step if save.is_just_before_report else save.step
 
 
 def _not_overwritten(whole: list[tuple[int, Rollback]]) -> list[tuple[int, Rollback]]:

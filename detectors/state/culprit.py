@@ -56,7 +56,9 @@ class Suspects:
         if root.depth in _VICTIMS:
             left = self._left_quietly() if root.depth == Depth.LOST_PEER else None
             return self._named_by_peers() or self._behind() or left or self._silent()
-        return self._first_to_exit(root)
+        if root.failure.copies > 1 or root.event.kind == "nan" or not self.stepped:
+            return None  # several ranks met this error, or all of them would have
+        return self._first_to_exit(root) or (self._silent() if self._victims else None)
 
     @property
     def _victims(self) -> list[Event]:
@@ -94,13 +96,11 @@ class Suspects:
 
     def _first_to_exit(self, root: Ranked) -> Culprit | None:
         """The error has no label, or there is none. It is that of the only rank whose exit nothing else explains."""
-        if root.failure.copies > 1 or root.event.kind == "nan" or not self.stepped:
-            return None
         exits = self._unexplained_exits()
         if len({event.rank for event in exits}) != 1:
             return None
         # With its output sent elsewhere, a victim's time-out looks like any other exit. Bare srun hides no output.
-        if root.depth >= Depth.ABORT and not (self.directory.tasks_are_ranks and exits[0].process.tasks):
+        if root.depth >= Depth.ABORT and not exits[0].process.tasks:
             return None
         told = exits[0] if root.depth >= Depth.ABORT else root.event
         return _culprit(exits[0].rank, exits[0].host, _own_words(told), told)
@@ -181,7 +181,8 @@ def _is_identified(event: Event) -> bool:
 
 
 def _own_words(event: Event) -> str:
-    if event.kind in ("signal", "exit") and event.process.status is not None and " worker " not in event.text:
+    # A status with no pid and no task is that of the rank's own child, such as a data loader's worker.
+    if event.process.status is not None and (event.process.pid or event.process.tasks):
         return describe_status(event.process.status)
     return event.text if len(event.text) <= _QUOTED else event.text[:_QUOTED] + "..."
 

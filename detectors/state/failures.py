@@ -220,7 +220,7 @@ def _after(before: Failure, again: Failure) -> Failure:
 def _is_a_later_stop(before: Event, stop: Event) -> bool:
     if before.time and stop.time and abs(stop.time.timestamp() - before.time.timestamp()) > _ONE_STOP_SECONDS:
         return True
-    return before.text == stop.text and not stop.polite and stop.kind != "cancelled"  # which each rank may print
+    return before.text == stop.text and stop.host is not None  # each rank may print its own, but Slurm's comes once
 
 
 def _own_evidence(event: Event) -> Evidence:

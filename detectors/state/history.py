@@ -200,6 +200,5 @@ def _summarised(launch: Launch) -> Launch:
     if len(launch.failures) + len(launch.processes) + len(launch.rank_reports) <= _SMALL:
         return launch
     found = investigate([launch.standing()], [launch.processes], stepped=launch.step is not None)
-    return replace(
-        launch, failures=Failures(), processes=Processes(), rank_reports={}, summary=found._replace(ranks=())
-    )
+    summary = found._replace(ranks=()) if found.root else None
+    return replace(launch, failures=Failures(), processes=Processes(), rank_reports={}, summary=summary)

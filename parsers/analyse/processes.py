@@ -94,7 +94,7 @@ def _status(found: Mapping[str, str]) -> int | None:
     """An exit code, or minus the number of a signal."""
     if signal := found.get("signal", "").strip().lower():
         number = int(signal) if signal.isdecimal() else _SIGNAL_NUMBERS.get(signal)
-        return number and -number
+        return -number if number else None
     if "status" not in found:
         return None
     code = int(found["status"])

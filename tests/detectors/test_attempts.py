@@ -3,7 +3,20 @@
 from datetime import datetime
 
 import pytest
-from ending_logs import OOM, TORCHRUN_STARTS, hello, look, on_rank, read, slurm, srun, steps, summary, traceback
+from ending_logs import (
+    OOM,
+    TORCHRUN_STARTS,
+    agent_fails,
+    hello,
+    look,
+    on_rank,
+    read,
+    slurm,
+    srun,
+    steps,
+    summary,
+    traceback,
+)
 from spiketail.detectors.state.history import LAUNCHES_KEPT
 from spiketail.detectors.state.outcome import Liveness
 
@@ -90,6 +103,26 @@ CASES = {
         [(1, 100, None, "signal")],
         [],
     ),
+    "the launcher had already reported them": (
+        STARTS + RUN + summary({1: 1}) + STARTS + agent_fails(1, -9),
+        [(1, 100, None, "exit"), (None, None, None, "signal")],
+        [],
+    ),
+    "an epoch begins after an error that was survived": (
+        STARTS + RUN + traceback() + steps(101, 600) + STARTS + steps(601, 700),
+        [(1, 700, None, "idle")],
+        [],
+    ),
+    "or after another step's exit": (
+        RUN + srun("n1", 0) + steps(101, 600) + STARTS + steps(601, 700),
+        [(1, 700, None, "idle")],
+        [],
+    ),
+    "ranks load and fail, each in its own time": (
+        ("Loading model\n" + traceback()) * 3,
+        [(None, None, None, "traceback")],
+        [],
+    ),
     "a launch that is killed as it loads": (
         STARTS + RUN + traceback() + STARTS + "Killed\n",
         [(1, 100, None, "traceback"), (None, None, None, "signal")],
@@ -109,6 +142,11 @@ def test_attempts_and_restarts(name, piece):
 def test_an_error_log_tells_why_the_attempt_before_ended():
     both = attempts(RUN + steps(51, 200), traceback(OOM) + srun("n1", 0), err_age=9000)
     assert both == [(1, 100, 50, "oom"), (51, 200, None, "idle")]
+
+
+def test_an_error_goes_to_the_attempt_that_has_no_other_end():
+    three = attempts(RUN + steps(1, 150) + "Training complete\n" + steps(1, 200), traceback(OOM), err_age=9000)
+    assert [attempt[-1] for attempt in three] == ["oom", "finished", "idle"]
 
 
 def test_start_and_end_are_the_log_s_own_times():
@@ -133,6 +171,8 @@ def test_a_crash_loop_is_attempts_that_die_alike_and_get_no_further():
     assert sorted(titles(crashing(6))) == [("crash loop", True), *closed]
     assert ("crash loop", True) in titles(crashing(6) + STARTS + steps(1, 20))
     assert ("crash loop", False) in titles(crashing(6) + STARTS + steps(1, 21))
+    assert ("crash loop", False) in titles(crashing(6) + crashing(1, error="KeyError: 1") + STARTS)
+    assert ("crash loop", False) in titles(crashing(6) + STARTS + steps(1, 9) + slurm())
     assert titles(crashing(3, advance=5)) == [*closed, ("out of memory", True)]
     assert titles(crashing(2) + crashing(1, error="KeyError: 1")) == [*closed, ("crash", True)]
     assert titles(crashing(2) + STARTS + steps(1, 20) + crashing(1)) == [*closed, ("out of memory", True)]

@@ -70,6 +70,10 @@ CASES = {
     "a kill, by the summary": (RUN + victims(0, 2) + summary({2: -15, 3: -9}), (3, "n1")),
     "a kill, by its pid": (FOUR + victims(0) + agent_fails(2, -9), (2, "n1")),
     "a pid that two nodes use": (FOUR + "rank 5/4 on n2 pid 502\n" + agent_fails(2, -9), NOBODY),
+    "a summary that another's lines break into": (
+        RUN + summary({3: -9}).replace("n1\n", "n1\nsome other output\n"),
+        (3, None),
+    ),
     "a local rank alone": (RUN + agent_fails(3, -9), NOBODY),
     "by NCCL's start-up lines": (
         nccl_init(3, 8, "n5") + nccl_init(3, 4, "n6").replace("503", "507") + RUN + agent_fails(3, -9),
@@ -101,6 +105,7 @@ CASES = {
     "and one exit": (RUN + traceback(OOM) + summary({2: -15, 3: 1}), (3, "n1")),
     "and a labelled victim": (RUN + traceback(OOM) + victims(2) + summary({2: 1, 3: 1}), (3, "n1")),
     "and a victim with none": (RUN + traceback(OOM) + traceback(LOST_PEER) + summary({3: 1}), NOBODY),
+    "and it hangs on its way out": (FOUR + traceback(OOM) + watchdog(0) + watchdog(1) + watchdog(3), (2, "n1")),
     "printed twice": (RUN + traceback(OOM) * 2 + summary({3: 1}), NOBODY),
     "in a chain of exceptions": (RUN + handled(OOM) + traceback(OOM) + summary({3: 1}), (3, "n1")),
     "before any step": (traceback() + summary({3: 1}), NOBODY),
@@ -119,6 +124,7 @@ CASES = {
     "behind in the counts": (RUN + counts(0, 9, 8) + counts(1, 8, 8) + counts(2, 9, 8), (1, None)),
     "two are behind": (RUN + counts(0, 9, 8) + counts(1, 8, 8) + counts(2, 8, 8), NOBODY),
     "behind, but waiting in another group": (RUN + counts(0, 9, 8) + counts(1, 8, 8) + counts(1, 4, 3, 7), NOBODY),
+    "counts with no rank": (RUN + counts(0, 9, 8) + counts(1, 8, 8).split("] ", 2)[2], NOBODY),
     "another group counts apart": (RUN + counts(0, 9, 8) + counts(1, 4, 4, 7), NOBODY),
     "it aborted, and the others lost it": (RUN + victims(0, 2) + summary({0: 1, 1: -6}), (1, "n0")),
     "it left with a code of its own": (RUN + victims(0, 2) + summary({0: 1, 1: 3}), (1, "n0")),
@@ -166,6 +172,12 @@ def test_the_culprit(name):
 def test_the_culprit_comes_with_its_evidence_and_line():
     culprit = look(FOUR + victims(0), agent_fails(2, -9)).culprit
     assert (culprit.evidence, culprit.path, culprit.line) == ("killed by SIGKILL", "job.err", 1)
+
+
+def test_the_evidence_is_the_error_itself_unless_a_launcher_reports_a_status():
+    worker = "RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed."
+    endings = [on_rank(1, worker), srun("n1", 1, "Killed"), traceback(OOM) + summary({3: 1})]
+    assert [look(RUN + ending).culprit.evidence for ending in endings] == [worker, "killed by SIGKILL", OOM]
 
 
 def test_nobody_is_named_while_the_verdict_waits():

@@ -76,6 +76,8 @@ ENDINGS = {
         RUN + traceback().replace("    work()", '  File "x.py", line 1, in __del__'),
         "failed traceback",
     ),
+    "a frame with no traceback": (RUN + '  File "run.py", line 9, in <module>\n', "idle"),
+    "a retry with no error": ("Retrying\n" + RUN, "idle"),
     "a traceback cut off long ago": (
         RUN + traceback(first_frame="__del__", error="") + NOISE * 300 + "ValueError: x\n",
         "probably failed traceback",
@@ -106,6 +108,12 @@ ENDINGS = {
     "or than a rank's exit": (agent_fails(1, 1) + RUN, "failed exit"),
     "more than a buffer": (RUN + traceback(OOM) + steps(101, 500), "idle"),
     "a large buffer, and an exit": (RUN + traceback(OOM) + steps(101, 900) + srun("n1", 0), "failed oom"),
+    "a handled error explains no exit": (RUN + handled(OOM) + steps(101, 900) + srun("n1", 0), "failed exit"),
+    "nor does one with no traceback": (RUN + watchdog(0) + steps(101, 900) + srun("n1", 0), "failed exit"),
+    "nor one that recurs": (
+        RUN + traceback(OOM) + steps(101, 500) + traceback(OOM) + steps(501, 900) + srun("n1", 0),
+        "failed exit",
+    ),
     "an old error explains no time limit": (
         RUN + traceback(OOM) + steps(101, 900) + slurm("TIME LIMIT"),
         "failed time_limit",
@@ -160,6 +168,7 @@ ENDINGS = {
     "the best weights are tested": (WHOLE + CLOSING + "Restoring states from the checkpoint at a.ckpt\n", "finished"),
     # Stops
     "scancel": (RUN + slurm() + srun("n1", 0, "Terminated") + traceback(LOST_PEER), "cancelled"),
+    "scancel reaches torchrun": (RUN + slurm() + "Received 15 death signal\n", "cancelled"),
     "scancel, after a handled error": (RUN + handled() + slurm(), "cancelled"),
     "srun clears up": (RUN + srun("n2", 9) + TERMINATING + slurm() + srun("n1", 0, "Killed"), "failed exit"),
     "Ctrl-C": (RUN + CTRL_C, "cancelled"),
@@ -264,6 +273,7 @@ RELAUNCHED = RUN + steps(51, 150)
         (RUN, RUN + traceback(), 300, "failed traceback"),  # by its step, it came last
         (RUN, steps(1, 50) + traceback(), 300, "idle"),
         (STAMPED, "2026-03-01 10:35:00 ERROR " + traceback(), 0, "idle"),
+        (STAMPED, "2026-03-01 09:00:00 ERROR " + traceback(), 0, "idle"),
         (STAMPED, "2026-03-01 10:40:01 ERROR " + traceback(), 300, "failed traceback"),
         (STAMPED, "2026-03-01 05:40:01 ERROR " + traceback(), 0, "failed traceback"),  # another time zone
         (RELAUNCHED, slurm("PREEMPTION"), 60, "idle"),
@@ -271,6 +281,12 @@ RELAUNCHED = RUN + steps(51, 150)
         (RELAUNCHED, slurm("PREEMPTION") + traceback(OOM), 0, "failed oom"),
         (RELAUNCHED, slurm("PREEMPTION") + traceback(LOST_PEER), 0, "failed preempted"),
         (RELAUNCHED, slurm("PREEMPTION") + handled(), 0, "failed preempted"),
+        (RELAUNCHED, slurm("PREEMPTION") + slurm("TIME LIMIT", "2026-03-01T14:00:00"), 0, "failed time_limit"),
+        (RELAUNCHED, slurm("PREEMPTION") + slurm("", "2026-03-01T10:00:01"), 0, "failed preempted"),
+        (RUN, traceback(OOM) + traceback(), 0, "failed traceback"),  # one process cannot die twice
+        (RUN, traceback(OOM) + traceback() + srun("n1", 0), 0, "failed oom"),
+        (RUN + CLOSING, slurm("TIME LIMIT"), 60, "finished"),
+        (RUN + CLOSING + steps(1, 50), CLOSING, 60, "idle"),
         (RUN, slurm("PREEMPTION") + traceback(), 0, "failed preempted"),
         (RELAUNCHED, traceback() + TORCHRUN_STARTS + srun("n1", 0) + TORCHRUN_STARTS, 0, "idle"),
     ],

@@ -219,4 +219,5 @@ def test_a_relaunch_that_dies_as_it_loads(night):
 def test_a_finished_script_that_loads_its_model_again_may_only_be_testing_it(night):
     night.write(LOADING).train(901, 1000).write("Training complete\n").write(LOADING)
     assert (night.wait(590).end, night.wait(10).end) == ("running", "finished")
-    assert end(night.paths["out"].read_text(), age=1) == "finished"
+    text = night.paths["out"].read_text()
+    assert end(text, age=1) == end(text, age=1, seen_growing=True, closed=True) == "finished"

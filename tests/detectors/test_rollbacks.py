@@ -1,7 +1,10 @@
 """The checkpoint to return to, and the advice that goes with it."""
 
 import pytest
-from ending_logs import QUOTA, look, steps, traceback
+from detector_runs import Run, curve, event
+from ending_logs import QUOTA, look, read, steps, traceback
+from spiketail.detectors.state.outcome import Liveness, Rollback
+from spiketail.series import Store
 
 NAN = "step {}/1000 | loss nan\n"
 
@@ -39,6 +42,11 @@ CASES = {
     "the run closed after it began": (run({400: saving(400) + "Training complete\n"}, 400, CRASH), 400),
     "the run left after it began": (run({400: saving(400) + "Received SIGTERM\n"}, 400, CRASH), 400),
     "in the background": (run({300: in_background(300), 330: confirmed(300), 400: in_background(400)}), 300),
+    "the run closed before it was confirmed": (
+        run({400: in_background(400) + "Training complete\n"}, 400, CRASH),
+        None,
+    ),
+    "saved again after a restart": (run({400: saved(400)}, 400, "") + run({400: saving(400)}, 400, CRASH), 400),
     "confirmed after the next began": (run({300: in_background(300), 400: in_background(400) + confirmed(300)}), 300),
     "every save is later": (run({}, 100) + saved(110) + steps(120, 120).replace("3.", "nan "), None),
     "the file was saved over": (run({100: saved(100), 400: LAST}) + LAST + NAN.format(460), 100),
@@ -53,6 +61,7 @@ CASES = {
         run({400: TRAINER.format(400)}) + "Deleting older checkpoint [out/checkpoint-40] due to a limit\n",
         400,
     ),
+    "one with no path stays": (run({400: UNNAMED}) + "Deleting older checkpoint [out/checkpoint-40]\n", 400),
     "it names no step": (run({200: UNNAMED, 400: UNNAMED}), 400),
     "it is printed before its step's line": (run({190: UNNAMED, 390: UNNAMED}), 400),
     "but names its own": (run({190: saved(190), 390: saved(390)}), 390),
@@ -80,3 +89,23 @@ def test_a_lone_save_belongs_to_the_report_with_its_timestamp(saved_at, expected
     lines = [f"2026-03-01 10:00:{n:02} INFO {steps(10 * n, 10 * n)}" for n in range(1, 45)]
     lines.insert(39, f"2026-03-01 {saved_at} INFO {UNNAMED}")
     assert look("".join(lines) + NAN.format(450)).rollback.step == expected
+
+
+def test_a_later_attempt_s_save_is_no_way_back_from_an_earlier_one_s_trouble():
+    detectors, facts = read({"job.out": run({200: saved(200)}, ending=CRASH) + run({300: saved(300)}, ending="")})
+    (crash,) = (alert for alert in detectors.diagnose(Liveness(), facts).alerts if alert.kind == "crash")
+    assert detectors.explain(crash, Store(), facts).rollback.step == 200
+
+
+@pytest.mark.parametrize(
+    ("facts", "path"),
+    [
+        ({"format": "hf-trainer", "output_dir": "out"}, "out/checkpoint-40"),
+        ({"format": "hf-trainer", "output_dir": "out", "axis": "report"}, None),
+        ({"format": "hf-trainer"}, None),
+        ({"format": "generic", "output_dir": "out"}, None),
+    ],
+)
+def test_trainer_names_its_checkpoints_by_their_steps(facts, path):
+    trained = Run(**facts).feed(event("checkpoint", 40), loss=[*curve(50), float("nan")])
+    assert trained.diagnose().rollback == Rollback(40, path)
