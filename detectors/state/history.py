@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from bisect import bisect_left, bisect_right
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
 from operator import attrgetter
 
@@ -29,7 +30,8 @@ class FileHistory:
         self.first_segment = segment  # the files of one submission share it
         self.launches = deque([Launch(path, segment)], LAUNCHES_KEPT)
         self.forgotten = 0  # launches older than those kept
-        self._starts: frozenset[tuple[str, int | None]] = frozenset()  # the start-up lines of the present launch
+        # Start-up lines by their wording and rank, and the launch that last printed each. Replaced, never changed.
+        self._starts: Mapping[tuple[str, int | None], int] = {}
         self._surely_new = True  # nothing of the launch before can follow in the file
         self._event_step: int | None = None  # at the present launch's latest event
         self._batch = _NO_BATCH  # the one that is being fed
@@ -116,15 +118,14 @@ class FileHistory:
             self.launch.bar_step = self._event_step = self.launch.own_step(event.step)
         if event.kind == "launch" and event.fatal:
             self._begin(surely=True)
-            self._starts = frozenset()
             return
         start = (wording(event), event.rank)
-        is_repeat = start in self._starts
+        # Until it steps, a launch may be flushing what it printed before it died, as the earlier ones did.
+        is_repeat = start in self._starts and (self._starts[start] == self.count or self.launch.step is not None)
         if self._follows_a_death(event, is_repeat):
             self._begin(surely=False)
-            self._starts = frozenset()
-        if self.launch.step is None and len(self._starts) < _STARTS_REMEMBERED:
-            self._starts |= {start}
+        if self.launch.step is None and (start in self._starts or len(self._starts) < _STARTS_REMEMBERED):
+            self._starts = {**self._starts, start: self.count}
         self.launch.note_start(event, is_repeat)
 
     def _follows_a_death(self, event: Event, is_repeat: bool) -> bool:

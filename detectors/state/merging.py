@@ -107,22 +107,31 @@ def _spread(part: FileShare, leading: list[FileShare], unseen: int, times: FileT
         return [part]
     lead = _lead(main, part, times)
     if _is_an_old_dump(launch, leading[0], lead):
-        return [_alone(Launch(launch.path, launch.segment), [])]
+        return [FileShare(Launch(launch.path, launch.segment), [])]
     if not part.failures:
         is_stale = lead > (_FLUSH_SECONDS if unseen else _EPILOGUE_SECONDS)
         return [part._replace(is_stale=is_stale), *[_alone(launch, [])] * unseen]
     ends = _by_end(part) if unseen or _is_one_process_after_another(launch) else [part.failures]
-    was_seen_first = main.step is None or ErrorKey(launch.path, True) in times.before_a_launch
-    is_past = len(ends) <= unseen and _evidence(part) >= Evidence.UNCAUGHT and was_seen_first
-    if unseen and (is_past or lead > _FLUSH_SECONDS):
+    # A launch that closed needs no error to explain its end, unless there are errors to spare.
+    needs_one = [not (other.launch.last_words or other.failures) for other in leading[1 : unseen + 1]]
+    if unseen and (lead > _FLUSH_SECONDS or _are_all_past(part, main, len(ends), needs_one, times)):
         present = FileShare(launch, [], is_stale=True)
     else:
         present = FileShare(launch, ends.pop())
         present = FileShare(launch, []) if _was_survived(present, main, lead, times) else present
-    # A launch that closed needs no error to explain its end, unless there are errors to spare.
-    earlier = leading[1 : unseen + 1]
-    takes_one = [len(ends) >= unseen or not (other.launch.last_words or other.failures) for other in earlier]
+    takes_one = [needs or len(ends) >= unseen for needs in needs_one]
     return [present, *(_alone(launch, ends.pop() if takes and ends else []) for takes in takes_one)]
+
+
+def _are_all_past(part: FileShare, main: Launch, ends: int, needs_one: list[bool], times: FileTimes) -> bool:
+    """Whether a file's ends are all those of earlier attempts, though it is about as young as the main file."""
+    if ends > len(needs_one):
+        return False
+    if main.step is None or ErrorKey(part.launch.path, True) in times.before_a_launch:
+        return _evidence(part) >= Evidence.UNCAUGHT
+    # This attempt closed, earlier ones died unexplained, and the file owes its youth to some later line.
+    has_later_lines = times.line_counts.get(part.launch.path, 0) > part.launch.failures.last_sure_line
+    return bool(main.last_words) and ends <= sum(needs_one) and has_later_lines
 
 
 def _is_an_old_dump(launch: Launch, main: FileShare, lead: float) -> bool:

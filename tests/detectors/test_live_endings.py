@@ -221,3 +221,8 @@ def test_a_finished_script_that_loads_its_model_again_may_only_be_testing_it(nig
     assert (night.wait(590).end, night.wait(10).end) == ("running", "finished")
     text = night.paths["out"].read_text()
     assert end(text, age=1) == end(text, age=1, seen_growing=True, closed=True) == "finished"
+
+
+def test_a_rerun_whose_first_line_is_flushed_after_its_traceback(night):
+    night.write("Starting training\n").train(1, 100).overwrite(traceback() + "Starting training\n")
+    assert night.wait(5).end == "failed traceback"
