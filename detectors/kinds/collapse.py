@@ -91,7 +91,7 @@ class Collapse(SeriesDetector):
             self._alert = None
         if len(repeat.before) and repeat.value == 0:
             self._most_zeros = max(self._most_zeros, repeat.length)
-        elif len(repeat.before) and repeat.length > 1:
+        elif len(repeat.before):
             self._most_equal = max(self._most_equal, repeat.length)
 
     def _needed(self) -> int:

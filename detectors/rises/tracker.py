@@ -47,7 +47,6 @@ class Excursion:
     peak_step: int
     latest: float  # the level now
     highest: float  # the highest level
-    highest_at: int  # the number of the point that completed it
     settled: float | None = None  # the first level after it was found, or that at which it was if that had lasted
     end_step: int | None = None
     alert: Alert | None = None
@@ -101,7 +100,7 @@ class Tracker:
         if rise.size > so_far > opening.size(known.base, known.first) / 2:  # it has doubled again
             return True
         if rise.test == "climb":  # it had been coming down, and has turned
-            return based > known.highest_at and so_far < opening.size(known.base, known.highest) * 2 / 3
+            return so_far < opening.size(known.base, known.highest) * 2 / 3
         # A jump is news after a pause. Only rises as sudden as itself count, or a slow climb would hide every spike.
         return based >= max(known.last_rises[: rise.resolution + 1]) - rise.span
 
@@ -130,7 +129,6 @@ class Tracker:
             peak_step=int(recent.steps[peak]),
             latest=level,
             highest=level,
-            highest_at=now,
             settled=level if rise.span >= LINGERING else None,
         )
         self.open.append(excursion)
@@ -185,8 +183,7 @@ class Tracker:
             if diverged.any():
                 excursion.shape = "divergence"
             excursion.latest = float(values[-1])
-            if values.max() > excursion.highest:
-                excursion.highest, excursion.highest_at = float(values.max()), self._seen + int(at[values.argmax()])
+            excursion.highest = max(excursion.highest, float(values.max()))
         points = self._finder.resolutions[0]
         new = points.entries[points.count(since) : points.count(spike_until)]
         if len(new) and new.values.max() > excursion.peak:
