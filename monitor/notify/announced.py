@@ -33,16 +33,19 @@ class Announced:
         elif self.rewound_at is None:
             self.rewound_at = now
 
+    def is_recent(self, now: float) -> bool:
+        """Whether it is open, or ended so lately that its file may only be in the middle of being saved."""
+        return all(time is None or now - time <= REWRITE_SECONDS for time in (self.closed_at, self.rewound_at))
+
     def is_same(self, incident: Incident) -> bool:
         """Within one job. A file that joins the run late may add an earlier alert, and so change the incident's id."""
         return incident.id == self.incident.id or not _red_ids(incident).isdisjoint(_red_ids(self.incident))
 
     def is_rewritten_as(self, incident: Incident, job: JobSnapshot, now: float) -> bool:
         """Whether an incident takes over from this one, which has just left its job, with no training in between."""
-        is_recent = all(time is None or now - time <= REWRITE_SECONDS for time in (self.closed_at, self.rewound_at))
         before, after = self.incident.gravest, incident.gravest
         remaining = next((alert for alert in job.diagnosis.alerts if alert.id == before.id), None)
-        if not is_recent or (job.facts.step or 0) < self.step:
+        if not self.is_recent(now) or (job.facts.step or 0) < self.step:
             return False
         if remaining is None and before.kind == after.kind == "crash":
             return before.segment == after.segment or _is_alike(before, after)  # a better cause was found for it
@@ -54,7 +57,7 @@ class Announced:
         before, after = self.incident.gravest, incident.gravest
         if job.slurm_id and self.job.slurm_id not in (None, job.slurm_id):
             return False  # the jobs of a sweep may fail alike, and each may have to be cancelled
-        if not _is_alike(before, after) or before.start_step != after.start_step:
+        if self.closed_at is not None or not _is_alike(before, after) or before.start_step != after.start_step:
             return False
         if is_gone and not set(job.paths).isdisjoint(self.job.paths):
             return True  # its files have joined another run

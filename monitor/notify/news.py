@@ -48,11 +48,9 @@ class ChangeTracker:
         self._old_news = old_news
         self._seen: dict[int, _LastSeen] = {}
         self._of_removed_jobs: deque[Announced] = deque(maxlen=_MOST_REMEMBERED)
-        self._jobs: dict[int, JobSnapshot] = {}
 
     def update(self, snapshot: Snapshot) -> list[Change]:
-        self._jobs = {job.id: job for job in snapshot.jobs}
-        for job_id in self._seen.keys() - self._jobs.keys():
+        for job_id in self._seen.keys() - {job.id for job in snapshot.jobs}:
             self._of_removed_jobs += self._seen.pop(job_id).announced
         changes: list[Change] = []
         # While history loads, an alert that is open may be one that recovered long ago.
@@ -77,46 +75,58 @@ class ChangeTracker:
                 yield Change(job, alert, None)
 
     def _of_incidents(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
-        red = [incident for incident in job.diagnosis.incidents if incident.severity == "critical"]
-        still_open = {i.id: next((old for old in seen.announced if old.is_same(i)), None) for i in red if i.open}
-        for incident in (incident for incident in red if incident.open):
-            old = still_open[incident.id] or self._known_by_other_ids(incident, job, seen, still_open)
-            if what := self._judge(incident, job, old):
+        now, red = self._clock(), _red_incidents(job)
+        # What has left the diagnosis is forgotten, as a new launch that overwrites a file may use its id again.
+        listed_before = _red_incidents(seen.job) if seen.job else []
+        for old in [old for old in seen.announced if not old.is_recent(now)]:
+            if not any(map(old.is_same, listed_before)):
+                seen.announced.remove(old)
+
+        open_now = [(incident, _known_by_id(incident, seen)) for incident in red if incident.open]
+        continued = [old for _, old in open_now if old]
+        for incident, known in open_now:
+            old = known or self._rewritten(incident, job, seen, continued) or self._met_again(incident, job, seen)
+            if what := self._judge(incident, job, seen, old):
                 yield Change(job, incident.gravest, what)
-            if old is None:
-                old = Announced(incident, job, incident.rank)
+            old = old or Announced(incident, job, incident.rank)
+            old.note_open(incident, job, now)
+            continued.append(old)
             if old not in seen.announced:
                 seen.announced.append(old)
-            old.note_open(incident, job, self._clock())
-            still_open[incident.id] = old
+
         for old in seen.announced:
-            if old.closed_at is None and old not in still_open.values():
-                old.closed_at = self._clock()
+            if old.closed_at is None and old not in continued:
+                old.closed_at = now
                 yield _closing(old, red, job)
 
-    def _judge(self, incident: Incident, job: JobSnapshot, old: Announced | None) -> News | None:
+    def _judge(self, incident: Incident, job: JobSnapshot, seen: _LastSeen, old: Announced | None) -> News | None:
         if old is None:
-            # An alert that was yellow at start-up and has turned red since is new, although its id is not.
-            was_there = self._seen[job.id].job is None and incident.gravest.id in job.historic
-            return "critical" if self._old_news or not was_there else None
+            return "critical" if self._old_news or not _was_there_at_start(incident, job, seen) else None
         if incident.rank > old.rank:
             return "critical"
         return None if old.closed_at is None else "reopened"
 
-    def _known_by_other_ids(
-        self, incident: Incident, job: JobSnapshot, seen: _LastSeen, still_open: dict[str, Announced | None]
+    def _rewritten(
+        self, incident: Incident, job: JobSnapshot, seen: _LastSeen, continued: list[Announced]
     ) -> Announced | None:
-        for old in seen.announced:
-            if old not in still_open.values() and old.is_rewritten_as(incident, job, self._clock()):
+        """The incident of this job that this one is, under new ids."""
+        candidates = (old for old in seen.announced if old not in continued)
+        return next((old for old in candidates if old.is_rewritten_as(incident, job, self._clock())), None)
+
+    def _met_again(self, incident: Incident, job: JobSnapshot, seen: _LastSeen) -> Announced | None:
+        """The incident that this one was, when its run had another name."""
+        for old in self._of_removed_jobs:
+            if old.is_met_again_as(incident, job, is_gone=True):
+                self._of_removed_jobs.remove(old)
                 return old
         # A new run is met when its log is all but empty. One that comes with another's trouble already in it is a copy.
-        is_newly_met = seen.job is None and incident.gravest.id not in job.historic
-        of_others = (old for other in self._seen.values() if other is not seen for old in other.announced)
-        for old in (*self._of_removed_jobs, *of_others):
-            old_job = self._jobs.get(old.job.id)
-            is_gone = old_job is None or old_job.problem is not None
-            if (is_newly_met or old_job is None) and old.is_met_again_as(incident, job, is_gone=is_gone):
-                return replace(old)
+        if seen.job is not None or _was_there_at_start(incident, job, seen):
+            return None
+        for other in self._seen.values():
+            is_gone = other.problem_since is not None
+            for old in other.announced if other is not seen else ():
+                if old.is_met_again_as(incident, job, is_gone=is_gone):
+                    return replace(old)
         return None
 
     def _of_state(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
@@ -147,9 +157,23 @@ class ChangeTracker:
                 yield Change(job, None, "lost")
 
 
+def _red_incidents(job: JobSnapshot) -> list[Incident]:
+    return [incident for incident in job.diagnosis.incidents if incident.severity == "critical"]
+
+
+def _known_by_id(incident: Incident, seen: _LastSeen) -> Announced | None:
+    return next((old for old in seen.announced if old.is_same(incident)), None)
+
+
+def _was_there_at_start(incident: Incident, job: JobSnapshot, seen: _LastSeen) -> bool:
+    """An alert that was yellow at start-up and has turned red since is new, although its id is not."""
+    return seen.job is None and incident.gravest.id in job.historic
+
+
 def _closing(old: Announced, red: list[Incident], job: JobSnapshot) -> Change:
-    """The news of an announced incident that is open no longer: it has recovered, or it never was one."""
+    """The news of an announced incident that is open no longer: it is over, or it never was one."""
     if incident := next(filter(old.is_same, red), None):
         return Change(job, incident.gravest, "recovered")
     alert = old.incident.gravest
-    return Change(job, replace(alert, end_step=alert.start_step or 0), "withdrawn")
+    was_overwritten = (job.facts.step or 0) < old.step  # by a new launch, which does not make it untrue
+    return Change(job, replace(alert, end_step=alert.start_step or 0), "recovered" if was_overwritten else "withdrawn")

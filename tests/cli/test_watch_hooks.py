@@ -1,5 +1,7 @@
 """When `watch` runs its hook, on the things that happen to logs overnight."""
 
+import json
+import math
 import os
 import signal
 import subprocess
@@ -141,6 +143,23 @@ def test_a_new_launch_that_meets_the_same_nan_runs_it_again(ran):
     append("t.log", steps(1, 200) + nans(201, 210))
     session.run(6)
     assert ran() == ["nonfinite 201"] * 2
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "trainer_state.json"])
+def test_so_does_one_that_overwrites_a_metric_file(ran, name, capsys):
+    def save(last):
+        rows = [{"step": n, "loss": loss_at(n) if n <= 200 else math.nan} for n in range(1, last + 1)]
+        table = "step,loss\n" + "".join(f"{row['step']},{row['loss']}\n" for row in rows)
+        Path(name).write_text(table if name.endswith("csv") else json.dumps({"log_history": rows}, indent=2))
+
+    save(210)
+    session = Session(name, command=RECORD)
+    for last in (20, 210):
+        session.run(40)
+        save(last)
+    session.run(40)
+    assert ran() == ["nonfinite 201"] * 2
+    assert "WITHDRAWN" not in capsys.readouterr().out
 
 
 def test_three_launches_that_each_die_of_another_error_run_it_three_times(ran):

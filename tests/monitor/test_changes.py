@@ -85,6 +85,11 @@ OVER, AGAIN = alert(end_step=1600), alert("b", segment=1)
         ([job(OVER, replace(AGAIN, metric="reward"))], 1, "critical recovered"),
         ([job(alert(end_step=420), alert("b", start_step=1600, raised_step=1600))], 1, "recovered critical"),
         ([job(alert(), AGAIN)], 1, "critical"),
+        ([job(step=3)], 1, "recovered"),
+        ([job(step=3), job(alert())], 1, "reopened"),
+        ([job(step=3), job(alert())], 60, "critical"),
+        ([job(OVER), job(alert())], 60, "reopened"),
+        ([job(alert("b", kind="spike"))], 1, "critical withdrawn"),
     ],
 )
 def test_the_same_trouble_in_a_rewritten_log(story, seconds, last):
@@ -100,6 +105,7 @@ def crash(id="a", **fields):
     [
         ([crash("b", message="a better cause")], ""),
         ([crash("b", segment=1)], ""),
+        ([crash(end_step=410), crash("b")], "recovered critical"),
         ([crash("b", segment=1, message="another")], "withdrawn critical"),
         ([crash(end_step=410), crash("b", segment=1, message="another")], "recovered critical"),
     ],
@@ -118,6 +124,8 @@ COPY = job(alert("b"), id=2, paths=("copy",), series=POINTS)
     [
         ([FIRST, (FIRST, COPY)], ""),
         ([FIRST, COPY], ""),
+        ([FIRST, replace(job(alert(end_step=500)), series=POINTS), COPY], "critical"),
+        ([FIRST, COPY, job(id=2, step=0), job(alert("c", segment=1), id=2, step=410, series=POINTS)], "critical"),
         ([FIRST, replace(COPY, slurm_id="7")], ""),
         ([FIRST, replace(COPY, slurm_id="8")], "critical"),
         ([FIRST, replace(COPY, series={})], "critical"),
@@ -143,12 +151,17 @@ def test_an_end_is_told_once_it_is_settled_and_is_withdrawn_or_corrected_aloud()
 @pytest.mark.parametrize(("fields", "last"), [({}, "idle"), ({"exhausted": True}, ""), ({"problem": "gone"}, "")])
 def test_a_running_job_that_goes_idle_is_news(fields, last):
     assert told(job(), job(state="idle", **fields), job(state="idle", **fields)) == ["", last, ""]
-    assert told(job(state="idle")) == [""]
+    assert news(ChangeTracker(old_news=True), job(state="idle"), job(state="idle")) == [[None], []]
 
 
 @pytest.mark.parametrize(("old_news", "last"), [(True, "lost"), (False, "")])
 def test_a_log_that_could_never_be_read(old_news, last):
     assert told(*[job(state="waiting", problem="denied")] * 2, old_news=old_news, seconds=60) == ["", last]
+
+
+def test_the_app_tells_of_a_log_that_turns_up_with_trouble_but_not_of_one_that_was_unreadable_from_the_start():
+    assert told(job(alert()), old_news=False) == ["critical"]
+    assert told(job(state="idle"), *[job(state="idle", problem="gone")] * 2, seconds=60) == ["", "", ""]
 
 
 def test_a_line_holds_no_secret():
