@@ -8,7 +8,7 @@ from spiketail.detectors.state.outcome import Attempt, Culprit, RankStatus
 from spiketail.monitor import probe
 from spiketail.monitor.goodput import TimeSpent
 from spiketail.series import InputError
-from tui_screen import Screen, log_text
+from tui_screen import Screen, healthy_loss, log_text
 
 
 @pytest.fixture
@@ -50,6 +50,15 @@ def test_thousands_of_ranks_fold_into_one_row_which_unfolds_and_filters(screen):
     assert "rank 8191 on gpu1023" in screen.text
     screen.answer("/", "gpu0339")
     assert screen.rows()[2].startswith("○ 2712-2716, 2718-2719")
+
+
+def test_a_rank_whose_loss_is_far_off_comes_first(screen):
+    steps = [(step, rank) for step in range(1, 300) for rank in range(4)]
+    losses = (healthy_loss(step) + rank / 100 + 50 * (rank == 2 and step > 200) for step, rank in steps)
+    screen.press("X")
+    screen.open(ranks="".join(f"[rank{r}]: step {s} | loss {x:.4f}\n" for (s, r), x in zip(steps, losses, strict=True)))
+    assert "4 ranks · 1 straggler" in screen.press("R")
+    assert screen.rows()[1].startswith("▸✖ 2 299 straggler ")
 
 
 def test_a_job_with_one_rank_and_one_attempt_says_so(screen):

@@ -1,85 +1,93 @@
-"""Ranks that fared alike, folded into one row each."""
+"""What became of each rank, with the ranks that fared alike folded into one row."""
 
 from __future__ import annotations
 
 import re
 import signal
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ...detectors.state.outcome import RankStatus
+from ...detectors.alert import Alert, Diagnosis
+from ...detectors.state.outcome import Culprit, RankStatus
 from ...series.formatting import number_ranges
+from .status import CRITICAL, WARNING, Mark, severity_mark
 
+_ROLES = ("culprit", "straggler", "failed", "", "victim")  # in order of interest
+_MARKS = {"culprit": CRITICAL, "failed": WARNING, "victim": Mark("○", "dim"), None: Mark("·", "dim")}
+_SIGNALS = {member.value: member.name for member in signal.Signals}
 # Ranks that tell of the same failure still differ in their own numbers, addresses and process ids.
 _NUMBERS = re.compile(r"0x[0-9a-f]+|\d+")
 # Where in a library an error was raised, as in "[/src/gloo/pair.cc:553]", would push its words out of a narrow column.
 _SOURCE_PLACE = re.compile(r"\[[^\s\]]+:\d+\] (?=[A-Za-z])")
-_ROLES = ("culprit", "failed", None, "victim")
 
 
-@dataclass(frozen=True)
+class RankFate(NamedTuple):
+    """One rank as it is shown."""
+
+    rank: int
+    host: str | None
+    last_step: int | None
+    role: str
+    mark: Mark
+    words: str
+    path: str
+    line: int
+
+
+def fates(diagnosis: Diagnosis) -> list[RankFate]:
+    """Each rank, with the evidence against the culprit, and with what is wrong with any straggler."""
+    stragglers = {alert.rank: alert for alert in diagnosis.alerts if alert.kind == "straggler" and alert.open}
+    return [_fate(rank, diagnosis.culprit, stragglers.get(rank.rank)) for rank in diagnosis.ranks]
+
+
+def _fate(rank: RankStatus, culprit: Culprit | None, straggling: Alert | None) -> RankFate:
+    who = rank.rank, rank.host, rank.last_step
+    if straggling and rank.role in (None, "victim"):
+        mark, line = severity_mark(straggling), straggling.line or 1
+        return RankFate(*who, "straggler", mark, straggling.gist, straggling.path, line)
+    words = _SOURCE_PLACE.sub("", rank.error) if rank.error else _exit_words(rank.status)
+    if culprit and rank.role == "culprit" and culprit.evidence not in (rank.error or words):
+        words = f"{culprit.evidence} · {words}" if words else culprit.evidence
+    return RankFate(*who, rank.role or "", _MARKS[rank.role], words, rank.path, rank.line)
+
+
+def _exit_words(status: int | None) -> str:
+    if status is None:
+        return ""
+    return f"exited with code {status}" if status >= 0 else f"killed by {_SIGNALS.get(-status, f'signal {-status}')}"
+
+
+def interest(rank: RankFate) -> tuple[int, int]:
+    """A sort key: the culprit first, and victims last."""
+    return _ROLES.index(rank.role), rank.rank
+
+
 class RankGroup:
     """One or more ranks, lowest first. The first stands for them all."""
 
-    ranks: Sequence[RankStatus]
-
-    @property
-    def first(self) -> RankStatus:
-        return self.ranks[0]
-
-    @property
-    def numbers(self) -> str:
-        """Such as 0-26, 28-63."""
-        return ", ".join(number_ranges(rank.rank for rank in self.ranks))
-
-    @property
-    def hosts(self) -> str:
+    def __init__(self, ranks: Sequence[RankFate]) -> None:
+        self.ranks = sorted(ranks, key=interest)
+        self.first = self.ranks[0]
+        self.numbers = ", ".join(number_ranges(rank.rank for rank in ranks))
         hosts = list(dict.fromkeys(rank.host for rank in self.ranks if rank.host))
-        return ", ".join(hosts) if len(hosts) < 3 else f"{len(hosts):,} nodes"
-
-    @property
-    def steps(self) -> str:
-        steps = [rank.last_step for rank in self.ranks if rank.last_step is not None]
-        return "-".join(f"{step:,}" for step in sorted({min(steps), max(steps)})) if steps else ""
+        self.hosts = ", ".join(hosts) if len(hosts) < 3 else f"{len(hosts):,} nodes"
+        steps = [rank.last_step for rank in ranks if rank.last_step is not None]
+        self.steps = "-".join(f"{step:,}" for step in sorted({min(steps), max(steps)})) if steps else ""
 
 
-def interest(rank: RankStatus) -> int:
-    """A sort key: the culprit first, and victims last."""
-    return _ROLES.index(rank.role)
-
-
-def fold(ranks: Iterable[RankStatus]) -> list[RankGroup]:
-    """The culprit first, alone. Then the smaller groups before the larger, as the odd ones out tell most."""
-    groups: dict[tuple[object, ...], list[RankStatus]] = {}
-    templates: dict[str | None, str] = {}
+def fold(ranks: Iterable[RankFate]) -> list[RankGroup]:
+    """By role, and then the smaller groups before the larger, as the odd ones out tell most."""
+    groups: dict[tuple[str, str], list[RankFate]] = {}
     for rank in ranks:
-        if rank.error not in templates:
-            templates[rank.error] = _NUMBERS.sub("", rank.error or "")
-        groups.setdefault((rank.role, rank.status, templates[rank.error]), []).append(rank)
-    ordered = sorted(groups.values(), key=lambda group: (interest(group[0]), len(group)))
-    return [RankGroup(sorted(group, key=lambda rank: rank.rank)) for group in ordered]
+        groups.setdefault((rank.role, _NUMBERS.sub("", rank.words)), []).append(rank)
+    ordered = sorted(groups.values(), key=lambda group: (_ROLES.index(group[0].role), len(group)))
+    return [RankGroup(group) for group in ordered]
 
 
-def apart(groups: Iterable[RankGroup]) -> list[RankGroup]:
-    """Each rank as a group of its own."""
-    ranks = [rank for group in groups for rank in group.ranks]
-    return [RankGroup([rank]) for rank in sorted(ranks, key=lambda rank: (interest(rank), rank.rank))]
-
-
-def fate(rank: RankStatus) -> str:
-    """What the log says became of a rank."""
-    if rank.error or rank.status is None:
-        return _SOURCE_PLACE.sub("", rank.error or "")
-    if rank.status >= 0:
-        return f"exited with code {rank.status}"
-    names = {member.value: member.name for member in signal.Signals}
-    return f"killed by {names.get(-rank.status, f'signal {-rank.status}')}"
-
-
-def worst_by_host(ranks: Iterable[RankStatus]) -> list[RankStatus]:
+def worst_by_host(ranks: Iterable[RankFate]) -> list[RankFate]:
     """Each node's most telling rank, in the order of the nodes' ranks."""
-    worst: dict[str, RankStatus] = {}
+    worst: dict[str, RankFate] = {}
     for rank in sorted(ranks, key=lambda rank: rank.rank):
-        if rank.host and (rank.host not in worst or interest(rank) < interest(worst[rank.host])):
-            worst[rank.host] = rank
+        if rank.host:
+            worst[rank.host] = min(worst.get(rank.host, rank), rank, key=interest)
     return list(worst.values())

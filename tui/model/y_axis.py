@@ -93,7 +93,7 @@ class YScale:
         closest = 1 if rows <= 4 else 2 if rows <= 18 else 3
         for spacing in range(closest, rows if self.base else min(rows, 4 + rows // 5)):
             least_gap = (self.high - self.low) / rows * spacing
-            for gap, cost in self._gaps_from(least_gap):
+            for gap, cost in self._gaps_from(least_gap, rows):
                 per_row = gap / spacing
                 bottom = math.floor(self.low / per_row + _LABELLED_DOT / _DOTS)
                 top = bottom + rows - (_LABELLED_DOT + 1) / _DOTS
@@ -101,12 +101,13 @@ class YScale:
                 if top * per_row >= self.high and labels >= 2:
                     yield _Labelling(per_row * cost * (1 + _FEW_LABELS_COST / labels), per_row, bottom, spacing)
 
-    def _gaps_from(self, least: float) -> list[tuple[float, float]]:
+    def _gaps_from(self, least: float, rows: int) -> list[tuple[float, float]]:
         if self.base:  # whole powers
             return [(math.ceil(least * factor), 1.0) for factor in (1, 1.25, 1.5, 2)]
         power = 10.0 ** math.floor(math.log10(least))
         gaps = ((gap * scale, cost) for scale in (power, 10 * power) for gap, cost in _ROUND_GAPS.items())
-        return [(gap, cost) for gap, cost in gaps if least <= gap <= 4 * least]
+        # A tall chart has enough spacings to choose from without the less round gaps.
+        return [(gap, cost) for gap, cost in gaps if least <= gap <= 4 * least and (rows < 10 or cost < 1.2)]
 
     def _label(self, amount: float) -> str:
         if self.base == 2:

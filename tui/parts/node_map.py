@@ -5,18 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ...detectors.state.outcome import RankStatus
 from ..grid.area import Area
-from ..model.rank_groups import interest
-from ..model.status import CRITICAL, WARNING, Mark
-
-RANK_MARKS = {"culprit": CRITICAL, "failed": WARNING, "victim": Mark("○", "dim"), None: Mark("·", "dim")}
+from ..model.rank_groups import RankFate, interest
 
 
 class NodeMap:
     """Nodes by name if they all fit, or else as one mark each, or else as one mark for every few."""
 
-    def __init__(self, nodes: Sequence[RankStatus], width: int, height: int) -> None:
+    def __init__(self, nodes: Sequence[RankFate], width: int, height: int) -> None:
         """Each node is given as its most telling rank."""
         self._nodes, width = nodes, max(width, 1)
         name_width = max(len(node.host or "") for node in nodes) + 4
@@ -31,6 +27,6 @@ class NodeMap:
         inside = area.box(("nodes", "accent"), note="" if is_named else note)
         for index, start in enumerate(range(0, len(self._nodes), self._share)):
             node = min(self._nodes[start : start + self._share], key=interest)
-            glyph, style = RANK_MARKS[node.role]
+            glyph, style = node.mark
             y, x = divmod(index, self._across)
             inside.write(x * self._cell, y, (f"{glyph} {node.host}" if is_named else glyph, style))

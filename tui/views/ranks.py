@@ -7,15 +7,14 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ...detectors.narrative.findings.phrases import counted
-from ...detectors.state.outcome import RankStatus
 from ...series.errors import describe_error
 from ..grid.area import Area, dotted, wrap
 from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.table import Cells, Table, TableColumn
 from ..model.log_lines import LogLines
-from ..model.rank_groups import RankGroup, apart, fate, fold, worst_by_host
+from ..model.rank_groups import RankFate, RankGroup, fates, fold, interest, worst_by_host
 from ..model.session import Session
-from ..parts.node_map import RANK_MARKS, NodeMap
+from ..parts.node_map import NodeMap
 from ..parts.panels import numbered_line
 from .base import ListView, TextView, View
 from .log import LogView
@@ -32,7 +31,7 @@ _COLUMNS = (
     TableColumn("host", "host", 1, least=16),
     TableColumn("step", "step", 4, right=True),
     TableColumn("role", "role", 3),
-    TableColumn("fate", "what it said, or how it ended", 1, least=24),
+    TableColumn("fate", "what happened", 1, least=24),
 )
 _KEYS = KeyGroup(
     "Ranks",
@@ -47,7 +46,7 @@ class _RankRow(NamedTuple):
     """A group of ranks, or one rank of a group that has been unfolded."""
 
     group: RankGroup
-    rank: RankStatus | None = None
+    rank: RankFate | None = None
 
 
 class RanksView(ListView[_RankRow]):
@@ -67,7 +66,7 @@ class RanksView(ListView[_RankRow]):
         super().__init__(session, job_id)
         self._unfolded: set[int] = set()  # by the first rank of the group
         self._listed: tuple[object, ...] = ()  # what the rows were made from; thousands are not folded for each frame
-        self._nodes: list[RankStatus] = []
+        self._nodes: list[RankFate] = []
         self._summary = ""
         self._measured: list[Cells] = []  # enough rows to find the widths of the columns
         self._lines = LogLines(session, "")
@@ -75,7 +74,7 @@ class RanksView(ListView[_RankRow]):
     def identity(self, row: _RankRow) -> tuple[int, int | None]:
         return row.group.first.rank, row.rank and row.rank.rank
 
-    def _rank(self) -> RankStatus | None:
+    def _rank(self) -> RankFate | None:
         return self.selected and (self.selected.rank or self.selected.group.first)
 
     def chosen_line(self) -> tuple[str, int] | None:
@@ -89,24 +88,28 @@ class RanksView(ListView[_RankRow]):
         if self.selected:
             self._unfolded ^= {self.selected.group.first.rank}
 
-    def _passes(self, rank: RankStatus) -> bool:
+    def _passes(self, rank: RankFate) -> bool:
         if self.query.strip().isdecimal():
             return str(rank.rank) == self.query.strip()
-        return self.matches(f"{rank.host or ''} {rank.role or ''} {fate(rank)}")
+        return self.matches(f"{rank.host or ''} {rank.role} {rank.words}")
+
+    def _list(self, ranks: list[RankFate]) -> list[_RankRow]:
+        self._nodes, self._summary = worst_by_host(ranks), _summary(ranks)
+        passing = list(filter(self._passes, ranks)) if self.query else ranks
+        groups = [RankGroup([rank]) for rank in sorted(passing, key=interest)] if len(ranks) <= _FEW else fold(passing)
+        rows = []
+        for group in groups:
+            rows.append(_RankRow(group))
+            if len(group.ranks) > 1 and group.first.rank in self._unfolded:
+                rows += [_RankRow(group, rank) for rank in group.ranks]
+        self._measured = [_cells(row) for row in rows if row.rank in (None, row.group.ranks[-1])]
+        return rows
 
     def update(self, area: Area) -> None:
-        ranks, rows = self.job.diagnosis.ranks, self.rows
-        if (source := (ranks, self.query, set(self._unfolded))) != self._listed:
-            self._listed, self._nodes, self._summary = source, worst_by_host(ranks), _summary(ranks)
-            groups = fold(filter(self._passes, ranks) if self.query else ranks)
-            if len(ranks) <= _FEW:
-                groups = apart(groups)
-            rows = []
-            for group in groups:
-                rows.append(_RankRow(group))
-                if len(group.ranks) > 1 and group.first.rank in self._unfolded:
-                    rows += [_RankRow(group, rank) for rank in group.ranks]
-            self._measured = [self._cells(row) for row in rows if row.rank in (None, row.group.ranks[-1])]
+        diagnosis = self.job.diagnosis
+        source = diagnosis.ranks, diagnosis.alerts, self.query, set(self._unfolded)
+        rows = self.rows if source == self._listed else self._list(fates(diagnosis))
+        self._listed = source
         listed, _, words = self._layout(area, len(rows))
         self.set_rows(rows, listed.inside.height - 1)
         if rank := self._rank():
@@ -116,7 +119,7 @@ class RanksView(ListView[_RankRow]):
             numbers = self._lines_around(rank, words.inside.height)
             self._lines.want(self.job, numbers, numbers)
 
-    def _lines_around(self, rank: RankStatus, count: int) -> range:
+    def _lines_around(self, rank: RankFate, count: int) -> range:
         last = min(rank.line + count // 3, self.job.line_counts.get(rank.path, 0))
         return range(max(last - count + 1, 1), last + 1)
 
@@ -128,21 +131,6 @@ class RanksView(ListView[_RankRow]):
         height = NodeMap(self._nodes, room.width, room.height).height if len(self._nodes) > 1 and room.height else 0
         return (table, *rest.cut_top(height and height + 2))
 
-    def _cells(self, row: _RankRow) -> Cells:
-        group = RankGroup([row.rank]) if row.rank else row.group
-        rank, mark = group.first, RANK_MARKS[group.first.role]
-        culprit = self.job.diagnosis.culprit
-        words = culprit.evidence if culprit and rank.role == "culprit" else fate(rank)
-        return {
-            "mark": (" ", "") if row.rank else mark,
-            "rank": ("  " + group.numbers, "") if row.rank else (group.numbers[:60], "bold"),
-            "count": (f"{len(group.ranks):,} ranks" if len(group.ranks) > 1 else "", "dim"),
-            "host": (group.hosts, ""),
-            "step": (group.steps, ""),
-            "role": (rank.role or "", mark.style),
-            "fate": (words, mark.style),
-        }
-
     def draw(self, area: Area) -> None:
         listed, nodes, words = self._layout(area, len(self.rows))
         box = listed.box((self._summary, "accent"), note=self.query and f"/{self.query}", focused=True)
@@ -150,22 +138,21 @@ class RanksView(ListView[_RankRow]):
         table = Table(_COLUMNS, self._measured, inside.width)
         table.draw_heading(heading)
         for row, line in self.visible_rows(inside):
-            table.draw_row(line, self._cells(row))
+            table.draw_row(line, _cells(row))
         if words.height >= 3 and (rank := self._rank()):
             self._draw_words(words, rank)
         if nodes.height:
             NodeMap(self._nodes, nodes.inside.width, nodes.inside.height).draw(nodes)
 
-    def _draw_words(self, area: Area, rank: RankStatus) -> None:
+    def _draw_words(self, area: Area, rank: RankFate) -> None:
         diagnosis = self.job.diagnosis
         title = f"rank {rank.rank}" + (f" on {rank.host}" if rank.host else "")
         nobody = diagnosis.state == "failed" and not diagnosis.culprit and "the log does not show who failed first"
         inside = area.box((title, "accent"), note=dotted(nobody or f"line {rank.line:,}"))
-        evidence = diagnosis.culprit and rank.role == "culprit" and diagnosis.culprit.evidence
-        text = fate(rank) if not evidence or evidence in fate(rank) else dotted(evidence, fate(rank))
-        lines = wrap(text or "It reported no error.", inside.width, most=min(inside.height, _WORDS_HEIGHT - 2))
+        most = min(inside.height, _WORDS_HEIGHT - 2)
+        lines = wrap(rank.words or "It reported no error.", inside.width, most=most)
         for y, line in enumerate(lines):
-            inside.write(0, y, (line, RANK_MARKS[rank.role].style if rank.role == "culprit" else ""))
+            inside.write(0, y, (line, "" if rank.mark.style == "dim" else rank.mark.style))
         log = inside.part(y=len(lines) + 1)
         numbers = self._lines_around(rank, log.height)
         for y, number in enumerate(numbers):
@@ -173,11 +160,26 @@ class RanksView(ListView[_RankRow]):
             numbered_line(log.row(y), number, len(str(numbers[-1])), text, number == rank.line)
 
 
-def _summary(ranks: tuple[RankStatus, ...]) -> str:
+def _cells(row: _RankRow) -> Cells:
+    group = RankGroup([row.rank]) if row.rank else row.group
+    rank = group.first
+    return {
+        "mark": (" ", "") if row.rank else rank.mark,
+        "rank": (f"  {group.numbers}", "") if row.rank else (group.numbers[:60], "bold"),
+        "count": (f"{len(group.ranks):,} ranks" if len(group.ranks) > 1 else "", "dim"),
+        "host": (group.hosts, ""),
+        "step": (group.steps, ""),
+        "role": (rank.role, rank.mark.style),
+        "fate": (rank.words, rank.mark.style),
+    }
+
+
+def _summary(ranks: list[RankFate]) -> str:
     hosts, roles = {rank.host for rank in ranks} - {None}, Counter(rank.role for rank in ranks)
     return dotted(
         counted(len(ranks), "rank") + (f" on {counted(len(hosts), 'node')}" if hosts else ""),
         roles["culprit"] and counted(roles["culprit"], "culprit"),
+        roles["straggler"] and counted(roles["straggler"], "straggler"),
         roles["failed"] and f"{roles['failed']:,} failed",
         roles["victim"] and counted(roles["victim"], "victim"),
     )

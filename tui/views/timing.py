@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -53,7 +54,7 @@ class TimingView(SeriesView):
         chart = Chart(inside, x, YScale(0, 100), aligned=True)
         self.attach(chart)
         # The axis has been widened to fit its labels, and the stack ends at the row of 100%.
-        rows = round(float(chart.y.position(np.array([100.0]))[0]) * chart.plot.height)
+        rows = math.ceil(chart.y.position(np.array([100.0]))[0] * chart.plot.height)
         plot = chart.plot.part(y=chart.plot.height - rows)
         shares = np.array([self._shares(name, x, plot.width) for name in self._phases.values()])
         looks = [PHASE_LOOKS[phase] for phase in self._phases]
