@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -107,18 +106,6 @@ class Movement(Finding):
 
 
 @dataclass(frozen=True, slots=True)
-class Worded(Finding):
-    """A finished sentence, from a detector that does not yet give its facts."""
-
-    text: str
-
-    def sentence(self, alert: Alert, when: When) -> str:
-        if when.start_step is not None or alert.start_step is None:
-            return self.text
-        return re.sub(rf" (?:at|since|from) \w+ {alert.start_step:,}(?!,?\d)", "", self.text, count=1)
-
-
-@dataclass(frozen=True, slots=True)
 class Alert:
     """One sign of trouble, as it stands. It opens, may escalate or change kind, and recovers, all under one id."""
 
@@ -132,7 +119,7 @@ class Alert:
     start_step: int | None
     raised_step: int | None  # where it reached that severity
     end_step: int | None  # None while it is open
-    finding: Finding | str  # the facts, from which its words are made
+    finding: Finding  # the facts, from which its words are made
     rank: int | None = None
     host: str | None = None
     time: datetime | None = None  # when it began, if the log tells
@@ -151,17 +138,17 @@ class Alert:
     @property
     def message(self) -> str:
         """What happened, and when: "loss rose 3.0x (2.31 to 6.87) at step 410"."""
-        return self._facts.sentence(self, When(self.axis, self.start_step))
+        return self.finding.sentence(self, When(self.axis, self.start_step))
 
     @property
     def gist(self) -> str:
         """The message without its first step, for where that is already shown."""
-        return self._facts.sentence(self, When(self.axis, None))
+        return self.finding.sentence(self, When(self.axis, None))
 
     @property
     def title(self) -> str:
         """Two or three words: "loss spike"."""
-        return self._facts.title(self)
+        return self.finding.title(self)
 
     @property
     def before(self) -> float | None:
@@ -171,10 +158,6 @@ class Alert:
     @property
     def after(self) -> float | None:
         return self.finding.after if isinstance(self.finding, Movement) else None
-
-    @property
-    def _facts(self) -> Finding:
-        return Worded(self.finding) if isinstance(self.finding, str) else self.finding
 
 
 @dataclass(frozen=True, slots=True)

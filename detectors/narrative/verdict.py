@@ -78,7 +78,14 @@ def _doubt(now: Now) -> str:
         return "Nothing was checked: no series is a loss, a reward or a result. Name one with --headline."
     if roles.of(headline) is Role.POLICY_LOSS:
         return f"Too little was checked: no reward was found, and {headline} is a policy loss, which is noise."
-    if (count := _count(now, headline)) < ENOUGH:
-        points = f"{headline} has only {counted(count, 'point')}" if count else f"{headline} has had no value"
-        return f"Too short to judge: {points}." if state in ENDED else f"Too early to judge: {points} so far."
-    return ""
+    return "" if _count(now, headline) >= ENOUGH else _too_few(now, headline)
+
+
+def _too_few(now: Now, headline: str) -> str:
+    # These are on screen, but may yet change, and so have been checked only for NaN.
+    unsettled = sum(len(batch.series.get(headline, ())) for batch in now.provisional)
+    count = _count(now, headline) + unsettled
+    if count >= ENOUGH:
+        return f"Not judged yet: the latest points of {headline} may still change."
+    points = f"{headline} has only {counted(count, 'point')}" if count else f"{headline} has had no value"
+    return f"Too short to judge: {points}." if now.ending.state in ENDED else f"Too early to judge: {points} so far."

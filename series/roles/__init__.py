@@ -1,21 +1,10 @@
 """The one classifier of series names: what each series is, which way is good, and which matter most."""
 
-from .names import (
-    CANONICAL,
-    LAYER,
-    PHASE_SERIES,
-    PHASES,
-    Role,
-    counts_tokens,
-    is_adversarial,
-    is_critic,
-    is_loss,
-    is_measure,
-    sense,
-)
+from .names import counts_tokens, is_adversarial, is_critic, is_loss, is_measure, sense
 from .order import ranked, varies, worth_a_chart
 from .overrides import NO_OVERRIDES, Overrides, load_overrides, matches
 from .run import Roles, classify
+from .vocabulary import CANONICAL, LAYER, PHASE_SERIES, PHASES, Role
 
 __all__ = [
     "CANONICAL",

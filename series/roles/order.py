@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ..trace import Summary
-from .names import CANONICAL, Role
 from .run import Roles
+from .vocabulary import CANONICAL, Role
 
 _PLACES = {role: place for place, role in enumerate(Role)}
 # The best series of each of these roles tells how the run is going, and comes before even the canonical ones.

@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import InputError
-from .names import DOWN, UP, NameSense, Role, sense
+from .names import sense
+from .vocabulary import DOWN, UP, NameSense, Role
 
 _DIRECTIONS = {"up": UP, "down": DOWN}
 _USUAL_DIRECTIONS = {Role.LOSS: DOWN, Role.TERM: DOWN, Role.VAL_LOSS: DOWN, Role.REWARD: UP, Role.RESULT: UP}

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from .names import UNWATCHED, NameSense, Role
 from .overrides import CHOSEN, NO_OVERRIDES, Overrides, matches
+from .vocabulary import UNWATCHED, NameSense, Role
 
 RunKind = Literal["rl", "classifier", "supervised", "unknown"]
 

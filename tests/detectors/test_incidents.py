@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from detector_runs import Run, curve, event, jitter
+from detector_runs import Run, curve, event, jitter, points
 from spiketail.detectors import Detectors
 from spiketail.detectors.alert import Alert, Best, Finding, Verdict
 from spiketail.detectors.incidents import group
@@ -138,6 +138,14 @@ def test_the_verdict_on_runs_that_ended_or_were_not_read():
         "warning", "It is not being watched in full: a.log: permission denied."
     )
     assert (short.given(None), failed.given("gone")) == (short, failed)
+
+
+def test_points_that_may_still_change_are_counted_but_not_yet_judged():
+    def sentence(count):
+        return Run().diagnose([Batch({"loss": points(curve(count))}, path="job.out")]).verdict.sentence
+
+    assert sentence(2) == "Too early to judge: loss has only 2 points so far."
+    assert sentence(20) == "Not judged yet: the latest points of loss may still change."
 
 
 def test_a_headline_that_fits_no_series_is_named():
