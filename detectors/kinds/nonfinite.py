@@ -103,7 +103,7 @@ class NonfiniteValues(Detector):
             step, began = int(points.steps[index]), track.bad.start(points, bad_run, index).step
             searching = track.searching and began == track.alert.start_step
             if step - began + 1 >= (SEARCH if searching else HYSTERESIS):
-                finding = NotFinite(number(points.values[index]), began)
+                finding = NotFinite(number(float(points.values[index])), began)
                 track.alert = self.update(self.escalate(track.alert, step), finding=finding)
                 return
 
