@@ -191,7 +191,7 @@ def _loss(key: str, named: list[str], validation: bool | None) -> Meaning:
 
 
 def _loss_strength(named: list[str], glossed: bool) -> int:
-    """`glossed` is for "loss (mse)", which unlike "loss_mse" is not the name of one term among others."""
+    """`glossed` is for "loss (mse)", which is less likely than "loss_mse" to be one term among others."""
     rest = {word for word in named if word not in ("loss", "losses") and not word.isdigit()}
     is_numbered_term = not rest and any(map(str.isdigit, named))
     if named[0] == "value" or is_numbered_term:
@@ -231,7 +231,6 @@ def _canonical(key: str, named: list[str], validation: bool | None) -> tuple[str
     is_count = key.startswith(("time/batch", "time/it", "time/train", "time/val"))
     if is_whole_pass or is_count:
         return None
-    match = _CANONICAL.fullmatch(" ".join(core))
-    if not match and core and core[0] not in _UNITS:
-        match = _CANONICAL.fullmatch(" ".join(word for word in core if word not in _UNITS))
+    less_units = core[:1] + [word for word in core[1:] if word not in _UNITS]  # "ms/step" needs its unit
+    match = _CANONICAL.fullmatch(" ".join(core)) or _CANONICAL.fullmatch(" ".join(less_units))
     return _CANONICAL_KEYS[(match.lastindex or 0) - 1][:2] if match else None

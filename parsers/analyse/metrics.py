@@ -50,7 +50,7 @@ def _scaled(slot: Slot, power: int | None) -> Slot:
 def _timer(item: Named, message: Message) -> Metric | None:
     """The metric of a field that is a part of the step-time split."""
     rule, phase = message.rule, None if item.validation else item.meaning.phase
-    if not (timer := rule.timer(item.name) or (phase and Timer(phase))):
+    if not (timer := rule.timer(item.name) or (Timer(phase) if phase else None)):
         return None
     power = 0 if timer.percent else rule.power if rule.timers else _power(item)
     return Metric(item.name, _scaled(item.field.slot, power), timer=timer)
@@ -131,12 +131,12 @@ def _candidate(series: str, item: Named, message: Message, place: LineCounters, 
     may_be_one_batch = is_bare and place.whole_epochs and Counter.STEP in place.counters and not place.is_global
     is_second_choice = strength <= keys.COMPONENT or "test" in key or may_be_one_batch
     tier = _TIERS[message.rule.weight] - is_second_choice
-    return Candidate(series, tier, strength, key, place.counter, series == "step_time" and key == "time", message.bar)
+    return Candidate(series, tier, strength, key, place.counter, key == "time", message.bar)
 
 
 def _is_sticky(item: Named, series: str | None, message: Message, place: LineCounters) -> bool:
     """Whether the value is printed again and again until there is a new one."""
-    on_a_running_bar = Counter.PACE in place.counters or (message.bar and Counter.RATE in place.counters)
+    on_a_running_bar = message.bar and not place.counters.keys().isdisjoint((Counter.PACE, Counter.RATE))
     if item.validation:
         return message.rule.sticky or on_a_running_bar
     return message.rule.sticky and message.bar and series != "lr"

@@ -28,16 +28,16 @@ class HistoryFinder:
             return None
         earlier, text = len(self._text), (self._text + data)[:LARGEST_DOCUMENT]
         has_list = bool(_LIST_OF_NUMBERS.search(text, 0, _SNIFFED))
-        may_be_one = _OPENING.match(text) and (has_list or len(text) < _SNIFFED) and len(text) < LARGEST_DOCUMENT
-        self._text = text if may_be_one else None
-        if not (has_list and _OPENING.match(text) and b"}" in data and (found := _first_document(text))):
+        if not _OPENING.match(text):
+            self._text = None
             return None
-        self._text = None
-        document, end = found
-        records = b"".join(
-            json.dumps(record, ensure_ascii=False).encode("latin-1", "replace") + b"\r" for record in _records(document)
-        )
-        return (end - earlier, records) if records and end > earlier else None
+        found = _first_document(text) if has_list and b"}" in data else None
+        is_settled = found or len(text) >= (LARGEST_DOCUMENT if has_list else _SNIFFED)
+        self._text = None if is_settled else text
+        if not found or found[1] <= earlier:  # if it ended before any list was seen, it holds none
+            return None
+        lines = [json.dumps(record, ensure_ascii=False) + "\r" for record in _records(found[0])]
+        return (found[1] - earlier, "".join(lines).encode("latin-1", "replace")) if lines else None
 
 
 def _first_document(text: bytes) -> tuple[Mapping[str, Any], int] | None:
@@ -57,18 +57,19 @@ def _lists(document: Mapping[str, Any], prefix: str = "", depth: int = 2) -> Ite
         if isinstance(value, dict) and depth:
             named = keys.PHASES.issuperset(keys.words(key)) or keys.meaning(key).loss
             yield from _lists(value, f"{prefix}{key}/" if named else prefix, depth - 1)
-        elif isinstance(value, list) and value and all(type(item) in (int, float, type(None)) for item in value):
+        elif isinstance(value, list) and all(type(item) in (int, float, type(None)) for item in value):
             yield prefix + key, value
 
 
 def _records(document: Mapping[str, Any]) -> list[dict[str, Any]]:
-    lists = dict(_lists(document))
+    lists = {name: values for name, values in _lists(document) if values}
     losses = sorted((name for name in lists if keys.meaning(name).loss), key=lambda name: -keys.meaning(name).strength)
     if not losses or any(keys.meaning(key).counter == "step" and key not in lists for key in document):
         return []  # with a step of its own it is one line of a log
     length = len(lists[next((name for name in losses if not keys.meaning(name).validation), losses[0])])
-    has_counter = any(keys.meaning(name).counter in ("step", "epoch") and len(lists[name]) == length for name in lists)
-    is_per_epoch = all(len(lists[name]) == length for name in losses)
+    whole = [name for name in lists if len(lists[name]) == length]
+    has_counter = any(keys.meaning(name).counter in ("step", "epoch") for name in whole)
+    is_per_epoch = set(losses) <= set(whole)
     counter = "epoch" if is_per_epoch else "step"
     records: list[dict[str, Any]] = [{} if has_counter else {counter: number} for number in range(1, length + 1)]
     for name, values in lists.items():

@@ -8,6 +8,7 @@ line, and shapes only for new layouts.
 from __future__ import annotations
 
 import io
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .. import plan
 
 MARKER = b"\x01"  # stands for a token in a shape
 FOLD = plan.FOLD.encode()
-_WIPED = b" " * 10
+_WIPE = re.compile(rb" {10,}\r?\n")
 
 _SEPARATOR = b"1"  # no layout holds one
 # Padding, signs and the glyphs of progress bars vary between lines that mean the same.
@@ -101,7 +102,7 @@ def tokenise(text: bytes, ends: Ints) -> Tokens:
 
 def is_wipe(layout: bytes) -> bool:
     """Whether a record only blanks a bar out."""
-    return layout.startswith(_WIPED) and layout.isspace()
+    return bool(_WIPE.fullmatch(layout))
 
 
 def text_of(record: bytes) -> str:

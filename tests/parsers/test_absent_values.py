@@ -104,3 +104,11 @@ def test_other_numbers_are_not(log):
 
 def test_a_validation_loss_does_not_make_up_for_them():
     assert parse(lines("{s} {x}\nval loss {x}")).facts.unread.line == 2
+
+
+def test_another_metric_does_not_either():
+    assert parse(lines("{s} {x}\nstep {s} acc 0.5")).facts.unread.line == 2
+
+
+def test_the_step_of_an_unread_line_still_counts():
+    assert parse(lines("Step {s}00: {x}\nloss {x}")).series["loss"][:2] == [(100, 8.125), (200, 7.125)]

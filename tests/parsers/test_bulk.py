@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from parsing import FORMAT_TABLES, parse
 from spiketail.parsers import catalogue
+from spiketail.parsers.analyse import fields
+from spiketail.parsers.analyse.analyser import Analyser
 from spiketail.parsers.plan import TOKEN
 from spiketail.parsers.scan import scanner, shapes
 from spiketail.parsers.scan.splitter import LONGEST_LINE
@@ -129,3 +131,14 @@ def test_a_json_array_of_records(indent):
 def test_a_checkpoint_is_placed_on_the_axis_of_a_log_that_only_counts_reports():
     parsed = parse("loss 2.5\nloss 2.25\nSaving model checkpoint to out/checkpoint-500\n")
     assert [(event.step, event.checkpoint) for event in parsed.events] == [(2, "out/checkpoint-500")]
+
+
+def test_past_the_limit_on_fields_the_rest_of_a_line_is_not_read(monkeypatch):
+    monkeypatch.setattr(fields, "MOST_FIELDS", 3)
+    assert list(parse("step 1 loss 2.5 acc 0.5 f1 0.25\n").series) == ["loss", "acc"]
+
+
+def test_only_the_first_line_of_a_log_opens_a_launch():
+    reader = scanner.Scanner(Analyser(), catalogue.Catalogue())
+    scans = [reader.read(line, 1, None) for line in (b"we start the run now\n", b"and here are other words\n") * 2]
+    assert [scan.rows.of("banner").tolist() for scan in scans] == [[True], [], [True], []]

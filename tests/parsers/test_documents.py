@@ -4,6 +4,7 @@ import json
 
 import pytest
 from parsing import parse
+from spiketail.parsers import Parser
 from spiketail.parsers.scan import joining
 
 HISTORY = {"loss": [2.5, 2.25, 2.0, 1.75], "val_loss": [2.75, 2.5, 2.25, 2.0]}
@@ -81,3 +82,29 @@ def test_an_endless_record_is_cut_at_the_same_lines_however_it_arrives(monkeypat
     log = "".join(f' "loss": 2.{step}25,\n "step": {step},\n' for step in range(1, 5))
     assert parse(log).series["loss"] == [(1, 2.125), (2, 2.225), (3, 2.325), (4, 2.425)]
     assert parse(log, range(len(log))) == parse(log)
+
+
+def test_only_lists_of_numbers_near_the_top_are_metrics():
+    deep = {"a": {"b": {"c": {"acc": [0.5, 0.25]}}}}
+    document = {"loss": [2.5, 2.25], "f1": ["0.5", "0.25"], "val_acc": [0.5, 0.25, 0.125], "step": [7], **deep}
+    assert parse(json.dumps(document)).series == {"loss": numbered([2.5, 2.25]), "epoch": numbered([1, 2])}
+
+
+def test_a_history_is_looked_for_only_where_a_file_opens():
+    log = '{"seed": 1}\n' + json.dumps(HISTORY) + "\n"
+    assert parse(log).series == parse(log, range(len(log))).series == {}
+
+
+def test_a_history_in_a_later_line_of_a_log_is_no_array_of_entries():
+    log = 'step 1 loss 2.5\n[{"step": 5,\n"x": 1}]\nstate: "log_history": [\nstep 2 loss 2.25\nstep 3 loss 2\n'
+    assert parse(log, [16]).series == parse(log).series == {"loss": numbered([2.5, 2.25, 2])}
+
+
+def test_a_setting_among_the_rows_of_a_dict_is_still_found():
+    assert parse('{\n "seed": 1,\n "max_steps": 900,\n "x": 2\n}\nstep 1 loss 2.5\n').facts.total_steps == 900
+
+
+def test_the_last_line_of_a_dict_is_not_held_back():
+    parser = Parser()
+    log = "".join(f"{{'loss': {loss},\n 'step': {step}}}\n" for step, loss in numbered([2.5, 2.25, 2, 1.5, 1.25]))
+    assert sum(len(batch.series.get("loss", ())) for batch in parser.feed(log.encode())) == 5

@@ -51,3 +51,12 @@ def test_a_users_rule_names_keys_and_unnamed_numbers():
 def test_a_mistake_in_a_users_rule_is_named(table, message):
     with pytest.raises(InputError, match=message):
         load_format("mine", table)
+
+
+@pytest.mark.parametrize(
+    "match, series",
+    [(r"TICK (?P<key>\w+) (?P<value>\S+) (?P<step>\d+)", "acc"), (r"TICK \w+ (?P<value>\S+) (?P<step>\d+)", "value")],
+)
+def test_the_groups_key_and_value_make_one_field(match, series):
+    rule = {"has": "TICK", "match": match, "only": True}
+    assert parse("TICK acc 0.75 5\n", formats=[load_format("mine", {"lines": [rule]})]).series == {series: [(5, 0.75)]}

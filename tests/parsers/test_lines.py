@@ -291,6 +291,57 @@ REPORTS_SETTINGS_AND_SENTENCES = [
     ("step 1 CE=0.5125 KL=0.25", "[step] step 1 | CE 0.5125, KL 0.25"),
     ("step 1 loss 2.5125 batch_size 8 seed 1 workers 4 gpus 2 nodes 1", "[step] step 1 | loss>loss 2.5125"),
     ("loss 2.5125 batch_size 8 seed 1 workers 4", ""),
+    ("step 1 loss 2.5 | wall time | two words nan | kl 0.5", "[step] step 1 | loss>loss 2.5, kl 0.5"),
+    ("step 1 loss 2.5, two words nan, kl 0.5", "[step] step 1 | loss>loss 2.5, kl 0.5"),
+    ("val global_step 30/90 [3/9] acc 0.5", "[step of in epoch] step 30 total 90 | val_acc 0.5 | is_global validation"),
+    ("val batch 3 total_steps 9 acc 0.5", "[batch] step 3 total 9 | val_acc 0.5 | validation"),
+    ("val batch 3 loss 3.5", "[batch] step 3 | loss>val_loss 3.5 | validation"),
+    ("loss 2.5 step: 0.5", "loss>loss 2.5, step 0.5"),
+    ("timestep 0.5 loss 2.5", "timestep 0.5, loss>loss 2.5"),
+    ("loss 2.5 | 2 | 40/500", "[batch] step 40 total 500 | loss>loss 2.5"),
+    ("[0.5, 0.25] step 1 loss 2.5", "[step] step 1 | loss>loss 2.5"),
+    ("step 1 acc 0.5 loss of the batch 2.5", "[step] step 1 | acc 0.5, loss of the batch>loss 2.5"),
+    ("step 1 acc 0.5 total time 2.5", "[step] step 1 | acc 0.5, total time 2.5"),
+    (
+        "step 1 acc 0.5 mlm head loss 2.5 | the cost of 3.5",
+        "[step] step 1 | acc 0.5, mlm head loss>loss? 2.5, the cost 3.5",
+    ),
+    ("step 1 acc 0.5 running loss train 2.5", "[step] step 1 | acc 0.5, running loss train>loss 2.5"),
+    ("step 1 | so on | tick 3.5 kimg 50.5", "[step] step 1"),
+    ("step 1 FPS=500", "[step] step 1 | FPS 500"),
+    ("step 1 AUC=0.5", "[step] step 1 | AUC 0.5"),
+    ("loss: 2.5, tick: 3", "loss>loss 2.5, tick 3"),
+    ("mlm_loss: 2", "mlm_loss 2"),
+    ("loss 2.5 after 10 apples", "loss>loss 2.5, after 10"),
+    ("Eval on c4: loss 3.5 lr 0.1", "loss c4>val_loss 3.5, lr>lr 0.1 | validation"),
+    ("0/9 2G x\nstep 1 loss: 2.5 - loss: 1.5 ms/step - x", "[step] step 1 | loss>loss 2.5"),
+    (
+        "Epoch 1:  10%|█  | 5/50 [00:10<01:00,  2.0it/s, v_num=1, loss=2.5, lr=0.5]",
+        "[bar] step 5 total 50 epoch 1 rate 2 | loss>loss sticky 2.5, lr>lr 0.5, epoch 1",
+    ),
+    ("v_num=1 step 5 loss=2.5", "[step] step 5 | loss>loss 2.5"),
+    (
+        " 5/50 [=====>....] - ETA: 1s - loss: 2.5 - val_loss: 3.5",
+        "[bar] step 5 total 50 | loss>loss 2.5, val_loss>val_loss 3.5, loss (epoch so far) 2.5",
+    ),
+    (" - 5s - loss: 2.5", "loss>loss 2.5"),
+    ("step 1 loss 2.5 | step 2 loss 2.25", "[step] step 1 | loss>loss 2.5"),
+    ("[prompt] hi\nStep 5:", ""),
+    ("[prompt] hi\nStep 5", "[step] step 5"),
+]
+
+PREFIXES = [
+    ("10:00:07,250 step 5 loss 2.5", "[step] step 5 hour 10 minute 0 second 7 millisecond 250 | loss>loss 2.5"),
+    ("2026-03-01 10:00:07 step 5 loss 2.5", "[step] step 5 hour 10 minute 0 second 7 | loss>loss 2.5"),
+    ("acc: 0.5 f1: 0.25 auc: 0.75 on 2026-03-01 10:00:07", "acc 0.5, f1 0.25, auc 0.75 | loose"),
+    ("acc: 0.5 f1: 0.25 auc: 0.75 INFO", "acc 0.5, f1 0.25, auc 0.75 | loose"),
+    ("12 34 56 78 INFO acc: 0.5", "acc 0.5 | loose"),
+    ("- - - - INFO acc: 0.5", "acc 0.5 | loose"),
+    ("loss 2.5 INFO acc 0.5", "loss>loss 2.5, INFO acc 0.5"),
+    ("INFO acc:12] loss 2.5", "loss>loss 2.5"),
+    ("acc:12] loss 2.5", "acc 12, loss>loss 2.5"),
+    ("my.module - acc: 0.5", "acc 0.5 | loose"),
+    ("10:00:07 10:00:08 acc: 0.5", "acc 0.5 | loose"),
 ]
 
 HEADERS_AND_THEIR_ROWS = [
@@ -320,6 +371,12 @@ HEADERS_AND_THEIR_ROWS = [
     ("step,name,value,rank\n1,acc,2.5,0", "[step] step 1 rank 0 | acc 2.5"),
     ("step,loss\nValidation:\n1,2.5", "[step] step 1 | loss>loss 2.5"),
     ("Validation:\nstep 5 loss 2.5", "[step] step 5 | loss>loss 2.5"),
+    ("loss notes\n2.5 3", ""),
+    ("loss acc\n2.5 0.5", "loss>loss 2.5, acc 0.5"),
+    ("we take a step and then print the loss\n1 2 3 4 5 6 7 8 2.5", ""),
+    ("step,the total loss\n1,2.5", "[step] step 1 | the total loss>loss 2.5"),
+    ("step,loss_mse\n1,2.5", "[step] step 1 | loss_mse 2.5"),
+    ("step\tloss\tseen\n1\t2.5\t4,096", "[step] step 1 | loss>loss 2.5, seen 4096"),
     ("Validation:  10%|█  | 5/50 [00:10<01:00,  2.0it/s]\nloss 2.5", "loss>loss 2.5"),
     ("Validation:\n 10%|█  | 5/50 [00:10<01:00,  2.0it/s, loss=2.5]", "[bar] step 5 total 50 rate 2 | loss>loss 2.5"),
     ("step,loss\n 10%|█  | 5/50 [00:10<01:00,  2.0it/s, loss=2.5]", "[bar] step 5 total 50 rate 2 | loss>loss 2.5"),
@@ -340,6 +397,7 @@ CASES = (
     + PHRASES
     + NAMES_AND_PHASES
     + REPORTS_SETTINGS_AND_SENTENCES
+    + PREFIXES
     + HEADERS_AND_THEIR_ROWS
 )
 
