@@ -113,6 +113,7 @@ def test_learning_rates_that_coincide():
     )
     assert coincided(facts={"warmup_steps": 400}) == ("Warm-up ended close by, at step 400.",)
     assert coincided(facts={"warmup_steps": 100}) == coincided(lr=np.ones(100)) == coincided(lr=REPORTS) == ()
+    assert coincided(lr=np.where(REPORTS == 40, 1.01, 1)) == ()
     run = Run().feed(first=10, every=10, loss=curve(42) * np.where(REPORTS[:42] < 41, 1, 4), lr=REPORTS[:42])
     assert run.explain().coincided == ()
 

@@ -140,6 +140,10 @@ def test_the_verdict_on_runs_that_ended_or_were_not_read():
     assert (short.given(None), failed.given("gone")) == (short, failed)
 
 
+def test_a_job_with_no_log_yet_is_not_green():
+    assert Run().diagnose(exists=False).verdict == Verdict("unchecked", "Nothing has been checked yet.")
+
+
 def test_points_that_may_still_change_are_counted_but_not_yet_judged():
     def sentence(count):
         return Run().diagnose([Batch({"loss": points(curve(count))}, path="job.out")]).verdict.sentence
@@ -186,6 +190,7 @@ def test_alerts_are_shown_only_while_their_series_is_watched_in_that_role():
     explodes, falls = np.where(STEPS < 500, 0.04, 4) * jitter(1000, 0.01), np.where(STEPS < 500, 0.9, 0.1)
     run = Run().feed(kl=explodes, val_f1=falls * jitter(1000, 0.01))
     assert [alert.metric for alert in run.alerts] == ["val_f1"]
+    assert run.diagnose([Batch({"val_acc": points([0.5])}, path="job.out")]).alerts == ()
     assert [alert.metric for alert in run.feed(reward=[0.0], val_acc=[0.5], path="other.csv").alerts] == ["kl"]
 
 

@@ -156,6 +156,7 @@ def test_a_short_series_that_sticks_at_its_worst_is_red():
     assert brief(val_acc=[0.05, *jagged, 0.1, 0.1, 0.1, 0.1]) == []
     assert brief(reward=[*jagged, *jagged, *[0.1] * 10]) == [("decline", "critical", 12, True)]
     assert brief(val_acc=[*[0.8, 0.8, 0.8, 0.4] * 3, 0.8, 0.4, 0.4, 0.4, 0.4]) == []
+    assert "critical" not in severities(val_acc=[*np.repeat([0.8, 0.3, 0.7], 4), 0.3, 0.3, 0.3, 0.3])
     assert brief(val_acc=[1, 1, 0, 1, 1, 1, 0, 1, 1, 1, 0, 0, 0, 0]) == []
 
 

@@ -38,6 +38,7 @@ def test_gradients_may_overflow_for_longer_while_the_scaler_searches():
     assert is_red(Run().feed(grad_norm=with_nans(1, 30))) == [True]
     assert is_red(Run().feed(grad_norm=[1.0]).feed(grad_norm=with_nans(0, 30), first=1)) == [True]
     assert is_red(Run().feed(grad_norm=[NAN] * 2).feed(grad_norm=[NAN] * 20, first=2)) == [False]
+    assert is_red(Run().feed(grad_norm=[NAN] * 2).feed(grad_norm=[NAN] * 20, first=2, segment=1)) == [False] * 2
     assert is_red(Run().feed(grad_norm=[NAN, 1.0, *[NAN] * 30])) == [True]
     assert is_red(Run().feed(grad_norm=[1.0]).feed(grad_norm=with_nans(0, 30), segment=1, line=5000)) == [False]
 
