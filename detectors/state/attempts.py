@@ -10,9 +10,9 @@ from functools import cached_property
 from ...series import Event
 from .causes import public_cause
 from .failures import GRAVE, Evidence, Failure
+from .file_order import FileShare
 from .investigation import Investigation, investigate
 from .launches import Launch
-from .merging import FileShare
 from .outcome import Attempt, RankStatus, State
 
 RANKS_KEPT = 16_384
@@ -71,14 +71,14 @@ class Conclusion:
         return next((launch.step for launch in self.launches if launch.step is not None), None)
 
 
-def conclude(parts: Sequence[FileShare], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
+def conclude(shares: Sequence[FileShare], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
     """`progress` is the share of its total that the run has done, and `outside` the scheduler's word of its end."""
-    launches = [part.launch for part in parts]
+    launches = [share.launch for share in shares]
     stepped = any(launch.step is not None for launch in launches)
     progress = progress if stepped else None  # or it is that of the attempt before
-    closing = _closing(parts, progress)
+    closing = _closing(shares, progress)
     is_complete = (closing is not None or progress == 1) and not any(launch.next_launch for launch in launches)
-    by_file = [[f for f in part.failures if _counts(f, part.launch, is_complete, progress)] for part in parts]
+    by_file = [[f for f in share.failures if _counts(f, share.launch, is_complete, progress)] for share in shares]
     if outside and (outside.evidence == Evidence.FATAL or not is_complete):
         by_file.append([outside])
     failures = [failure for file in by_file for failure in file]
@@ -87,9 +87,9 @@ def conclude(parts: Sequence[FileShare], progress: float | None = None, outside:
     return Conclusion(launches[0], launches, closing, is_complete, failures, _with_steps(found, launches))
 
 
-def _closing(parts: Sequence[FileShare], progress: float | None) -> Event | None:
+def _closing(shares: Sequence[FileShare], progress: float | None) -> Event | None:
     """The surest closing message. A bare "Done" short of the total is that of something else."""
-    closings = [closing for part in parts if not part.is_stale and (closing := part.launch.last_words)]
+    closings = [closing for share in shares if not share.is_stale and (closing := share.launch.last_words)]
     believed = [
         closing for closing in closings if closing.kind != "done" or progress is None or progress >= NEARLY_DONE
     ]

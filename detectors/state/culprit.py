@@ -27,7 +27,7 @@ _SIGNAL_NAMES = {
 }
 
 
-def describe_status(status: int) -> str:
+def _describe_status(status: int) -> str:
     if status >= 0:
         return f"exited with code {status}"
     return f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
@@ -55,7 +55,7 @@ class Suspects:
             return self._failed_alone(own)
         if root.depth in _VICTIMS:
             left = self._left_quietly() if root.depth == Depth.LOST_PEER else None
-            return self._named_by_peers() or self._behind() or left or self._silent()
+            return self._named_by_peers(root) or self._behind() or left or self._silent()
         if root.failure.copies > 1 or root.event.kind == "nan" or not self.stepped:
             return None  # several ranks met this error, or all of them would have
         return self._first_to_exit(root) or (self._silent() if self._victims else None)
@@ -111,8 +111,9 @@ class Suspects:
         exits = (entry.event for entry in self.errors if entry.depth in (Depth.ABORT, Depth.EXIT))
         return [] if None in victims else [e for e in exits if e.rank is not None and e.rank not in victims]
 
-    def _named_by_peers(self) -> Culprit | None:
-        events = [*self._victims, *self.statements]
+    def _named_by_peers(self, root: Ranked) -> Culprit | None:
+        """The only rank or node that the others say is missing. A worker that died at an earlier step was replaced."""
+        events = [*self._victims, *(event for event in self.statements if (event.step or 0) >= (root.event.step or 0))]
         naming = [event for event in events if event.process.missing_ranks]
         ranks = {rank for event in naming for rank in event.process.missing_ranks}
         if len(ranks) == 1:
@@ -130,23 +131,22 @@ class Suspects:
 
     def _behind(self) -> Culprit | None:
         """The only rank that is waiting in no collective, and has entered fewer than the others of its group."""
-        groups: dict[str, list[Event]] = defaultdict(list)
-        for event in (*(entry.event for entry in self.errors), *self.statements):
-            if event.process.enqueued is not None and event.rank is not None:
-                groups[event.process.group].append(event)
-        counted = [event for events in groups.values() for event in events]
+        events = (*(entry.event for entry in self.errors), *self.statements)
+        counted = [event for event in events if event.process.enqueued is not None and event.rank is not None]
+        furthest: dict[str, int] = defaultdict(int)
+        for process in (event.process for event in counted):
+            furthest[process.group] = max(furthest[process.group], process.enqueued or 0)
         waiting = {event.rank for event in counted if event.process.enqueued != event.process.completed}
         behind = {
-            event.rank: (event, furthest)
-            for events in groups.values()
-            for furthest in [max(event.process.enqueued or 0 for event in events)]
-            for event in events
-            if event.rank not in waiting and event.process.enqueued != furthest
+            event.rank: event
+            for event in counted
+            if event.rank not in waiting and event.process.enqueued != furthest[event.process.group]
         }
         if len(behind) != 1:
             return None
-        ((rank, (event, furthest)),) = behind.items()
-        evidence = f"it stopped after collective {event.process.enqueued:,}, and its peers reached {furthest:,}"
+        ((rank, event),) = behind.items()
+        reached = furthest[event.process.group]
+        evidence = f"it stopped after collective {event.process.enqueued:,}, and its peers reached {reached:,}"
         return _culprit(rank, self.directory.host_of(rank), evidence, event)
 
     def _left_quietly(self) -> Culprit | None:
@@ -183,7 +183,7 @@ def _is_identified(event: Event) -> bool:
 def _own_words(event: Event) -> str:
     # A status with no pid and no task is that of the rank's own child, such as a data loader's worker.
     if event.process.status is not None and (event.process.pid or event.process.tasks):
-        return describe_status(event.process.status)
+        return _describe_status(event.process.status)
     return event.text if len(event.text) <= _QUOTED else event.text[:_QUOTED] + "..."
 
 

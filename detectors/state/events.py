@@ -14,7 +14,7 @@ LISTED = frozenset(_KINDS[: _KINDS.index("launch")]) - {"restart"}
 KEPT = 200  # of each kind in each log; older ones are counted into the first
 
 
-class _Group(NamedTuple):
+class _EventGroup(NamedTuple):
     """Events of one kind at one step: the first, and what the rest add."""
 
     first: Event
@@ -28,7 +28,7 @@ class Events:
     """The events that reports list: the first of each group, with a count of the rest."""
 
     def __init__(self) -> None:
-        self._groups: dict[tuple[str, str], list[_Group]] = {}
+        self._groups: dict[tuple[str, str], list[_EventGroup]] = {}
 
     def feed(self, batch: Batch) -> None:
         for event in batch.events:
@@ -50,14 +50,14 @@ class Events:
         if groups and groups[-1].segment == segment and 0 <= step - groups[-1].last_step <= adjacent:
             first, total, checkpoint, *_ = groups[-1]
             total += 0 if event.kind == "checkpoint" else event.count  # one save, many lines
-            groups[-1] = _Group(first, total, checkpoint or event.checkpoint, segment, step)
+            groups[-1] = _EventGroup(first, total, checkpoint or event.checkpoint, segment, step)
         else:
-            groups.append(_Group(event, event.count, event.checkpoint, segment, step))
+            groups.append(_EventGroup(event, event.count, event.checkpoint, segment, step))
             if len(groups) > KEPT:
                 groups[0] = groups[0]._replace(total=groups[0].total + groups.pop(1).total)
 
 
-def _as_event(group: _Group) -> Event:
+def _as_event(group: _EventGroup) -> Event:
     """A list of events shows the number on each line, be it a global rank, a local one or srun's task."""
     first = group.first
     if (first.count, first.checkpoint, first.rank) == (group.total, group.checkpoint, first.label):

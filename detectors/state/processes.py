@@ -44,7 +44,7 @@ class Processes:
             return replace(event, kind=kind, fatal=True, text=f"the launcher reports {how}")
         says_something = event.victim or event.rank is not None or process != UNKNOWN_PROCESS
         if says_something and len(self._events) < KEPT:
-            self._events.setdefault((event.rank, event.host, event.victim, process), event)
+            self._events[event.rank, event.host, event.victim, process] = event
         return None
 
     def _joined(self, event: Event) -> Event:

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from ...series import Batch, Facts
 from .attempts import Conclusion, conclude
 from .failures import Failure
+from .file_order import ErrorKey, FileShare, FileTimes
 from .history import LAUNCHES_KEPT, FileHistory
-from .merging import ErrorKey, FileShare, FileTimes, merge
+from .merging import merge
 from .outcome import Liveness
 
 Files = dict[str, FileHistory]
 
 
-class _Sighting(NamedTuple):
+class _ErrorSighting(NamedTuple):
     """When a file's latest error was first seen. A file of warnings may go on growing long after it."""
 
     error: Hashable
@@ -29,7 +30,7 @@ class RunHistory:
     def __init__(self) -> None:
         self.forgotten = 0  # attempts older than those kept
         self._files: Files = {}
-        self._sightings: dict[ErrorKey, _Sighting] = {}
+        self._sightings: dict[ErrorKey, _ErrorSighting] = {}
         # A verdict is asked for at every poll, so each of these is worked out again only when its inputs change.
         self._with_provisional: tuple[Sequence[Batch], Files] | None = None
         self._answer: tuple[Hashable, list[Conclusion]] | None = None
@@ -77,7 +78,7 @@ class RunHistory:
             written = liveness.now - liveness.ages.get(path, liveness.silence)
             lines = {ErrorKey(path, False): failures.last_line, ErrorKey(path, True): failures.last_sure_line}
             for key, line in lines.items() if failures else ():
-                sighting = _Sighting((file.count, line), written, launches)
+                sighting = _ErrorSighting((file.count, line), written, launches)
                 self._sightings[key] = known[key] if key in known and known[key].error == sighting.error else sighting
         error_ages = {
             key: max(liveness.ages[key.path], liveness.now - sighting.written)
@@ -90,14 +91,14 @@ class RunHistory:
     def _conclude_earlier(self, attempts: list[list[FileShare]], total_steps: int | None) -> list[Conclusion]:
         known, self._earlier = self._earlier, {}
         conclusions = []
-        for parts in attempts:
-            main = parts[0].launch
+        for shares in attempts:
+            main = shares[0].launch
             progress = 1.0 if total_steps and main.step == total_steps else None
             errors = tuple(
-                (part.launch.path, *(failure.event.line for failure in part.failures[-1:])) for part in parts
+                (share.launch.path, *(failure.event.line for failure in share.failures[-1:])) for share in shares
             )
             key = (main, main.values, progress, errors)
-            self._earlier[key] = known.get(key) or conclude(parts, progress)
+            self._earlier[key] = known.get(key) or conclude(shares, progress)
             conclusions.append(self._earlier[key])
         return conclusions
 

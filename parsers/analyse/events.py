@@ -11,7 +11,7 @@ from ...series.formatting import printable
 from ..plan import Notice, Reading
 from ..signatures import Signature, searched
 from .prefixes import Line
-from .processes import read_origin
+from .processes import captured_group, read_origin
 from .progress_bars import find_bar
 
 _EVENT_TEXT = 500  # enough for PyTorch's out-of-memory message to give its sizes
@@ -72,9 +72,9 @@ def _event(signature: Signature, match: re.Match[str], prefix: str, host: str | 
         return None
     details: dict[str, Any] = {}
     if kind in _ABOUT_CHECKPOINTS:
-        path = _first_group(_PATH, message)
-        details = {"checkpoint": path and path.rstrip(".:"), "stage": save_stage(signature, message)}
-    step = _first_group(_STEP, message) if details else None
+        path = captured_group(_PATH, message)
+        details = {"checkpoint": path and path.rstrip(".:"), "stage": _save_stage(signature, message)}
+    step = captured_group(_STEP, message) if details else None
     # Only SIGTERM asks a process to stop. Any other signal that a launcher passes on has killed the run.
     polite = signature.polite and status in (None, _SIGTERM)
     fatal = signature.fatal or signature.polite or (kind == "traceback" and bool(_UNCAUGHT_HOOK.search(prefix)))
@@ -84,7 +84,7 @@ def _event(signature: Signature, match: re.Match[str], prefix: str, host: str | 
         int(step) if step else None,
         printable(message[:_EVENT_TEXT]),
         rank=origin.rank,
-        host=origin.host or host,
+        host=origin.host or (host and host.removeprefix("slurmstepd-")),
         fatal=fatal and not signature.caught,
         process=origin.process,
         caught=signature.caught or (kind in _MAY_BE_CAUGHT and not signature.fatal and _is_handled(prefix)),
@@ -110,11 +110,6 @@ def _is_handled(prefix: str) -> bool:
     return bool(_LOW_LEVEL.search(prefix) or _RAY_ACTOR.search(prefix))
 
 
-def save_stage(signature: Signature, message: str) -> SaveStage:
+def _save_stage(signature: Signature, message: str) -> SaveStage:
     """How far a save has got: "saving" is not yet "saved"."""
     return "begun" if signature.stage == "done" and _PRESENT_TENSE.search(message) else signature.stage
-
-
-def _first_group(pattern: re.Pattern[str], text: str) -> str | None:
-    match = pattern.search(text)
-    return match[match.lastindex or 0] if match else None

@@ -60,16 +60,21 @@ def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -
     # A collective's message gives the rank within its group, so a label is trusted first.
     rank = _number(found.get("rank"), labelled.rank)
     if rank is None:
-        rank = _number(_group(_RANK_IN_MESSAGE, message), None)
-    host = found.get("host") or labelled.host or _group(_HOST_IN_MESSAGE, message) or _group(_NCCL_HOST, message)
+        rank = _number(captured_group(_RANK_IN_MESSAGE, message), None)
+    host = (
+        found.get("host")
+        or labelled.host
+        or captured_group(_HOST_IN_MESSAGE, message)
+        or captured_group(_NCCL_HOST, message)
+    )
     return Origin(rank, host, labelled.process._replace(**details) if details else labelled.process)
 
 
 @lru_cache(maxsize=256)
 def _from_labels(labels: str) -> Origin:
-    local_rank, task = _group(_LOCAL_RANK, _GLOBAL_RANK.sub("", labels)), _group(_TASK, labels)
+    local_rank, task = captured_group(_LOCAL_RANK, _GLOBAL_RANK.sub("", labels)), captured_group(_TASK, labels)
     process = Process(_number(local_rank, None), _numbers(task or "")) if local_rank or task else UNKNOWN_PROCESS
-    return Origin(_number(_group(_GLOBAL_RANK, labels), None), _group(_RAY_HOST, labels), process)
+    return Origin(_number(captured_group(_GLOBAL_RANK, labels), None), captured_group(_RAY_HOST, labels), process)
 
 
 def _details(found: Mapping[str, str]) -> dict[str, Any]:
@@ -85,7 +90,8 @@ def _number(digits: str | None, default: int | None) -> int | None:
     return int(digits) if digits else default
 
 
-def _group(pattern: re.Pattern[str], text: str) -> str | None:
+def captured_group(pattern: re.Pattern[str], text: str) -> str | None:
+    """Whichever of a pattern's groups matched."""
     match = pattern.search(text)
     return match[match.lastindex or 0] if match else None
 
@@ -112,4 +118,4 @@ def _numbers(listing: str) -> tuple[int, ...]:
 def _collectives(message: str) -> dict[str, Any]:
     if "enqueued" not in message or not (counts := _COLLECTIVES.search(message)):
         return {}
-    return {"enqueued": int(counts[1]), "completed": int(counts[2]), "group": _group(_GROUP, message) or ""}
+    return {"enqueued": int(counts[1]), "completed": int(counts[2]), "group": captured_group(_GROUP, message) or ""}

@@ -52,6 +52,8 @@ CASES = {
     "on two nodes": (FOUR + on_rank(1, ECC) + on_rank(3, ECC), NOBODY),
     "Ray's worker": (RUN + RAY_DIED, (None, "10.0.0.9")),
     "Ray's worker, after a time-out": (RUN + watchdog(2) + RAY_DIED, NOBODY),
+    "a worker that died long before": (steps(1, 50) + "ip: 10.0.0.8\n" + steps(51, 100) + RAY_DIED, (None, "10.0.0.9")),
+    "slurmstepd names its own node": (RUN + "slurmstepd-n3: error: Detected 1 oom_kill event\n", (None, "n3")),
     "two of Ray's workers": (RUN + RAY_DIED + "\tip: 10.0.0.8\n", NOBODY),
     # A rank's own fault
     "an exception": (FOUR + victims(0, 1) + on_rank(3) + summary({0: 1, 1: 1, 3: 1}), (3, "n1")),

@@ -274,6 +274,8 @@ RELAUNCHED = RUN + steps(51, 150)
         (RUN, steps(1, 50) + traceback(), 300, "idle"),
         (STAMPED, "2026-03-01 10:35:00 ERROR " + traceback(), 0, "idle"),
         (STAMPED, "2026-03-01 09:00:00 ERROR " + traceback(), 0, "idle"),
+        (STAMPED, slurm("TIME LIMIT", "2026-03-01T05:50:00"), -600, "failed time_limit"),  # a zone, and a hang
+        (STAMPED, "2026-03-01 10:20:00 ERROR " + traceback() + NOISE * 101, -600, "idle"),
         (STAMPED, "2026-03-01 10:40:01 ERROR " + traceback(), 300, "failed traceback"),
         (STAMPED, "2026-03-01 05:40:01 ERROR " + traceback(), 0, "failed traceback"),  # another time zone
         (RELAUNCHED, slurm("PREEMPTION"), 60, "idle"),
