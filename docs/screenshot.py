@@ -14,11 +14,12 @@ from spiketail.tui.workspace import Workspace
 # How much of each log has been written. The first job's loss scale has collapsed, and it is still running.
 SHARES = {
     "neox-scale-collapse.log": 0.93,
-    "megatron-spike.log": 1.0,
+    "grpo-collapse.log": 0.9,
+    "lost-rank.log": 0.7,
     "neox-comms-slowdown.log": 0.8,
-    "composer-divergence.log": 0.5,
+    "megatron-spike.log": 1.0,
 }
-SIZE = (124, 36)
+SIZE = (132, 44)
 
 
 async def photograph(folder: Path) -> str:
@@ -30,7 +31,7 @@ async def photograph(folder: Path) -> str:
     monitor.settle()
     app = SpiketailApp(Workspace(Session(monitor)), Palette("dark"))
     async with app.run_test(size=SIZE) as pilot:
-        await pilot.press("1")
+        await pilot.pause()
         return app.picture()
 
 

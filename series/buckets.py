@@ -121,7 +121,7 @@ def fill(deliveries: Sequence[Delivery]) -> None:
         edges.append(edges[-1] + count)
     # The points of all series are folded as one array, in which `edges` says where each series begins.
     restarted = any(part[0] != part[-1] for part in segments)
-    points, segments = (Points.join(parts), np.concatenate(segments)) if len(parts) > 1 else (parts[0], segments[0])
+    points, segments = (parts[0], segments[0]) if len(parts) == 1 else (Points.join(parts), np.concatenate(segments))
     starts = np.concatenate(starts)
     if restarted:
         starts = np.union1d(starts, run_starts(segments))

@@ -24,7 +24,7 @@ from .status import (
 
 _MOST_SETTINGS = 8
 _TITLE_WIDTH = 14
-_TROUBLE_WIDTH = 24  # enough for a title and its step, which are never cut to make room for anything else
+_TROUBLE_WIDTH = 26  # enough for a title and its step, which are never cut to make room for anything else
 
 
 class JobColumns:
@@ -44,6 +44,7 @@ class JobColumns:
         self.sortable["step time"] = Column("step_time", "latest")
         if extra and extra not in self.sortable.values():
             self.sortable["extra"] = extra
+        self._most_have_best = 2 * sum(bool(self.best and self.best.name in job.series) for job in jobs) >= len(jobs)
         self._live = any(job.diagnosis.state == "running" or job.loading is not None for job in jobs)
 
     def key_of(self, column: Column | None) -> str | None:
@@ -58,14 +59,14 @@ class JobColumns:
         columns = [
             TableColumn("tab", "", 0, right=True),
             TableColumn("mark", "", 0),
-            TableColumn("job", "job", 1, least=max(width // 6, 12)),
+            TableColumn("job", "job", 1, least=max(width // 5, 12) if width >= 100 else 12),
             TableColumn("state", "state", 2 + progress // 2 if settings else 2),
             *(
                 TableColumn(key, title, 4 if index < 2 else 8, right=True, least=_TITLE_WIDTH)
                 for index, (key, title) in enumerate(zip(settings, titles, strict=True))
             ),
             TableColumn("extra", self._title("extra"), 0, right=True),
-            TableColumn("best", self._title("best"), 3 if settings else 6, right=True),
+            TableColumn("best", self._title("best"), 3 if settings else 6 if self._most_have_best else 11, right=True),
             TableColumn("best step", "at", 6 if settings else 11, right=True, needs="best"),
             TableColumn("step", "step", 7 + progress, right=True),
             *([TableColumn("bar", "", 12 + progress, width=10, needs="done")] if width >= 140 else []),
@@ -74,7 +75,7 @@ class JobColumns:
             TableColumn("trend", "trend", 5 if settings else 3, least=8, width=20 if width >= 140 else 12),
             TableColumn("step time", "step time", 10, right=True),
             TableColumn("ETA", "ETA", 9, right=True),
-            TableColumn("trouble", "trouble", 1, least=_TROUBLE_WIDTH),
+            TableColumn("trouble", "trouble", 1, least=max(_TROUBLE_WIDTH, width // 4)),
         ]
         # The column that the table is sorted by is always there.
         return [

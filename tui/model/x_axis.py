@@ -13,7 +13,7 @@ from ...series.formatting import compact, rough_duration
 
 Ticks = list[tuple[float, str]]  # a position from 0 to 1, and its label
 
-_PAUSE = 5  # times as long as those steps usually take
+_PAUSE = 5  # times the usual time from one point to the next
 _VISIBLE_SHARE = 0.02  # of the axis
 _ROUND_TIMES = [1, 5, 15, 30, 60, 300, 900, 1800]  # seconds between labels
 _ROUND_TIMES += [3600 * hours for hours in (1, 3, 6, 12, 24, 48, 7 * 24, 30 * 24)]
@@ -90,9 +90,11 @@ class XScale:
         """On an axis of clock time, the indices of the steps that come after a pause wide enough to see."""
         if not self.measure or self.measure.unit != "time":
             return np.empty(0, np.int64)
-        pace = np.median(np.diff(self.measure.amounts) / np.diff(self.measure.steps))
-        is_slow = np.diff(self.measure.at(steps)) > _PAUSE * pace * np.diff(steps)
-        return np.flatnonzero(is_slow & (np.diff(self.position(steps)) > _VISIBLE_SHARE)) + 1
+        gaps = np.diff(self.position(steps))
+        usual = np.sort(gaps[gaps > 0])
+        if not len(usual):
+            return np.empty(0, np.int64)
+        return np.flatnonzero(gaps > max(_PAUSE * usual[len(usual) // 2], _VISIBLE_SHARE)) + 1
 
     def __contains__(self, step: int | None) -> bool:
         return step is not None and self.start <= step <= self.stop
