@@ -121,7 +121,7 @@ def test_compare_by_tokens_matches_jobs_with_different_batches(screen):
 def test_a_long_value_is_not_cut_in_the_table(tmp_path):
     screen = Screen(tmp_path, size=(80, 24))
     screen.open(a=log_text(range(1, 9)), b=log_text(range(1, 9), lambda _: -3.51e-10))
-    assert "-3.51e-10" in screen.line("b.log  running")
+    assert "-3.51e-10" in screen.rows()[1] + screen.rows()[2]
 
 
 def test_the_notice_of_a_mistyped_target_can_be_hidden(tmp_path):

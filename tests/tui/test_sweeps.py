@@ -74,6 +74,14 @@ def test_two_runs_settings_stand_side_by_side_with_those_that_differ_first(sweep
     assert "─ 5 settings" in sweep.press("escape", "2", "d").replace("▸", "─")
 
 
+def test_a_long_setting_is_given_in_full_when_it_is_selected(screen):
+    screen.open(
+        **{name: f"Namespace(data='/first/{'x' * 25}/{name}', lr=1, bs=2, wd=0)\n{log_text([1, 2])}" for name in "abc"}
+    )
+    assert "in full: /first/xxx" in screen.press("space", "space", "space", "d")
+    assert "in full" not in screen.press("down")
+
+
 def legend(screen):
     """Its rows, whatever the health of each run."""
     return [re.sub("[✖▲?]", "●", row.lstrip("▸")) for row in screen.rows() if re.search(r"\w\.log", row)]

@@ -15,7 +15,7 @@ _FEWEST_LAYERS = 3  # with fewer there is no typical layer to compare with
 
 
 @dataclass
-class Group:
+class SeriesGroup:
     """The series under one heading."""
 
     prefix: str  # empty for the series that have none
@@ -29,12 +29,12 @@ def _prefix(name: str) -> str:
     return "" if " " in name else name[: layer.start() if layer else None].rpartition("/")[0]
 
 
-def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list[Group]:
+def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list[SeriesGroup]:
     """Series with no prefix, then families of layers, then other prefixes. A prefix of one series is no group."""
-    groups: dict[str, Group] = {"": Group("")}
+    groups: dict[str, SeriesGroup] = {"": SeriesGroup("")}
     for name in names:
         prefix = _prefix(name)
-        groups.setdefault(prefix, Group(prefix)).names.append(name)
+        groups.setdefault(prefix, SeriesGroup(prefix)).names.append(name)
     for group in list(groups.values())[1:]:
         if len(group.names) == 1:
             groups[""].names += groups.pop(group.prefix).names
@@ -44,7 +44,7 @@ def group_series(names: Iterable[str], summaries: Mapping[str, Summary]) -> list
     return sorted(filled, key=lambda group: (bool(group.prefix), not group.moved))
 
 
-def _rank(group: Group, summaries: Mapping[str, Summary]) -> None:
+def _rank(group: SeriesGroup, summaries: Mapping[str, Summary]) -> None:
     """By the change from the first value to the latest: a factor for norms, a difference for signed values.
 
     Norms shrink together as training settles, which would hide one that has grown again, so that much is taken out.

@@ -31,6 +31,14 @@ MARKS = {
     Standing.FINISHED: Mark("✔", "good"),
 }
 CRITICAL, WARNING, FINE = MARKS[Standing.CRITICAL], MARKS[Standing.WARNING], MARKS[Standing.FINISHED]
+_CAUSES = {
+    "oom": "out of memory",
+    "nccl": "NCCL error",
+    "cuda_error": "CUDA error",
+    "traceback": "exception",
+    "signal": "killed",
+    "exit": "exited",
+}
 
 
 def job_mark(job: JobSnapshot) -> Mark:
@@ -63,8 +71,7 @@ def pending_words(job: JobSnapshot) -> str:
 
 def cause_words(cause: str | None) -> str:
     """Why a job or an attempt ended."""
-    known = {"oom": "out of memory", "nccl": "NCCL error", "cuda_error": "CUDA error", "traceback": "exception"}
-    return known.get(cause or "") or (cause or "").replace("_", " ")
+    return _CAUSES.get(cause or "") or (cause or "").replace("_", " ")
 
 
 def worst_first(incidents: Sequence[Incident]) -> list[Incident]:

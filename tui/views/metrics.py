@@ -7,7 +7,7 @@ from typing import ClassVar
 from ...monitor.snapshot import JobSnapshot
 from ..grid.area import Area
 from ..grid.keys import SCROLLING, Key, KeyGroup
-from ..model.families import Group, group_series
+from ..model.families import SeriesGroup, group_series
 from ..model.session import Session
 from ..model.status import value_span
 from ..parts.panels import VALUE_WIDTH, metric_row
@@ -15,9 +15,10 @@ from ..parts.series_chart import draw_series
 from .base import ListView, View
 from .series import SeriesView
 
+_EXTRA_WIDTH = VALUE_WIDTH + 1
 _FOLDED_ROWS = 5  # of a long group: its top movers
 
-Row = tuple[Group, str | None]  # a series, or the group's heading
+Row = tuple[SeriesGroup, str | None]  # a series, or the group's heading
 
 
 _KEYS = KeyGroup(
@@ -36,7 +37,7 @@ class MetricsView(ListView[Row]):
 
     def __init__(self, session: Session, job_id: int) -> None:
         super().__init__(session, job_id)
-        self._groups: list[Group] = []
+        self._groups: list[SeriesGroup] = []
         self._grouped_job: JobSnapshot | None = None  # the snapshot that the groups were made from
         self._unfolded: set[str] = set()
 
@@ -86,7 +87,7 @@ class MetricsView(ListView[Row]):
             rows += [(group, name) for name in (names[:_FOLDED_ROWS] if self._folded(group) else names)]
         return rows
 
-    def _folded(self, group: Group) -> bool:
+    def _folded(self, group: SeriesGroup) -> bool:
         return (
             bool(group.prefix)
             and len(group.names) > 2 * _FOLDED_ROWS
@@ -112,7 +113,7 @@ class MetricsView(ListView[Row]):
             extras.append("moved")
         name_width = min(max(map(len, labels), default=0) + 2, inside.width * 2 // 5)
 
-        heading, cells = heading.cut_right(len(extras) * VALUE_WIDTH)
+        heading, cells = heading.cut_right(len(extras) * _EXTRA_WIDTH)
         heading.write(0, 0, ("name", "dim"))
         heading.right(0, ("latest  ", "dim"))
         for column, cell in zip(extras, cells.columns(len(extras)), strict=True):
@@ -125,7 +126,7 @@ class MetricsView(ListView[Row]):
         if not total:
             inside.centre(("No metrics have been found in this log.", "dim"))
 
-    def _draw_heading(self, row: Area, group: Group) -> None:
+    def _draw_heading(self, row: Area, group: SeriesGroup) -> None:
         folded = self._folded(group)
         count = f"{_FOLDED_ROWS} of {len(group.names):,}" if folded else f"{len(group.names):,}"
         ranking = " · furthest moved first" if group.moved else ""
@@ -133,8 +134,8 @@ class MetricsView(ListView[Row]):
             0, 0, ("+ " if folded else "▾ ", "dim"), (group.prefix, "accent bold"), (f"  {count}{ranking}", "dim")
         )
 
-    def _draw_series(self, row: Area, group: Group, name: str, name_width: int, extras: list[str]) -> None:
-        row, cells = row.cut_right(len(extras) * VALUE_WIDTH)
+    def _draw_series(self, row: Area, group: SeriesGroup, name: str, name_width: int, extras: list[str]) -> None:
+        row, cells = row.cut_right(len(extras) * _EXTRA_WIDTH)
         metric_row(self.session, self.job, name, row, name_width, _label(group, name))
         # Until the history has been read, only the end of the log is known.
         summary = self.job.series.get(name) if self.job.loading is None else None
@@ -145,5 +146,5 @@ class MetricsView(ListView[Row]):
                 cell.right(0, value_span(name, value, "dim"))
 
 
-def _label(group: Group, name: str) -> str:
+def _label(group: SeriesGroup, name: str) -> str:
     return "  " + name[len(group.prefix) + 1 :] if group.prefix else name

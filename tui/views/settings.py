@@ -99,6 +99,5 @@ class SettingsView(ListView[str]):
             row.write(0, 0, (shorten(name, name_width - 2), "accent" if name in differing else "dim"))
             for text, cell in zip(self._texts[name][self._first_column :], cells(row), strict=False):
                 cell.write(0, 0, (tail_of(text, cell.width) if "/" in text else text, style))
-        if self.selected:
-            words = f"{self.selected}: {' | '.join(self._texts[self.selected])}"
-            whole.write(0, 0, (words, "dim"))
+        if self.selected and max(map(len, texts := self._texts[self.selected])) > cells(whole)[0].width:
+            whole.write(0, 0, ("in full: ", "accent"), " | ".join(texts))
