@@ -76,9 +76,8 @@ class Directory:
         self.lines = {event.rank: event for event in reversed(named)}  # the first that names each rank
         # How many ranks the launchers tell of, which is all of them unless the log is one node's of many.
         pids = {event.process.pid for event in events} - {None}
-        self.launched = len(
-            {task for event in events for task in event.process.tasks} if self.tasks_are_ranks else pids
-        )
+        last_task = max((task for event in events for task in event.process.tasks), default=-1)
+        self.launched = last_task + 1 if self.tasks_are_ranks else len(pids)
         self.hosts = {host for hosts in (*self._hosts.values(), *self._hosts_by_task.values()) for host in hosts}
 
     def _usual_name(self, host: str | None) -> str | None:

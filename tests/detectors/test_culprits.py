@@ -140,6 +140,7 @@ CASES = {
     "there are": (hello(8) + RUN + victims(0, 2, 3, error=TIMED_OUT), NOBODY),
     "its launcher complains too": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + traceback(LOST_PEER), (3, "n1")),
     "more complaints than exits": (FOUR + traceback(TIMED_OUT) * 4 + srun("n0", "0-1") + srun("n1", 3), NOBODY),
+    "a gap in srun's exits": (RUN + victims(0, 2, error=TIMED_OUT) + srun("n0", 0) + srun("n1", 2), (1, None)),
     "srun lists them all": (
         RUN + victims(0, 2, error=TIMED_OUT) + srun("n1", 2) + TERMINATING + srun("n0", "0-1", "Terminated"),
         (1, "n0"),
