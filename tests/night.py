@@ -312,9 +312,9 @@ class Night:
         assert (live.diagnosis.state, live.diagnosis.cause) == (state, cause), f"{_verdict(live)}, not {state, cause}"
         assert self.status == int(state == "failed" or self.is_nan), "a wrong exit status"
         # 3. Live equals report, apart from what was overwritten.
-        # Without the steps between them, nothing says that two errors in .err ended different launches.
-        has_two_errors = len(self.streams) > 1 and self.most["crash"] > 1
-        if not (self.has_lost_text and (self.is_on_old_descriptor or self.is_nan or has_two_errors)):
+        # With the steps gone from .out, nothing says which launch an error in .err ended.
+        is_ambiguous = len(self.streams) > 1 and self.launches > 1
+        if not (self.has_lost_text and (self.is_on_old_descriptor or self.is_nan or is_ambiguous)):
             report = read_job(only_job([self.target], join=False), Settings()).snapshot()
             assert _verdict(live) == _verdict(report), f"live {_verdict(live)}, but report {_verdict(report)}"
         # 4. Once for each incident.

@@ -25,6 +25,7 @@ class Excerpts:
         self._copied: dict[str, tuple[int, str]] = {}  # the first line's number and the text, a quarter the size
         self._sources: dict[str, tuple[RawText, int]] = {}
         self.unread: dict[str, tuple[RawText, int]] = {}  # those that need the disk
+        self._lengths: dict[str, int] = {}  # of each alert's log, when its lines were last asked of the disk
         self.revision = 0
 
     def get(self, alert_id: str) -> Excerpt:
@@ -43,11 +44,12 @@ class Excerpts:
             # The lines after the alert's may have been written since.
             unfinished = known == (transcript, line) and copied and copied[0] + copied[1].count("\n") <= line + _AFTER
             if sources[alert.id] is not known or (unfinished and alert.id not in self.unread):
-                if transcript.reads_disk(max(1, line - _BEFORE)):
-                    self.unread[alert.id] = (transcript, line)
-                else:
+                if not transcript.reads_disk(max(1, line - _BEFORE)):
                     self._keep(alert.id, _copy(transcript, line))
+                elif sources[alert.id] is not known or self._lengths.get(alert.id) != len(transcript):
+                    self.unread[alert.id], self._lengths[alert.id] = (transcript, line), len(transcript)
         self._sources = sources
+        self._lengths = {key: length for key, length in self._lengths.items() if key in sources}
         self._copied = {key: lines for key, lines in self._copied.items() if key in sources}
 
     def read(self) -> Work:

@@ -288,3 +288,10 @@ def test_a_log_that_is_slow_to_parse_is_read_in_small_pieces(tmp_path, monkeypat
     follower = Follower(written(tmp_path / "a.out", steps(1, 40_000)))
     assert follower.job.series["loss"].count == 40_000
     assert (sizes[0], max(sizes[1:])) == (64 << 10, largest)
+
+
+def test_an_excerpt_that_is_read_from_disk_is_not_read_over_and_over(tmp_path):
+    lines = "".join(f"step {step} | loss 3.0 | {'x' * 4000}\n" for step in span(1, 30))
+    follower = Follower(written(tmp_path / "a.out", lines + TIME_LIMIT))  # which returns only once nothing is due
+    (alert,) = (alert for alert in follower.job.diagnosis.alerts if alert.kind == "crash")
+    assert follower.monitor.excerpt(follower.job.id, alert.id)[-1] == (31, TIME_LIMIT.strip())
