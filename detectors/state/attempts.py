@@ -11,7 +11,7 @@ from ...series import Event
 from .causes import public_cause
 from .failures import GRAVE, Evidence, Failure
 from .file_order import FileShare
-from .investigation import Investigation, investigate
+from .investigation import Investigation, Investigator
 from .launches import Launch
 from .outcome import Attempt, RankStatus, State
 
@@ -71,7 +71,9 @@ class Conclusion:
         return next((launch.step for launch in self.launches if launch.step is not None), None)
 
 
-def conclude(shares: Sequence[FileShare], progress: float | None = None, outside: Failure | None = None) -> Conclusion:
+def conclude(
+    shares: Sequence[FileShare], investigate: Investigator, progress: float | None, outside: Failure | None = None
+) -> Conclusion:
     """`progress` is the share of its total that the run has done, and `outside` the scheduler's word of its end."""
     launches = [share.launch for share in shares]
     stepped = any(launch.step is not None for launch in launches)

@@ -23,6 +23,23 @@ class Investigation(NamedTuple):
     ranks: tuple[RankStatus, ...] = ()
 
 
+class Investigator:
+    """Investigates a run's present attempt at each poll. While it trains, the answer stays the same."""
+
+    def __init__(self) -> None:
+        self._without_errors: tuple[object, Investigation] = (None, Investigation())
+
+    def __call__(
+        self, failures: Sequence[Sequence[Failure]], processes: Sequence[Processes], stepped: bool
+    ) -> Investigation:
+        if any(failures):
+            return investigate(failures, processes, stepped)
+        versions = [table.version for table in processes if table]
+        if versions != self._without_errors[0]:
+            self._without_errors = versions, investigate([], processes, stepped)
+        return self._without_errors[1]
+
+
 def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Processes], stepped: bool) -> Investigation:
     """`failures` are those that training has not gone past, file by file. One that was caught only explains others."""
     statements = [event for table in processes for event in table.events]

@@ -20,6 +20,7 @@ class Processes:
 
     def __init__(self) -> None:
         self._events: dict[Hashable, Event] = {}
+        self.version = object()  # replaced at each change; a fork shares it until then
         self._summary: Event | None = None  # the lines so far of one entry in torchrun's summary
 
     def __len__(self) -> int:
@@ -45,6 +46,7 @@ class Processes:
         says_something = event.victim or event.rank is not None or process != UNKNOWN_PROCESS
         if says_something and len(self._events) < KEPT:
             self._events[event.rank, event.host, event.victim, process] = event
+            self.version = object()
         return None
 
     def _joined(self, event: Event) -> Event:

@@ -10,6 +10,7 @@ from .attempts import Conclusion, conclude
 from .failures import Failure
 from .file_order import ErrorKey, FileShare, FileTimes
 from .history import LAUNCHES_KEPT, FileHistory
+from .investigation import Investigator
 from .merging import merge
 from .outcome import Liveness
 
@@ -34,6 +35,7 @@ class RunHistory:
         # A verdict is asked for at every poll, so each of these is worked out again only when its inputs change.
         self._with_provisional: tuple[Sequence[Batch], Files] | None = None
         self._answer: tuple[Hashable, list[Conclusion]] | None = None
+        self._investigate = Investigator()
         self._earlier: dict[Hashable, Conclusion] = {}
 
     def feed(self, batch: Batch) -> None:
@@ -54,7 +56,7 @@ class RunHistory:
             self.forgotten = max((file.forgotten for file in files.values()), default=0)
             self.forgotten += max(0, len(earlier) + 1 - LAUNCHES_KEPT)
             ended = self._conclude_earlier(earlier[1 - LAUNCHES_KEPT :], facts.total_steps)
-            self._answer = question, [*ended, conclude(last, facts.progress, outside)]
+            self._answer = question, [*ended, conclude(last, self._investigate, facts.progress, outside)]
         return self._answer[1]
 
     def seconds_since_error(self, liveness: Liveness) -> float:
@@ -98,7 +100,7 @@ class RunHistory:
                 (share.launch.path, *(failure.event.line for failure in share.failures[-1:])) for share in shares
             )
             key = (main, main.values, progress, errors)
-            self._earlier[key] = known.get(key) or conclude(shares, progress)
+            self._earlier[key] = known.get(key) or conclude(shares, Investigator(), progress)
             conclusions.append(self._earlier[key])
         return conclusions
 

@@ -7,6 +7,7 @@ from ending_logs import (
     QUOTA,
     TIMED_OUT,
     TORCHRUN_STARTS,
+    Night,
     agent_fails,
     agent_stops,
     handled,
@@ -204,3 +205,9 @@ def test_a_rank_s_last_step_is_that_of_its_own_reports():
     reports = "".join(f"{rank}: {steps(n, n)}" for n in range(1, 31) for rank in range(3) if (rank, n) != (1, 30))
     rows = look(reports + traceback(label="1: ")).ranks
     assert [(row.rank, row.last_step, row.role) for row in rows] == [(1, 29, "culprit"), (0, 30, None), (2, 30, None)]
+
+
+def test_the_table_grows_as_ranks_introduce_themselves(tmp_path):
+    night = Night(tmp_path, "rank 0/2 on n0\n").train(1, 20)
+    assert [row.host for row in night.diagnosis.ranks] == ["n0"]
+    assert [row.host for row in night.write("rank 1/2 on n1\n").diagnosis.ranks] == ["n0", "n1"]
