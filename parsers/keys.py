@@ -55,6 +55,7 @@ _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m", "so", "fa
 # Terms that hover round zero or only steer the real objective: as "the loss" they would raise false alarms.
 _SIDE_TERMS = {"pg", "policy", "value", "vf", "actor", "critic", "kl", "aux", "moe", "z", "entropy", "d", "g", "disc"}
 _SIDE_TERMS |= {"gen", "discriminator", "generator", "reg", "balancing", "final", "initial", "min", "max"}
+_SIDE_TERMS |= {"act", "pi", "surrogate"}
 _MOST_WORDS_IN_A_TERM = 3
 _LOSS_SETTING = re.compile(r"\b(?:type|fn|name|mode|interval|every|factor|eps|temperature|smoothing|start)\b|\bw$")
 # Names for the loss that also have other meanings, such as a time.
@@ -152,8 +153,8 @@ def meaning(key: str) -> Meaning:
 
 def meaning_of_decimal(key: str) -> Meaning:
     """A key's meaning where its value is no integer: "loss of this batch" is then a loss, and no counter."""
-    found, every = meaning(key), words(key)
-    if not found.counter or "loss" not in every:
+    found = meaning(key)
+    if not found.counter or "loss" not in (every := words(key)):
         return found
     return _loss(key, [word for word in every if word not in PHASES], found.validation)
 
@@ -186,7 +187,8 @@ def _loss(key: str, named: list[str], validation: bool | None) -> Meaning:
     if _LOSS_SETTING.search(" ".join(named)):
         return Meaning(validation, setting=True)
     is_one_batch = validation and "step" in named  # Lightning's val_loss_step
-    strength = 0 if is_one_batch else _loss_strength(named, glossed=key.endswith((")", "]")))
+    is_a_critics = "value" in named[:-1] or key.endswith("/value")  # but "lm loss value" is the loss
+    strength = 0 if is_one_batch or is_a_critics else _loss_strength(named, glossed=key.endswith((")", "]")))
     return Meaning(validation, series="loss" if strength else None, strength=strength, measure=True, loss=True)
 
 
@@ -194,7 +196,7 @@ def _loss_strength(named: list[str], glossed: bool) -> int:
     """`glossed` is for "loss (mse)", which is less likely than "loss_mse" to be one term among others."""
     rest = {word for word in named if word not in ("loss", "losses") and not word.isdigit()}
     is_numbered_term = not rest and any(map(str.isdigit, named))
-    if named[0] == "value" or is_numbered_term:
+    if is_numbered_term:
         return 0
     rest -= _FILLER
     if not rest:

@@ -151,7 +151,7 @@ def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> 
 
 def _with_other_name_for_loss(named: list[Named]) -> list[Named]:
     """On a line with no loss, take a "cost" or a "total" for it, unless it has a unit or sums something else."""
-    if any(item.is_loss for item in named):
+    if any(item.is_loss for item in named) or not any(item.meaning.may_be_loss for item in named):
         return named
     sums_others = any(_PART_OF_OTHER_TOTAL.search(item.name) for item in named)
     sums_terms = any(item.name == "box" for item in named)  # as YOLO's does, which is an integer while it is large

@@ -20,6 +20,8 @@ _HAS_NUMBER = re.compile(r"\d|nan|inf")
 _SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
 _PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
 _LIST_OF_LOSSES = re.compile(r"""loss(?:es)?['"]: ?\[[^\],]{1,30},""")
+# With no counter and no loss, an integer counts only under a name such as these.
+_MAY_BE_MEASURED = re.compile(r"\d\.\d|\de-|nan|inf|/|acc|rew|ret|score|[ft]ps|per.s|len|lr|time|norm|scale|ppl|kl")
 _DOWNLOAD = re.compile(r"\d ?[kmg]i?b/s.* eta ")
 
 _PHASE = r"\b(?:val|valid|validation|validating|eval|evaluation|evaluating|test|testing|dev)\b"
@@ -95,15 +97,17 @@ def _take_groups(line: Line, text: str, match: re.Match[str]) -> tuple[list[Fiel
 
 def _with_data_set(message: Message, line: Line, text: str, by_rule: re.Match[str] | None) -> Message:
     """Name the validation set, so that the losses of several do not make one curve."""
+    if not message.fields:
+        return message
     if by_rule and by_rule.groupdict().get("set"):
         span = by_rule.span("set")
-    elif found := _DATA_SET.search(text[:400]):
+    elif found := _DATA_SET.search(text, 0, 400):
         span = found.span(found.lastindex or 0)
     else:
         return message
     name = text[slice(*span)]
     meaning = keys.meaning(name)
-    if name.lower() in _NO_DATA_SET or meaning.counter or meaning.measure or not message.fields:
+    if name.lower() in _NO_DATA_SET or meaning.counter or meaning.measure:
         return message
     first, *others = message.fields  # the digits in the name tell lines apart, as those in a key do
     first = first._replace(name_tokens=(*first.name_tokens, *line.tokens(*span)))
@@ -120,4 +124,6 @@ def _may_hold_metrics(text: str) -> bool:
         return False
     if any(map(text.__contains__, _TELLING)) or _SHORT_COUNTER.search(text):
         return True
+    if text.isascii() and not _MAY_BE_MEASURED.search(text):
+        return False
     return len(text.split()) <= 4 + 5 * len(_PAIR.findall(text))

@@ -59,6 +59,9 @@ WHAT_A_NAME_MEANS = [
         "step 1 loss 2.5 data: 0.5 forward: 0.25 forward_ms: 20",
         "[step] step 1 | loss>loss 2.5, data>data 0.5, forward 0.25, forward_ms>forward 0.02",
     ),
+    ("step 1 losses/value_loss=2.5", "[step] step 1 | losses/value_loss 2.5"),
+    ("step 1 loss/value=2.5", "[step] step 1 | loss/value 2.5"),
+    ("step 1 loss value: 2.5", "[step] step 1 | loss value>loss 2.5"),
 ]
 
 COUNTERS = [
