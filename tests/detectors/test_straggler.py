@@ -1,0 +1,115 @@
+"""One rank against the others, from the text of their lines."""
+
+from dataclasses import replace
+
+import pytest
+from spiketail.detectors import Detectors
+from spiketail.detectors.state.outcome import Liveness
+from spiketail.parsers import Parser
+
+USUAL = {"loss": 2.0, "step_time": 1.0, "data_time": 0.01}
+
+
+def line(rank, step, label=None, **values):
+    fields = " | ".join(
+        f"{name} {value * (1 + rank / 100):.3f}" for name, value in (USUAL | values).items() if value is not None
+    )
+    return f"[rank{rank if label is None else label}]: step {step}/900 | {fields}\n"
+
+
+def run(odd=(2,), steps=range(20, 41), ranks=4, usual=None, **values):
+    """The lines of each rank, of which those in `odd` print these values at these steps."""
+    return [
+        [line(rank, step, **(usual or {}) | (values if rank in odd and step in steps else {})) for step in range(1, 41)]
+        for rank in range(ranks)
+    ]
+
+
+def interleaved(ranks, block=1):
+    return "".join("".join(lines[start : start + block]) for start in range(0, 40, block) for lines in ranks)
+
+
+def batches(text, size=1 << 20):
+    parser, data = Parser(), text.encode()
+    return [b for start in range(0, len(data), size) for b in parser.feed(data[start : start + size])] + parser.finish()
+
+
+def stragglers(*files, size=1 << 20):
+    detectors = Detectors()
+    for number, text in enumerate(files):
+        for batch in batches(text, size):
+            detectors.feed(replace(batch, path=f"{number}.log"))
+    return [alert for alert in detectors.diagnose(Liveness(), batch.facts).alerts if alert.kind == "straggler"]
+
+
+@pytest.mark.parametrize("block, size", [(1, 1 << 20), (1, 150), (10, 1 << 20), (10, 333)])
+def test_a_loss_that_is_far_off_is_red(block, size):
+    (alert,) = stragglers(interleaved(run(loss=50), block), size=size)
+    assert (alert.severity, alert.rank, alert.start_step, alert.raised_step) == ("critical", 2, 20, 27)
+    assert alert.message == "the loss of rank 2 is far off from step 20: about 51, against 2.06 on the others"
+
+
+def test_a_slow_rank_is_one_yellow_alert_that_names_the_phase():
+    (alert,) = stragglers(interleaved(run(odd=[0], step_time=2, data_time=1)))
+    assert (alert.severity, alert.rank, alert.metric) == ("warning", 0, "data_time")
+    assert alert.message.startswith("rank 0 is slow in the data phase from step 20")
+
+
+def test_a_rank_may_be_both_slow_and_far_off():
+    assert {alert.metric for alert in stragglers(interleaved(run(loss=50, step_time=2)))} == {"loss", "step_time"}
+
+
+@pytest.mark.parametrize(
+    "ranks",
+    [
+        run(loss=5),
+        run(loss=50, steps=range(20, 27)),
+        run(loss=50, steps=range(2, 41, 2)),
+        run(loss=50, odd=[1], ranks=2),
+        run(loss=50, odd=[2, 3], ranks=6),
+        run(loss=50, usual={"loss": 0}),  # only the last stage of a pipeline has a loss
+        run(step_time=1.4),
+        run(data_time=0.1),
+        run(data_time=0.04, usual={"step_time": None}),
+        run(step_time=2, odd=[2, 3], ranks=6),
+    ],
+)
+def test_differences_that_are_no_straggler(ranks):
+    assert stragglers(interleaved(ranks)) == []
+
+
+def test_with_no_step_time_a_timer_is_judged_in_seconds():
+    assert len(stragglers(interleaved(run(data_time=0.1, usual={"step_time": None})))) == 1
+
+
+def test_it_ends_when_the_rank_is_back_among_the_others():
+    assert [alert.end_step for alert in stragglers(interleaved(run(loss=50, steps=range(5, 20))))] == [27]
+
+
+def test_it_ends_with_its_attempt():
+    assert [
+        alert.end_step for alert in stragglers(interleaved(run(loss=50)) + "Start training\n" + interleaved(run()))
+    ] == [40]
+
+
+def test_a_label_that_repeats_on_each_node_names_no_rank():
+    text = "".join(line(r, s, r % 4, loss=50 if r == 2 and s > 5 else 2) for s in range(1, 20) for r in range(8))
+    (alert,) = stragglers(text)
+    assert alert.rank is None and "local rank 2 of one node" in alert.message
+
+
+def test_ranks_with_a_file_each_are_compared_in_any_order():
+    files = ["".join(lines) for lines in run(data_time=1)]
+    for order, path in ((files, "2.log"), (files[::-1], "1.log")):
+        assert [(a.rank, a.start_step, a.path, a.line) for a in stragglers(*order, size=500)] == [(2, 20, path, 20)]
+
+
+@pytest.mark.parametrize("ranks", [run(loss=50, odd=[1], ranks=2), run(loss=50, steps=range(5, 20))])
+def test_across_files_it_takes_three_ranks_and_trouble_that_lasts(ranks):
+    assert stragglers(*map("".join, ranks)) == []
+
+
+def test_each_ranks_last_step_and_line_are_passed_on():
+    text = line(0, 1) + line(1, 1) + line(0, 2) + line(0, 3)
+    last = {rank: place for batch in batches(text) if batch.ranks for rank, place in batch.ranks.last_reports.items()}
+    assert last == {0: (3, 4), 1: (1, 2)}
