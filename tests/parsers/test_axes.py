@@ -54,8 +54,15 @@ EPOCHS = {
         ),
         [[10, 30, 40, 60, 70, 90], [30, 40]],
     ),
+    "an earlier epoch at a later step": (
+        "".join(
+            lines(f"Epoch {e} {STEP}", steps)
+            for e, steps in [(1, TENS), (2, TENS), (3, [10]), (2, [20, 30]), (3, TENS)]
+        ),
+        [[10, 20, 30, 40, 50, 60, 70], [50, 60, 70, 80, 90]],
+    ),
     "epochs within each step": (
-        "".join(lines(f"update {update} epoch {{n}} loss {{loss}}", [0, 1]) for update in (1, 2, 3, 4)),
+        "".join(lines(f"update {update} epoch {{n}} loss {{loss}}", [0, 1], flat(update)) for update in (1, 2, 3, 4)),
         [[1, 2, 2, 2, 3, 3, 4, 4]],
     ),
 }

@@ -26,7 +26,7 @@ GOING_BACK = {
     "by one, and on from there": (steps(1, 2, 3, 2, 3, 4), [[1, 2, 3], [2, 3, 4]]),
     "for one line": (steps(1, 2, 3, 2, 4), [[1, 2, 3, 4]]),
     "for the last line": (steps(1, 2, 3, 2), [[1, 2, 3]]),
-    "for two lines, among several writers": (steps(1, 2, 5, 5, 3, 4, 5, 6), [[1, 2, 5, 5, 6]]),
+    "for two lines, among several writers": (steps(1, 2, 5, 5, 3, 4, 5, 6), [[1, 2, 5, 5, 5, 6]]),
     "for three lines, among several writers": (steps(1, 6, 6, 2, 3, 4, 7), [[1, 6, 6], [2, 3, 4, 7]]),
     "for the last two lines, among several writers": (steps(1, 6, 6, 2, 3), [[1, 6, 6], [2, 3]]),
     "with another total": (

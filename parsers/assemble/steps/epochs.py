@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,8 @@ def has_ended(counter: float, total: float, stride: float) -> bool:
     return counter + max(stride, total / 10) >= total
 
 
-def differ_in_length(total: float, other: float) -> bool:
-    """Epochs of one run vary a little, where batches are packed by length."""
+def differ_in_length(total: Any, other: Any) -> Any:
+    """Of numbers or of arrays. The epochs of one run vary a little, where batches are packed by length."""
     return abs(total - other) > other / 10
 
 
@@ -83,6 +83,7 @@ class Epochs(Forkable):
     _offset: float = 0
     _length: float = 0
     _has_risen: bool = False
+    _has_fallen: bool = False
     _ahead: bool = False  # the counter started again before the epoch was announced
     _epochs_trail: bool = False  # an epoch is named only after its steps, in its summary
     _epoch_is_stale: bool = False  # so that the latest belongs to the run before
@@ -138,6 +139,7 @@ class Epochs(Forkable):
     def _turn(self, turn: _Turn) -> None:
         before, now = turn.before, turn.now
         passed = now.epoch - before.epoch
+        self._has_fallen |= now.counter < before.counter
         if self._epoch_is_stale and abs(passed) > 0:
             passed, self._epoch_is_stale = 1, False
         announced = passed > 0 or (math.isnan(before.epoch) and not math.isnan(now.epoch))
@@ -180,7 +182,7 @@ class Epochs(Forkable):
 
     def _go_back(self, turn: _Turn) -> None:
         before, now = turn.before, turn.now
-        if now.counter > before.counter and not before.total > 0:  # the epochs are passes within each step, as in PPO
+        if now.counter > before.counter and not self._has_fallen:  # the epochs are passes within each step, as in PPO
             self.local, self.continues, self._offset = False, True, 0
             return
         if self.local and differ_in_length(now.total, before.total):  # a relaunch with another batch size

@@ -220,17 +220,18 @@ class Restarts(Forkable):
 
     def _going_back(self, history: _StepHistory) -> _Suspect | None:
         lines, steps, highest = history.lines, history.steps, history.highest
-        if not (steps < highest).any():
+        if not (steps <= highest).any():
             return None
+        is_resized = differ_in_length(lines.totals, shifted(lines.totals, self._total))
         falls = steps < shifted(steps, self._last)
-        suspects = (steps < highest) & ~self._is_late(history) & (falls | ~np.isnan(lines.ranks))
+        suspects = ((steps < highest) & (falls | ~np.isnan(lines.ranks))) | ((steps == highest) & is_resized)
+        suspects &= ~self._is_late(history)
         first = self._first if self._count else steps[0]
         # A summary such as "best: step 1, loss 0.2" is worded differently from the run's reports.
         is_usual = lines.readings == carry(steps > highest, lines.readings, self._leader_reading)
         for line in suspects.nonzero()[0].tolist():
             from_the_top = steps[line] == first and (history.counts_epochs or not history.is_shared[line])
-            is_resized = differ_in_length(lines.totals[line], lines.totals[line - 1] if line else self._total)
-            stays_back = is_resized or (is_usual[line] and from_the_top) or _stays_back(history, line)
+            stays_back = is_resized[line] or (is_usual[line] and from_the_top) or _stays_back(history, line)
             if stays_back is None or stays_back:
                 return _Suspect(line, is_open=stays_back is None)
         return None
