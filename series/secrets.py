@@ -13,9 +13,10 @@ _Value = TypeVar("_Value")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A name that ends in one of these holds a secret, whatever comes before.
 _SECRET_ENDING = re.compile(
-    r"(password|passwd|passphrase|secrets?|credentials?|authorization|cookie|apikey|accesskey|secretkey|privatekey"
+    r"(password|passwd|passphrase|secrets?|credentials?|authorization|cookie|webhook|apikeys?|accesskey|secretkey|privatekey"
     r"|(access|auth|api|hf|hub|bot)token)$"
 )
+_SECRET_PAIRS = frozenset({("api", "keys"), ("webhook", "url"), ("spiketail", "notify")})
 _SERVICES = frozenset(
     {"hf", "huggingface", "hub", "wandb", "comet", "neptune", "mlflow", "clearml", "swanlab", "databricks", "kaggle"}
     | {"openai", "anthropic", "azure", "aws", "gcp", "ngc", "github", "gh", "gitlab", "slack", "telegram", "discord"}
@@ -42,7 +43,8 @@ _KNOWN_FORM = re.compile(
 )
 # Secrets that follow something which gives them away. That part, the first group, stays.
 _AFTER_A_CUE = re.compile(
-    r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"  # the password in a URL
+    r"(://[^\s/:@]{0,200}:)(?!\d+/)[^\s'\",]{1,500}(?=@)"  # the password in a URL, but no port
+    r"|(\bcurl .{0,200}?(?:-u|--user) ['\"]?[^\s:]{1,200}:|\bsshpass -p ?)[^\s'\"]+"
     r"|(://)[\w-]{20,500}(?=@)"  # a token in the place of the user
     r"|(\bBearer +)[\w.~+/=-]{8,}"
     r"|((?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/)[\w/@-]+"
@@ -53,18 +55,18 @@ _AFTER_A_CUE = re.compile(
 )
 # The end of a name that may be a secret's, and what parts it from its value.
 _NAME_END = re.compile(
-    r"(?i:token|key|secret|pass(?:word|wd|phrase)?|pwd|credentials?|authorization|cookie)"
-    r"(?P<separator>\\?[\"']?[ \t]*(?:=>|[=:]|\.{3,}|[|│])[ \t]*|[\"'],[ \t]*|[ \t]+)"
+    r"(?i:token|keys?|secret|pass(?:word|wd|phrase)?|pwd|credentials?|authorization|cookie|webhook(?:_url)?|_notify)"
+    r"(?:_?\d)?(?P<separator>: [\w.\[\]| ]{1,40} = |\\?[\"']?[ \t]*(?:=>|[=:]|\.{3,}|[|│])[ \t]*|[\"'],[ \t]*|[ \t]+)"
 )
 _NAME_BACKWARDS = re.compile(r"[\w.-]*")
 _VALUE = re.compile(
-    r"""b?(?P<quote>\\?["'])(?P<quoted>.*?)(?:(?<!\\)(?P=quote)|$)"""
-    r"""|(?:(?:Bearer|Basic|[Tt]oken) +)?(?P<bare>[^\s"'{\[(][^\s"',;&)}\]]*)""",
+    r"""\[?b?(?P<quote>\\?["'])(?P<quoted>.*?)(?:(?<!\\)(?P=quote)|$)"""
+    r"""|(?:(?:Bearer|Basic|[Tt]oken) +)?(?P<bare>[^\s"'{\[(](?:[^\s"',;&)}\]]|[,;&)}\]](?=\w)(?![\w-]{1,40}=))*)""",
     re.MULTILINE,
 )
 # Each pattern above needs one of these. Most lines have none, and are spared the slower searches.
 _ANY_CUE = re.compile(
-    r"token|key|secret|pass|pwd|credential|authorization|cookie|bearer|://|hook|telegram|sig|wandb"
+    r"token|key|secret|pass|pwd|credential|authorization|cookie|bearer|://|hook|_notify|curl|telegram|sig|wandb"
     r"|hf_|api_org|sk-|nvapi-|glpat-|xox|gh[opsru]_|github_pat|a[ks]ia|aiza|eyj"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -109,10 +111,12 @@ def _judge_name(name: str) -> bool | None:
         return True
     if last in ("pass", "pwd"):  # "forward_pass" and the shell's PWD are no passwords
         return not {"db", "smtp", "mail", "email", "proxy", "mysql", "redis"}.isdisjoint(before[-1:])
+    if (*before[-1:], last) in _SECRET_PAIRS:
+        return True
     if last == "key":
         return not _KINDS_OF_KEY.isdisjoint(before[-1:]) or (None if not before else False)
     if last == "token":
-        return not _KINDS_OF_TOKEN.isdisjoint(before[-1:]) or None
+        return not _KINDS_OF_TOKEN.isdisjoint(before[-1:]) or name == "--token" or None
     return False
 
 
@@ -129,6 +133,8 @@ def _mask_named_values(text: str) -> str:
             value = _VALUE.match(text, end.end()) or start
             parts += [text[done : value.start(group)], MASK]
             done = value.end(group)
+            if value[0].startswith("["):  # the rest of a list of secrets
+                done = max(done, text.find("]", done) - len(value["quote"]))
     return "".join([*parts, text[done:]])
 
 

@@ -27,7 +27,7 @@ _TYPICAL = re.compile(
     re.IGNORECASE,
 )
 _SCORE = re.compile(r"(?:^|[^a-z])(?:loss|acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
-_FEWEST_UNTITLED, _FEWEST_TYPICAL = 3, 2
+_FEWEST_TYPICAL = 2
 
 _NAME = r"[A-Za-z_][\w./-]*(?: [\w(][\w./&,()-]*){0,7}"
 # Megatron's table, to which GPT-NeoX adds where each value came from.
@@ -36,18 +36,27 @@ _DOTTED_ROW = re.compile(
     r"(?:(?:\.{1,80}|(?<=[\]}]))(?:updated|default))?"
 )
 _BOXED_ROW = re.compile(rf"(?P<indent>\s*)[|│] *(?P<name>{_NAME}) *[|│](?P<value>[^|│]*)[|│]")
+_OPTION_ROW = re.compile(r"(?P<indent>)\s*--(?P<name>[A-Za-z][\w.-]*)[= ](?P<value>[^\s\\]+) ?\\?")
 _PLAIN_ROW = re.compile(
-    rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|=(?![=>]))(?P<value>.*)"
+    rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*"
+    r"(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|(?<=[a-z]):(?![/:\\])|=(?![=>]))(?P<value>.*)"
 )
 # A script that prints its own source has docstrings and assignments in the same form. A table has its header.
 _NO_VALUE = re.compile(r"""(?:[^\s'"\[({]+ ){5}|[a-z_][\w.]*\((?!\s*\w+=)|[Vv]alue$""")
 # Blank lines, comments, rules and the items of a YAML list do not end a block.
 _FILLER = re.compile(r"#.*|- .*|[-=*+_─━┼├┤|│ ]*")
 _YAML_MARKS = re.compile(r"(?:[&!]\S+\s*)+")
-_COMMENT = re.compile(r"\s#[^'\"#]*$")
+_COMMENT = re.compile(r"\s#[^'\"#]*$|\s\[default: [^\t]{0,200}\]$")
 _OPENING = re.compile(r"\b[A-Za-z_]\w* ?\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
 _LIST_OPENING = re.compile(r"^\s*\w+ ?= ?\[")
 _PAIRS = re.compile(r"(?<![\w.-])[A-Za-z_][\w.]*=[^,=]*, *[A-Za-z_][\w.]*=")
+# With no brackets: "a=1 b=2", "a=1 | b=2" and "A name: 1, another: 2".
+_LOOSE_PAIR = re.compile(
+    r"(?<![\w./-])(?:(?P<key>[A-Za-z_][\w.]{0,60})="
+    r"|(?P<words>[A-Za-z_]\w{0,40}(?: \w{1,20}){0,2}): (?=[^\s,|]{1,200}(?:,| \||$)))"
+    r"(?P<value>[^\s,|]+)"
+)
+_PLACE_IN_TRAINING = re.compile(r"(?<![\w-])(?<!per )(?:global_)?(?:step|iter|iteration|epoch)\W{0,9}\d", re.IGNORECASE)
 _OPTION = re.compile(r"(?<!\S)--([A-Za-z][\w.-]*)(?:[= ](?!--)('[^']*'|\"[^\"]*\"|\S+))?")
 # Layers, optimizers and failed calls are printed with keyword arguments too.
 _CODE = re.compile(r"^\s*\(\w+\): |\b(?:def|return|self|torch|nn)[ .]|Error|Warning")
@@ -133,8 +142,9 @@ class DumpFinder:
 def _as_row(line: str) -> re.Match[str] | None:
     if _PAIRS.match(line.lstrip()) or _STATEMENT.match(line):
         return None
-    rows = (form.fullmatch(line.rstrip()) for form in (_DOTTED_ROW, _BOXED_ROW, _PLAIN_ROW))
-    return next(filter(None, rows), None)
+    rows = (form.fullmatch(line.rstrip()) for form in (_DOTTED_ROW, _BOXED_ROW, _OPTION_ROW, _PLAIN_ROW))
+    row = next(filter(None, rows), None)
+    return None if row is None or row["value"].endswith(":") else row  # "Run 3: with this config:" is a title
 
 
 def _on_one_line(line: str, line_before: str) -> dict[str, Setting]:
@@ -148,10 +158,18 @@ def _on_one_line(line: str, line_before: str) -> dict[str, Setting]:
         options = {name.replace("-", "_"): read_value(value or "true") for name, value in _OPTION.findall(line)}
         return _if_settings(options, "")
     else:
-        return {}
+        return _of_loose_pairs(line)
     if _CODE.search(title):
         return {}
     return _if_settings(read_items(line[start:]), title if title.strip(" {") else line_before)
+
+
+def _of_loose_pairs(line: str) -> dict[str, Setting]:
+    pairs = list(_LOOSE_PAIR.finditer(line)) if line.count("=") + line.count(": ") > 1 else []
+    if len(pairs) < 2 or _PLACE_IN_TRAINING.search(line):
+        return {}
+    values = {pair["key"] or pair["words"]: read_value(pair["value"]) for pair in pairs}
+    return _if_settings(values, line[: pairs[0].start()])
 
 
 def _opening(line: str) -> re.Match[str] | None:
@@ -178,9 +196,12 @@ def _if_settings(tree: Mapping[str, object], title: str) -> dict[str, Setting]:
     """Reports of metrics, environment variables and hardware are printed in the same ways."""
     settings = flatten(tree)
     typical = sum(bool(_TYPICAL.search(name)) for name in settings)
-    scores = sum(isinstance(value, float) and bool(_SCORE.search(name)) for name, value in settings.items())
-    if scores and typical <= 2 * scores + _FEWEST_TYPICAL:
+    scores = sum(
+        (isinstance(value, float) or value in ("nan", "inf")) and bool(_SCORE.search(name))
+        for name, value in settings.items()
+    )
+    if scores and "Namespace(" not in title and typical <= 2 * scores + _FEWEST_TYPICAL:
         return {}
     if _SURE_TITLE.search(title) or (_TITLE.search(title) and typical):
         return settings
-    return settings if typical >= _FEWEST_TYPICAL and len(settings) >= _FEWEST_UNTITLED else {}
+    return settings if typical >= _FEWEST_TYPICAL else {}

@@ -26,6 +26,13 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
 # Of the lines that a dump never holds, those that come by the thousand.
 _NOISE = re.compile(rb"NCCL INFO|%\|")
 _NAME_AND_VALUE = re.compile(r"""\s*["']?[a-z_]\w*["']? ?[:=]""")
+_END_OF_PREFIX = re.compile(
+    r"[:\]|>-]*(?: [|-](?= ))?(?: ?[\w.]+ [|-](?= ))?"
+)  # its punctuation, and the logger's name
+_LABEL = re.compile(r"(?:wandb:|Overriding:)(?= )")  # of a sweep's agent, and of nanoGPT
+# Rich's tree, which Hydra templates print: a section's name, and the lines before what it holds.
+_BRANCH = re.compile(r"[├└]── (\w+)\s*")
+_TWIGS = re.compile(r"^[│ ]   (?:└── )?(?!.*│\s*$)")
 _PREFIX_WIDTH = 200
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _BEST_CHECKPOINT = re.compile(rb'"best_model_checkpoint": "([^"]{1,4096})"')  # in trainer_state.json
@@ -132,7 +139,10 @@ def _launches(event: Event | None) -> bool:
 
 def _message(text: str) -> str:
     """The line without its launcher's and logger's prefixes, but with its own indentation."""
-    return text[_prefix_length(text[:_PREFIX_WIDTH].translate(_DIGITS_AS_ZERO)) :]
+    text = text[_prefix_length(text[:_PREFIX_WIDTH].translate(_DIGITS_AS_ZERO)) :]
+    if branch := _BRANCH.fullmatch(text):
+        return f"{branch[1]}:"
+    return _TWIGS.sub(lambda twigs: " " * len(twigs[0]), text)
 
 
 @lru_cache(maxsize=1024)  # ranks print the same lines, but for their digits
@@ -140,5 +150,7 @@ def _prefix_length(text: str) -> int:
     line = Line(text)
     body = line.body(line.start, len(text))
     if body == line.start or (_NAME_AND_VALUE.match(text, line.start) and not text[body:].strip(" ,'\"")):
-        return line.start  # "log_level: INFO" is no prefix
-    return len(text) - len(text[body:].lstrip(":]-|>").removeprefix(" - "))
+        rest = _LABEL.match(text, line.start)  # "log_level: INFO" has no prefix
+        return rest.end() if rest else line.start
+    rest = _END_OF_PREFIX.match(text, body)
+    return rest.end() if rest else body

@@ -42,6 +42,15 @@ DUMPS = {
     "pairs": "\x1b[34mengine/trainer: \x1b[0mlr=0.001, batch_size=32, arch=vit",
     "bare pairs": "lr=0.001, batch_size=32, arch=vit",
     "command": "+ python train.py --lr 1e-3 --batch-size=32 --arch 'vit'",
+    "logger's name": "".join(f"03/14/2026 10:00:00 - INFO - __main__ -   {k} = {v}\n" for k, v in BOTH.items()),
+    "piped logger's name": "".join(f"2026-03-14 10:00:00 | INFO | train | {k}: {v}\n" for k, v in BOTH.items()),
+    "sweep agent": "wandb: Run: x with config:\n" + "".join(f"wandb: \t{k}: {v}\n" for k, v in BOTH.items()),
+    "with defaults": "        lr: 0.001   \t[default: 0.1]\nbatch_size: 32\n      arch: vit",
+    "tight": "lr:0.001\nbatch_size:32\narch:vit",
+    "an option a line": "python train.py \\\n  --lr 0.001 \\\n  --batch_size=32 \\\n  --arch vit",
+    "spaced pairs": "+ python train.py lr=0.001 batch_size=32 arch=vit",
+    "piped pairs": "lr=0.001 | batch_size=32 | arch=vit",
+    "pairs with colons": "Hyperparameters: lr: 0.001, batch_size: 32, arch: vit",
     "each line logged": "[INFO] lr: 0.001\n[INFO] batch_size: 32\n[INFO] arch: vit",
 }
 
@@ -58,7 +67,9 @@ def test_each_form_of_dump(dump):
     [
         "{'loss': 2.5, 'learning_rate': 0.001, 'batch_size': 32, 'epoch': 0.1}",
         "config check: accuracy=0.5, lr=0.001, seed=1",
-        "lr: 0.001\nbatch_size: 32",
+        "{'loss': nan, 'learning_rate': 0.001, 'batch_size': 32}",
+        "iteration 5/ 100 | learning rate: 0.1 | global batch size: 256 | skipped: 1",
+        "Checking hyperparameters: took=3",
         "GPU: A100\nDriver: 550.54\ndevice: cuda",
         "Build settings: BLAS_INFO=mkl, BUILD_TYPE=Release, USE_CUDA=ON",
         "  (rnn): LSTM(hidden_size=8, num_layers=2, dropout=0.1)",
@@ -97,6 +108,11 @@ def test_nested_settings_are_joined_by_dots():
     assert expected == settings_of(
         "seed = None\noptim = dict(\n    lr=0.1,\n    betas=(0.9, 0.95))\ndata = dict(loader=dict(workers=4))\n"
     )
+
+
+def test_richs_tree():
+    tree = "CONFIG\n├── data\n│   └── batch_size: 32\n│       workers: 4\n│\n└── model\n    └── optim:\n          lr: 0.1\n"
+    assert settings_of(tree) == {"data.batch_size": 32, "data.workers": 4, "model.optim.lr": 0.1}
 
 
 def test_awkward_values():
@@ -266,6 +282,8 @@ def test_pairs_before_a_bracket_are_read_with_it():
 
 def test_the_name_of_a_loss_is_a_setting():
     assert settings_of("Namespace(loss='mse')\n") == {"loss": "mse"}
+    assert settings_of("Namespace(target_loss=0.5)\n") == {"target_loss": 0.5}
+    assert settings_of("config: {'loss': 'mse', 'seed': 1}\n") == {"loss": "mse", "seed": 1}
 
 
 @pytest.mark.parametrize(

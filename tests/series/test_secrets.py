@@ -59,6 +59,13 @@ def test_a_secret_within_an_ordinary_setting():
         "https://hooks.slack.com/services/{}",
         "https://bucket/x?X-Amz-Signature={}&a=1",
         "hf_token='{}",
+        "hf_token: Optional[str] = '{}'",
+        "api_keys=['{}'], lr=1",
+        "huggingface-cli login --token {}",
+        "WANDB_API_KEY_2={}",
+        "slack_webhook_url={}",
+        "SPIKETAIL_NOTIFY={}",
+        "curl -s -u me:{} https://host",
     ],
 )
 def test_a_secret_in_a_line(line):
@@ -79,6 +86,11 @@ def test_a_random_value_after_a_cue(line):
     assert mask_text(line.format(RANDOM)) == line.format("***")
 
 
+def test_a_secret_may_hold_punctuation_or_be_a_list():
+    assert mask_text("PASSWORD=a,b;c,lr=1 https://me:a/b@host") == "PASSWORD=***,lr=1 https://me:***@host"
+    assert mask_text("api_keys=['a', 'b'], lr=1") == "api_keys=['***'], lr=1"
+
+
 def test_colours_do_not_hide_a_secret():
     assert mask_text("\x1b[33mapi_key\x1b[0m=\x1b[32m'abc'\x1b[0m") == "api_key='***'"
 
@@ -94,6 +106,7 @@ def test_colours_do_not_hide_a_secret():
         "eos_token='<|im_end|>', hub_token=<HUB_TOKEN>, token=None",
         "tcp://node01:29500 and git@host:me/repo and ssh://git@host/repo",
         "saved to /runs/task-12345678901234567890/hf_model",
+        "https://host:8080/models/bert@main",
         "forward pass: 12 ms",
         "['password', 'email']",
     ],
