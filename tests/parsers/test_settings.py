@@ -111,7 +111,8 @@ def test_nested_settings_are_joined_by_dots():
 
 
 def test_richs_tree():
-    tree = "CONFIG\n├── data\n│   └── batch_size: 32\n│       workers: 4\n│\n└── model\n    └── optim:\n          lr: 0.1\n"
+    tree = "CONFIG\n├── data\n│   └── batch_size: 32\n│       workers: 4\n│\n"
+    tree += "└── model\n    └── optim:\n          lr: 0.1\n"
     assert settings_of(tree) == {"data.batch_size": 32, "data.workers": 4, "model.optim.lr": 0.1}
 
 
