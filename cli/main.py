@@ -28,7 +28,7 @@ def _run(argv: Sequence[str]) -> int:
         print("spiketail", version("spiketail"))
         return 0
 
-    gc.set_threshold(20_000)  # importing makes many objects and no garbage
+    gc.disable()  # importing makes many objects and no garbage
     _import_numpy()
     _share_one_heap()
     from ..monitor.settings import load_settings
@@ -37,6 +37,8 @@ def _run(argv: Sequence[str]) -> int:
 
     command = importlib.import_module(f".commands.{args.module}", __package__)
     gc.freeze()
+    gc.set_threshold(20_000)  # batches hold few cycles, and the default of 700 would look for them at every chunk
+    gc.enable()
 
     if sys.stdout is None:
         complain("standard output is closed; send it to /dev/null instead")
