@@ -54,55 +54,56 @@ class Ranks(Forkable):
             if len(new.steps):
                 values[name] = new
                 phases |= {name: metric.timer.phase} if metric and metric.timer else {}
-                if spread := self._compare(name, new):
+                if (spread := self._compare(name, new)) is not None:
                     spreads[name] = spread
         return RankNews(values, spreads, phases, _last_reports(reports(placed.is_report, ranks)))
 
     def _compare(self, name: str, new: RankValues) -> Spread | None:
         """At each step that these reports complete: where there are then as many as there are ranks."""
         before = self._series.get(name, _RankMemory())
-        labels, firsts = np.unique(new.ranks, return_index=True)
-        is_newcomer = np.zeros(len(new.ranks), np.int64)
-        is_newcomer[firsts[~np.isin(labels, before.ranks)]] = 1
-        old = len(before.recent.steps)
-        known = np.concatenate([np.zeros(old, np.int64), len(before.ranks) + is_newcomer.cumsum()])
+        ranks, known = _count_ranks(before.ranks, new.ranks)
         reports = RankValues._make(map(np.concatenate, zip(before.recent, new, strict=True)))
-        recent = RankValues._make(column[-_reach(known[-1]) :].copy() for column in reports)
-        self._series[name] = _RankMemory(recent, np.union1d(before.ranks, labels), before.is_local)
-        if known[-1] < FEWEST_RANKS:
-            return None
-
-        order = reports.steps.argsort(kind="stable")
-        steps, known = reports.steps[order], known[order]
-        # The report that would be the first of its step, if each is the one that completes it, and the one before.
-        first, earlier = np.arange(len(order)) - known + 1, np.arange(len(order)) - known
-
-        def is_same_step(other: Ints) -> Flags:
-            at = other.clip(0, len(order) - 1)
-            return (other >= 0) & (steps[at] == steps) & (order - order[at] <= _reach(known))
-
-        is_counted = known >= FEWEST_RANKS
-        is_extra = is_counted & is_same_step(earlier)
-        ends = (is_counted & is_same_step(first) & ~is_extra).nonzero()[0]
-        ends = ends[order[ends].argsort()]
-        first_extra = -1 if before.is_local else order[is_extra].min(initial=len(order))
-        self._series[name] = self._series[name]._replace(is_local=bool(first_extra < len(order)))
-        if not len(ends):
-            return None
-        columns = np.zeros((4, len(ends)))
-        for size in np.unique(known[ends]).tolist():
-            alike = known[ends] == size
-            members = order[ends[alike, None] - np.arange(size)]
-            columns[:, alike] = summarise(reports.values[members], reports.ranks[members])
-        medians, furthest, runners_up, ranks = columns
-        is_local = order[ends] > first_extra
-        return Spread(
-            steps[ends], reports.lines[order[ends]], medians, furthest, runners_up, ranks.astype(int), is_local
-        )
+        kept = max(_LEAST_REACH, _REACH_A_RANK * len(ranks))
+        recent = RankValues._make(column[-kept:].copy() for column in reports)
+        spread, is_local = None, before.is_local
+        if len(ranks) >= FEWEST_RANKS:
+            spread, is_local = _spread(reports, np.pad(known, (len(before.recent.steps), 0)), is_local)
+        self._series[name] = _RankMemory(recent, ranks, is_local)
+        return spread
 
 
-def _reach(ranks: Ints) -> Ints:
-    return np.maximum(_LEAST_REACH, _REACH_A_RANK * ranks)
+def _count_ranks(before: Ints, labels: Ints) -> tuple[Ints, Ints]:
+    """All the ranks, and how many are known at each report; 0 at a rank's first, as more ranks may follow it."""
+    distinct, firsts = np.unique(labels, return_index=True)
+    is_first = np.zeros(len(labels), bool)
+    is_first[firsts[~np.isin(distinct, before)]] = True
+    return np.union1d(before, distinct), np.where(is_first, 0, len(before) + is_first.cumsum())
+
+
+def _spread(reports: RankValues, known: Ints, was_local: bool) -> tuple[Spread | None, bool]:
+    """A report completes its step if it is the `known`th there. Also says whether labels repeat: some step has more."""
+    order = reports.steps.argsort(kind="stable")
+    steps, known = reports.steps[order], known[order]
+
+    def has_reports_before(count: Ints) -> Flags:
+        earlier = np.arange(len(order)) - count
+        at = earlier.clip(0, len(order) - 1)
+        is_near = order - order[at] <= np.maximum(_LEAST_REACH, _REACH_A_RANK * known)
+        return (known >= FEWEST_RANKS) & (earlier >= 0) & (steps[at] == steps) & is_near
+
+    is_extra = has_reports_before(known)
+    ends = (has_reports_before(known - 1) & ~is_extra).nonzero()[0]
+    ends = ends[order[ends].argsort()]
+    first_extra = -1 if was_local else int(order[is_extra].min(initial=len(order)))
+    columns = np.zeros((4, len(ends)))
+    for size in np.unique(known[ends]).tolist():
+        alike = known[ends] == size
+        members = order[ends[alike, None] - np.arange(size)]
+        columns[:, alike] = summarise(reports.values[members], reports.ranks[members])
+    medians, furthest, runners_up, ranks = columns
+    lines, is_local = reports.lines[order[ends]], order[ends] > first_extra
+    spread = Spread(steps[ends], lines, medians, furthest, runners_up, ranks.astype(np.int64), is_local)
+    return spread if len(ends) else None, first_extra < len(order)
 
 
 def _last_reports(reports: RankValues) -> dict[int, LastReport]:

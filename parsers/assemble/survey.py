@@ -48,6 +48,7 @@ class KeyHistory:
         """Its lines' counter, unless that has shown itself to be no step."""
         is_rank = self.reading.counter == BARE_COUNTER and any(now <= was for was, now in pairwise(self.places))
         is_stuck = len(set(self.places)) == 1 and self.places[0][1] >= 0 and len(set(self.values)) > _MOST_RANKS
+        is_stuck &= Counter.RANK not in dict(self.reading.counters)  # thousands of ranks may report the first step
         return NO_COUNTER if is_rank or is_stuck else self.reading.counter
 
     @property

@@ -63,6 +63,7 @@ def test_a_rank_may_be_both_slow_and_far_off():
     "ranks",
     [
         run(loss=5),
+        run(loss=50, steps=[1], ranks=16),
         run(loss=50, steps=range(20, 27)),
         run(loss=50, steps=range(2, 41, 2)),
         run(loss=50, odd=[1], ranks=2),

@@ -82,6 +82,10 @@ ODD_COUNTERS = {
     ),
     "rounded from the start": (lines("step:{n}K loss:{loss}", [1, 1, 2, 2]), [[1000, 1001, 2000, 2001]]),
     "stuck": (lines("step 0 loss {loss}", range(20)), [list(range(1, 21))]),
+    "a first step from hundreds of ranks": (
+        lines("[rank{n}]: step 7 loss {loss}", range(300)) + "[rank0]: step 8 loss 2.5\n",
+        [[7, 8]],
+    ),
     "one step from several ranks": (lines("step 7 loss {loss}", range(3)), [[7, 7, 7]]),
     "below the values": (lines("loss: {loss}\nacc: 0.55\nstep: {n}", TENS), [TENS]),
     "epochs below the values": (lines("loss: {loss}\nEpoch {n} done", [0, 1, 2] * 2), [[0, 1, 2]] * 2),
