@@ -136,7 +136,7 @@ def list_attempts(conclusions: Sequence[Conclusion], state: State) -> tuple[Atte
 
 def _attempt(conclusion: Conclusion, state: State, steps_redone: int | None) -> Attempt:
     root, launches = conclusion.root, conclusion.launches
-    has_root = root is not None and state in ("failed", "cancelled", "waiting")
+    is_believed = root is None or state in ("failed", "cancelled", "waiting")  # or the verdict is still waiting
     starts = [launch.start for launch in launches if launch.start]
     ends = [] if state in ("running", "stalled") else [launch.end for launch in launches if launch.end]
     return Attempt(
@@ -144,8 +144,8 @@ def _attempt(conclusion: Conclusion, state: State, steps_redone: int | None) -> 
         conclusion.step,
         steps_redone,
         state,
-        cause=public_cause(root) if root and has_root else None,
-        culprit=conclusion.found.culprit if has_root or not root else None,
+        cause=public_cause(root) if root and is_believed else None,
+        culprit=conclusion.found.culprit if is_believed else None,
         start=min(starts, key=datetime.timestamp, default=None),
         end=max(ends, key=datetime.timestamp, default=None),
         path=conclusion.main.path,

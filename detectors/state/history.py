@@ -179,9 +179,7 @@ class FileHistory:
         stamps, last = self._batch.times, self._batch.last_time
         start = bisect_left(stamps, first_line, key=attrgetter("line"))
         stop = bisect_right(stamps, self.launch.last_line, key=attrgetter("line"))
-        if start < stop:
-            self.launch.note_time(stamps[start].time)
-            self.launch.note_time(stamps[stop - 1].time)
+        self.launch.note_stamps(stamps[start:stop])
         if last and last.line <= self.launch.last_line:
             self.launch.note_time(last.time)
         self.launch.reported = self.launch.end

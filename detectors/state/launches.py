@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from ...series import Event, Points
 from ...series.ranks import LastReport, RankNews
+from ...series.timestamps import Timestamp
 from .failures import Evidence, Failure, Failures, wording
 from .investigation import Investigation
 from .processes import Processes
@@ -35,6 +37,7 @@ class Launch:
     values: int = 0  # how many points it logged
     start: datetime | None = None
     end: datetime | None = None
+    longest_pause: float = 0.0  # seconds between two reports in a row, by their timestamps
     reported: datetime | None = None  # the time of its last report
     opening: Event | None = None  # the first line to show that it was a restart or a resume
     resume: Event | None = None
@@ -50,6 +53,8 @@ class Launch:
     failures: Failures = field(default_factory=Failures)
     processes: Processes = field(default_factory=Processes)
     summary: Investigation | None = None  # all that is left of its ranks' errors, once it is old
+    _last_stamp: Timestamp | None = None
+    _least_gap: float = math.inf  # in steps, between two timestamps
     _outlived_closing: str | None = None  # the wording of one that training went past
 
     def fork(self) -> Launch:
@@ -81,6 +86,18 @@ class Launch:
         self.last_step, self.stride = last, last - earlier[-1] if earlier else 1
         self.last_line = max(self.last_line, *(int(points.lines[-1]) for points in series))
         self.values += sum(map(len, series))
+
+    def note_stamps(self, stamps: Sequence[Timestamp]) -> None:
+        """Take the timestamps of its next points. In a long log they are thinned, and their gaps are no pauses."""
+        for stamp in stamps:
+            before, self._last_stamp = self._last_stamp, stamp
+            # The first steps compile and warm up, which no later one does again.
+            if before and before.step != self.first_step:
+                self._least_gap = min(self._least_gap, stamp.step - before.step or math.inf)
+                if stamp.step - before.step <= self._least_gap:
+                    self.longest_pause = max(self.longest_pause, stamp.seconds - before.seconds)
+        for stamp in (*stamps[:1], *stamps[-1:]):
+            self.note_time(stamp.time)
 
     def note_ranks(self, news: RankNews) -> None:
         """Take the last report of each rank. Labels that repeat on each node name none."""

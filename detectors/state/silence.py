@@ -16,6 +16,7 @@ PAUSE = 600.0  # and one that is saving, that keeps printing as in an evaluation
 STARTING = 1800.0  # and one that has yet to step, as it loads data and compiles
 PATIENCE = 3  # times its longest known pause
 BUFFERED = 100  # reports that fit in the 8 KB which Python holds back from a file
+_LONGEST_PAST_PAUSE = 1800.0  # in the log's own timestamps; a longer one may have been a hang or a suspension
 _STILL_PRINTING = 60.0  # seconds by which output must have outlasted progress, for a job to be heard but not moving
 
 
@@ -69,7 +70,7 @@ class ProgressClock:
         may_pause = is_printing or is_save_due or last.is_saving or not has_text or not has_rhythm
         # Until a burst has been seen, reports may be waiting in a buffer. A logger that stamps them holds none back.
         reports = PATIENCE if liveness.longest_gap or last.main.start else BUFFERED
-        longest = max(liveness.longest_gap, self._longest_pause)
+        longest = max(liveness.longest_gap, self._longest_pause, min(last.main.longest_pause, _LONGEST_PAST_PAUSE))
         allowed = max(PAUSE if may_pause else QUIET, reports * report_time, PATIENCE * longest)
         return Stillness(seconds, allowed, is_printing, has_rhythm, has_text)
 

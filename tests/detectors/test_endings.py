@@ -29,6 +29,7 @@ from ending_logs import (
     words,
 )
 from spiketail.detectors import Detectors
+from spiketail.detectors.narrative.findings.endings import cause_title
 from spiketail.detectors.state.outcome import Liveness
 
 RUN, WHOLE = steps(1, 100), steps(901, 1000)
@@ -370,3 +371,7 @@ def test_a_run_that_is_cut_short_politely_raises_no_alert():
 )
 def test_the_words_of_a_crash(ending, message):
     assert [alert.message for alert in look(RUN + ending).alerts] == [message]
+
+
+def test_a_cause_has_a_title():
+    assert [*map(cause_title, ("oom", "traceback", "out_of_data"))] == ["out of memory", "exception", "out of data"]

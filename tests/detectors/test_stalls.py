@@ -71,6 +71,23 @@ def test_the_time_before_a_log_was_followed_is_no_part_of_its_rhythm(tmp_path):
     assert night.wait(120).end == "stalled"
 
 
+def test_nor_is_the_wait_for_a_new_launch(tmp_path):
+    night = Night(tmp_path).train(1, 100)
+    for _ in range(100):
+        night.write("in the queue\n", after=30)
+    assert night.train(1, 100).wait(120).end == "stalled"
+
+
+@pytest.mark.parametrize(
+    ("late_step", "minutes", "missing", "allowed"),
+    [(20, 10, (), 1803), (2, 10, (), 120), (20, 50, (), 5400), (20, 10, range(12, 20), 120)],
+)
+def test_a_pause_in_the_log_s_own_timestamps_is_part_of_its_rhythm(late_step, minutes, missing, allowed):
+    stamps = {n: f"2026-03-01 10:{minutes * (n >= late_step):02}:{n:02} INFO " for n in range(1, 41)}
+    text = "".join(timed(n, n, 1.0, stamp=stamp) for n, stamp in stamps.items() if n not in missing)
+    assert [end(text, age=age, scheduler="RUNNING") for age in (allowed - 1, allowed)] == ["running", "stalled"]
+
+
 def test_a_save_is_progress(tmp_path):
     night = Night(tmp_path).train(1, 100)
     for shard in range(30):

@@ -114,6 +114,13 @@ class OutOfTime(Finding):
         return f"{forecast}, losing the {lost} since the checkpoint at {self.saved:,}"
 
 
+def cause_title(cause: EventKind) -> str:
+    """Why a job or an attempt ended, in a word or two."""
+    if cause in _CAUSES:
+        return _CAUSES[cause][1]
+    return "exception" if cause in ("traceback", "error") else cause.replace("_", " ")
+
+
 def _name(alert: Alert) -> str:
     if alert.rank is None:
         return f"node {alert.host}"
