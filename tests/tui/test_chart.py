@@ -174,6 +174,8 @@ def test_the_y_range_is_set_by_hand_and_what_is_beyond_it_is_marked(screen):
     assert (min(labels), max(labels)) == pytest.approx((2.5, 3), abs=0.1)
     assert ("↑↑" in screen.text, "↓↓" in screen.text) == (True, True)
     assert len(dotted_columns(screen)) < 45, "the curve does not run along the edges"
+    screen.press("s")
+    assert len(dotted_columns(screen)) < 45, "nor does its moving average"
     screen.answer("Y", "3..2")
     assert "is not a range" in screen.told[-1]
     assert "↑" not in screen.answer("Y", "")

@@ -70,19 +70,24 @@ def draw_series(
     traces += [] if behind is None else [behind]
     chart = Chart(area, x, look.scale(name, traces), x_axis=x_axis, aligned=aligned)
 
-    # In smoothing, an outlier counts for no more than the edge of the chart, or it would drag its neighbours out.
-    width, limits = look.smoothing * (x.stop - x.start), (chart.y.value_at(0), chart.y.value_at(1))
+    def line(trace: Trace) -> Curve:
+        if not look.smoothing:
+            return outline(trace)
+        # An outlier counts for no more than a chart's height beyond the ordinary values, or it would drag its
+        # neighbours out with it. A lasting rise still leaves the chart.
+        ordinary = Look(log=look.log, outliers=look.outliers).scale(name, [trace])
+        limits = min(ordinary.value_at(-1), chart.y.value_at(-1)), max(ordinary.value_at(2), chart.y.value_at(2))
+        return smoothed(trace, look.smoothing * (chart.x.stop - chart.x.start), limits)
+
     # A measure places each step where it was last run, so it has no place for the earlier runs of that step.
     curves: list[tuple[Curve, str]] = [] if x.measure else [(outline(superseded), "faint")]
     if behind is not None:
-        curves.append(
-            (smoothed(behind, width, limits) if look.smoothing else outline(behind), f"{BASELINE_STYLE}_faint")
-        )
+        curves.append((line(behind), f"{BASELINE_STYLE}_faint"))
     if second is not None:
         curves.append((outline(second), COMPANION_STYLE))
-    curves.append((outline(alive), "faint" if look.smoothing else "curve"))
     if look.smoothing:
-        curves.append((smoothed(alive, width, limits), "curve"))
+        curves.append((outline(alive), "faint"))
+    curves.append((line(alive), "curve"))
     if second is not None and len(second) < area.width // 2:  # or a noisy loss would hide it altogether
         curves.append((scatter(second), COMPANION_STYLE))
     chart.curves(session, curves)
