@@ -31,14 +31,6 @@ MARKS = {
     Standing.FINISHED: Mark("✔", "good"),
 }
 CRITICAL, WARNING, FINE = MARKS[Standing.CRITICAL], MARKS[Standing.WARNING], MARKS[Standing.FINISHED]
-_CAUSES = {
-    "oom": "out of memory",
-    "nccl": "NCCL error",
-    "cuda_error": "CUDA error",
-    "traceback": "exception",
-    "signal": "killed",
-    "exit": "exited",
-}
 
 
 def job_mark(job: JobSnapshot) -> Mark:
@@ -67,11 +59,6 @@ def pending_words(job: JobSnapshot) -> str:
     """Why Slurm keeps a job waiting, and for how long."""
     start = job.expected_start and f"expected to start {moment_words(job.expected_start)}"
     return ", ".join(filter(None, [job.reason, start]))
-
-
-def cause_words(cause: str | None) -> str:
-    """Why a job or an attempt ended."""
-    return _CAUSES.get(cause or "") or (cause or "").replace("_", " ")
 
 
 def worst_first(incidents: Sequence[Incident]) -> list[Incident]:

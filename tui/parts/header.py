@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ...detectors.alert import Incident
+from ...detectors.narrative.findings.endings import cause_title
 from ...detectors.state.outcome import ENDED
 from ...monitor.snapshot import JobSnapshot
 from ...series.formatting import duration, number, rough_duration
@@ -12,7 +13,6 @@ from ..grid.area import Area, Span, dotted, wrap
 from ..model.session import Session
 from ..model.status import (
     WARNING,
-    cause_words,
     first_sign,
     job_mark,
     onset,
@@ -98,7 +98,7 @@ def _state_parts(job: JobSnapshot, bar: int) -> Iterator[StatusPart]:
     if job.loading is not None:
         yield 0, [(state_words(job), "accent bold"), " ", *progress_bar(job.loading, bar), f" {job.loading:.0%}"]
     else:
-        cause = cause_words(diagnosis.cause) if diagnosis.cause != diagnosis.state else ""
+        cause = cause_title(diagnosis.cause) if diagnosis.cause and diagnosis.cause != diagnosis.state else ""
         style = {"failed": "critical bold", "stalled": "warning bold"}.get(diagnosis.state, "bold")
         yield 0, [(state_words(job) + (f": {cause}" if cause and diagnosis.state in ENDED else ""), style)]
     if job.scheduler:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from typing import ClassVar
 
+from ...detectors.narrative.findings.endings import cause_title
 from ...detectors.narrative.findings.phrases import counted
 from ...detectors.state.outcome import Attempt
 from ...series.formatting import rough_duration
@@ -12,7 +13,7 @@ from ..grid.area import Area, Span, dotted
 from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.table import Cells, Table, TableColumn
 from ..model.session import lead_name
-from ..model.status import CRITICAL, WARNING, Mark, cause_words, moment_words
+from ..model.status import CRITICAL, WARNING, Mark, moment_words
 from ..parts.series_chart import draw_series
 from .base import ListView, View
 from .series import SeriesView
@@ -154,8 +155,8 @@ def _finish(seconds_left: float) -> str:
 
 
 def _ending(attempt: Attempt) -> str:
-    culprit = attempt.culprit
+    culprit, words = attempt.culprit, cause_title(attempt.cause) if attempt.cause else attempt.state
     if culprit is None:
-        return cause_words(attempt.cause) or attempt.state
+        return words
     who = " on ".join(filter(None, [None if culprit.rank is None else f"rank {culprit.rank}", culprit.host]))
-    return f"{cause_words(attempt.cause) or attempt.state}, {who}"
+    return f"{words}, {who}"
