@@ -156,6 +156,7 @@ class Header(NamedTuple):
     logged: bool = False  # its lines come after a logger's prefix
     phase: str = TRAINING  # that a title such as "Validation:" announces
     quoted: bool = False
+    aligned: tuple[tuple[str, ...], ...] = ()  # the ways in which a printed table's words may make columns
 
 
 QUOTED = Header(quoted=True)  # below the label of a prompt or a completion

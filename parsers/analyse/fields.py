@@ -160,6 +160,8 @@ def _is_a_whole_value(text: str, match: re.Match[str]) -> bool:
         return False
     if _TIME_SO_FAR.search(text, max(0, match.start() - 4), match.start()):
         return False
+    if match["unit"] in ("D", "d") and match["number"] in ("1", "2", "3", "4"):  # "3D loss"
+        return False
     opens_a_word = match["number"][-1].isalpha() and match["unit"]  # "info", "nanogpt"; but "nanms" is a time
     return not opens_a_word or keys.unit_power(match["unit"]) is not None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...series.secrets import is_secret
@@ -12,9 +13,14 @@ from ..formats.loader import LineRule
 from ..plan import TEST, TRAINING, VALIDATION, Counter, Slot
 from .fields import Field
 
-# A word on its own, or in a name for all that follows: "val_epoch 3", "val_metrics: {...}". Not "val_acc" or a path.
-_PHASE_WORD = re.compile(r"(?<![\w./-])([A-Za-z]+)(?:_(?:epoch|metrics|stats|results?|log))?(?:(?![\w./=-])|(?=-+>))")
-_CLOSING_TAG = re.compile(r"[\s,|(\[]+[A-Za-z]+[\s)\]]*")
+_CHUNK = re.compile(r"[\w./=-]+")
+_PATH = re.compile(r"^\.{0,2}/|/$|\w\.\w")
+# With these, a phase still names all that follows it: "Val-Epoch 3", "val_metrics: {...}". With others, as in
+# "val_acc", it names one value.
+_LABEL_WORDS = {"epoch", "step", "iter", "batch", "metrics", "stats", "result", "results", "log", "set", "ema", "phase"}
+_TAG = re.compile(r"\[[\w ()-]{3,40}\]")
+_SURELY_VALIDATION = frozenset({"val", "valid", "validation", "eval", "evaluation"})
+_CLOSING_TAG = re.compile(r"[\s,|(\[]+(?:on (?:the )?)?\w+(?: set| data| dataset)?[\s.)\]]*")
 _DECLARED_PHASE = re.compile(
     rf"""(?:mode|phase|split|stage|event|type|kind)["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
     re.IGNORECASE,
@@ -81,11 +87,29 @@ class Named(NamedTuple):
 
 def phase_named(text: str, otherwise: str) -> str:
     """The last phase that a word of `text` names."""
-    phase = otherwise
-    for word in map(str.lower, _PHASE_WORD.findall(text)):
-        if word in keys.PHASES:
-            phase = TRAINING if word in keys.TRAIN else TEST if word.startswith("test") else VALIDATION
+    phase = VALIDATION if _is_tagged_validation(text) else otherwise
+    for chunk in _CHUNK.findall(text):
+        phase = _phase_of(chunk) or phase
     return phase
+
+
+@lru_cache(maxsize=1 << 12)
+def _phase_of(chunk: str) -> str | None:
+    """The phase that a word, or some words joined by punctuation, names for what follows."""
+    words = set() if _PATH.search(chunk) else set(keys.words(chunk)) - _LABEL_WORDS
+    if not words:
+        return None
+    if words <= keys.TRAIN:
+        return TRAINING
+    if words <= keys.VALIDATION:
+        return TEST if any(word.startswith("test") for word in words) else VALIDATION
+    return None
+
+
+def _is_tagged_validation(text: str) -> bool:
+    """As "[Diffusion-Val]" is. "test" is not enough here, as experiments have names like "[test_run]"."""
+    tags = (set(keys.words(tag)) for tag in _TAG.findall(text))
+    return any(not _SURELY_VALIDATION.isdisjoint(tag) and keys.TRAIN.isdisjoint(tag) for tag in tags)
 
 
 def name_fields(message: Message) -> tuple[list[Named], int]:

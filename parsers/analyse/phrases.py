@@ -37,6 +37,8 @@ _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORE
 _SLASHED = re.compile(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
 _OVER_THE_LAST = re.compile(r"(.*loss) (?:(?:per|over|of|for|in|every|the|last|past) ?)+", re.IGNORECASE)
+_PHASE_AFTER = re.compile(r" ?[(\[]([A-Za-z]+)[)\]](?= *(?:[,;|/]|$))")
+_LABEL = re.compile(r"([A-Za-z]+)[\]:] *$")
 _PARTS = keys.PHASES | {"total", "cur", "current"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
 _INITIALS = re.compile(r"([tv])[_ -]?(?:loss|acc)", re.IGNORECASE)
@@ -52,10 +54,11 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
     fields = [part for field in fields for part in _split(field, rest)]
     for index in range(len(fields)):
         after = fields[index + 1].before + fields[index + 1].key if index + 1 < len(fields) else rest
+        _tag_with_phase(fields, index, after)
         _name_by_what_follows(fields, index, after)
         if index:
             fields[index] = _name_by_what_precedes(fields[index], fields[index - 1])
-    return _spell_out_initials(fields)
+    return _spell_out_initials(_tell_twins_apart(fields))
 
 
 def _split(field: Field, rest: str) -> list[Field]:
@@ -84,6 +87,20 @@ def _chain_names(field: Field, rest: str) -> list[str]:
     return []
 
 
+def _tag_with_phase(fields: list[Field], index: int, after: str) -> None:
+    """As in "loss 0.5 (train), 0.7 (dev)". A value with only such a tag has the name of the one before it."""
+    tag, field = _PHASE_AFTER.match(after), fields[index]
+    if not tag or tag[1].lower() not in keys.PHASES or field.integer:
+        return
+    words = (field.key or (fields[index - 1].key if index else "")).split()
+    if subject := [word for word in words if word.lower() not in keys.PHASES]:
+        fields[index] = field._replace(key=" ".join([tag[1], *subject]), separator=":")
+        if index + 1 < len(fields):  # the tag is used up, and may have been taken for the next key
+            following = fields[index + 1]
+            key = "" if following.key.strip("() /") == tag[1] else following.key
+            fields[index + 1] = following._replace(key=key, before=following.before[tag.end() :])
+
+
 def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
     """As in "after 10 steps" and "0.52 loss,". The words that are used up are taken from the next field's key."""
     field = fields[index]
@@ -109,10 +126,20 @@ def _name_by_what_precedes(field: Field, previous: Field) -> Field:
     if previous.integer and _COUNTED_THING.fullmatch(field.key) and (window := _OVER_THE_LAST.fullmatch(previous.key)):
         return field._replace(key=f"{window[1]} (mean)")
     subject = [word for word in previous.key.split() if word.lower() not in keys.PHASES]
-    names_a_phase = 0 < len(subject) < len(previous.key.split())
-    if names_a_phase and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
+    is_its_twin = len(subject) < len(previous.key.split()) or field.before.strip() == "("  # "loss 0.5 (val 0.7)"
+    if subject and is_its_twin and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
         return field._replace(key=" ".join([*subject, field.key]))
     return field
+
+
+def _tell_twins_apart(fields: list[Field]) -> list[Field]:
+    """In "[G] loss: 0.5 [D] loss: 0.7", neither is the loss: each takes the label before it into its name."""
+    twins = [index for index, field in enumerate(fields) if field.key.lower() == "loss"]
+    labels = [label[1] for index in twins if (label := _LABEL.search(fields[index].before[-30:]))]
+    if len(twins) < 2 or len(labels) < len(twins) or not keys.PHASES.isdisjoint(keys.words(" ".join(labels))):
+        return fields
+    names = {index: f"{label} {fields[index].key}" for index, label in zip(twins, labels, strict=True)}
+    return [field._replace(key=names.get(index, field.key)) for index, field in enumerate(fields)]
 
 
 def _spell_out_initials(fields: list[Field]) -> list[Field]:

@@ -10,7 +10,7 @@ from ..plan import FOLD, TOKEN, Counter, Slot
 
 _INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
 _CURSOR_UP = "\x1b[A"
-_WIDE_PUNCTUATION = str.maketrans("：，│┃", ":,||")
+_WIDE_PUNCTUATION = str.maketrans("：，│┃║｜（）【】", ":,||||()[]")
 
 _CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?P<milli>\d{3})\b)?"
 _TIME_OF_DAY = {Counter.HOUR: "hour", Counter.MINUTE: "minute", Counter.SECOND: "second", Counter.MILLISECOND: "milli"}

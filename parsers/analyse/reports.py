@@ -16,10 +16,12 @@ _COMMENT = re.compile(r"\s*#(?!#+ ?(?i:epoch|step|iter))")
 _SPEECH = re.compile(r"\b(?:[Mm]y|[Yy]our?|[Hh]ow|[Ww]hy|[Ww]hat)\b|\w\?")
 # A line that opens so tells of a saved model. Its loss was reported before, or is a placeholder.
 _ABOUT_A_MODEL = re.compile(
-    r"\b(?:best|sav(?:ed?|ing)|checkpoint|load(?:ed|ing)|resum(?:ed?|ing)|restor(?:ed|ing)|early stop\w*)\b",
+    r"\b(?:best|sav(?:ed?|ing)|checkpoint|load(?:ed|ing)|resum(?:ed?|ing)|restor(?:ed|ing)|early stop\w*)\b"
+    r"|最[优佳好]|保存|加载",
     re.IGNORECASE,
 )
 _PLAN_OF_A_RUN = re.compile(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
+_OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
 _CONSTANT_NAME = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
@@ -38,6 +40,8 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
         return None if any(item.is_loss for item in items) else []
     if not place.counter and not any(item.is_loss for item in items):
         return _without_counter_or_loss(items, prose)
+    if not place.counter:
+        return [] if all(map(_is_no_running_loss, (item for item in items if item.is_loss))) else items
     if any(item.is_measured for item in items):
         return items
     if all(item.field.integer and not keys.is_familiar(item.name) for item in items):  # "Batch: 4 | Layers: 12"
@@ -84,6 +88,12 @@ def _recalls_a_value(message: Message, items: list[Named]) -> bool:
         return False
     first = message.fields[0]
     return bool(_ABOUT_A_MODEL.search(f"{first.before} {first.key}"))
+
+
+def _is_no_running_loss(item: Named) -> bool:
+    """With no step beside it, "Initial loss: 2.5" sums a run up, and "loss heads: 3" is a setting."""
+    is_summary = not _OF_A_WHOLE_RUN.isdisjoint(keys.words(item.name)) and not item.validation
+    return is_summary or (item.field.integer and item.meaning.strength < keys.COMPONENT)
 
 
 def _without_counter_or_loss(items: list[Named], prose: int) -> list[Named]:

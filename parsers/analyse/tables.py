@@ -13,23 +13,30 @@ from .prefixes import Line
 
 _DELIMITERS = ";\t,| "
 _CELL = {d: re.compile(rf'(?: *"((?:[^"]|"")*)" *|([^{d}]*))(?:[{d}]|$)') for d in _DELIMITERS[:-1]}
-_WORDS = re.compile(r"\S+")
-_PHRASES = re.compile(r"\S+(?: \S+)*")
-_COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +-]{0,200}")
+_FOR_THE_EYE = "\t| "  # delimiters of tables that are printed to be looked at, whose rows may be parted otherwise
+_UNIT = r"%|m?s|secs?|min|[KMG]i?B"
+_MARK = r"[*✓✔★←]+"
+_ALIGNED_CELL = re.compile(
+    rf"(?!{_MARK}(?:\s|$))[^\s|]+(?:(?<=\d) ?/ *\d+|(?<=\d) +(?:{_UNIT})(?![^\s|])| +\( *[\d.]+\))?"
+)
+_LEADING_NUMBER = re.compile(rf"(?P<number>[-\d.eE+]+) *(?:(?P<unit>{_UNIT})|{_MARK})")
+_WORDS = re.compile(r"[^\s|]+")
+_PHRASES = re.compile(r"[^\s|]+(?: [^\s|]+)*")
+_COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-_ADJECTIVES = keys.PHASES | {"learning", "grad"}
+_ADJECTIVES = keys.PHASES | {"learning", "grad", "avg", "mean", "best"}
 _EMPTY = ("", "null", "None", "NA", "N/A", "n/a", "-")
 _CALL = re.compile(r"\w\.\w+\(")  # "loss.backward()", in a traceback
+_REMARK = re.compile(r"notes?|status|best|saved?|improved|remarks?|comments?", re.IGNORECASE)
 _NAMES = ("name", "tag", "key", "metric")
 _HINT = re.compile(r"loss|step|epoch|iter|损失", re.IGNORECASE)
 
+_Span = tuple[int, int]
 
-def _cells(text: str, start: int, delimiter: str) -> Iterator[tuple[int, int]]:
+
+def _cells(text: str, start: int, delimiter: str) -> Iterator[_Span]:
     """Where each cell's content is. The csv module gives the text but not its position, which slots need."""
-    if delimiter == " ":
-        yield from (match.span() for match in _WORDS.finditer(text, start))
-        return
     for match in _CELL[delimiter].finditer(text, start):
         first, last = match.span(1 if match[1] is not None else 2)
         cell = text[first:last]
@@ -39,72 +46,118 @@ def _cells(text: str, start: int, delimiter: str) -> Iterator[tuple[int, int]]:
 
 
 def find_header(text: str, start: int, logged: bool) -> Header | None:
+    """The header that a line is, if its cells are names and enough of them are those of metrics and counters."""
     if "=" in text or _CALL.search(text) or not _HINT.search(text, start):
         return None
     start += 2 * text.startswith("# ", start)  # numpy.savetxt makes its header a comment
     delimiter = next((d for d in _DELIMITERS if d in text[start:].strip()), ",")
-    columns = [text[first:last] for first, last in _cells(text, start, delimiter)]
+    aligned = _groupings(text[start:]) if delimiter in _FOR_THE_EYE else ()
     if delimiter == " ":
-        phrases = _PHRASES.findall(text, start)
-        columns = phrases if len(phrases) > 1 and _ADJECTIVES.intersection(map(str.lower, columns)) else columns
-    columns = [column.lstrip("#_ ") for column in columns]
+        columns = min(aligned, key=len)
+    else:
+        columns = tuple(text[first:last].lstrip("#_ ") for first, last in _cells(text, start, delimiter))
     names = [column for column in columns if column]
     odd = sum(not _COLUMN.fullmatch(name) or name.count(" ") > 3 for name in names)
-    if odd > (len(names) // 4 if delimiter in ",;\t" else 0):
+    if odd > len(names) // 4 or not _is_telling(names, delimiter):
         return None
+    return Header(columns, delimiter, logged, aligned=aligned)
+
+
+def _groupings(text: str) -> tuple[tuple[str, ...], ...]:
+    """The ways in which the words of an aligned header may make columns. A row's number of cells decides."""
+    words = _WORDS.findall(text)
+    by_sense: list[str] = []
+    for word in words:
+        goes_on = by_sense and (by_sense[-1].split()[-1].lower().rstrip(".") in _ADJECTIVES or word[0] in "([%")
+        by_sense[-1:] = [f"{by_sense[-1]} {word}"] if goes_on else [*by_sense[-1:], word]
+    by_gaps = _PHRASES.findall(text)
+    is_spaced_out = len(by_gaps) > 1 and all(phrase.count(" ") <= 3 for phrase in by_gaps)
+    return tuple(dict.fromkeys(map(tuple, ([by_gaps] if is_spaced_out else []) + [by_sense, words])))
+
+
+def _is_telling(names: list[str], delimiter: str) -> bool:
     meanings = [keys.meaning(name) for name in names]
     measures = sum(meaning.measure for meaning in meanings)
     counters = sum(meaning.counter in ("step", "epoch") for meaning in meanings)
-    if delimiter == " " and keyword.iskeyword(names[0]):  # "return loss", in echoed source code
-        return None
-    if delimiter == " ":  # any sentence has spaces, so ask for more
-        measures += any(meaning.may_be_loss for meaning in meanings)
-        telling = measures and (counters or measures > 1) and (measures + counters) * 3 >= len(names)
-    else:
-        telling = any(meaning.series == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures)
-    return Header(tuple(columns), delimiter, logged) if telling else None
+    if delimiter != " ":
+        return any(meaning.series == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures > 0)
+    # Any sentence has spaces, so ask for more. "return loss" is echoed source code.
+    measures += any(meaning.may_be_loss for meaning in meanings)
+    is_dense = counters + measures >= max(2, len(names) / 3)
+    return is_dense and measures > 0 and not keyword.iskeyword(names[0])
 
 
 def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
     """The fields of a row, or none if the line is no row of this table."""
     text = line.text[:end].rstrip(": ")
-    cells = list(_cells(text, start, header.delimiter))
-    width = len(header.columns)
-    # Writers may leave out the empty cells at the end of a row, or add one.
-    missing = 0 if header.delimiter in " |" else width // 2
-    if not width - missing <= len(cells) or any(last > first for first, last in cells[width:]):
-        return []
+    cells = _delimited(text, start, header) or _aligned(text, start, header)
     fields: list[Field] = []
     words: list[str] = []
-    for column, (first, last) in zip(header.columns, cells, strict=False):
-        if not column:
-            continue
-        if text[first:last] in _EMPTY:
+    for column, span in cells:
+        if text[slice(*span)] in _EMPTY:
             fields += [Field(column, BLANK)] if may_be_blank(column) else []
-        elif _DECIMAL_COMMA.fullmatch(text, first, last):
-            # "1,234" is a thousand tokens, but a loss of about one.
-            grouped = _GROUPED.fullmatch(text, first, last) and not keys.meaning(column).measure
-            is_count = grouped and (header.delimiter != ";" or keys.meaning(column).counter == "step")
-            fields.append(Field(column, line.slot(first, last)._replace(decimal_comma=not is_count), written="0.1"))
-        elif field := field_at(line, column, first, last):
-            fields.append(field)
+        elif field := _cell_field(line, column, span, header.delimiter):
+            fields += [field] if column else []
         elif header.delimiter == " " and (keys.meaning(column).counter or keys.meaning(column).loss):
             return []
         else:
-            words.append(text[first:last])
-    if (
-        all(field.slot == BLANK for field in fields)
-        or (len(words) > len(fields) and header.delimiter in " |")
-        or any(map(_HINT.search, _phrases(words)))
-    ):
+            words.append(text[slice(*span)])
+    is_mostly_words = len(words) > len(fields) and header.delimiter in " |"
+    if all(field.slot == BLANK for field in fields) or is_mostly_words or any(map(_names_its_value, words)):
         return []
     # A table in long form has one metric to a row, named in a cell.
-    name = next((text[a:b] for column, (a, b) in zip(header.columns, cells, strict=False) if column in _NAMES), "")
+    name = next((text[slice(*span)] for column, span in cells if column in _NAMES), "")
     fields = [field._replace(key=name) if name and field.key == "value" else field for field in fields]
     phase = " ".join(word for word in words if word.lower() in keys.PHASES)
     return [fields[0]._replace(before=phase), *fields[1:]]
 
 
-def _phrases(cells: list[str]) -> Iterator[str]:
-    """Cells such as "loss: 0.5" belong to a line that names its own values."""
-    return (cell for cell in cells if ": " in cell or "=" in cell or " " in cell)
+def _delimited(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
+    """Each column and where its cell is, if the row has the header's delimiters."""
+    if header.delimiter == " ":
+        return []
+    cells, width = list(_cells(text, start, header.delimiter)), len(header.columns)
+    # Writers may leave out the empty cells at the end of a row, or add one. But tabs may be doubled to align.
+    is_exact = header.delimiter == "|" or (header.delimiter == "\t" and "" in header.columns[1:-1])
+    if len(cells) < (width if is_exact else width - width // 2) or any(last > first for first, last in cells[width:]):
+        return []
+    return list(zip(header.columns, cells, strict=False))
+
+
+def _aligned(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
+    """The same for a row that is only aligned with its header. It may open with its phase, under no name."""
+    cells = [match.span() for match in _ALIGNED_CELL.finditer(text, start)] if header.aligned else []
+    label = [""] if cells and text[slice(*cells[0])].lower() in keys.PHASES else []
+    for columns in (*header.aligned, *((*label, *columns) for columns in header.aligned)):
+        if len(columns) == len(cells):
+            return list(zip(columns, cells, strict=True))
+    # A remark such as "new best" may close the row, with a column of its own or none.
+    while cells and not any(map(str.isdigit, text[slice(*cells[-1])])):
+        cells.pop()
+    for columns in header.aligned:
+        if len(columns) - bool(_REMARK.fullmatch(columns[-1])) == len(cells):
+            return list(zip(columns, cells, strict=False))
+    return []
+
+
+def _cell_field(line: Line, column: str, span: _Span, delimiter: str) -> Field | None:
+    written = line.text[slice(*span)]
+    if not _DECIMAL_COMMA.fullmatch(written):
+        return field_at(line, column, *span) or _padded_unit(line, column, span)
+    # "1,234" is a thousand tokens, but a loss of about one.
+    meaning = keys.meaning(column)
+    may_be_grouped = _GROUPED.fullmatch(written) and not meaning.measure
+    is_count = may_be_grouped and (delimiter != ";" or meaning.counter == "step")
+    return Field(column, line.slot(*span)._replace(decimal_comma=not is_count), written=written.replace(",", "."))
+
+
+def _padded_unit(line: Line, column: str, span: _Span) -> Field | None:
+    """As in "0.44    s", or "0.52*" for the best so far."""
+    number = _LEADING_NUMBER.fullmatch(line.text, *span)
+    field = field_at(line, column, *number.span("number")) if number else None
+    return field._replace(unit=number["unit"] or "") if field and number else None
+
+
+def _names_its_value(cell: str) -> bool:
+    """A cell such as "loss: 0.5" belongs to a line that names its own values."""
+    return bool(_HINT.search(cell)) and (" " in cell or "=" in cell)
