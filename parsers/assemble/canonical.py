@@ -27,8 +27,9 @@ _POINTS_IF_WEAK = 32  # leaves time for the trainer's own line, printed less oft
 _POINTS_FOR_A_NEW_STAGE = 32
 _TIMES_TO_JUDGE = 8  # a step's own time would hardly rise so many times in a row
 _REPORTS_WITH_NO_TIME = 4
-# Limits on the wait, in rows: for a loss that never changes, and for an evaluation that prints each batch.
+# Limits on the wait, in reports: for a loss that never changes, and for an evaluation that prints each batch.
 _LONGEST_WAIT, _LONGEST_EVALUATION = 256, 2000
+_WAIT_WITH_NO_LOSS = 16  # reports; an RL run may have none, and take minutes over each
 
 
 @dataclass(frozen=True)
@@ -115,22 +116,23 @@ class Chooser(Forkable):
         """False if some candidate cannot be judged yet. Then nothing has changed."""
         before = self.choice, self._judged
         while new := self._new_candidates(reading):
-            chosen = self.choice.candidates.get("loss")
-            if not chosen and (new[0].series == "loss" or not self._judged) and not self._choose_loss(rows, final):
-                is_judged = False
-            elif new[0] in self._judged:
-                is_judged = True
-            elif new[0].series != "loss":
-                is_judged = self._choose_other(new[0].series, rows, final)
-            elif chosen and new[0].tier > chosen.tier:
-                self.choice, is_judged = self.choice.with_loss(KeyHistory(new[0], reading)), True
-                self._judged |= {new[0]}
-            else:
-                is_judged = self._judge_rival(new[0], rows, final, mid_run)
-            if not is_judged:
+            if not self._judge_one(KeyHistory(new[0], reading), rows, final, mid_run):
                 self.choice, self._judged = before
                 return False
         self.choice = self._with_stand_in(reading)
+        return True
+
+    def _judge_one(self, new: KeyHistory, rows: Rows, final: bool, mid_run: bool) -> bool:
+        candidate, loss = new.candidate, self.choice.candidates.get("loss")
+        if candidate.series != "loss":
+            # The log's first key waits for the loss, as a key that is numbered like the loss is the better one.
+            is_loss_settled = bool(self._judged) or self._choose_loss(rows, final, _WAIT_WITH_NO_LOSS)
+            return is_loss_settled and self._choose_other(candidate.series, rows, final)
+        if not loss:
+            return self._choose_loss(rows, final, _LONGEST_WAIT)
+        if candidate.tier == loss.tier:
+            return self._judge_rival(candidate, rows, final, mid_run)
+        self.choice, self._judged = self.choice.with_loss(new), self._judged | {candidate}
         return True
 
     def _with_stand_in(self, reading: Reading) -> Choice:
@@ -149,8 +151,11 @@ class Chooser(Forkable):
         numbering = reading.counter, reading.is_global, reading.format
         return Choice(choice.candidates, *numbering, name, reading.validation, choice.stage)
 
-    def _choose_loss(self, rows: Rows, final: bool) -> bool:
-        histories, is_done = survey(rows, _LONGEST_WAIT, _loss_is_clear)
+    def _choose_loss(self, rows: Rows, final: bool, patience: int) -> bool:
+        """`patience` is how many reports to wait for a first sight of a loss."""
+        histories, is_done = survey(rows, patience, _loss_is_clear)
+        if _of_series(histories, "loss") and patience < _LONGEST_WAIT:
+            return self._choose_loss(rows, final, _LONGEST_WAIT)
         if not (is_done or final):
             return False
         if losses := _of_series(histories, "loss"):
@@ -173,7 +178,7 @@ class Chooser(Forkable):
             return False
         losses = _of_series(histories, "loss")
         self._judged |= {rival}
-        if chosen not in histories and (is_done or (histories[rival].points >= _POINTS_AMONG_RIVALS and not mid_run)):
+        if chosen not in histories and histories[rival].points >= _POINTS_AMONG_RIVALS and (is_done or not mid_run):
             self.choice = Choice(stage=self.choice.stage + 1).with_loss(max(losses, key=_standing_as_loss))
             self._judged = frozenset(history.candidate for history in losses)
         return True
@@ -181,7 +186,7 @@ class Chooser(Forkable):
     def _choose_other(self, series: str, rows: Rows, final: bool) -> bool:
         """Take the best of the keys that are printed up to the next loss."""
         loss = self.choice.candidates.get("loss")
-        limit = _LONGEST_EVALUATION if series == "val_loss" and loss else _LONGEST_WAIT
+        limit = _WAIT_WITH_NO_LOSS if not loss else _LONGEST_EVALUATION if series == "val_loss" else _LONGEST_WAIT
         histories, is_done = survey(rows, limit, lambda histories: _has_seen_enough(histories, series, loss))
         if not (is_done or final):
             return False

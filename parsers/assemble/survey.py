@@ -13,6 +13,8 @@ from .. import keys
 from ..plan import BARE_COUNTER, NO_COUNTER, Candidate, Counter, Reading, StepCounter
 from ..rows import Rows
 
+_MOST_RANKS = 16  # more different losses than this at the only step there is: the counter is stuck
+
 
 def candidates_of(reading: Reading) -> Iterator[tuple[int, Candidate]]:
     """Those that compete for a series, each with the place of its cell."""
@@ -21,8 +23,10 @@ def candidates_of(reading: Reading) -> Iterator[tuple[int, Candidate]]:
             yield offset, metric.candidate
 
 
-def _has_candidates(reading: Reading) -> bool:
-    return any(candidates_of(reading))
+def _is_surveyed(reading: Reading) -> bool:
+    """Other reports count towards the limit too, or a key that is printed once would hold up the whole log."""
+    is_report = bool(reading.metrics or reading.counter) and not (reading.bar or reading.loose)
+    return is_report or any(candidates_of(reading))
 
 
 @dataclass
@@ -59,15 +63,13 @@ class KeyHistory:
         return [change for change in changes if math.isfinite(change)]
 
 
-_MOST_RANKS = 16  # more different losses than this at the only step there is: the counter is stuck
-
 KeyHistories = dict[Candidate, KeyHistory]
 
 
 def survey(rows: Rows, limit: int, is_enough: Callable[[KeyHistories], bool]) -> tuple[KeyHistories, bool]:
-    """Read the rows that hold candidates until that is enough, or up to `limit`. Also says whether it got so far."""
+    """Read on until that is enough, or for `limit` reports. Also says whether it got so far."""
     histories: KeyHistories = {}
-    at = rows.that(_has_candidates).nonzero()[0][:limit]
+    at = rows.that(_is_surveyed).nonzero()[0][:limit]
     head = rows[: at[-1] + 1] if len(at) else rows
     epochs, steps = (np.nan_to_num(head.counter(c)[at], nan=-1).tolist() for c in (Counter.EPOCH, Counter.STEP))
     for row, epoch, step in zip(at.tolist(), epochs, steps, strict=True):

@@ -2,7 +2,8 @@
 
 import pytest
 from loops import flat, lines, segments
-from parsing import parse, tqdm
+from parsing import Parsed, parse, tqdm
+from spiketail.parsers import Parser
 
 
 def loop(total, level=2.0, prefix="", upto=None):
@@ -139,3 +140,35 @@ def test_only_the_training_loop_gives_a_speed(above, step_times):
 def test_timestamps_in_whole_seconds_time_longer_intervals(fraction, count):
     text = lines(f"2026-03-01 10:00:{{n:02}}{fraction} INFO step {{n}} loss {{loss}}", range(0, 14, 2))
     assert parse(text).values("step_time") == [1] * count
+
+
+def settled(text):
+    """What a live job's detectors have been given."""
+    return Parsed().add(Parser().feed(text.encode())).series
+
+
+@pytest.mark.parametrize(
+    "text, name",
+    [
+        ("step 0 lr 0.001\n" + lines("step {n} reward {loss}", range(1, 20)), "reward"),
+        (lines("step {n} loss {loss} time 0.5", range(9)), "step_time"),
+        (lines("loss {loss}", range(5)) + "time: 52.8125\n" + lines("loss {loss}", range(6)), "time"),
+    ],
+)
+def test_the_wait_for_a_key_to_show_what_it_is_comes_to_an_end(text, name):
+    assert name in settled(text)
+
+
+def test_one_line_with_another_loss_opens_no_stage_however_long_the_log_goes_on():
+    text = lines("step {n} loss {loss}", [1, 2]) + "total_loss: 2.55\n" + lines("step {n} acc {loss}", range(3, 2100))
+    assert parse(text).values("loss") == [4.5, 3]
+
+
+def test_a_step_time_that_is_printed_later_leaves_those_derived_before_it():
+    text = "".join(tqdm(n, 9, postfix=f"loss=2.{n}5") for n in (1, 2, 3)) + "\nstep 3 step_time 0.75\n"
+    assert parse(text).values("step_time") == [0.5, 0.5, 0.5, 0.75]
+
+
+def test_a_line_with_neither_a_counter_nor_a_loss_does_not_stand_in_for_the_loss():
+    text = lines("Epoch {n}\nreward: 1.25 acc: 0.55\nd_loss: {loss} g_loss: 1.25\nreward: 1.75 acc: 0.65", [1, 2, 3])
+    assert segments(text, "d_loss") == [[1, 2, 3]]
