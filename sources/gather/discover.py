@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 
 from .evidence import Glance, no_glance
 from .joining import gather
-from .launches import launches, rotated_logs, twins
+from .launches import rotated_logs
 from .names import holds, natural, single_log
 from .runs import File, Found, RunFiles
+from .streams import streams
 from .tools import folder_of
 from .walk import Walk
 
@@ -84,8 +85,8 @@ def _with_twin(path: str) -> RunFiles:
     """A file with the other stream of its job, if that exists: a.out and a.err, or a.o123 and a.e123."""
     if holds(path) != "text":
         return _alone(path)
-    (run,) = launches(single_log(name) for name in twins(path) if name == path or os.path.isfile(name))
-    return run
+    pair = streams(path, os.path.isfile)
+    return RunFiles(pair[0], tuple(map(single_log, pair)))
 
 
 def _distinct(paths: Iterable[str]) -> list[File]:

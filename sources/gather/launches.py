@@ -11,14 +11,13 @@ from itertools import pairwise
 from ..rotation import live_name, oldest_first
 from .names import holds, natural
 from .runs import File, LogSpec, RunFiles
+from .streams import streams
 
 # A copy gives its files new times in any order, but within moments of one another.
 _COPY_SECONDS = 60.0
-_STREAM_PAIRS = (("out", "err"), ("stdout", "stderr"), ("output", "error"))
-_STREAM = re.compile(r"(?<![a-z])(?:(?:std)?(?:out|err)|output|error)(?![a-z])(?=[^/]*\Z)")
-_PBS_STREAM = re.compile(r"\.([oe])([0-9]*(?:\.(?:gz|bz2|xz|zst))?)\Z")
 _RANK = re.compile(r"(?:[-_.]?(?<![a-z])rank[-_]?(?=[0-9])|(?<=workerlog)\.)([0-9]+)(?=[^/]*\Z)", re.IGNORECASE)
 _TASK = re.compile(r"(?P<batch>.*[0-9])[-.](?P<task>[0-9]+)(?P<suffix>\.[a-z]+)", re.DOTALL)
+_SUBMITIT = re.compile(r"(?P<job>.*[0-9])_(?P<task>[0-9]+)_log\.out", re.DOTALL)
 # torchrun --redirects: LOG_DIR/<rendezvous id>_<random>/attempt_<n>/<local rank>/stdout.log, a folder for each node.
 _REDIRECT = re.compile(
     r"(?P<node>(?P<top>(?:.*/)?)(?P<id>[^/]+)_[a-z0-9_]{8})/attempt_[0-9]+/(?P<local>[0-9]+)"
@@ -46,35 +45,17 @@ def _written_in_turn(parts: Sequence[File]) -> bool:
     return all(old.modified <= new.modified + _COPY_SECONDS for old, new in pairwise(written))
 
 
-def twins(path: str) -> tuple[str, ...]:
-    """The names that a file and the other stream of its job would have, output first: a.out and a.err."""
-    if match := _PBS_STREAM.search(path):
-        return tuple(f"{path[: match.start()]}.{stream}{match[2]}" for stream in "oe")
-    if matches := list(_STREAM.finditer(path)):
-        match = matches[-1]
-        names = next(pair for pair in _STREAM_PAIRS if match[0] in pair)
-        return tuple(path[: match.start()] + name + path[match.end() :] for name in names)
-    return (path,)
-
-
 def launches(logs: Iterable[LogSpec]) -> list[RunFiles]:
     """The text logs, grouped by launch."""
-    logs = list(logs)
+    by_key = {log.key: log for log in logs}
     by_place: dict[str, list[LogSpec]] = defaultdict(list)
-    for log in sorted(logs, key=lambda log: twins(log.key).index(log.key)):
-        if not _REDIRECT.fullmatch(log.key):
-            by_place[twins(log.key)[0]].append(log)
+    paired = {key: streams(key, by_key.__contains__) for key in by_key if not _REDIRECT.fullmatch(key)}
+    for key in sorted(paired, key=lambda key: paired[key].index(key)):
+        by_place[paired[key][0]].append(by_key[key])
     _merge_ranks(by_place)
     _merge_tasks(by_place)
-    _merge_redirects(by_place, logs)
-    return [RunFiles(_name(place, group), tuple(group)) for place, group in by_place.items()]
-
-
-def _name(place: str, logs: Sequence[LogSpec]) -> str:
-    """A lone a.err is known by the name of its twin, but a lone error.log by its own."""
-    if len(logs) == 1 and not place.endswith((".out", ".stdout")):
-        return logs[0].key
-    return place
+    _merge_redirects(by_place, by_key.values())
+    return [RunFiles(place, tuple(group)) for place, group in by_place.items()]
 
 
 def _is_counted_off(numbers: Iterable[int], *, first: int) -> bool:
@@ -97,16 +78,18 @@ def _merge_ranks(by_place: dict[str, list[LogSpec]]) -> None:
 
 
 def _merge_tasks(by_place: dict[str, list[LogSpec]]) -> None:
-    """srun --output=%x-%j-%t.out, beside the batch script's own %x-%j.out. An array's tasks have no such log."""
+    """srun --output=%x-%j-%t.out, beside the batch script's own %x-%j.out; or submitit's %j_%t_log.out."""
     groups: dict[str, dict[int, str]] = defaultdict(dict)
     for place in by_place:
-        if (match := _TASK.fullmatch(place)) and match["batch"] + match["suffix"] in by_place:
+        if match := _SUBMITIT.fullmatch(place):
+            groups[f"{match['job']}_0_log.out"][int(match["task"])] = place
+        elif match := _TASK.fullmatch(place):
             groups[match["batch"] + match["suffix"]][int(match["task"])] = place
-    for batch, places in groups.items():
-        if batch in by_place and _is_counted_off(places, first=0):
-            by_place[batch] += [
-                log._replace(task=task) for task in sorted(places) for log in by_place.pop(places[task])
-            ]
+    for home, places in groups.items():
+        # An array's tasks are numbered alike, but have no batch log beside them.
+        if home in by_place and list(places.values()) != [home] and _is_counted_off(places, first=0):
+            tasks = [log._replace(task=task) for task in sorted(places) for log in by_place.pop(places[task])]
+            by_place[home] += tasks
 
 
 def _merge_redirects(by_place: dict[str, list[LogSpec]], logs: Iterable[LogSpec]) -> None:

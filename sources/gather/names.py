@@ -23,12 +23,13 @@ _TEXT = re.compile(
     r""".*\.(?:out|err|log|[oe]\d*|stdout|stderr) | stdout | stderr | workerlog\.\d+ | .*\.(?:log|out)\.\d+
       | (?:.*[-_.])? (?:logs?|metrics|results|progress|history|scalars|stdout|stderr) (?:[-_.\d].*)?
         \.txt (?:\.rank\d+)?
+      | (?:c?out(?:put)?|err(?:or)?) (?:[-_.]?\d+)? \.txt
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _TABLE = re.compile(
     r"""(?:.*[-_.])? (?:logs?|metrics|results|progress|history|scalars) (?:[-_.\d].*)? \.(?:csv|tsv|jsonl)
-      | (?:.*[-_.])? (?:history|scalars) \.json | trainer_state\.json
+      | (?:.*[-_.])? (?:history|scalars) \.json | trainer_state\.json | result\.json
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )

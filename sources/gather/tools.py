@@ -19,6 +19,7 @@ _CHECKPOINT = re.compile(r"checkpoint-[0-9]+")
 _STARTED = re.compile(r"tfevents\.([0-9]{9,10})\.[^/]*\Z")
 _TRAINING = re.compile(r"train(?:ing)?", re.IGNORECASE)
 _VALIDATION = re.compile(r"val(?:id|idation)?|eval(?:uation)?|dev", re.IGNORECASE)
+_VALIDATION_WORD = re.compile(rf"(?<![a-z])(?:{_VALIDATION.pattern})(?![a-z])")
 _TEST = re.compile(r"test(?:ing)?", re.IGNORECASE)
 _HPARAMS_FOLDER = re.compile(r"[0-9]{10}\.[0-9]+")  # add_hparams names it by the time
 
@@ -75,13 +76,23 @@ def folder_runs(logs: Iterable[LogSpec], files: Mapping[str, File]) -> list[RunF
     logs = list(logs)
     states = {_trainer_folder(log.path): log for log in logs if os.path.basename(log.path) == TRAINER_STATE}
     by_place = _event_logs([files[log.path] for log in logs if is_event_file(log.path)], set(states))
+    tables = {log.path for log in logs}
     for log in logs:
         if not is_event_file(log.path) and os.path.basename(log.path) != TRAINER_STATE:
-            by_place[folder_of(log.path) if has_common_name(log.path) else log.path].append(log)
+            place, label = _table_place(log.path, tables)
+            by_place[place].append(log._replace(label=label))
     for folder, log in states.items():
         # The state moves on to each new checkpoint, so its key is not its path.
         by_place[folder].append(log._replace(key=os.path.normpath(os.path.join(folder, TRAINER_STATE))))
     return [RunFiles(place, tuple(group)) for place, group in by_place.items()]
+
+
+def _table_place(path: str, tables: set[str]) -> tuple[str, str]:
+    """The run that a table belongs to, and its label: val_log.csv is the validation of train_log.csv beside it."""
+    folder, name = os.path.split(path)
+    training = os.path.join(folder, _VALIDATION_WORD.sub("train", name))
+    own, label = (training, "val") if training != path and training in tables else (path, "")
+    return folder_of(own) if has_common_name(own) else own, label
 
 
 def _trainer_folder(state: str) -> str:

@@ -204,6 +204,17 @@ def test_of_several_logs_the_one_with_the_same_losses_joins_a_folders_metrics():
     assert runs()["wide.log"] == ["metrics.csv", "wide.log"]
 
 
+def test_a_table_of_validation_values_joins_the_one_of_training():
+    assert_one_run({"a/train_log.csv": table(), "a/val_log.csv": table(10, 12)}, "a")
+    assert [len(read("a").series[name]) for name in ("loss", "val_loss")] == [20, 3]
+
+
+def test_an_err_goes_with_an_out_rather_than_a_log():
+    write(dict.fromkeys(["a.out", "a.err", "a.log"], ""))
+    assert runs() == {"a.log": ["a.log"], "a.out": ["a.err", "a.out"]}
+    assert runs("a.log") == {"a.log": ["a.log"]}
+
+
 def test_tables_with_names_of_their_own_go_with_the_log_of_that_name():
     write({"exp1.log": "", "exp1_metrics.csv": table(), "exp2.log": "", "exp3_metrics.csv": table()})
     assert runs() == {
@@ -333,6 +344,11 @@ def test_a_numbered_log_that_is_newer_than_the_plain_one_is_no_older_part():
     [
         ["a/stdout.log", "a/stderr.log"],
         ["job_out.log", "job_err.log"],
+        ["train.log", "train.err"],
+        ["out/441.out", "err/441.err"],
+        ["stdout/441.log", "stderr/441.log"],
+        ["out.txt", "err.txt"],
+        ["441_0_log.out", "441_0_log.err", "441_1_log.out", "441_1_log.err"],
         ["output_11.log", "error_11.log"],
         ["train_rank0.log", "train_rank1.log"],
         ["log.txt", "log.txt.rank1", "log.txt.rank2"],
@@ -353,6 +369,8 @@ def test_the_files_of_one_launch(names):
         ["slurm-11_0.out", "slurm-11_1.out"],
         ["j-11-0.out", "j-11-1.out"],
         ["j-11.out", "j-11-5.out"],
+        ["441_3_0_log.out", "441_4_0_log.out"],
+        ["out/441.out", "err/442.err"],
         ["tr/none_abcdefgh/attempt_0/0/stdout.log", "tr/none_zyxwvuts/attempt_0/0/stdout.log"],
     ],
 )

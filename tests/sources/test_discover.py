@@ -38,13 +38,13 @@ def test_the_two_streams_are_one_run_whichever_is_named(out, err):
     assert paths(out) == paths(err) == paths(".") == paths("a.*") == [(out, err)]
 
 
-def test_a_run_keeps_its_place_when_its_other_stream_appears():
+def test_a_lone_error_file_has_its_own_name_until_the_output_appears():
     make("a.err")
     (before,) = find("a.err").runs
     make("a.out")
     (after,) = find("a.err").runs
     assert (before.paths, after.paths) == (("a.err",), ("a.out", "a.err"))
-    assert before.place == after.place
+    assert (before.place, after.place) == ("a.err", "a.out")
 
 
 def test_a_folder_gives_its_logs_in_natural_order_and_nothing_else():
