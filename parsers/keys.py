@@ -103,7 +103,7 @@ _SETTING = re.compile(
 # The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
 _MEASURE = re.compile(
     r"(^| )(loss|acc\d?|accuracy|ppl|perplexity|bpb|bpc|f1|auc|m ?ap|bleu|wer|cer|reward|psnr|ssim|m?iou|dice|mse|mae"
-    r"|rmse|box|obj|cls|lr|rate|norm|gnorm|scale|time|top ?[15]|recall|mfu)( \d+)?$"
+    r"|rmse|elbo|box|obj|cls|lr|rate|norm|gnorm|scale|time|top ?[15]|recall|mfu)( \d+)?$"
 )
 _MAY_BE_REWARD = re.compile(r"rew|ret|score|r$", re.IGNORECASE)  # spares most keys the whole classifier
 

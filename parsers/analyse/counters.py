@@ -77,7 +77,10 @@ def find_counters(message: Message, named: list[Named]) -> LineCounters:
 
 def _best_step(message: Message, found: _Sorted) -> Named | None:
     """The named counter that is the line's step."""
-    best = min(found.steps, key=lambda item: item.meaning.order, default=None)
+    steps = found.steps
+    if any(_counter_name(item.field.key) == "episode" for item in steps):  # beside it, "steps: 200" is its length
+        steps = [item for item in steps if keys.words(item.field.key) not in (["steps"], ["timesteps"])]
+    best = min(steps, key=lambda item: item.meaning.order, default=None)
     if not best or best.meaning.order == keys.GLOBAL:
         return best
     is_epoch_length = found.fractions and best.field.key.lower().endswith("s")  # "Steps: 66" beside "[3/66]"

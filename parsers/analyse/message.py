@@ -33,6 +33,7 @@ _LEAD_IN = re.compile(
     r"|batches|steps|iters|iterations|samples|epochs|m?s|secs?|seconds) (?=.*loss)",
     re.IGNORECASE,
 )
+_SMALL_WORDS = frozenset({"in", "at", "on", "of", "for", "to", "from", "by", "over", "after", "with", "and", "the"})
 _EARLIER_VALUE = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
 _PART_OF_OTHER_TOTAL = re.compile(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
 
@@ -139,7 +140,8 @@ def _label(message: Message) -> str:
     """The text that may name the phase of the whole message: a bar's description, or a last word such as "(val)"."""
     if message.bar:
         return message.text
-    return message.rest if _CLOSING_TAG.fullmatch(message.rest) else ""
+    is_of_last_field = any(keys.meaning(field.key).validation is not None for field in message.fields[-1:])
+    return message.rest if _CLOSING_TAG.fullmatch(message.rest) and not is_of_last_field else ""
 
 
 def _meaning(key: str, field: Field) -> keys.Meaning:
@@ -164,7 +166,7 @@ def _is_a_phrase(name: str, meaning: keys.Meaning) -> bool:
         return False
     if meaning.series == "loss" and meaning.strength > keys.COMPONENT:  # "loss train", "avg loss so far"
         return words[-1].lower() in ("on", "for", "in", "over", "last", "per")
-    return len(words) > 1 or meaning.loss
+    return len(words) > 1 or meaning.loss or name.lower() in _SMALL_WORDS
 
 
 def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> bool:

@@ -105,7 +105,7 @@ def _canonical_series(
 
 def _times_a_step(item: Named, place: LineCounters, on_training_line: bool) -> bool:
     of_validation = item.validation and not on_training_line
-    of_an_epoch = place.counter == EPOCH_COUNTER and item.field.key.lower() == "time"
+    of_an_epoch = place.counter == EPOCH_COUNTER and keys.words(item.field.key) in (["time"], ["time", "s"])
     return not (of_validation or of_an_epoch or (item.field.unit and _power(item) is None))
 
 

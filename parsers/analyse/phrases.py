@@ -118,7 +118,9 @@ def _name_by_what_follows(fields: list[Field], index: int, after: str) -> None:
 
 
 def _name_by_what_precedes(field: Field, previous: Field) -> Field:
-    """As in "loss at step 10: 0.5", "loss over 100 steps: 0.5" and "loss train 0.5 valid 0.7"."""
+    """As in "loss at step 10: 0.5", "loss over 100 steps: 0.5", "loss train 0.5 valid 0.7" and "acc 9/10 (90%)"."""
+    if not field.key and field.unit == "%" and previous.fraction and field.before.strip() == "(":
+        return field._replace(key=previous.key, separator=":") if keys.meaning(previous.key).measure else field
     if not field.key and keys.meaning(previous.key).counter:
         phrase = _AT.fullmatch(previous.key)
         subject = phrase[1].partition(" (")[0] if phrase else ""

@@ -9,7 +9,7 @@ VALIDATION = frozenset({"val", "valid", "vali", "validation", "validate", "valid
 VALIDATION |= {"eval", "evaluation", "evaluate", "evaluating", "evaluated", "validated"}
 VALIDATION |= {"test", "testing", "tested", "sanity", "inference", "cv", "va", "vld", "tst", "holdout"}
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f↑↓]+")
 # Other ways of writing the words that matter most. Chinese has no spaces, so its words are found anywhere.
 _SPELLINGS = {
     "loss": r"(?<=[a-z])loss$|损失(?:函数)?值?|損失|손실|(?i:p[ée]rdida|\bperda\b|\bperte\b|verlust|потер[ия])",
