@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from ..monitor.engine.monitor import Monitor
     from ..monitor.snapshot import Snapshot
 
-_FIRST_FRAME_SECONDS = 0.15  # the longest wait for something to show; a slow file system must not hold up the app
+# The longest wait for something to show. A slow file system must not hold up the app, but an empty first frame is
+# costly too: no numbers can follow until Textual has been imported, which takes about as long as this.
+_FIRST_FRAME_SECONDS = 0.3
 # A key passes through three threads, and at Python's default each would wait 5 ms for the busy engine.
 _SWITCH_SECONDS = 0.001
 
