@@ -209,3 +209,7 @@ def test_a_new_segment_forgets_the_total():
 )
 def test_a_point_is_dropped_only_on_evidence(text, count):
     assert len(parse(text).series["loss"]) == count
+
+
+def test_so_is_a_reward_in_a_log_with_no_loss():
+    assert parse(lines("step 200 reward {loss}", [1, 2, 2, 3])).values("reward") == [4.5, 3, 2.25]

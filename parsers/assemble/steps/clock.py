@@ -134,7 +134,7 @@ class Clock(Forkable):
             is_report, losses = rows.column(tables.candidates[loss])
         elif choice.stand_in:
             columns = (tables.cell["series"] == rows.catalogue.series_id(choice.stand_in)).nonzero()[0]
-            is_report, losses = rows.holds(columns.tolist()), np.full(len(rows), np.nan)
+            is_report, losses = rows.column(columns.tolist())
             is_report &= rows.of("validation") == choice.only_validation
             is_report |= self._numbered_alike(rows) & self._has_counter
         else:

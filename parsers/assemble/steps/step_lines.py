@@ -30,7 +30,7 @@ class Printed:
 
     rows: Rows
     is_report: Flags  # it holds the loss; in a log with none, the metrics that stand in for it
-    losses: Floats
+    losses: Floats  # or the values of the first of those
     counters: Floats
     totals: Floats
     own_epochs: Floats  # whole or not, on the row itself
