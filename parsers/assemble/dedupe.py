@@ -26,7 +26,7 @@ class _MetricColumn(NamedTuple):
 
     metric: Metric
     rows: Ints
-    points: Points  # a step of -1 is one from before the clock started
+    points: Points  # a step of -1 is one from before the run's first
     orderly: bool  # the steps rise, and no row is special
 
 
@@ -107,11 +107,13 @@ class Gatherer(Forkable):
     _latest: dict[str, _Latest] = field(default_factory=dict)
 
     def restart(self) -> None:
+        """Steps start afresh, but a value that a bar keeps showing is still not new."""
         self._latest = {
             name: _Latest(value=latest.value, stands=latest.stands) for name, latest in self._latest.items()
         }
 
     def gather(self, placed: Placed, choice: Choice) -> tuple[dict[str, Points], list[Nonfinite]]:
+        """The new points of each series, and the NaNs that are no points."""
         rows = _RowKinds(placed)
         by_name: dict[str, list[_MetricColumn]] = {}
         for part in rows.parts():
@@ -123,18 +125,15 @@ class Gatherer(Forkable):
             if len(parts) == 1 and parts[0].orderly and points.steps[0] > max(latest.step, latest.printed_step):
                 step, value = points.steps.item(-1), points.values.item(-1)
                 own_step = latest.own_step if rows.borrowed[parts[0].rows[0]] else step
-                series[name], self._latest[name] = (
-                    points,
-                    _Latest(step, step, own_step, value, value, rows.counters.item(parts[0].rows[-1])),
-                )
+                counter = rows.counters.item(parts[0].rows[-1])
+                series[name], self._latest[name] = points, _Latest(step, step, own_step, value, value, counter)
                 continue
-            points, hidden, second = self._thin(name, rows, *_candidates(parts, rows, name not in self._latest))
+            points, hidden, second = self._thin(name, rows, *_final_values(parts, rows, name not in self._latest))
             if name == "val_loss" and len(second):
                 series[_SECOND_SET] = self._one_to_a_step(_SECOND_SET, second)
             columns = hidden.values.tolist(), hidden.steps.tolist(), hidden.lines.tolist()
             nonfinite += (Nonfinite(name, *nan) for nan in zip(*columns, strict=True))
-            if len(points):
-                series[name] = points
+            series[name] = points
         return {name: points for name, points in series.items() if len(points)}, nonfinite
 
     def blanks(self, placed: Placed, choice: Choice) -> dict[str, Points]:
@@ -152,7 +151,7 @@ class Gatherer(Forkable):
         }
 
     def follow(self, name: str, points: Points) -> Points:
-        """Derived points, kept in order with those before them even where the clock changed hands."""
+        """Derived points, kept in order with those before them even where other lines have come to give the steps."""
         latest = self._latest.get(name, _NONE)
         steps = np.maximum.accumulate(points.steps.clip(int(max(latest.step, 0))))
         self._latest[name] = latest._replace(step=steps.item(-1))
@@ -165,43 +164,48 @@ class Gatherer(Forkable):
         return points[points.steps > highest]
 
     def _thin(self, name: str, kinds: _RowKinds, points: Points, rows: Ints, sticky: Flags) -> _Thinned:
-        """Sort out a series' values.
-
-        Of a step printed again, the first value stands. A row that only borrowed the step is no repeat if its
-        value differs.
-        """
+        """Sort out a series' values, where some may be repeats. `rows` are those that hold them."""
         if not len(points):
             return _Thinned(points, points, points)
         latest, placed = self._latest.get(name, _NONE), kinds.placed
-        steps, values = points.steps, points.values
-        borrowed, fresh = kinds.borrowed[rows], ~placed.repeated[rows]
-        before = shifted(carry(fresh, values, latest.value or 0.0), latest.value or 0.0)
-        changed = (values != before) & ~(np.isnan(values) & np.isnan(before))
-        changed[fresh.argmax()] |= latest.value is None
-        owns = np.maximum.accumulate(np.where(fresh & ~borrowed, steps, -math.inf).clip(latest.own_step))
-        highs = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(latest.printed_step))
-        keep = np.where(
-            borrowed, changed | (steps > shifted(highs, latest.printed_step)), steps > shifted(owns, latest.own_step)
-        )
-        counters = kinds.counters[rows]  # a line whose counter has moved is no copy, even if that is not the run's
-        has_moved = np.abs(counters - shifted(counters, latest.counter)) > 0
-        keep |= placed.another[rows] | (borrowed & has_moved)
-        is_dead = placed.is_report[rows] & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
-        keep = (keep | (steps < 0)) & fresh & (changed | ~sticky | is_dead)
-        stands = carry(keep, values, latest.stands)
-        hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
+        steps, values, counters = points.steps, points.values, kinds.counters[rows]
+        borrowed, fresh, is_report = kinds.borrowed[rows], ~placed.repeated[rows], placed.is_report[rows]
+        changed = _changes(values, fresh, latest.value)
+        highest_own = np.maximum.accumulate(np.where(fresh & ~borrowed, steps, -math.inf).clip(latest.own_step))
+        highest = np.maximum.accumulate(np.where(fresh, steps, -math.inf).clip(latest.printed_step))
 
-        kept = points[keep]
-        counted = (kept.steps < 0).cumsum()  # with no clock yet, a series counts its own points
-        at = np.maximum.accumulate((kept.steps - counted).clip(int(max(latest.step, -1)))) + counted
+        # A row with a step of its own must advance it. One that borrows the run's need only differ in some way.
+        advances = (steps > shifted(highest_own, latest.own_step)) | placed.another[rows]
+        differs = changed | (steps > shifted(highest, latest.printed_step))
+        differs |= np.abs(counters - shifted(counters, latest.counter)) > 0
+        keep = fresh & (np.where(borrowed, differs, advances) | (steps < 0))
+        is_dead = is_report & ~(np.abs(values) > 0)  # a loss that stays zero or NaN is news each time
+        keep &= changed | ~sticky | is_dead
+
+        kept = _in_order(points[keep], latest.step)
+        stands = carry(keep, values, latest.stands)
+        step = kept.steps[-1] if len(kept) else latest.step
         value = values[fresh][-1] if fresh.any() else latest.value
-        self._latest[name] = _Latest(
-            at[-1] if len(at) else latest.step, highs[-1], owns[-1], value, stands[-1], counters[-1]
-        )
-        is_second = ~keep & ~borrowed & fresh & changed & (steps == owns) & np.isnan(kinds.ranks[rows])
-        return _Thinned(
-            Points(at, kept.values, kept.lines), points[hidden], points[is_second & ~placed.is_report[rows]]
-        )
+        self._latest[name] = _Latest(step, highest[-1], highest_own[-1], value, stands[-1], counters[-1])
+
+        is_hidden = ~keep & ~np.isfinite(values) & np.isfinite(stands) & (steps >= 0)
+        is_second = ~(keep | borrowed | is_report) & fresh & changed & (steps == highest_own)
+        return _Thinned(kept, points[is_hidden], points[is_second & np.isnan(kinds.ranks[rows])])
+
+
+def _changes(values: Floats, fresh: Flags, latest: float | None) -> Flags:
+    """Which values differ from the last one before them that was no repeat."""
+    before = shifted(carry(fresh, values, latest or 0.0), latest or 0.0)
+    changed = (values != before) & ~(np.isnan(values) & np.isnan(before))
+    changed[fresh.argmax()] |= latest is None
+    return changed
+
+
+def _in_order(points: Points, latest_step: float) -> Points:
+    """With steps that never fall. Until the run has a step, a series counts its own points."""
+    counted = (points.steps < 0).cumsum()
+    steps = np.maximum.accumulate((points.steps - counted).clip(int(max(latest_step, -1)))) + counted
+    return Points(steps, points.values, points.lines)
 
 
 _NONE = _Latest()
@@ -211,7 +215,7 @@ def _has_blanks(reading: Reading) -> bool:
     return bool(reading.blanks)
 
 
-def _candidates(parts: Sequence[_MetricColumn], kinds: _RowKinds, is_new: bool) -> tuple[Points, Ints, Flags]:
+def _final_values(parts: Sequence[_MetricColumn], kinds: _RowKinds, is_new: bool) -> tuple[Points, Ints, Flags]:
     """A series' values in file order, less those that a bar draws over; their rows; and which are sticky."""
     rows = np.concatenate([part.rows for part in parts])
     order = rows.argsort(kind="stable")
