@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import TypeVar
 
 MASK = "***"
-
-_Value = TypeVar("_Value")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A name that ends in one of these holds a secret, whatever comes before.
@@ -27,6 +24,19 @@ _KINDS_OF_KEY |= {"signing", "subscription", "app", "client", "ssh"}
 # Most names that end in "token" are a tokenizer's, so the others are secret only if their value looks random.
 _KINDS_OF_TOKEN = _SERVICES | {"api", "access", "secret", "private", "auth", "bearer", "session", "refresh", "bot"}
 _KINDS_OF_TOKEN |= {"oauth", "security", "tracking"}
+_KINDS_OF_PASSWORD = _SERVICES | {
+    "db",
+    "mysql",
+    "redis",
+    "smtp",
+    "mail",
+    "email",
+    "ftp",
+    "sftp",
+    "ssh",
+    "proxy",
+    "user",
+}
 _RANDOM_LOOKING = re.compile(r"(?=[^0-9]*[0-9])(?=[^A-Za-z]*[A-Za-z])[\w.+/=:-]{16,}")
 # Values that only say whether there is a secret, and what libraries print in the place of one.
 _NO_VALUE = re.compile(r"|none|null|true|false|\*+|<\w+>", re.IGNORECASE)
@@ -45,18 +55,20 @@ _KNOWN_FORM = re.compile(
 _AFTER_A_CUE = re.compile(
     r"(://[^\s/:@]{0,200}:)(?!\d+/)[^\s'\",]{1,500}(?=@)"  # the password in a URL, but no port
     r"|(\bcurl .{0,200}?(?:-u|--user) ['\"]?[^\s:]{1,200}:|\bsshpass -p ?)[^\s'\"]+"
-    r"|(://)[\w-]{20,500}(?=@)"  # a token in the place of the user
+    r"|(https?://)[\w-]{1,500}(?=@)"  # a token in the place of the user
     r"|(\bBearer +)[\w.~+/=-]{8,}"
     r"|((?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks|webhook\.office\.com)/)[\w/@-]+"
-    r"|(api\.telegram\.org/bot)[\w:-]+"
-    r"|([?&](?i:sig|(?:x-amz-|x-goog-)?signature)=)[\w%+/=-]{8,}"  # a signed URL
-    r"|(\bwandb login +(?:--\w+ +)*)[\w-]{20,}"
+    r"|(/bot)\d+:[\w-]+"  # Telegram
+    r"|([?&](?i:sig|(?:x-amz-|x-goog-)?signature)=)[\w%+/=-]+"  # a signed URL
+    r"|(\bwandb login +(?:--\w+ +)*)(?![a-z]{1,12}\b)\w[\w-]*"
     r"|(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[^'\"]+"
 )
-# The end of a name that may be a secret's, and what parts it from its value.
+# The end of a name that may be a secret's, and what parts it from its value: a type, as in `token: str = `; the key
+# of Kubernetes's `{name: TOKEN, value: ...}`; a sign; or only a comma or a space.
 _NAME_END = re.compile(
-    r"(?i:token|keys?|secret|pass(?:word|wd|phrase)?|pwd|credentials?|authorization|cookie|webhook(?:_url)?|_notify)"
-    r"(?:_?\d)?(?P<separator>: [\w.\[\]| ]{1,40} = |\\?[\"']?[ \t]*(?:=>|[=:]|\.{3,}|[|│])[ \t]*|[\"'],[ \t]*|[ \t]+)"
+    r"(?i:token|keys?|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie|webhook(?:_url)?|_notify)"
+    r"(?:_?\d)?(?P<separator>: [\w.\[\]| ]{1,40} = |[\"']?,\s*[\"']?value[\"']?: *"
+    r"|\\?[\"']?[ \t]*(?:=>|[=:]|\.{3,}|[|│])[ \t]*|[\"'],[ \t]*|[ \t]+)"
 )
 _NAME_BACKWARDS = re.compile(r"[\w.-]*")
 _VALUE = re.compile(
@@ -66,7 +78,7 @@ _VALUE = re.compile(
 )
 # Each pattern above needs one of these. Most lines have none, and are spared the slower searches.
 _ANY_CUE = re.compile(
-    r"token|key|secret|pass|pwd|credential|authorization|cookie|bearer|://|hook|_notify|curl|telegram|sig|wandb"
+    r"token|key|secret|pass|pwd|credential|auth|cookie|bearer|://|hook|_notify|curl|/bot|sig|wandb"
     r"|hf_|api_org|sk-|nvapi-|glpat-|xox|gh[opsru]_|github_pat|a[ks]ia|aiza|eyj"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -83,13 +95,6 @@ def is_secret(name: str, value: object) -> bool:
     if verdict is False or _NO_VALUE.fullmatch(value):
         return False
     return verdict or bool(_RANDOM_LOOKING.fullmatch(value))
-
-
-def mask_setting(name: str, value: _Value) -> _Value | str:
-    """The value, with any secret in it masked."""
-    if is_secret(name, value):
-        return MASK
-    return mask_text(value) if isinstance(value, str) else value
 
 
 def mask_text(text: str) -> str:
@@ -110,7 +115,9 @@ def _judge_name(name: str) -> bool | None:
     if _SECRET_ENDING.search(last):
         return True
     if last in ("pass", "pwd"):  # "forward_pass" and the shell's PWD are no passwords
-        return not {"db", "smtp", "mail", "email", "proxy", "mysql", "redis"}.isdisjoint(before[-1:])
+        return name == "pwd" or not _KINDS_OF_PASSWORD.isdisjoint(before[-1:])
+    if last == "auth":
+        return not _SERVICES.isdisjoint(before[-1:]) or None
     if (*before[-1:], last) in _SECRET_PAIRS:
         return True
     if last == "key":

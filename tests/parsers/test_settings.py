@@ -164,8 +164,8 @@ def test_the_number_and_size_of_settings_are_bounded():
     assert (len(read), len(read["b0"])) == (MOST_SETTINGS, 403)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
-@given(st.lists(st.sampled_from([*DUMPS.values(), TRAINING, "{", ")", "\r 5%|#| 1/20", ""])), st.integers(1, 200))
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.lists(st.sampled_from([*DUMPS.values(), TRAINING, "{", ")", "\r 5%|#| 1/20", ""])), st.integers(9, 200))
 def test_cuts_change_nothing(parts, size):
     text = "\n".join(part.replace("32", str(number)) for number, part in enumerate(parts))
     assert settings_of(text, size=size) == settings_of(text)

@@ -1,8 +1,13 @@
 import pytest
-from spiketail.series.secrets import mask_setting, mask_text
+from spiketail.parsers.settings.values import flatten
+from spiketail.series.secrets import mask_text
 
 # Put together here, so that scanners for leaked keys find none in this file.
 RANDOM = "a1B2c3D4" * 5
+
+
+def mask_setting(name, value):
+    return flatten({name: value})[name]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +68,8 @@ def test_a_secret_within_an_ordinary_setting():
         "api_keys=['{}'], lr=1",
         "huggingface-cli login --token {}",
         "WANDB_API_KEY_2={}",
+        "[{{'name': 'HF_TOKEN', 'value': '{}'}}]",
+        "hf_auth={0}, pwd={0}, ftp_pass={0}",
         "slack_webhook_url={}",
         "SPIKETAIL_NOTIFY={}",
         "curl -s -u me:{} https://host",
@@ -91,6 +98,10 @@ def test_a_secret_may_hold_punctuation_or_be_a_list():
     assert mask_text("api_keys=['a', 'b'], lr=1") == "api_keys=['***'], lr=1"
 
 
+def test_a_telegram_bots_token():
+    assert mask_text("https://host/bot123:abc-DEF/sendMessage") == "https://host/bot***/sendMessage"
+
+
 def test_colours_do_not_hide_a_secret():
     assert mask_text("\x1b[33mapi_key\x1b[0m=\x1b[32m'abc'\x1b[0m") == "api_key='***'"
 
@@ -107,6 +118,7 @@ def test_colours_do_not_hide_a_secret():
         "tcp://node01:29500 and git@host:me/repo and ssh://git@host/repo",
         "saved to /runs/task-12345678901234567890/hf_model",
         "https://host:8080/models/bert@main",
+        "run wandb login first, with auth=basic",
         "forward pass: 12 ms",
         "['password', 'email']",
     ],
