@@ -48,7 +48,7 @@ _BEFORE_A_COUNTER = ([], ["current"], ["cur"], ["curr"])
 # Words that leave "loss" the whole loss of one step.
 _FILLER = {"value", "current", "cur", "curr", "step", "batch", "iter", "iteration", "the", "metrics", "metric", "set"}
 _FILLER |= {"is", "minibatch", "mini", "main", "on", "for", "of", "in", "this", "dataset", "now", "instant", "raw"}
-_FILLER |= {"at"}
+_FILLER |= {"at", "sample", "token", "example"}
 _WHOLE_LOSS = {"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum", "combined"}
 _AVERAGE = {"avg", "average", "averaged", "ave", "aver", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
 _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m", "so", "far", "cumulative", "cum", "recent"}

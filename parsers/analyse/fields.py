@@ -51,7 +51,7 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+(?:[eE][-+]?\d+)?(?![,.]?\d)")
 _DECIMAL_POINT = re.compile(r"\d\.\d")
 _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:(?: \d{3})+|(?:'\d{3})+|(?:_\d{3})+|(?:\.\d{3}){2,})(?![.,]?\d|\w|/)")
 
-_ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:-{1,2}>|=>|→)$")
+_ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:[-=]{1,4}>|[→≈]|>>|-{3,5})$")
 _SENTENCE_END = re.compile(r".*(?:[A-Za-z]{6}|\d|done)\. +")  # not "Val. loss"
 _FILE = re.compile(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#<{]*$")
@@ -219,7 +219,7 @@ def _key(gap: str) -> tuple[str, str, int]:
         return "", " ", len(gap)
     if pair := _PAIR.search(text, max(0, len(text) - 80)):
         return ("" if _FILE.search(pair[1]) else pair[1]), ":", offset + pair.start(1)
-    if arrow := _ARROW.search(text, max(0, len(text) - 4)):
+    if arrow := _ARROW.search(text, max(0, len(text) - 6)):
         text = text[: arrow.start()] + ":"
     separator = text[-1] if text.endswith((":", "=", "~")) else " "
     text = text.rstrip(":=~ \t")

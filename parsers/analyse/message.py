@@ -133,7 +133,7 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
             prose += len(name.split())
         elif not _is_unwanted(field, name, alias, meaning):
             named.append(Named(field._replace(key=alias), name, meaning, _own_phase(meaning, phase)))
-    return _with_other_name_for_loss(named), prose
+    return _with_other_name_for_loss(_with_training_loss(named)), prose
 
 
 def _label(message: Message) -> str:
@@ -173,6 +173,16 @@ def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> 
     """Whether a rule drops it, it is a secret, or it recalls an earlier value, as in "best: loss 0.5"."""
     is_recalled = meaning.series and not _EARLIER_VALUE.isdisjoint(keys.words(field.before[-24:])[-1:])
     return bool((name and not alias) or is_recalled or is_secret(name, 0))
+
+
+def _with_training_loss(named: list[Named]) -> list[Named]:
+    """In "epoch 3, val loss 0.7, loss 0.5", the bare loss is not that of validation again."""
+    plain = [item for item in named if item.meaning.strength == keys.PLAIN and item.is_loss]
+    if not any(item.meaning.validation for item in plain) or named[0].validation:
+        return named
+    if any(not item.validation for item in plain):
+        return named
+    return [item._replace(phase=TRAINING) if item in plain and not item.meaning.validation else item for item in named]
 
 
 def _with_other_name_for_loss(named: list[Named]) -> list[Named]:

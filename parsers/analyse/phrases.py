@@ -21,8 +21,8 @@ _GLUED = [
         rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100
         r"(?<![\w.])(?P<epoch>\d+)(?:(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
         r"(?<![\w.])(?P<step>\d+) ?(?:st|nd|rd|th) (?:step|iteration|iter|batch)\b(?!\W{0,3}\d)",  # 100th step
-        rf"{_ALONE}(?P<key>(?:(?:train|val|test)\w* )?\w*loss)-(?P<value>\d+\.\d+){_ENDS}",  # Loss-0.5
-        rf"^\W*e +(?P<epoch>\d+/\d+){_ENDS}",  # E 3/500
+        rf"{_ALONE}(?P<key>(?:(?:train|val|test)\w* )?\w*loss)-?(?P<value>\d+\.\d+){_ENDS}",  # Loss-0.5
+        rf"^\W*e(?: +(?=\d+/))?(?P<epoch>{_COUNT})(?=[\s,|\]]|: [a-z])",  # E3, E 3/500
         r"^\W*(?P<key>gpu|rank)(?P<value>\d+)[\]:]",  # [GPU0]
     )
 ]
@@ -145,9 +145,9 @@ def _tell_twins_apart(fields: list[Field]) -> list[Field]:
 
 
 def _spell_out_initials(fields: list[Field]) -> list[Field]:
-    """Together, t_loss and v_loss are of training and validation. Apart, they may be a total and a critic's loss."""
+    """Beside t_loss or v_acc, v_loss is of validation. Alone, it may be a critic's, and t_loss a total."""
     initials = [_INITIALS.fullmatch(field.key) for field in fields]
-    if {match[1].lower() for match in initials if match} != {"t", "v"}:
+    if sum(map(bool, initials)) < 2 or "v" not in (match[1].lower() for match in initials if match):
         return fields
     phases = {"t": "train_", "v": "val_"}
     return [

@@ -374,6 +374,20 @@ PREFIXES = [
     ("Final test loss: 2.5", "Final test loss 2.5 | validation"),
     ("loss heads: 3", ""),
     ("loss heads: 3.5", "loss heads 3.5"),
+    (
+        "val epoch 1 | val loss 3.5 | loss 2.5",
+        "[epoch] epoch 1 | val loss>val_loss 3.5, loss>val_loss 2.5 | validation",
+    ),
+    (
+        "epoch 1 | loss 1.5 | val loss 3.5 | loss 2.5",
+        "[epoch] epoch 1 | loss>loss 1.5, val loss>val_loss 3.5, loss>val_loss 2.5, epoch 1",
+    ),
+    ("epoch 1 | val acc 0.5 | loss 2.5", "[epoch] epoch 1 | val acc 0.5, loss>val_loss 2.5 | validation"),
+    (
+        "epoch 1 | val total loss 3.5 | loss 2.5",
+        "[epoch] epoch 1 | val total loss>val_loss 3.5, loss>val_loss 2.5 | validation",
+    ),
+    ("step 1 t_loss 2.5 t_acc 0.5", "[step] step 1 | t_loss>loss? 2.5, t_acc 0.5"),
 ]
 
 HEADERS_AND_THEIR_ROWS = [
