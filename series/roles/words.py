@@ -12,13 +12,15 @@ VALIDATION |= {"test", "testing", "tested", "sanity", "inference", "cv", "va", "
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f↑↓]+")
 # Other ways of writing the words that matter most. Chinese has no spaces, so its words are found anywhere.
 _SPELLINGS = {
-    "loss": r"(?<=[a-z])loss$|(?<=[A-Z]{3})LOSS$|^loss(?=train|val|test)|损失(?:函数)?值?|損失|손실|(?i:p[ée]rdida|\bperda\b|\bperte\b|verlust|потер[ия])",
+    "loss": r"(?<=[a-z])loss$|(?<=[A-Z]{3})LOSS$|^loss(?=train|val|test)"
+    r"|损失(?:函数)?值?|損失|손실|(?i:p[ée]rdida|\bperda\b|\bperte\b|verlust|потер[ия])",
     "ce loss": r"(?:binary_|multi_|m)?logloss|(?<![a-z])(?i:xent)$",
     "nll loss": r"(?<![a-z])(?i:nll)$",
     "epoch": r"轮次|轮数?|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch|epc)\b",
     "step": r"\b(?i:stp)\b|步数|训练次数|迭代次数",
     "train": r"训练集?上?的?|訓練|학습|훈련|(?i:\btra(?:ning|inig|ing)\b|entrenamiento|treino|treinamento)",
-    "val": r"验证集?上?的?|评估|検証|驗證|검증|(?i:\bval(?:idaton|dation|idaion)\b|\bvl(?=[ _]?loss)|validaci[óo]n|valida[çc][ãa]o)",
+    "val": r"验证集?上?的?|评估|検証|驗證|검증"
+    r"|(?i:\bval(?:idaton|dation|idaion)\b|\bvl(?=[ _]?loss)|validaci[óo]n|valida[çc][ãa]o)",
     "holdout": r"(?i:held|hold)[ _-]?out",
     "test": r"测试集?上?的?|測試|테스트|テスト|\b(?i:t[es](?= ?loss))",
     "mean": r"平均",
