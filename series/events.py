@@ -41,6 +41,7 @@ EventKind = Literal[
     "retry",  # the program says that it will try again
     "process",  # a line that tells who a process is, or what the launcher did to it
     "checkpoint_deleted",
+    "checkpoint_failed",
 ]
 SaveStage = Literal[
     "begun",  # it is whole once training goes on

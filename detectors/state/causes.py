@@ -123,6 +123,9 @@ def _came_before(error: Ranked, stop: Event) -> bool:
     """Whether the job had already failed when it was stopped."""
     if error.failure.evidence < Evidence.UNCAUGHT:
         return False
+    went_on = error.event.path == stop.path and error.event.step != stop.step
+    if went_on and error.failure.evidence == Evidence.UNCAUGHT and stop.kind != "cancelled":
+        return False  # a process that flushed those steps as it died would have ended the job
     if stop.kind == "node_failure":
         return error.depth <= Depth.OWN_ERROR  # a dead node's peers time out long before Slurm gives it up
     if stop.kind == "cancelled":

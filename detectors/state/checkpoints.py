@@ -51,6 +51,9 @@ class _FileSaves:
             elif event.kind == "checkpoint" or (event.kind == "resume" and event.checkpoint):
                 self._follow(batch, event.line)
                 self._add(event, batch.segment)
+            elif event.kind in ("checkpoint_failed", "disk_full"):
+                self._follow(batch, event.line)
+                self._drop_unfinished()
             elif event.kind in ("finished", "early_stop") or event.polite:
                 self._confirm_last()
         self._follow(batch, None)
@@ -74,6 +77,11 @@ class _FileSaves:
         self._saved_at = event.time and event.time.timestamp()
         if len(self.saves) > KEPT:
             del self.saves[1 : KEPT // 2 : 2]
+
+    def _drop_unfinished(self) -> None:
+        """The save that is under way has failed, though training may go on."""
+        if self.saves and self.saves[-1].stage != "done" and self.saves[-1].next_step is None:
+            self.saves.pop()
 
     def _confirm_last(self) -> None:
         """A run that goes on to its closing message has come back from its save."""

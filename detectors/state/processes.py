@@ -50,9 +50,9 @@ class Processes:
         return None
 
     def _joined(self, event: Event) -> Event:
-        """The summary has a process's host on one line, its rank on the next, and its status on the third."""
+        """A launcher's summary gives a process's host, its rank and its status on lines that follow one another."""
         before, self._summary = self._summary, event
-        continues = event.text.startswith(("rank ", "exitcode ")) and event.kind == "process"
+        continues = event.text.startswith(("rank ", "exitcode ", "=   KILLED")) and event.kind == "process"
         if before and continues and event.line == before.line + 1:
             process = event.process
             if process.status is not None:

@@ -18,7 +18,7 @@ _EVENT_TEXT = 500  # enough for PyTorch's out-of-memory message to give its size
 _SIGINT, _SIGTERM = -2, -15
 _ABOUT_CHECKPOINTS = ("checkpoint", "checkpoint_deleted", "resume")
 _MAY_BE_CAUGHT = ("traceback", "oom", "cuda_error", "disk_full", "nccl", "error")
-_LOW_LEVEL = re.compile(r"\b(?:WARNING|WARN|DEBUG)\b")
+_LOW_LEVEL = re.compile(r"\b(?:WARNING|WARN|DEBUG)\b|\bW\d{4} \d\d:")  # the last is glog's
 _RAY_ACTOR = re.compile(r" pid=\d+[^)]{0,80}\)")
 _UNCAUGHT_HOOK = re.compile(r"\[rank\d+\]: $")  # PyTorch's sys.excepthook labels what it prints like this
 _PRESENT_TENSE = re.compile(r"(?<!finished )(?<!done )\b(?:saving|writing|storing)\b", re.IGNORECASE)

@@ -27,7 +27,8 @@ _FILES = ("schedulers", "launchers", "errors", "training", "settings")  # in the
 _SEARCHED = 2000
 # A traceback quotes the program's source, and `set -x` the job's script. What they say has not happened.
 _SOURCE_CODE = re.compile(
-    r"""\s*(?:#(?!###)|\+ |\| +(?:❱ +)?\d+ |File "|frame #|(?:raise|except|assert|def|elif|import|return|echo) """
+    r"""\s*(?:#(?!###)|\+ (?!Exception Group)|\| +(?:❱ +)?\d+ |File "|frame #"""
+    r"""|(?:raise|except|assert|def|elif|import|return|echo) """
     r"""|if .*:$|[\w.]+\(\s*f?["']|f?["'].*["'],?\)?$)"""
 )
 

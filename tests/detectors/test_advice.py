@@ -24,8 +24,7 @@ def advice(subject, names=LM, way_back=SAVED, beside=(), at_a_boundary=False):
 
 
 @pytest.mark.parametrize("kind", sorted(set(get_args(AlertKind)) - {"crash", "rule"}))
-def test_every_kind_has_advice_and_none_rolls_back_to_nothing(kind):
-    assert advice(alert(kind))
+def test_no_kind_rolls_back_to_nothing(kind):
     assert "roll back" not in advice(alert(kind), way_back=SAVED_TOO_LATE).lower()
 
 

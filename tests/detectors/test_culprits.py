@@ -84,6 +84,11 @@ CASES = {
     ),
     "the launcher's SIGKILL": (RUN + on_rank(2) + agent_stops(3) + summary({2: 1, 3: -9}), (2, "n1")),
     "a victim crashes on its way down": (RUN + watchdog(2) + summary({2: -11}), NOBODY),
+    "under Intel MPI": (
+        RUN
+        + "=   BAD TERMINATION OF\n=   RANK 5 PID 44 RUNNING AT n7\n=   KILLED BY SIGNAL: 11 (Segmentation fault)\n",
+        (5, "n7"),
+    ),
     "under mpirun": (RUN + "mpirun noticed that process rank 5 with PID 0 on node n9 exited on signal 9\n", (5, "n9")),
     "a local label on one node": (RUN + traceback(label="[default1]:") + summary({1: 1}), (1, "n0")),
     "a local label on two": (RUN + traceback(OOM, label="[default1]:") + summary({1: 1, 2: 1}), NOBODY),

@@ -20,6 +20,7 @@ from ending_logs import (
     look,
     on_rank,
     open_alerts,
+    read,
     slurm,
     srun,
     steps,
@@ -31,6 +32,7 @@ from ending_logs import (
 from spiketail.detectors import Detectors
 from spiketail.detectors.narrative.findings.endings import cause_title
 from spiketail.detectors.state.outcome import Liveness
+from spiketail.series import Batch, Event
 
 RUN, WHOLE = steps(1, 100), steps(901, 1000)
 CLOSING = "Training complete\n"
@@ -59,6 +61,12 @@ ENDINGS = {
     "a warning, then a real one": (
         RUN + "2026-03-01 10:00:00 WARNING Traceback (most recent call last):\n" + traceback(),
         "failed traceback",
+    ),
+    "logged as a warning by glog": (RUN + traceback(label="[rank0]:W0104 10:00:00.1 4 torch/x.py:9] "), "idle"),
+    "in a sample's code": (RUN + traceback().replace("run.py", "<string>"), "idle"),
+    "a group of exceptions": (
+        RUN + "  + Exception Group Traceback (most recent call last):\n",
+        "probably failed traceback",
     ),
     "in a Ray actor": (RUN + traceback(label="(Grader pid=7) "), "idle"),
     "an actor's error explains the driver's": (
@@ -109,6 +117,10 @@ ENDINGS = {
     "or than a rank's exit": (agent_fails(1, 1) + RUN, "failed exit"),
     "more than a buffer": (RUN + traceback(OOM) + steps(101, 500), "idle"),
     "a large buffer, and an exit": (RUN + traceback(OOM) + steps(101, 900) + srun("n1", 0), "failed oom"),
+    "a dead process meets no time limit": (traceback(OOM) + RUN + slurm("TIME LIMIT"), "failed time_limit"),
+    "but one that hangs on its way out does": (RUN + traceback(OOM) + slurm("TIME LIMIT"), "failed oom"),
+    "or whose peers do": (on_rank(1, OOM) + RUN + slurm("TIME LIMIT"), "failed oom"),
+    "and srun clears up after one": (traceback(OOM) + RUN + srun("n1", 0) + slurm(), "failed oom"),
     "a handled error explains no exit": (RUN + handled(OOM) + steps(101, 900) + srun("n1", 0), "failed exit"),
     "nor does one with no traceback": (RUN + watchdog(0) + steps(101, 900) + srun("n1", 0), "failed exit"),
     "nor one that recurs": (
@@ -242,6 +254,7 @@ def test_how_the_bytes_arrive_changes_nothing(name):
         ("AttributeError: 'Factory' object has no attribute 'x'\n", "running"),
         (RUN + "RuntimeError: CUDA out of memory\n", "probably failed oom"),
         (RUN + traceback() + steps(101, 110), "running"),
+        (RUN + "CUDA out of memory with batch size 64, trying 32\n", "running"),
     ],
 )
 def test_a_log_that_was_written_just_now(text, expected):
@@ -371,6 +384,14 @@ def test_a_run_that_is_cut_short_politely_raises_no_alert():
 )
 def test_the_words_of_a_crash(ending, message):
     assert [alert.message for alert in look(RUN + ending).alerts] == [message]
+
+
+def test_a_last_line_with_no_line_end_is_waited_for_only_while_the_log_grows():
+    killed = Event("signal", 101, 100, "Killed", fatal=True, path="job.out", unterminated=True)
+    detectors, facts = read({"job.out": RUN})
+    last = [Batch(events=[killed], facts=facts, path="job.out")]
+    states = [detectors.diagnose(Liveness(silence=70, seen_growing=live), facts, last).state for live in (False, True)]
+    assert states == ["failed", "running"]
 
 
 def test_a_cause_has_a_title():
