@@ -66,6 +66,7 @@ _GRAD_NORM = _any(r"grad(?:ient)?s? (?:l2 )?norm$|g ?norm$|grdn|^grad(?:ient)? n
 # Losses that do not say so: DCGAN's errD, pix2pix's G_GAN and D_real, and BasicSR's l_pix.
 _UNNAMED_LOSS = re.compile(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}")
 _LIKE_A_LOSS = _any(r"ppl|perplexity|bpb|bpc|bpd")
+_YOLO_TERMS = frozenset({"box", "obj", "cls", "dfl"})  # its columns, which newer versions print with no total
 # These only steer the real objective, or pull against one another, so they may rise in a healthy run.
 _SIDE_TERM = _any(
     r"kl|kld|aux|moe|z|reg|regulari[sz]ation|balancing|balance|router|penalty|commit\w*|vq|codebook|sparsity"
@@ -86,6 +87,8 @@ _RESULTS = (
 )
 # These take a pass over a whole data set, so they are of validation even where the name does not say so.
 _WHOLE_SET_RESULT = _any(r"m? ?ap\d*|(?:sacre)?bleu\d?|rouge\w?|cider|fid")
+# These look like results, but may be meant to fall. A GIoU is a loss in detection and a score in segmentation.
+_NO_GOOD_WAY = _any(r"[gcdse] io ?u|^d|disc?|discriminator|domain|forget\w*|attack\w*|backdoor|poison\w*|adv|fake")
 _PER_CLASS = _any(r"(?:class|cls) ?\d+|val aux|bg|fg")
 
 _CANONICAL_SENSES = {
@@ -225,6 +228,8 @@ def _policy_statistic(text: str) -> NameSense | None:
 
 
 def _result(parts: list[str], text: str) -> NameSense | None:
+    if _NO_GOOD_WAY.search(text):
+        return None
     for pattern, good, tier in _RESULTS:
         if pattern.search(text):
             return NameSense(Role.RESULT, good, LAST if _PER_CLASS.search(text) else tier)
@@ -236,6 +241,8 @@ def _result(parts: list[str], text: str) -> NameSense | None:
 
 
 def _rest(text: str) -> NameSense:
+    if text in _YOLO_TERMS:
+        return NameSense(Role.OTHER, DOWN, SECOND, without_total=Role.LOSS)
     if _COUNTER.search(text):
         return NameSense(Role.COUNTER)
     if hint := _RL_HINT.fullmatch(text):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from .names import is_adversarial
 from .overrides import CHOSEN, NO_OVERRIDES, Overrides, matches
 from .vocabulary import UNWATCHED, NameSense, Role
 
@@ -92,6 +93,7 @@ def classify(names: Iterable[str], overrides: Overrides = NO_OVERRIDES) -> Roles
 @lru_cache(maxsize=32)
 def _classify(names: frozenset[str], overrides: Overrides) -> Roles:
     senses = {name: overrides.sense(name) for name in names}
+    _set_aside_discriminator(senses)
     chosen = _choose_headline(senses, overrides.headline)
     hints = {sense.hints_at_rl for sense in senses.values()} - {""}
     context = _Context(
@@ -120,6 +122,15 @@ def _classify(names: frozenset[str], overrides: Overrides) -> Roles:
         candidates,
         None if chosen else overrides.headline,
     )
+
+
+def _set_aside_discriminator(senses: dict[str, NameSense]) -> None:
+    """Beside the two losses of a GAN, a training accuracy is the discriminator's, which ought to fall to chance."""
+    if sum(sense.role is Role.TERM and is_adversarial(name) for name, sense in senses.items()) < 2:
+        return
+    for name, sense in senses.items():
+        if "acc" in name.lower() and sense.role is Role.RESULT and not sense.validation and sense.tier != CHOSEN:
+            senses[name] = NameSense(Role.OTHER)
 
 
 def _choose_headline(senses: dict[str, NameSense], pattern: str | None) -> str | None:
