@@ -82,6 +82,12 @@ def _is_moving_mean(heights: Floats) -> bool:
     return bool(far > 1.6 * near)
 
 
+def _largest_swing(heights: Floats) -> float:
+    """The furthest that these heights went up and came down again."""
+    lowest_before, lowest_after = np.minimum.accumulate(heights), np.minimum.accumulate(heights[::-1])[::-1]
+    return float((heights - np.maximum(lowest_before, lowest_after)).max())
+
+
 class LossGrader:
     """Grades the rises of a training loss, which are red unless something explains them."""
 
@@ -100,10 +106,28 @@ class LossGrader:
         cause = self._cause(rise, place)
         if cause == "weight" and rise.top < opening.highest():
             return None
-        is_slight = rise.size < math.log(profile.red_ratio) or opening.is_below(value, profile.solved_share)
-        if cause or is_slight or self._is_hard_batch(rise):
+        if cause == "lr restart" and rise.size < math.log(profile.saw_tooth_ratio):
+            return None
+        if cause or self._is_slight(rise) or self._is_hard_batch(rise) or self._is_swing_of_a_mean(rise):
             return Grade("warning", cause)
         return Grade("critical")
+
+    def _is_slight(self, rise: Rise) -> bool:
+        """Whether a rise is small in itself, or beside what the run has learned."""
+        profile, opening = self._profile, self._finder.opening
+        value = opening.value(rise.top)
+        if rise.size < math.log(profile.red_ratio) or opening.is_below(value, profile.solved_share):
+            return True
+        is_far_down = not opening.signed and value < profile.solved_share * opening.value(opening.highest())
+        return is_far_down and rise.size < math.log(profile.solved_ratio)
+
+    def _is_swing_of_a_mean(self, rise: Rise) -> bool:
+        """Whether a moving mean has lately swung nearly as far. Its small moves hide how much it wanders."""
+        if rise.span > MEMORY or rise.size > math.log(self._profile.saw_tooth_ratio):
+            return False
+        points = self._finder.resolutions[0]
+        before = points.heights[: points.count(rise.at) - rise.span][-2 * MEMORY :]
+        return _is_moving_mean(before) and rise.size < self._profile.swing_times * _largest_swing(before)
 
     def _is_hard_batch(self, rise: Rise) -> bool:
         """Whether a rise may be only a hard batch or two. If it goes on, it is graded again."""
@@ -130,6 +154,9 @@ class LossGrader:
 
     def _cause(self, rise: Rise, place: Location) -> Cause | None:
         """What the run changed on purpose since the base of a rise, if that can account for its size."""
+        opening, points = self._finder.opening, self._finder.resolutions[0]
+        if opening.is_running_sum(opening.value(rise.top), points.dropped + points.count(rise.at)):
+            return "running sum"
         steps = self._finder.resolutions[rise.resolution].entries.steps
         base_step = int(steps[max(rise.base_entry - READY, 0)])
         for name in self.schedule.weights:

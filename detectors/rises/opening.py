@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 from ...series import Floats
 
 POINTS = 8  # that make the opening
 EARLIEST = 3  # of those, the ones that are taken to come before any trouble
+SUMMED = 6  # of those, the ones that show a running sum; an epoch may have no more
 ZERO = 1e-6  # a series that opens below this is noise around zero, and may as well be negative
 SIGNED_SHARE = 0.25  # the floor of such a series, as a share of its opening size or of 1: its zero is arbitrary
 
@@ -56,6 +58,14 @@ class Opening:
     def highest(self, count: int = POINTS) -> float:
         """The height of the highest of the first values."""
         return self.height(max(self._values[:count], default=math.inf))
+
+    def is_running_sum(self, value: float, count: int) -> bool:
+        """Whether a value may be a sum of up to `count` losses: each of the first values added about one more."""
+        steps = [after - before for before, after in pairwise(self._values[:SUMMED])]
+        if len(steps) < EARLIEST:
+            return False
+        least, most = self._values[0] / 2, self._values[0] * 1.25
+        return all(least < step < most for step in steps) and value < most * count
 
     def is_below(self, value: float, share: float) -> bool:
         """Whether a value is less than this share of the typical opening one."""

@@ -41,15 +41,17 @@ class RiseProfile:
     common_share: float = 0.75  # a brief jump is also routine if single points often reach this share of it,
     common_times: int = 6  # this often
     routine_ceiling: float = 1.65  # but none is routine at this many times the opening value
-    saw_tooth_ratio: float = 2.5  # the largest rise that can be the mere undoing of a drop at the start of an epoch
+    saw_tooth_ratio: float = 2.5  # the largest rise that can be a mere swing, or the undoing of a drop
     red_point_ratio: float = 2.5  # a lone point below this is yellow
     recurring_times: int = 3  # so is one after this many like it: the data has a rare kind of hard batch,
     recurring_ratio: float = 6  # unless it is this large
     noisy_sigma: float = 0.2  # in a loss this noisy, one or two points that stay below the opening loss are yellow
     red_ratio: float = 1  # any rise below this is yellow
     solved_share: float = 0.035  # of the opening loss: a rise that stays below this undoes next to no learning
+    solved_ratio: float = 2  # the largest rise that is judged so against the highest first value, which may be wild
     mild_ratio: float = 1.5  # the most that a new epoch, or one hard batch in a moving mean, can explain
     window_points: int = 64  # more than a trainer's moving mean covers; theirs run from 10 to 50
+    swing_times: float = 2  # a moving mean is red only for a rise this many times its largest recent swing
     lr_ratio: float = 1.25  # a learning rate that fell, and then grew, by less than this has not restarted
 
     # Far below its opening value a loss is solved, and ratios mean little. Under this share, differences are used.

@@ -134,9 +134,10 @@ def test_a_running_mean_that_resets_with_the_epoch():
     assert (alert.severity, alert.message.split(", ")[-1]) == ("warning", "as a new epoch began")
 
 
-def test_a_learning_rate_restart_is_yellow_unless_the_run_blows_up():
+def test_a_learning_rate_restart_is_not_red_unless_the_run_blows_up():
     lr = 1e-3 * (1 + np.cos(np.pi * (STEPS % 500) / 500)) / 2
-    run = Run().feed(loss=curve() * (1 + 600 * lr), lr=lr)
+    assert Run().feed(loss=curve() * (1 + 600 * lr), lr=lr).alerts == ()
+    run = Run().feed(loss=curve() * (1 + 2000 * lr), lr=lr)
     assert [alert.severity for alert in run.alerts] == ["warning"]
     assert run.alerts[0].message.endswith("as the learning rate restarted")
     assert len(Run().feed(loss=scaled(20, 502), lr=lr).red) == 1

@@ -191,7 +191,7 @@ def test_a_weight_that_is_logged_only_later_explains_nothing():
 
 @pytest.mark.parametrize(
     ("lr", "expected"),
-    [(np.where(STEPS // 100 == 4, 0.1, 1), YELLOW), (np.where(STEPS < 500, 0.1, 1), RED), (1 - STEPS / 1001, RED)],
+    [(np.where(STEPS // 100 == 4, 0.1, 1), []), (np.where(STEPS < 500, 0.1, 1), RED), (1 - STEPS / 1001, RED)],
     ids=["restart", "first raised", "decay"],
 )
 def test_only_a_rate_that_had_decayed_restarts(lr, expected):
@@ -210,6 +210,49 @@ def test_only_a_rate_that_had_decayed_restarts(lr, expected):
 )
 def test_a_new_epoch(factor, stop, epoch, expected):
     assert severities(loss=changed((factor, 500, stop), noise=0.002), epoch=epoch) == expected
+
+
+def test_a_large_rise_as_the_rate_restarts_is_yellow():
+    assert severities(loss=changed((3, 500, None)), lr=np.where(STEPS // 100 == 4, 0.1, 1)) == YELLOW
+
+
+@pytest.mark.parametrize(
+    ("first", "factor", "expected"), [(200, 1.5, YELLOW), (200, 2.5, RED), (11, 1.5, RED), (-200, 3, RED)]
+)
+def test_a_mild_rise_far_below_the_first_value(first, factor, expected):
+    loss = changed((factor, 500, None))
+    loss[0] = first
+    assert severities(loss=loss) == expected
+
+
+@pytest.mark.parametrize(
+    ("window", "swing", "factor", "expected"),
+    [(20, 1.4, 1.7, "warning"), (20, 1.1, 1.7, "critical"), (20, 2.4, 3, "critical"), (1, 1.4, 1.7, "critical")],
+    ids=["as before", "far more than before", "large", "no mean"],
+)
+def test_a_moving_mean_swings(window, swing, factor, expected):
+    loss = np.convolve(2 * jitter(999 + window, 0.03), np.ones(window) / window, "valid")
+    loss[400:403] *= swing
+    loss[550:600] *= factor
+    assert [alert.severity for alert in rises(loss=loss) if alert.start_step > 500] == [expected]
+
+
+def test_a_moving_mean_that_stays_up_is_red_in_the_end():
+    loss = np.convolve(2 * jitter(2019, 0.03), np.ones(20) / 20, "valid")
+    loss[1000:1003] *= 1.4
+    loss[1100:] *= 1.7
+    assert (rises(loss=loss)[-1].severity, rises(loss=loss[:1200])[-1].severity) == ("critical", "warning")
+
+
+@pytest.mark.parametrize(
+    ("added", "last", "is_red"), [(1, 1, False), (1, 1000, True), (0.4, 1, True), (2, 1, True)], ids=str
+)
+def test_a_sum_over_the_epoch_so_far(added, last, is_red):
+    loss = 40 * (1 + added * (np.arange(60) % 20)) * jitter(60, 0.005)
+    loss[-4:] *= last
+    found = rises(loss=loss)
+    assert any(alert.severity == "critical" for alert in found) == is_red
+    assert ("running sum" in found[0].message) != is_red
 
 
 # Tracking

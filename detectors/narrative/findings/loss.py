@@ -12,11 +12,12 @@ from .phrases import counted, dates, growth, rough, times
 if TYPE_CHECKING:
     from ...alert import Alert
 
-Cause = Literal["weight", "lr restart", "new epoch"]
+Cause = Literal["weight", "lr restart", "new epoch", "running sum"]
 _CAUSES: dict[Cause, str] = {
     "weight": "as the weight of one of its terms was raised",
     "lr restart": "as the learning rate restarted",
     "new epoch": "as a new epoch began",
+    "running sum": "but seems to be a running sum, which cannot be judged",
 }
 
 
