@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Tally:
 
     def __init__(self, good: int) -> None:
         self.count = 0  # of finite points
+        self.lowest, self.highest = math.inf, -math.inf
         self.best: BestPoint | None = None
         self.trend = Trend()  # empty for a series that has no good direction
         self.path, self.segment = "", -1  # of its latest point
@@ -50,6 +52,8 @@ class Tally:
         self.path, self.segment, self.last = batch.path, batch.segment, Location.of(points, -1)
         points = finite(points)
         self.count += len(points)
+        self.lowest = float(points.values.min(initial=self.lowest))
+        self.highest = float(points.values.max(initial=self.highest))
         if self._good and len(points):
             self._keep_best(points)
             for _ in self.trend.extend(points):
@@ -71,12 +75,13 @@ class Tally:
         # A short series falls too fast for a wide median.
         return median(self.trend.values[stop - min(LEVEL, 1 + stop // 10) : stop]) if stop else None
 
-    def rose_between(self, start: int, stop: int) -> bool:
-        """Whether the level at `stop` is above that just before `start`, by more than the noise up to then."""
+    def improved_between(self, start: int, stop: int) -> bool:
+        """Whether the level at `stop` is better than that just before `start`, by more than the noise up to then."""
         before, after = self.level_at(start - 1), self.level_at(stop)
         if before is None or after is None:
             return False
-        return after - before > CLEAR_SIGMAS * noise(self.trend.values[: bisect_right(self.trend.ends, stop)])
+        sigma = noise(self.trend.values[: bisect_right(self.trend.ends, stop)])
+        return (after - before) * self._good > CLEAR_SIGMAS * sigma
 
     def _restart(self, step: int) -> None:
         self.trend.rewind(step)

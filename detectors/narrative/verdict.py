@@ -30,8 +30,9 @@ def judge(now: Now, incidents: Sequence[Incident]) -> Verdict:
         return Verdict("warning", "One of its ranks has fallen behind the others, and may have hung.")
     if doubt:
         return Verdict("unchecked", doubt)
-    # A policy loss is checked only for NaN.
-    checked = [name for name in roles.watched if _count(now, name) >= ENOUGH and roles.of(name) is not Role.POLICY_LOSS]
+    checked = [name for name in roles.watched if _was_checked(now, name)]
+    if not checked:
+        return Verdict("unchecked", f"Too little was checked: in {roles.headline}, only a NaN would be noticed.")
     names = listed(checked, NAMED)
     unmatched = f" No series fits the headline {roles.unmatched}." if roles.unmatched else ""
     if incidents:
@@ -63,6 +64,16 @@ def _warnings(yellow: Sequence[Incident]) -> str:
 
 def _count(now: Now, name: str) -> int:
     return now.tallies[name].count if name in now.tallies else 0
+
+
+def _was_checked(now: Now, name: str) -> bool:
+    """Whether a series was checked for more than NaN. An entropy or a loss term is judged by ratios, above zero."""
+    role = now.roles.of(name)
+    if _count(now, name) < ENOUGH or role is Role.POLICY_LOSS:
+        return False
+    if role is Role.ENTROPY:
+        return now.tallies[name].lowest >= 0
+    return role is not Role.TERM or now.tallies[name].highest > 0
 
 
 def _doubt(now: Now) -> str:

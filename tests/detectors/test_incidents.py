@@ -103,6 +103,10 @@ def test_the_gravest_alert_and_the_one_to_lead_with():
     ("series", "level", "sentence"),
     [
         ({"loss": curve(), "val_acc": STEPS, "val_loss": [2.0]}, "ok", "Nothing looks wrong in loss and val_acc."),
+        ({"reward": STEPS, "entropy_loss": -jitter(1000, 0.1)}, "ok", "Nothing looks wrong in reward."),
+        ({"reward": STEPS, "entropy": jitter(1000, 0.1)}, "ok", "Nothing looks wrong in reward and entropy."),
+        ({"loss": curve(), "aux_loss": 0 * STEPS}, "ok", "Nothing looks wrong in loss."),
+        ({"d_loss": -curve()}, "unchecked", "Too little was checked: in d_loss, only a NaN would be noticed."),
         ({"reward": STEPS, "loss": jitter(1000, 1)}, "ok", "Nothing looks wrong in reward."),
         ({"loss": curve(8)}, "unchecked", "Too early to judge: loss has only 8 points so far."),
         ({"reward": [np.nan] * 50}, "unchecked", "Too early to judge: reward has had no value so far."),

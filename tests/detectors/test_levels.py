@@ -367,3 +367,45 @@ def test_a_validation_loss_alone_is_still_watched_and_recovers():
     run = Run().feed(val_loss=[2.4, 2.3, 2.2, 2.1, 2.0, 2.1, 2.2, 2.3])
     assert [alert.message for alert in run.alerts] == ["val_loss rose 15% (2 to 2.3) from its best at step 4"]
     assert run.feed(val_loss=[2.2, 2.01], first=8).alerts[0].end_step == 9
+
+
+def test_a_new_best_withdraws_earlier_overfitting_of_the_same_launch():
+    run = Run().feed(val_loss=[2.4, 2.3, 2.2, 2.1, 2.0, 2.1, 2.2, 2.3])
+    assert len(run.feed(val_loss=[1.9, 1.8], segment=1).alerts) == 1
+    assert Run().feed(val_loss=[2.4, 2.3, 2.2, 2.1, 2.0, 2.1, 2.2, 2.3, 1.9]).alerts == ()
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [([0.9, 0.7, 0.68, 0.05], "warning"), ([0.2, 0.9, 0.88, 0.05], "critical"), ([0.9, 0.9, 0.05, 0.05], "critical")],
+    ids=["slid from its start", "had learned", "sudden"],
+)
+def test_a_result_that_has_only_ever_slid_may_be_a_loss(levels, expected):
+    values = np.interp(np.arange(120), [0, 30, 32, 80], levels) + np.log(jitter(120, 0.02))
+    assert [alert.severity for alert in Run().feed(val_acc=values).alerts] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [(2.0, ["grad_norm has been exactly 0 since step 50, and the loss is not falling"]), (1.0, []), (0.001, [])],
+    ids=["stopped", "norm not computed", "solved"],
+)
+def test_gradients_of_exactly_zero(later, expected):
+    steps = np.arange(200)
+    loss = np.interp(steps, [0, 40, 199], [4, 2 * later if later < 2 else later, later]) * jitter(200, 0.02)
+    if later < 0.01:
+        loss[40:] = later * jitter(160, 0.02)
+    run = Run().feed(loss=loss, grad_norm=np.where(steps < 50, jitter(200, 0.1), 0))
+    assert [alert.message for alert in run.alerts] == expected
+
+
+@pytest.mark.parametrize(("first", "last", "is_red"), [(3, -1e7, True), (3, -5000, False), (5000, -1e6, False)])
+def test_a_loss_that_runs_away_below_zero(first, last, is_red):
+    run = Run().feed(loss=np.interp(np.arange(100), [0, 50, 99], [first, first / 2, last]))
+    assert [(alert.kind, alert.start_step) for alert in run.red] == [("divergence", 51)] * is_red
+
+
+@pytest.mark.parametrize(("progress", "expected"), [(1.0, ["plateau"]), (0.5, [])])
+def test_a_short_run_that_ends_where_it_began(progress, expected):
+    run = Run(progress=progress).feed(loss=0.693 * jitter(15, 0.001))
+    assert [alert.kind for alert in run.alerts] == expected

@@ -11,7 +11,7 @@ from ...narrative.findings.metrics import Declined
 from ...settings import AlertSettings
 from ...trend import LEVEL, noise
 from .base import LevelDetector
-from .fall import Fall, deepest_dip, had_learned, is_beyond_doubt, is_dead, measure, scatter
+from .fall import Fall, deepest_dip, had_learned, has_only_slid, is_beyond_doubt, is_dead, measure, scatter
 
 
 class Span(NamedTuple):
@@ -107,6 +107,8 @@ class Decline(LevelDetector):
         sigma = max(scatter(values[: fall.first_entry]), noise(values)) / self.settings.sensitivity
         if fall.depth <= max(dip, span.sigmas * sigma):
             return None
+        if self._is_result and has_only_slid(self.trend.levels, fall):
+            return "warning"
         is_clear = fall.depth > max(DEEPER * dip, BRIEF_SIGMAS * sigma if is_brief else 0)
         is_sure = is_beyond_doubt(values, fall, span.entries, sigma, fewest=0 if self._is_result else FIRST_REWARDS)
         return "critical" if is_deep and is_clear and is_sure else "warning"

@@ -95,6 +95,12 @@ def had_learned(values: Sequence[float], fall: Fall) -> bool:
     return fall.best - opening > LEARNED * fall.depth
 
 
+def has_only_slid(levels: Sequence[float], fall: Fall) -> bool:
+    """Whether a series was best at its very start and has fallen bit by bit, as a loss under a score's name does."""
+    steepest = max(before - after for before, after in zip(levels, levels[LEVEL - 1 :], strict=False))
+    return fall.best - max(levels[:LEVEL]) < fall.depth / 10 and steepest < fall.depth * 2 / 3
+
+
 def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float, fewest: int) -> bool:
     """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn.
 

@@ -1,17 +1,20 @@
-"""Reinforcement learning has nothing to learn from: every sample gets the same reward, or is cut off."""
+"""The run has nothing to learn from: its gradients are zero, or every sample gets the same reward, or is cut off."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from ....series import Batch
 from ....series.roles import Role
-from ...alert import AlertKind, Movement
-from ...narrative.findings.metrics import CutOff, NoSignal
+from ...alert import Alert, AlertKind, Movement
+from ...base import Now
+from ...narrative.findings.metrics import CutOff, NoGradient, NoSignal
 from ...window import median
 from .base import LevelDetector
 
 LASTING = 10  # entries in a row; with one or two groups a step, a few such steps come by chance
+SOLVED = 0.01  # of its highest value: a loss below this may have gradients too small to print
 
 
 class BeyondLimit(LevelDetector):
@@ -51,6 +54,25 @@ class NoSpread(BeyondLimit):
 
     def is_bad(self, value: float) -> bool:
         return value == 0
+
+
+class ZeroGradients(BeyondLimit):
+    """The gradient norm is exactly zero, as when every weight is frozen or fp16 gradients underflow."""
+
+    roles = (Role.GRAD_NORM,)
+    finding = NoGradient
+
+    def is_bad(self, value: float) -> bool:
+        return value == 0
+
+    def alerts(self, now: Now) -> Iterator[Alert]:
+        """Some trainers print 0 for a norm that they do not compute, so the loss must have stopped too."""
+        loss = now.tallies.get(next(iter(now.roles.watched_as(Role.LOSS)), ""))
+        if self.alert is None or loss is None or not loss.trend.values:
+            return
+        since = max(self.alert.raised_step or 0, loss.trend.ends[0] + 1)
+        if not loss.improved_between(since, loss.last.step) and abs(loss.trend.level) > SOLVED * loss.highest:
+            yield self.alert
 
 
 class CompletionsCutOff(BeyondLimit):

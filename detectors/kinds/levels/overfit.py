@@ -38,12 +38,20 @@ class Overfit(LevelDetector):
         line = best + max(abs(best) * WORSE, abs(values[0]) * SOLVED) / self.settings.sensitivity
         if values[-1] <= line:
             self.recover()
+            if values[-1] == best:
+                self._withdraw_all(batch.segment)
         elif self.alert or (min(values[-SMOOTH:]) > line and (self._is_plain(best) or self._is_jagged())):
             best_entry = values.index(best)
             step, best_step = self.trend.ends[-1], self.trend.ends[best_entry]
             finding = Overfitted(best, values[-1], step if self.trend.width == 1 else None, best_step, step)
             start = best_entry + onset([-value for value in values[best_entry:]], -line)
             self.report(batch, "overfit", "warning", start, finding)
+
+    def _withdraw_all(self, segment: int) -> None:
+        """A new best shows that the earlier rises were no overfitting."""
+        for alert in self.kept():
+            if alert.segment == segment:
+                self.withdraw(alert)
 
     def _is_plain(self, best: float) -> bool:
         """The best of many noisy values is a lucky one, so the rise must beat the luck too."""

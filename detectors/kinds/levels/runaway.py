@@ -66,7 +66,9 @@ class Runaway(LevelDetector):
         """A move that came with a clear gain in reward is the policy learning, such as to stop sooner: only yellow."""
         rewards = [now.tallies[name] for name in now.roles.watched_as(Role.REWARD)[:1] if name in now.tallies]
         for alert in self.kept():
-            is_learning = any(reward.rose_between(alert.start_step or 0, alert.raised_step or 0) for reward in rewards)
+            is_learning = any(
+                reward.improved_between(alert.start_step or 0, alert.raised_step or 0) for reward in rewards
+            )
             yield replace(alert, severity="warning") if is_learning else alert
 
     def recover(self) -> None:

@@ -78,6 +78,28 @@ class NoSignal(Movement):
 
 
 @dataclass(frozen=True, slots=True)
+class NoGradient(Movement):
+    """The gradient norm stays at zero."""
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        return f"{alert.metric} has been exactly 0{when.start('since')}, and the loss is not falling"
+
+    def title(self, alert: Alert) -> str:
+        return "zero gradients"
+
+
+@dataclass(frozen=True, slots=True)
+class Plunged(Movement):
+    """A loss fell far below zero."""
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        levels = f"about {rough(self.before)} to {rough(self.after)}"
+        return (
+            f"{alert.metric} ran away below zero{when.start('from')} ({levels}), as one with a wrong sign or label does"
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class CutOff(Movement):
     """Most completions reach the limit on length."""
 
