@@ -35,6 +35,8 @@ EPOCHS = {
     "steps start again before their end": (learning("step {n}/900 loss {loss}", TENS, 1), AGAIN),
     "steps start again after the banner": (BANNER + learning(STEP, TENS, 1, BANNER), AGAIN),
     "steps start again after a crash": (learning(STEP, TENS, 1, "Killed\n"), AGAIN),
+    "steps start again well after an error": (learning(STEP, TENS, 1).replace("\n", "\nKilled\n", 1), ON),
+    "batches start again well after a launch": ("Start training\n" + passes(BATCH, TENS, [2, 2]), ON),
     "steps start again within an epoch": (learning("epoch 1 " + STEP, TENS, 1), AGAIN),
     "steps go back to the middle": (lines(STEP, [10], flat(9)) + passes(STEP, [20, 30], [1, 1]), [TENS, [20, 30]]),
     "a count of epochs starts again": (passes("[{n}/30] loss {loss} val_loss 2.5", TENS, [2, 2]), AGAIN),
