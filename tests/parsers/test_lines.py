@@ -388,6 +388,7 @@ PREFIXES = [
         "[epoch] epoch 1 | val total loss>val_loss 3.5, loss>val_loss 2.5 | validation",
     ),
     ("step 1 t_loss 2.5 t_acc 0.5", "[step] step 1 | t_loss>loss? 2.5, t_acc 0.5"),
+    ("step 1 loss 2.5 acc: 27/100 (28 s)", "[step] step 1 | loss>loss 2.5"),
 ]
 
 HEADERS_AND_THEIR_ROWS = [
@@ -430,6 +431,7 @@ HEADERS_AND_THEIR_ROWS = [
     ("step\tloss\tacc\n1\t2.5", "[step] step 1 | loss>loss 2.5"),
     ("loss  acc\nval  2.5  0.5", "loss>val_loss 2.5, val_acc 0.5 | validation"),
     ("loss  acc\nresnet  2.5  0.5", ""),
+    ("step,,loss,acc\n1,,2.5", "[step] step 1 | loss>loss 2.5"),
     ("loss notes\n2.5 3", ""),
     ("loss acc\n2.5 0.5", "loss>loss 2.5, acc 0.5"),
     ("we take a step and then print the loss\n1 2 3 4 5 6 7 8 2.5", ""),
