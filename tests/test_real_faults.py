@@ -1,4 +1,4 @@
-"""A real torch job on a real Slurm: `make test-faults TORCH_PYTHON=...`. It takes about twenty minutes."""
+"""A real torch job on a real Slurm: `make test-faults TORCH_PYTHON=...`. It takes about 25 minutes."""
 
 import json
 import os
@@ -102,7 +102,6 @@ def test_a_chain_that_has_left_the_queue_is_one_run_whose_time_adds_up(cluster):
     kept = sum(dict(step for log in logs for step in _steps(log)).values())
     times = cluster.run("sacct", "-nDXP", f"--jobs={first},{third}", "--format=Eligible,End").stdout.split()
     begin, end = map(datetime.fromisoformat, (times[0].partition("|")[0], times[-1].partition("|")[2]))
-    print(run["time"], kept, end - begin)
     assert run["time"]["goodput"] == pytest.approx(kept / (end - begin).total_seconds(), abs=0.05)
 
 

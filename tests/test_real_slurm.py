@@ -1,4 +1,4 @@
-"""Against a real Slurm: `make test-slurm`. The tests share one cluster and run in order, for about six minutes."""
+"""Against a real Slurm: `make test-slurm`. The tests share one cluster and run in order, for about four minutes."""
 
 import os
 import subprocess
