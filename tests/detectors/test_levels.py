@@ -405,7 +405,9 @@ def test_a_loss_that_runs_away_below_zero(first, last, is_red):
     assert [(alert.kind, alert.start_step) for alert in run.red] == [("divergence", 51)] * is_red
 
 
-@pytest.mark.parametrize(("progress", "expected"), [(1.0, ["plateau"]), (0.5, [])])
-def test_a_short_run_that_ends_where_it_began(progress, expected):
-    run = Run(progress=progress).feed(loss=0.693 * jitter(15, 0.001))
+@pytest.mark.parametrize(
+    ("progress", "axis", "expected"), [(1, "epoch", ["plateau"]), (0.5, "epoch", []), (1, "step", [])]
+)
+def test_a_short_run_that_ends_where_it_began(progress, axis, expected):
+    run = Run(progress=progress, axis=axis).feed(loss=0.693 * jitter(15, 0.001))
     assert [alert.kind for alert in run.alerts] == expected

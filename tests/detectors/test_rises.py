@@ -252,7 +252,7 @@ def test_a_sum_over_the_epoch_so_far(added, last, is_red):
     loss[-4:] *= last
     found = rises(loss=loss)
     assert any(alert.severity == "critical" for alert in found) == is_red
-    assert ("running sum" in found[0].message) != is_red
+    assert ("running sum" in found[0].message) == ("running sum" in found[0].title) != is_red
 
 
 # Tracking

@@ -13,7 +13,7 @@ from ...tally import SHOWS_LEARNING, Tally
 from ...trend import noise
 from ...window import median
 
-POINTS = 20  # that the series must have, or half as many once the run has taken its last step
+POINTS = 20  # that the series must have, or half as many once the run has had its last epoch
 PROGRESS = 0.25  # of the run; warm-up is over by then
 STEPS, EPOCHS = 2000, 40  # where its length is not known
 LEARNED = 0.02  # a change by this share of the opening value shows learning
@@ -64,7 +64,7 @@ def _has_learned(tally: Tally, good: int) -> bool:
 
 def _is_flat(now: Now, name: str) -> bool:
     tally = now.tallies[name]
-    is_complete = (now.facts.progress or 0) >= 1
+    is_complete = now.facts.axis == "epoch" and now.facts.progress == 1  # a few steps are only a trial
     if len(tally.trend) < (POINTS // 2 if is_complete else POINTS) or not tally.began_with_the_run:
         return False
     start, change, error = _change(tally)

@@ -38,6 +38,9 @@ class Rose(Movement):
             words += f" and stayed up, near {rough(self.level)}"
         return f"{words}, {_CAUSES[self.cause]}" if self.cause else words
 
+    def title(self, alert: Alert) -> str:
+        return f"{alert.metric} is a running sum" if self.cause == "running sum" else Movement.title(self, alert)
+
 
 @dataclass(frozen=True, slots=True)
 class Frozen(Finding):
