@@ -179,8 +179,10 @@ class Launch:
             return steps <= _AFTER_CLOSING * self.stride and not failure.survivals
         if not steps:
             return True
+        if failure.survivals:
+            return False  # training went on after it before, as under a script that launches it again without a word
         if failure.traced:
-            return not failure.survivals and self._fits_a_buffer(event)
+            return self._fits_a_buffer(event)
         if event.kind == "exit" and event.step is None and not event.process.pid:
             return False  # that of an earlier command in the job's script
         return steps <= _AFTER_CLOSING or self._fits_a_buffer(event)

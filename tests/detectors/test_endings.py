@@ -151,6 +151,10 @@ ENDINGS = {
     ),
     "a task was killed": (RUN + srun("n1", 1, "Killed") + steps(101, 102), "failed signal"),
     "a rank was killed": (RUN + agent_fails(1, -9) + steps(101, 102), "failed signal"),
+    "a script relaunches it without a word": (
+        RUN + srun("n1", 0) + steps(101, 120) + srun("n1", 0) + steps(121, 140),
+        "idle",
+    ),
     "a command before training failed": (srun("n1", 0) + RUN, "idle"),
     # Finishing
     "the total": (WHOLE, "probably finished"),
