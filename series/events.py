@@ -45,6 +45,7 @@ EventKind = Literal[
 ]
 SaveStage = Literal[
     "begun",  # it is whole once training goes on
+    "part_written",  # likewise, though the program is no longer seen to be writing
     "background",  # it is whole only once the log says so
     "done",
 ]

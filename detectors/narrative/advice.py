@@ -8,7 +8,7 @@ from ...series import EventKind
 from ...series.roles import Role, Roles
 from ..alert import Alert, AlertKind, Diagnosis
 from .findings.endings import NeverStarts
-from .findings.metrics import CutOff, NoSignal, Slowed
+from .findings.metrics import CutOff, NoGradient, NoSignal, Plunged, Slowed
 
 
 class WayBack(NamedTuple):
@@ -85,6 +85,8 @@ def advise(alert: Alert, diagnosis: Diagnosis, roles: Roles, way_back: WayBack, 
         return ()  # what it warned of has happened
     if alert.kind == "collapse" and "nonfinite" in still_red:
         return ("A zero loss with NaN gradients means that the weights are NaN.", _go_back("prefer bf16", way_back))
+    if isinstance(alert.finding, Plunged):
+        return ("Check the sign of each term of the loss, and that the labels are in the range that it expects.",)
     kind = "divergence" if alert.kind == "spike" and still_red & {"nonfinite", "collapse"} else alert.kind
     if kind != "spike" and kind not in _DAMAGING:
         return _without_damage(alert, roles)
@@ -121,6 +123,8 @@ def _without_damage(alert: Alert, roles: Roles) -> tuple[str, ...]:
         return ("Cancel it, or lift the dependency (scontrol update jobid=ID dependency=).",)
     if isinstance(finding, NoSignal):
         return ("Equal rewards teach nothing. Use harder or easier prompts, a finer reward, or more samples.",)
+    if isinstance(finding, NoGradient):
+        return ("Check that some weights require gradients, and that nothing detaches the loss. In fp16, try bf16.",)
     if isinstance(finding, CutOff):
         return ("Raise the limit on length, or penalise completions that do not end.",)
     if roles.kind == "rl" and alert.kind == "plateau":

@@ -85,7 +85,7 @@ class _FileSaves:
 
     def _confirm_last(self) -> None:
         """A run that goes on to its closing message has come back from its save."""
-        if self.saves and self.saves[-1].stage == "begun":
+        if self.saves and self.saves[-1].stage != "background":
             self.saves[-1] = replace(self.saves[-1], stage="done")
 
     def _follow(self, batch: Batch, before_line: int | None) -> None:
@@ -180,7 +180,7 @@ def _whole(saves: list[_Save], facts: Facts) -> Iterator[tuple[int, Rollback]]:
     for save in saves:
         # A progress bar moves on with no report.
         went_on = save.next_step is not None or (save is not saves[-1] or (facts.step or 0) > save.step)
-        if save.stage == "done" or (save.stage == "begun" and went_on):
+        if save.stage == "done" or (save.stage != "background" and went_on):
             step = _true_step(save, every)
             yield save.segment, Rollback(step, save.path or _trainer_path(step, facts))
 

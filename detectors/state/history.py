@@ -80,7 +80,7 @@ class FileHistory:
             closing = self._placed(event)
             self.launch.close(closing)
         elif event.kind == "checkpoint":
-            self.launch.save = None if event.stage == "done" else event
+            self.launch.save = None if event.stage in ("part_written", "done") else event
             self.launch.milestones += 1
         elif event.kind == "process":
             if exit := self.launch.processes.add(event):

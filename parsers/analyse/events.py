@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from ...series import Event, EventKind
@@ -47,6 +48,8 @@ def read_notice(reading: Reading, raw: str) -> Notice:
                 settings[signature.setting] = match[1] if is_text else int(match[1].replace(",", ""))
         elif match := signature.search(searched(text)):
             event = _event(signature, match, prefix, line.host)
+            if event and event.stage == "part_written" and "%|" in raw and "100%|" not in raw:
+                event = replace(event, stage="begun")  # its progress bar is not yet full
     return Notice(event, settings)
 
 

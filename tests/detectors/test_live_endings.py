@@ -52,6 +52,7 @@ def test_a_final_save_that_fails(night):
         (950, "Time limit reached.\nSaving the model\n", 600),
         (950, "Received SIGTERM\n", 0),
         (900, "Training complete\n", 600),
+        (1000, "Training complete\nSaving model checkpoint to out\nModel weights saved in out/model.bin\n", 40),
         (1000, "Process 5 exits successfully.\n", 0),
     ],
 )

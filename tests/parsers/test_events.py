@@ -298,7 +298,10 @@ def test_what_the_wording_says_of_an_error(line, flags):
         ("Saving checkpoint to a.pt", "begun"),
         ("Saved checkpoint to a.pt", "done"),
         ("Finished saving the checkpoint in 1.2 seconds", "done"),
-        ("Model weights saved in out/model.bin", "begun"),
+        ("Model weights saved in out/model.bin", "part_written"),
+        ("Writing model shards:   0%|          | 0/1 [00:00<?, ?it/s]", "begun"),
+        ("Writing model shards: 100%|##########| 1/1 [00:00<00:00, 9.44it/s]", "part_written"),
+        ("Saved 50%|50% mix checkpoint to a.pt", "done"),
         ("saving checkpoint at iteration 5 to /ck in torch_dist format", "background"),
     ],
 )
