@@ -70,6 +70,7 @@ def _plans(spec: JobSpec, settings: Settings) -> list[MergePlan]:
     """Which log gives each series. Finding out takes a reading of its own, unless only one log has any."""
     if not all(map(os.path.isfile, spec.all_paths)):  # a pipe can be read only once
         return []
+    # Usually the largest log is the only one with metrics, which reading the small ones is enough to show.
     *chain, logs = (_all_but_largest(logs) for logs in (*spec.chain, spec.logs))
     smaller = replace(spec, logs=logs, chain=tuple(filter(None, chain)), closed_bytes=0)
     if not any(log.counts or log.facts.step for log in read_job(smaller, settings, detect=False).logs):

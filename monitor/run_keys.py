@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..sources.gather.names import plain_name
@@ -51,13 +51,16 @@ class RunKeys:
         return {keys[number]: runs[number] for number in sorted(keys)}
 
     def _known_keys(self, files: Sequence[File]) -> list[str]:
-        keys = {self._by_path.get(os.path.abspath(file.path)) for file in files}
-        for file in () if any(keys) else files:
-            for seen in filter(None, map(self._by_inode.get, _inodes(file))):
-                # An inode's number is used again as soon as it is free, but a new run's log begins empty.
-                if 0 < seen.size <= file.size or (seen.size and live_name(file.path)):
-                    keys.add(seen.key)
+        keys = {self._by_path.get(os.path.abspath(file.path)) for file in files} - {None}
+        keys = keys or {key for file in files for key in self._keys_before_a_move(file)}
         return sorted(filter(None, keys), key=self._ages.__getitem__)
+
+    def _keys_before_a_move(self, file: File) -> Iterator[str]:
+        is_renamed = plain_name(file.path) != os.path.basename(file.path)  # it was rotated or packed
+        for seen in filter(None, map(self._by_inode.get, _inodes(file))):
+            # An inode's number is used again as soon as it is free, but a new run's log begins empty.
+            if seen.size <= file.size or is_renamed:
+                yield seen.key
 
     def _is_being_rotated(self, run: RunFiles, files: Mapping[str, File]) -> bool:
         """For a moment there is a train.log.1 and no train.log. The job that read train.log follows it there."""

@@ -212,7 +212,8 @@ class LogReader:
             change = None if self._emptied or is_table else FileChange.EMPTIED
             self._emptied = True
             return Piece(Chunk(), change)
-        if is_rows and not self._emptied and (end := rewrite.end_of_old_text(old, path)):
+        is_saved_anew = is_table and not shrunk and rewrite.begins_alike(old, head)  # an earlier row may differ
+        if is_rows and not (self._emptied or is_saved_anew) and (end := rewrite.end_of_old_text(old, path)):
             self._open(path, FileChange.NEXT_PART)
             self._seen_until = end
         elif is_rows and self.source.text and rewrite.begins_mid_run(old, head, is_table=is_table):

@@ -28,11 +28,13 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         raise InputError("name the log to export, as in: spiketail export job.out")
     specs = all_jobs(args.targets, join=args.join, separate=args.separate)
     writer = _Writer(args.metric or ["*"], args.format, names_runs=len(specs) > 1)
-    status, names = 0, {}
+    status, names, run_names = 0, {}, set()
     for spec in specs:
         # W&B and MLflow keep a run's name inside its files, so it must be read before the first row is written.
         has_own_name = len(specs) > 1 and any(log.metric or log.path.endswith(".wandb") for log in spec.logs)
-        writer.begin_run(read_job(spec, settings, detect=False).snapshot().name if has_own_name else spec.name)
+        name = read_job(spec, settings, detect=False).snapshot().name if has_own_name else spec.name
+        writer.begin_run(f"{name} ({spec.name})" if name in run_names else name)
+        run_names.add(name)
         snapshot = read_job(spec, settings, writer.write, detect=False).snapshot()
         names.update(snapshot.series)
         # Each of these says that something was left out.

@@ -50,7 +50,9 @@ class Rereading:
             self._behind_since = None
         elif self._behind_since is None:
             self._behind_since = self._clock()
-        if not (stale or plans) or not (self._readings < _AT_ONCE if at_once else self._has_waited(stale)):
+        is_needed = stale or plans is not None
+        is_allowed = self._readings < _AT_ONCE if at_once else self._has_waited(stale)
+        if not (is_needed and is_allowed):
             return None
         self._closed_bytes = spec.closed_bytes
         if regrouped:

@@ -74,14 +74,16 @@ class LogSet:
         self.regrouped |= len(chain) < len(self.submissions)  # a job has turned out not to continue the others
         known = {log.spec.key: submission for submission in self.submissions for log in submission.logs}
         matched = [next((known[spec.key] for spec in specs if spec.key in known), None) for specs in chain]
+        taken = set(matched)
         for number, (specs, submission) in enumerate(zip(chain, matched, strict=True)):
             if submission is None and any(matched[number:]):
                 self.regrouped = True  # it was found too late to take its place in the history
                 continue
             last = self.submissions[-1]
-            if submission is None and (last in matched or (number and last.logs)):
+            # Files that are new go to the last submission only if it is free: it has none, or all of them have moved.
+            if submission is None and (last in taken or (number and last.logs)):
                 last = self._add_submission()
-            matched[number] = submission or last
+            taken.add(submission or last)
             self._aim_submission(submission or last, specs)
 
     def _add_submission(self) -> Submission:

@@ -34,7 +34,7 @@ def find(target: str, *, separate: bool = False, glance: Glance = no_glance) -> 
     for match in walk.glob(path) if is_glob else [path]:
         if os.path.isdir(match) or match.endswith(os.sep):
             paths += walk.logs(match)
-        else:
+        elif os.path.isfile(match):  # a FIFO that a glob happens to match may have no writer
             paths += [match] if separate else _with_twin(match).paths
     files = _distinct(paths)
     if separate:
@@ -44,7 +44,7 @@ def find(target: str, *, separate: bool = False, glance: Glance = no_glance) -> 
     if not runs:
         why = "nothing matches" if is_glob else walk.problem or "no logs in this folder"
         return Found(target, problem=f"{target}: {why}; check the path, or name a log file")
-    problem = walk.problem and f"{target}: {walk.problem}; name a smaller folder or a glob"
+    problem = walk.problem and f"{target}: {walk.problem}"
     return Found(target, tuple(sorted(runs, key=lambda run: natural(run.place))), tuple(files), problem)
 
 

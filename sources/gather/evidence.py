@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
+from contextlib import closing, suppress
 from decimal import Decimal
 from functools import lru_cache
 
-from ..file import read_at
+from ...series.errors import InputError
+from ..source import Source
 from .runs import File
 
 FirstLosses = tuple[tuple[int, float], ...]  # steps and values
 Glance = Callable[[str], FirstLosses]  # at a file, by its path
 
-# Paths are printed at start-up or at the first save. Each file is read again only while it is shorter than this.
+# Paths are printed at start-up or at the first save.
 _TEXT_BYTES = 256 << 10
 _EVENT_BYTES = 1 << 10
+_OPENING_BYTES = 1 << 14  # two launches differ within these, in a time or a setting
 _FILES_REMEMBERED = 4096
 
 # Only places that are written to: a run also names the folders of the models that it starts from.
@@ -26,7 +30,7 @@ _OUTPUT = re.compile(
          ["']? [ .:=]* ["']? (?:PosixPath\(')? ([\w./][\w./=+,@-]*)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_VERSION = re.compile(rb"v_num[=:] ?([0-9]+)")
+_VERSION = re.compile(rb"v_num[=:] ?([0-9]{1,9})")
 
 
 def no_glance(_path: str) -> FirstLosses:
@@ -47,12 +51,12 @@ def _rounds_to(exact: float, rounded: float) -> bool:
 
 def written_by_trainer(events: File) -> bool:
     """Hugging Face's Trainer begins an event file with its arguments."""
-    return b"args/text_summary" in _first_records(events.path, min(events.size, _EVENT_BYTES), events.inode)
+    return b"args/text_summary" in _first_records(events)
 
 
 def name_after_tag(events: File, subfolder: str) -> str | None:
     """If a subfolder's name begins with its event file's first tag, the rest: "val" for "loss" in loss_val/."""
-    records = _first_records(events.path, min(events.size, _EVENT_BYTES), events.inode).replace(b"/", b"_")
+    records = _first_records(events).replace(b"/", b"_")
     name = os.fsencode(subfolder).replace(b"/", b"_")
     for length in (match.start() for match in re.finditer(b"_", name[:127])):
         if length and bytes([0x0A, length]) + name[:length] in records:  # protobuf's field 1, and its length
@@ -62,29 +66,47 @@ def name_after_tag(events: File, subfolder: str) -> str | None:
 
 def is_deleted(meta: File) -> bool:
     """MLflow keeps the folder of a run that was deleted."""
-    return b"lifecycle_stage: deleted" in _first_records(meta.path, min(meta.size, _EVENT_BYTES), meta.modified)
+    return b"lifecycle_stage: deleted" in _first_records(meta)
 
 
 def output_folders(text: File) -> frozenset[tuple[str, ...]]:
     """The places that a log says its run writes to, each as the names in its path."""
-    return _output_folders(text.path, min(text.size, _TEXT_BYTES), text.inode)
+    return _output_folders(text.path, version(text, _TEXT_BYTES))
+
+
+def beginning(path: str, size: int = _EVENT_BYTES) -> bytes:
+    """Up to so many of a file's first bytes, unpacked. Nothing if it cannot be read: reading its run will say why."""
+    if not os.path.isfile(path):  # a pipe's bytes would be lost to its reader
+        return b""
+    with suppress(InputError), closing(Source(path, time.monotonic, follow=False, patience=0)) as source:
+        return source.read(size).data
+    return b""
+
+
+def version(file: File, size: int) -> Hashable:
+    """A key that changes when a file's first `size` bytes may have. A file that is begun afresh keeps its inode."""
+    if file.size <= size:
+        return file.size, file.modified
+    return file.inode, _opening(file.path, file.size, file.modified)
 
 
 @lru_cache(_FILES_REMEMBERED)
-def _first_records(path: str, size: int, _version: object) -> bytes:
-    return _beginning(path, size)
+def _opening(path: str, _size: int, _modified: float) -> int:
+    return hash(beginning(path, _OPENING_BYTES))
+
+
+def _first_records(file: File) -> bytes:
+    return _remembered_beginning(file.path, version(file, _EVENT_BYTES))
 
 
 @lru_cache(_FILES_REMEMBERED)
-def _output_folders(path: str, size: int, _inode: object) -> frozenset[tuple[str, ...]]:
-    text = _beginning(path, size)
+def _remembered_beginning(path: str, _version: Hashable) -> bytes:
+    return beginning(path)
+
+
+@lru_cache(_FILES_REMEMBERED)
+def _output_folders(path: str, _version: Hashable) -> frozenset[tuple[str, ...]]:
+    text = beginning(path, _TEXT_BYTES)
     paths = {os.fsdecode(found).rstrip(".,") for found in _OUTPUT.findall(text)}
     folders = {tuple(name for name in path.split("/") if name.strip(".")) for path in paths}
     return frozenset(folders | {(f"version_{int(number)}",) for number in _VERSION.findall(text)})
-
-
-def _beginning(path: str, size: int) -> bytes:
-    try:
-        return read_at(path, 0, size) if size else b""
-    except OSError:  # reading the run will say why
-        return b""

@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import takewhile
 
 from ...series.dump_names import dump_rank
@@ -21,6 +22,7 @@ from .versions import join_resumed_versions
 # A tool's files are no part of a launch if they were begun this long after its last line, as when a log is silent
 # while its model loads; or if they had ended this long before it, as when a job hangs until a time-out.
 _START_SECONDS, _END_SECONDS = 1800.0, 3600.0
+_SAME_DAY_SECONDS = 43_200.0
 _NEAR = 3  # folders below a log, as in tb_logs/name/version_0
 _MOST_COMPARED = 16  # logs of one folder; a glance at each takes some 20 ms
 _LOG_FOLDER = re.compile(r"(?:slurm[-_]?)?logs?|slurm", re.IGNORECASE)
@@ -59,7 +61,9 @@ class _Joiner:
         self._groups = {run: [run] for run in (*texts, *self._tools)}  # the members of a run share one list
 
     def apply(self, rule: Callable[[], Pairs]) -> None:
-        for first, second in list(rule()) if self._tools else ():
+        if not self._tools:
+            return
+        for first, second in list(rule()):
             ours, theirs = self._groups[first], self._groups[second]
             if ours is not theirs:
                 ours += theirs
@@ -95,13 +99,17 @@ class _Joiner:
         for tool in self._loose_tools():
             for name in _folder_names(tool):
                 tools_called[name].append(tool)
+        if not tools_called:
+            return
+        run_at = cache(lambda path: _run_at(path, tools_called))  # every log of a sweep may name version_0
         naming: dict[RunFiles, list[RunFiles]] = defaultdict(list)
-        for text in self._texts if tools_called else ():
-            named = {tool for path in self._outputs(text) for tool in _matching(path, tools_called)}
+        for text in self._texts:
+            named = {tool for path in self._outputs(text) if (tool := run_at(path))}
             named = {tool for tool in named if self._overlap(text, tool)}
             # A script that runs a whole sweep names every run's folder.
-            for tool in named if self._is_one_run(named) else ():
-                naming[tool].append(text)
+            if self._is_one_run(named):
+                for tool in named:
+                    naming[tool].append(text)
         yield from ((texts[0], tool) for tool, texts in naming.items() if len(texts) == 1)
 
     def alone_in_a_project(self) -> Pairs:
@@ -127,9 +135,12 @@ class _Joiner:
 
     def _logs_of_folder(self, texts: list[RunFiles], tool: RunFiles) -> list[RunFiles]:
         # Two logs with common names, such as nohup.out and train.log, are two copies of the output.
-        common = [text for text in texts if has_common_name(text.place)]
-        if len(texts) == 1 or common:
-            return common or texts
+        likely = texts if len(texts) == 1 else [text for text in texts if has_common_name(text.place)]
+        # A log may print means of the losses that a table has, so other losses alone do not rule out the only one.
+        if len(likely) == 1 and abs(self._last_write(likely[0]) - self._last_write(tool)) < _SAME_DAY_SECONDS:
+            return likely
+        if likely:
+            return [text for text in likely if self._agree(text, tool)]
         agreeing = [text for text in texts[:_MOST_COMPARED] if len(self._printed(text)) > 1 and self._agree(text, tool)]
         return agreeing if len(agreeing) == 1 and len(texts) <= _MOST_COMPARED else []
 
@@ -155,9 +166,11 @@ class _Joiner:
     def _printed(self, text: RunFiles) -> FirstLosses:
         return next(filter(None, (self._glance(log.parts[0]) for log in text.logs[:2])), ())
 
+    def _last_write(self, run: RunFiles) -> float:
+        return max(self._files[path].modified for path in run.paths)
+
     def _overlap(self, text: RunFiles, tool: RunFiles) -> bool:
-        last_line = max(self._files[path].modified for path in text.paths)
-        last_point = max(self._files[path].modified for path in tool.paths)
+        last_line, last_point = self._last_write(text), self._last_write(tool)
         first_point = min(filter(None, map(started, tool.paths)), default=0.0)
         return first_point <= last_line + _START_SECONDS and last_point >= last_line - _END_SECONDS
 
@@ -181,15 +194,16 @@ def _folder_names(tool: RunFiles) -> set[str]:
     return {os.path.basename(os.path.abspath(tool.place)), *(name for name in versions if name.startswith("version_"))}
 
 
-def _matching(path: tuple[str, ...], tools_called: Mapping[str, Sequence[RunFiles]]) -> Iterator[RunFiles]:
+def _run_at(path: tuple[str, ...], tools_called: Mapping[str, Sequence[RunFiles]]) -> RunFiles | None:
     """The one run that a printed path leads to or into. The path may be another machine's, so only its end counts."""
     for length in range(len(path), 0, -1):
         name = re.sub(r"^(?:offline-)?run-[0-9_]+-", "", path[length - 1])
         scored = [(_shared_ending(path[:length], tool.place), tool) for tool in tools_called.get(name, ())]
         if scored:
-            best = [tool for score, tool in scored if score == max(score for score, _ in scored)]
-            yield from best if len(best) == 1 else ()
-            return
+            top_score = max(score for score, _ in scored)
+            best = [tool for score, tool in scored if score == top_score]
+            return best[0] if len(best) == 1 else None
+    return None
 
 
 def _shared_ending(path: Sequence[str], place: str) -> int:

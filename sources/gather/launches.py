@@ -8,7 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from ..archive import SUFFIXES
 from ..rotation import live_name, oldest_first
+from .evidence import beginning
 from .names import holds, natural
 from .runs import File, LogSpec, RunFiles
 from .streams import streams
@@ -16,7 +18,7 @@ from .streams import streams
 # A copy gives its files new times in any order, but within moments of one another.
 _COPY_SECONDS = 60.0
 _RANK = re.compile(r"(?:[-_.]?(?<![a-z])rank[-_]?(?=[0-9])|(?<=workerlog)\.)([0-9]+)(?=[^/]*\Z)", re.IGNORECASE)
-_TASK = re.compile(r"(?P<batch>.*[0-9])[-.](?P<task>[0-9]+)(?P<suffix>\.[a-z]+)", re.DOTALL)
+_TASK = re.compile(r"(?P<batch>(?:.*[-_./])?[0-9]+)[-.](?P<task>[0-9]+)(?P<suffix>\.[a-z]+)", re.DOTALL)
 _SUBMITIT = re.compile(r"(?P<job>.*[0-9])_(?P<task>[0-9]+)_log\.out", re.DOTALL)
 # torchrun --redirects: LOG_DIR/<rendezvous id>_<random>/attempt_<n>/<local rank>/stdout.log, a folder for each node.
 _REDIRECT = re.compile(
@@ -35,8 +37,18 @@ def rotated_logs(files: Mapping[str, File]) -> list[LogSpec]:
             older[live].append(path)
     parts = {live: (*oldest_first(paths), live) for live, paths in older.items()}
     parts = {live: paths for live, paths in parts.items() if _written_in_turn([files[path] for path in paths])}
-    taken = {path for live in parts for path in older[live]}
+    # A packed file beside a plain one of the same number is its copy only while it is being packed.
+    just_packed = (path for live in parts for path in older[live] if _is_being_packed(files[path], files))
+    taken = {*just_packed, *(path for paths in parts.values() for path in paths[:-1])}
     return [LogSpec(path, parts.get(path, (path,)), holds(path)) for path in files if path not in taken]
+
+
+def _is_being_packed(file: File, files: Mapping[str, File]) -> bool:
+    plain = files.get(os.path.splitext(file.path)[0]) if file.path.endswith(SUFFIXES) else None
+    if plain is None:
+        return False
+    packed, text = beginning(file.path), beginning(plain.path)
+    return text.startswith(packed) or packed.startswith(text)
 
 
 def _written_in_turn(parts: Sequence[File]) -> bool:

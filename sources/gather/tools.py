@@ -56,7 +56,9 @@ def _wandb_logs(files: Mapping[str, Sequence[str]]) -> Iterator[LogSpec]:
 def mlflow_runs(files: Mapping[str, File]) -> list[RunFiles]:
     """MLflow's file store has a folder for each run, and in it a file for each metric and each parameter."""
     logs: dict[str, list[LogSpec]] = {folder_of(path): [] for path in files if os.path.basename(path) == "meta.yaml"}
-    for path in sorted(files) if logs else ():
+    if not logs:
+        return []
+    for path in sorted(files):
         rooted = path if folder_of(path) != os.curdir and not path.startswith(("metrics/", "params/")) else f"./{path}"
         for match in _MLFLOW_KEY.finditer(rooted):
             if (folder := rooted[: match.start()]) in logs:

@@ -36,8 +36,10 @@ def _resumes(run: RunFiles, earlier: RunFiles, glance: Glance) -> bool:
     if not checkpoints or _hparams(run.place) != _hparams(earlier.place):
         return False
     ours, theirs = glance(run.logs[0].parts[0]), glance(earlier.logs[0].parts[0])
-    # A fresh launch logs its first point at the same step as the one before it did.
-    if not ours or not theirs or (begins := ours[0][0]) <= theirs[0][0]:
+    if len(ours) < 2 or not theirs:
+        return False
+    begins, stride = ours[0][0], ours[1][0] - ours[0][0]
+    if begins <= max(stride, theirs[0][0]):  # where a fresh launch would log its first point
         return False
     saved = [int(match[1]) for name in checkpoints if (match := _SAVED_STEP.search(name))]
     return not saved or begins >= min(saved) - 1  # checkpoints count steps from 1, loggers from 0

@@ -10,6 +10,7 @@ from heapq import heappop, heappush
 from itertools import islice
 
 from ...series.dump_names import dump_rank
+from .evidence import beginning
 from .names import SETTINGS_FILES, TRAINER_STATE, is_log, natural
 from .runs import File
 
@@ -45,7 +46,7 @@ class Walk:
         """Like glob.glob, except that ** stays out of checkpoint trees."""
         head, stars, tail = pattern.partition("**")
         if not stars or os.path.basename(head) or tail[:1] not in ("", os.sep):
-            return glob.glob(pattern)
+            return list(map(os.path.normpath, glob.glob(pattern)))
         tops = glob.glob(head) if head else [os.curdir]
         if not tail.strip(os.sep):
             return tops
@@ -55,10 +56,12 @@ class Walk:
     def logs(self, top: str) -> Iterator[str]:
         """The paths of the logs, metric files and settings under a folder."""
         for folder in self._descend(os.path.normpath(top)):
-            yield from _wandb_files(folder) or self._mlflow_files(folder) or _other_files(folder)
+            yield from (*_wandb_files(folder), *self._mlflow_files(folder), *_other_files(folder))
 
     def _mlflow_files(self, folder: Folder) -> list[str]:
         if "meta.yaml" not in folder.files or "metrics" not in folder.subfolders:
+            return []
+        if not re.search(rb"(?m)^run_(?:uu)?id:", beginning(folder.join("meta.yaml"))):
             return []
         tops = [folder.join(name) for name in ("metrics", "params") if name in folder.subfolders]
         folder.subfolders.clear()
@@ -77,13 +80,15 @@ class Walk:
             except OSError as error:
                 if path == top:
                     self.problem = error.strerror
+                elif not isinstance(error, FileNotFoundError):  # it was deleted during the walk
+                    self.problem = f"{path} was not searched: {error.strerror}"
                 continue
             yield folder
             for name in folder.subfolders:
                 if not _SKIPPED_FOLDER.fullmatch(name):
                     heappush(queue, (-File.at(folder.join(name)).modified, folder.join(name)))
         if queue:
-            self.problem = f"only the newest {MAX_FOLDERS:,} folders were searched"
+            self.problem = f"only the newest {MAX_FOLDERS:,} folders were searched; name a smaller folder or a glob"
 
     def _list(self, path: str) -> Folder:
         with os.scandir(path) as listing:
@@ -102,12 +107,11 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
 def _wandb_files(folder: Folder) -> list[str]:
     """A W&B run's record holds all that its other files do. Without one, they are all there is."""
     records = [folder.join(name) for name in folder.files if name.endswith(".wandb")]
-    if not records and _WANDB_RUN.fullmatch(os.path.basename(os.path.abspath(folder.path))):
-        records = list(filter(os.path.isfile, (folder.join("files", name) for name in ("output.log", "config.yaml"))))
-        folder.subfolders.clear()
-    if records:
-        folder.subfolders[:] = [name for name in folder.subfolders if name not in ("files", "logs", "tmp")]
-    return records
+    if not _WANDB_RUN.fullmatch(os.path.basename(os.path.abspath(folder.path))):
+        return []
+    folder.subfolders.clear()
+    others = (folder.join("files", name) for name in ("output.log", "config.yaml"))
+    return records or list(filter(os.path.isfile, others))
 
 
 def _other_files(folder: Folder) -> list[str]:

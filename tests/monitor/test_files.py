@@ -380,3 +380,18 @@ def test_a_secret_is_masked_in_the_raw_lines(log, follower):
     append(log, "export HF_TOKEN=\x1b[1mhf_abcdefghijklmnopqrstuvwxyz012345\x1b[0m\n")
     job = follower.poll()
     assert follower.monitor.lines_at(job.id, str(log), [21]).result() == ("export HF_TOKEN=***",)
+
+
+def test_a_table_that_is_saved_anew_with_an_earlier_row_changed(tmp_path):
+    rows = [f"{step},{loss_at(step)}\n" for step in span(1, 900)]
+    (table := tmp_path / "metrics.csv").write_text("step,loss\n" + "".join(rows))
+    follower = Follower(table)
+    table.write_text("step,loss\n" + "".join([*rows[:400], "401,nan\n401,nan\n", *rows[401:]]))
+    assert follower.poll(after=5).series["loss"].nonfinite == 1
+
+
+def test_a_log_that_is_packed_after_its_end_is_the_same_job(log):
+    follower = FolderFollower(log.parent)
+    append(f"{log}.gz", gzip.compress(log.read_bytes()))
+    log.unlink()
+    assert (follower.rest().paths, follower.segments()) == ((f"{log}.gz",), [span(1, 20)])

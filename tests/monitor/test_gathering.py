@@ -388,3 +388,70 @@ def test_a_link_to_a_log_is_no_second_run():
     write({"a.log": ""})
     os.symlink("a.log", "latest.log")
     assert runs() == runs("a.log", "latest.log") == runs(".", "latest.log") == {"a.log": ["a.log"]}
+
+
+# What must not be joined, hidden or lost
+
+
+def test_of_two_common_logs_only_the_one_with_the_tables_losses_joins_it():
+    write({"a/train.log": steps(1, 20, shift=1), "a/run.log": steps(1, 20), "a/metrics.csv": table()})
+    assert runs() == {"a": ["a/metrics.csv", "a/run.log"], "train.log": ["a/train.log"]}
+
+
+@pytest.mark.parametrize(("days", "count"), [(0, 1), (30, 2)])
+def test_a_folders_only_log_may_print_other_losses_unless_it_is_old(days, count):
+    write({"train.log": steps(1, 20, shift=1)}, mtime=time.time() - days * 86_400)
+    write({"metrics.csv": table()})
+    assert len(runs()) == count
+
+
+def test_a_packed_log_is_compared_by_its_text():
+    write({"job.out.gz": gzip.compress(steps(1, 20, shift=1).encode()), f"tb/{EVENTS}": losses()})
+    assert len(runs()) == 2
+
+
+def test_seeds_are_not_tasks():
+    write(dict.fromkeys(["resnet50.log", "resnet50-0.log", "resnet50-1.log"], ""))
+    assert len(runs()) == 3
+
+
+def test_a_fresh_version_that_logs_less_often_is_no_resume():
+    write(version(0, 1, 15) | version(1, 1, 1) | {"lightning_logs/version_0/checkpoints/best.ckpt": ""})
+    write({"lightning_logs/version_1/metrics.csv": "step,loss\n49,3.0\n99,2.9\n"})
+    assert len(runs()) == 2
+
+
+@pytest.mark.parametrize("stray", [{"run-x.wandb": ""}, {"meta.yaml": "author: x\n", "metrics/notes.md": ""}])
+def test_a_tools_file_hides_no_log(stray):
+    write({"a.log": "", "logs/b.log": "", **stray})
+    assert {"a.log", "logs/b.log"} <= {path for paths in runs().values() for path in paths}
+
+
+def test_a_folder_that_cannot_be_listed_is_named(monkeypatch):
+    def scandir(path, real=os.scandir):
+        if path.endswith("closed"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    write({"a.log": "", "closed/b.log": ""})
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert find_jobs(["."], join=False)[1].problems == {".": ".: closed was not searched: Permission denied"}
+
+
+@pytest.mark.parametrize(("packed", "count"), [(steps(1, 20), 1), (steps(51, 70), 2)])
+def test_a_packed_part_is_dropped_only_if_it_is_a_copy(packed, count):
+    write({"t.log.1": steps(1, 20), "t.log.1.gz": gzip.compress(packed.encode()), "t.log": steps(21, 30)})
+    assert len(runs()) == count
+
+
+def test_a_glob_skips_pipes_and_may_be_spelled_with_a_dot():
+    write({"a/train.log": steps(1, 20), f"a/tb/{EVENTS}": losses()})
+    os.mkfifo("a/pipe")
+    assert runs("./a/*") == runs("a/*") == {"a": [f"a/tb/{EVENTS}", "a/train.log"]}
+
+
+def test_a_log_that_is_begun_afresh_says_anew_where_it_writes():
+    write({f"x/{name}/{EVENTS}": losses() for name in "ab"} | {"other.log": ""})
+    for name in "ab":
+        write({"fit.log": f"output_dir=x/{name}\n" + "padding\n" * 40_000})
+        assert runs()["fit.log"] == ["fit.log", f"x/{name}/{EVENTS}"]
