@@ -36,7 +36,7 @@ EPOCHS = {
     "steps start again after the banner": (BANNER + learning(STEP, TENS, 1, BANNER), AGAIN),
     "steps start again after a crash": (learning(STEP, TENS, 1, "Killed\n"), AGAIN),
     "steps start again well after an error": (learning(STEP, TENS, 1).replace("\n", "\nKilled\n", 1), ON),
-    "batches start again well after a launch": ("Start training\n" + passes(BATCH, TENS, [2, 2]), ON),
+    "batches start again well after a launch": (passes(BATCH, TENS, [2, 2]).replace("\n", "\nStart training\n", 1), ON),
     "steps start again within an epoch": (learning("epoch 1 " + STEP, TENS, 1), AGAIN),
     "steps go back to the middle": (lines(STEP, [10], flat(9)) + passes(STEP, [20, 30], [1, 1]), [TENS, [20, 30]]),
     "a count of epochs starts again": (passes("[{n}/30] loss {loss} val_loss 2.5", TENS, [2, 2]), AGAIN),
@@ -99,6 +99,7 @@ ODD_COUNTERS = {
         "loss: 9.25\n" + lines("loss: {loss}\nstep: {n}", [10, 20]),
         [[1, 2, 3]],
     ),
+    "two counters before the first loss": ("step: 1\nstep 1/9\nstep: 2\nstep 2/9\nloss: 2.25\nstep: 3\n", [[2]]),
     "a header that never comes again": ("step 1\n" + lines("loss: {loss}", range(40)), [list(range(1, 41))]),
     "a header far above": ("step 7\n" + "text\n" * 70 + "loss: 2.25\n", [[1]]),
     "a header and one loss": ("step 7\nloss: 2.25\n", [[7]]),
@@ -231,3 +232,8 @@ def test_an_evaluation_among_them_is_placed_by_its_epoch():
     parser = Parser(report_steps=(10, 10))
     text = trainer(10) + trainer(20) + "{'eval_loss': 2.5, 'epoch': 0.25}\n" + trainer(30)
     assert Parsed().add(parser.feed(text.encode())).add(parser.finish()).series["val_loss"] == [(25, 2.5)]
+
+
+def test_another_line_with_an_epoch_keeps_its_own_step():
+    text = lines("step {n} loss {loss}", [10, 20]) + "epoch 1 step 25 acc 0.55\n"
+    assert parse(text).series["acc"] == [(25, 0.55)]

@@ -56,6 +56,10 @@ FALSE_STARTS = {
         lines("{{'loss': {loss}, 'epoch': 0.0}}", [1, 2]) + trainer(1) + trainer(2),
         [[1, 2, 3, 4]],
     ),
+    "a fractional epoch that has not moved, under a whole one": (
+        "Epoch 1\n" + lines("{{'loss': {loss}, 'epoch': 0.0}}", [1, 2]) + trainer(1) + trainer(2),
+        [[1, 2, 3, 4]],
+    ),
     "no counter at all": (lines("loss {loss}", [1, 2, 3]), [[1, 2, 3]]),
 }
 EVENTS = {
@@ -72,6 +76,7 @@ EVENTS = {
     "a test after the fit": (steps(1, 2, 3) + "Training finished\n" + LOADED + "Test loss: 0.55\n", [[1, 2, 3]]),
     "a launch after a crash": (steps(1, 2, 3) + CRASH + LAUNCH + steps(4), [[1, 2, 3], [4]]),
     "a slow rank's launch after an error": (steps(1) + CRASH + LAUNCH + steps(2), [[1, 2]]),
+    "a save, and one late line": (steps(1, 2, 3) + "Saved checkpoint to a.pt\n" + steps(2, 4), [[1, 2, 3, 4]]),
     "a launch line in each epoch": (steps(1, 2, 3) + LAUNCH + steps(4), [[1, 2, 3, 4]]),
     "buffered steps after a crash": (steps(1, 2, 3) + CRASH + steps(4), [[1, 2, 3, 4]]),
     "a bar redrawn after a launch line": (

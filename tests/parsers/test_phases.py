@@ -172,3 +172,8 @@ def test_a_step_time_that_is_printed_later_leaves_those_derived_before_it():
 def test_a_line_with_neither_a_counter_nor_a_loss_does_not_stand_in_for_the_loss():
     text = lines("Epoch {n}\nreward: 1.25 acc: 0.55\nd_loss: {loss} g_loss: 1.25\nreward: 1.75 acc: 0.65", [1, 2, 3])
     assert segments(text, "d_loss") == [[1, 2, 3]]
+
+
+def test_of_two_learning_rates_the_one_that_is_numbered_like_the_loss_is_taken():
+    text = lines("epoch {n} lr 0.5\nstep {n} lr 0.25\nstep {n} loss {loss}", [1, 2, 3])
+    assert parse(text).values("lr") == [0.25] * 3
