@@ -184,3 +184,7 @@ class Notice(NamedTuple):
 
     event: Event | None
     settings: dict[str, Any]
+
+
+def has_blanks(reading: Reading) -> bool:
+    return bool(reading.blanks)

@@ -25,6 +25,7 @@ _POINTS_WITH_NO_COUNTER = 4  # a preamble may hold a line or two that look like 
 _POINTS_IF_ODD = 16  # "loss global 17.5", with no counter, may be a line for debugging
 _POINTS_IF_WEAK = 32  # leaves time for the trainer's own line, printed less often than its engine's
 _POINTS_FOR_A_NEW_STAGE = 32
+_EPOCHS_OF_A_STAGE = 3  # a preamble or an evaluation does not go on through so many
 _TIMES_TO_JUDGE = 8  # a step's own time would hardly rise so many times in a row
 _REPORTS_WITH_NO_TIME = 4
 # Limits on the wait, in reports: for a loss that never changes, and for an evaluation that prints each batch.
@@ -43,6 +44,12 @@ class Choice:
     stand_in: str = ""  # in a log with no loss, the metric whose lines are taken as its reports
     only_validation: bool = False  # that metric is from validation, as the log has nothing better
     stage: int = 0  # rises when another kind of line takes the loss over
+    beside_loss: frozenset[str] = frozenset()  # the metrics on the first line with the loss
+
+    def is_blank_report(self, reading: Reading) -> bool:
+        """Whether this is the line with the loss, with that cell left empty. Rows for other metrics leave it so too."""
+        lacks_loss = any(self.series_name(metric) == "loss" for metric in reading.blanks)
+        return lacks_loss and self.beside_loss.issuperset(metric.name for metric in reading.metrics)
 
     def series_name(self, metric: Metric) -> str:
         candidate = metric.candidate
@@ -65,7 +72,8 @@ class Choice:
     def with_loss(self, history: KeyHistory) -> Choice:
         reading = history.reading
         choice = Choice(self.candidates, history.counter, reading.is_global, reading.format, stage=self.stage)
-        return choice.with_candidate(history.candidate)
+        beside_loss = frozenset(metric.name for metric in reading.metrics)
+        return replace(choice, beside_loss=beside_loss).with_candidate(history.candidate)
 
 
 @dataclass
@@ -159,6 +167,8 @@ class Chooser(Forkable):
         if not (is_done or final):
             return False
         if losses := _of_series(histories, "loss"):
+            if losses[0].epochs_alone >= _EPOCHS_OF_A_STAGE:  # the others may be a later stage's, and are judged there
+                losses = losses[:1]
             self.choice = self.choice.with_loss(max(losses, key=_standing_as_loss))
             self._judged |= {history.candidate for history in losses}
         return True
@@ -167,18 +177,23 @@ class Chooser(Forkable):
         """A new kind of line with a loss is a summary or the like if the chosen one comes back, else a new stage."""
         chosen = self.choice.candidates["loss"]
         is_alike = (rival.key, rival.counter.name) == (chosen.key, chosen.counter.name)
-        needed = _POINTS_FOR_A_NEW_STAGE if is_alike or not mid_run else _LONGEST_EVALUATION
+
+        def may_be_evaluation(history: KeyHistory) -> bool:
+            return mid_run and len(history.epochs) < _EPOCHS_OF_A_STAGE
+
+        def is_enough(histories: KeyHistories) -> bool:
+            is_in_doubt = may_be_evaluation(histories[rival]) and not is_alike
+            return chosen in histories or (histories[rival].points >= _POINTS_FOR_A_NEW_STAGE and not is_in_doubt)
+
         turn = first_turn(rows)
-        histories, is_done = survey(
-            rows[:turn] if turn else rows,
-            _LONGEST_EVALUATION,
-            lambda histories: chosen in histories or histories[rival].points >= needed,
-        )
+        histories, is_done = survey(rows[:turn] if turn else rows, _LONGEST_EVALUATION, is_enough)
         if not (is_done or final or turn):
             return False
         losses = _of_series(histories, "loss")
         self._judged |= {rival}
-        if chosen not in histories and histories[rival].points >= _POINTS_AMONG_RIVALS and (is_done or not mid_run):
+        new = histories[rival]
+        is_long_enough = max(new.points, len(new.epochs)) >= _POINTS_AMONG_RIVALS
+        if chosen not in histories and is_long_enough and (is_done or not may_be_evaluation(new)):
             self.choice = Choice(stage=self.choice.stage + 1).with_loss(max(losses, key=_standing_as_loss))
             self._judged = frozenset(history.candidate for history in losses)
         return True

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...series import Floats, Ints, Nonfinite, Points
 from ..catalogue import Flags
-from ..plan import Counter, Metric, Reading
+from ..plan import Counter, Metric, has_blanks
 from ..rows import carry, shifted
 from .canonical import Choice
 from .forking import Forkable
@@ -139,7 +139,7 @@ class Gatherer(Forkable):
     def blanks(self, placed: Placed, choice: Choice) -> dict[str, Points]:
         """Where the cell of a loss or a reward was empty."""
         rows = placed.rows
-        at = (rows.that(_has_blanks) & ~placed.repeated & (placed.steps >= 0)).nonzero()[0]
+        at = (rows.that(has_blanks) & ~placed.repeated & (placed.steps >= 0)).nonzero()[0]
         readings: dict[str, list[int]] = {}
         for number in np.unique(rows.readings[at]).tolist():
             for metric in rows.catalogue.readings[number].blanks:
@@ -209,10 +209,6 @@ def _in_order(points: Points, latest_step: float) -> Points:
 
 
 _NONE = _Latest()
-
-
-def _has_blanks(reading: Reading) -> bool:
-    return bool(reading.blanks)
 
 
 def _final_values(parts: Sequence[_MetricColumn], kinds: _RowKinds, is_new: bool) -> tuple[Points, Ints, Flags]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import keys
 from ..plan import BARE_COUNTER, NO_COUNTER, Candidate, Counter, Reading, StepCounter
-from ..rows import Rows
+from ..rows import Rows, carry
 
 _MOST_RANKS = 16  # more different losses than this at the only step there is: the counter is stuck
 
@@ -38,6 +38,8 @@ class KeyHistory:
     values: list[float] = field(default_factory=list)
     places: list[tuple[float, float]] = field(default_factory=list)  # the epoch and the counter; -1 if not printed
     points: int = 0  # its values, less copies from other ranks and redraws
+    epochs: set[float] = field(default_factory=set)  # that it was printed in; -1 until a line or a header names one
+    epochs_alone: int = 0  # how many of those came before any other key for its series
 
     def add(self, value: float, place: tuple[float, float]) -> None:
         is_new = not self.values or value != self.values[-1]
@@ -72,11 +74,15 @@ def survey(rows: Rows, limit: int, is_enough: Callable[[KeyHistories], bool]) ->
     at = rows.that(_is_surveyed).nonzero()[0][:limit]
     head = rows[: at[-1] + 1] if len(at) else rows
     epochs, steps = (np.nan_to_num(head.counter(c)[at], nan=-1).tolist() for c in (Counter.EPOCH, Counter.STEP))
-    for row, epoch, step in zip(at.tolist(), epochs, steps, strict=True):
+    named = carry(np.array(epochs) >= 0, np.floor(epochs), -1).tolist()
+    for row, epoch, step, latest_epoch in zip(at.tolist(), epochs, steps, named, strict=True):
         reading = rows.catalogue.readings[rows.readings[row]]
         for offset, candidate in candidates_of(reading):
             history = histories.setdefault(candidate, KeyHistory(candidate, reading))
             history.add(rows.values.item(rows.first_cells[row] + offset), (epoch, step))
+            if latest_epoch not in history.epochs:
+                history.epochs.add(latest_epoch)
+                history.epochs_alone += sum(other.series == candidate.series for other in histories) == 1
         if is_enough(histories):
             return histories, True
     return histories, len(at) == limit

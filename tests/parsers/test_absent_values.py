@@ -112,3 +112,17 @@ def test_another_metric_does_not_either():
 
 def test_the_step_of_an_unread_line_still_counts():
     assert parse(lines("Step {s}00: {x}\nloss {x}")).series["loss"][:2] == [(100, 8.125), (200, 7.125)]
+
+
+@pytest.mark.parametrize(
+    "log, missing, step",
+    [
+        ("step,loss\n1,2.5\n2,2.25\n3,\n4,\n", [3, 4], 4),
+        ("epoch,loss\n1,2.5\n2,2.25\n3,\n4,\n", [3, 4], 4),
+        ("epoch,loss,acc\n1,2.5,0.5\n2,2.25,0.6\n3,,0.1\n4,,\n", [3, 4], 4),
+        ("epoch,loss\n1,2.5\n1,2.25\n2,2.125\n2,\n2,\n", [4, 5], 5),
+        ("epoch,loss,lr\n1,2.5,\n1,,0.1\n2,2.25,\n2,,0.1\n", [1, 2], 2),  # the rate has rows of its own
+    ],
+)
+def test_the_run_moves_on_with_a_report_whose_loss_is_empty(log, missing, step):
+    assert (blanks(log).get("loss"), parse(log).facts.step) == (missing, step)

@@ -143,7 +143,22 @@ RANKS = {
     ),
 }
 OF_TWENTY, UNBOUNDED = "step {n}/20 loss {loss}", "iter {n} total_loss {loss}"
+KERAS = "Epoch {n}/20\n30/30 - 1s - 20ms/step - loss: {loss}"
+BY_HAND = "Epoch {n}/9 | Train Loss={loss}"
 STAGES = {
+    "a Keras model, then another": (
+        lines(KERAS, range(1, 21)) + lines(BY_HAND, [1, 2, 3]),
+        [list(range(1, 21)), [1, 2, 3]],
+    ),
+    "a Keras model that stops early, then another": (
+        lines(KERAS, [1, 2, 3]) + lines(BY_HAND, [1, 2, 3]),
+        [[30, 60, 90], [1, 2, 3]],
+    ),
+    "another model, then a Keras one": (
+        lines(BY_HAND, [1, 2, 3]) + lines(KERAS, [1, 2, 3]),
+        [[1, 2, 3], [30, 60, 90]],
+    ),
+    "two epochs while steps are left": (lines(OF_TWENTY, [5, 10]) + steps(1, 1, 2, 2, template=BY_HAND), [[5, 10]]),
     "a second stage with another line": (
         lines(OF_TWENTY, [10, 20]) + lines(UNBOUNDED, [1, 2, 3]),
         [[10, 20], [1, 2, 3]],

@@ -15,7 +15,7 @@ import numpy as np
 
 from ....series import Event, Floats
 from ...catalogue import Flags
-from ...plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading
+from ...plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading, has_blanks
 from ...rows import LAST_STEP, Rows
 from ..canonical import Choice
 from ..forking import Forkable
@@ -132,6 +132,7 @@ class Clock(Forkable):
         choice, tables = self._choice, rows.catalogue.tables
         if loss := choice.candidates.get("loss"):
             is_report, losses = rows.column(tables.candidates[loss])
+            is_report |= self._blank_reports(rows)
         elif choice.stand_in:
             columns = (tables.cell["series"] == rows.catalogue.series_id(choice.stand_in)).nonzero()[0]
             is_report, losses = rows.column(columns.tolist())
@@ -141,10 +142,20 @@ class Clock(Forkable):
             is_report, losses = np.zeros(len(rows), bool), np.full(len(rows), np.nan)
         return self._reader.read(rows, is_report, losses, has_labels=choice.counter != BARE_COUNTER)
 
+    def _blank_reports(self, rows: Rows) -> Flags:
+        """The reports whose loss is an empty cell. The run moves on with them."""
+        is_blank = rows.that(has_blanks)
+        readings, numbers = rows.catalogue.readings, set(rows.readings[is_blank].tolist())
+        for number in numbers:
+            if not self._choice.is_blank_report(readings[number]):
+                is_blank = is_blank & (rows.readings != number)
+        return is_blank
+
     def _numbered_alike(self, rows: Rows) -> Flags:
         """The rows with metrics that have the reports' counter, and are of their phase."""
         same_counter = rows.of("counter") == rows.catalogue.counter_ids[self._choice.counter]
-        return same_counter & rows.of("metrics") & (rows.of("validation") == self._choice.only_validation)
+        is_metric_line = rows.of("metrics") | rows.that(has_blanks)
+        return same_counter & is_metric_line & (rows.of("validation") == self._choice.only_validation)
 
     def _draft(self, printed: Printed) -> _Draft:
         """Changes no state, as the rows may yet be cut short at a restart."""
