@@ -21,7 +21,7 @@ from ..catalogue import MOST_SERIES, Catalogue
 from ..rows import Rows
 from .announcements import Announcements, implied_nans, is_turn
 from .blocks import Blocks
-from .canonical import Choice, Chooser
+from .canonical import Choice, Chooser, RunState
 from .dedupe import Gatherer
 from .evaluations import Evaluations
 from .footers import Footers
@@ -126,7 +126,7 @@ class Assembler(Forkable):
     def _place(self, rows: Rows, final: bool) -> Placed | None:
         """Place the rows up to the next change of choice, segment or process."""
         progress = self._clock.position.facts(self._settings).progress
-        end = self._chooser.settle(rows, final, mid_run=progress not in (None, 1) and not self._clock.launched)
+        end = self._chooser.settle(rows, final, RunState(progress, self._clock.is_interrupted))
         if not end:
             return None
         noticed = rows[:end].noticed()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,13 @@ _REPORTS_WITH_NO_TIME = 4
 # Limits on the wait, in reports: for a loss that never changes, and for an evaluation that prints each batch.
 _LONGEST_WAIT, _LONGEST_EVALUATION = 256, 2000
 _WAIT_WITH_NO_LOSS = 16  # reports; an RL run may have none, and take minutes over each
+
+
+class RunState(NamedTuple):
+    """How the run stands at a new kind of line."""
+
+    progress: float | None  # the share of its steps that is done, if the total is known
+    is_interrupted: bool  # by a launch, a failure or a closing message since its latest step
 
 
 @dataclass(frozen=True)
@@ -84,11 +92,8 @@ class Chooser(Forkable):
     _seen: frozenset[int] = frozenset()  # readings
     _judged: frozenset[Candidate] = frozenset()
 
-    def settle(self, rows: Rows, final: bool, mid_run: bool) -> int:
-        """Judge what is new at the head of `rows`. Returns how many rows the choice then holds for; 0 means wait.
-
-        `mid_run` says that the run is known to have steps left, and that no launch has come since the latest.
-        """
+    def settle(self, rows: Rows, final: bool, run: RunState) -> int:
+        """Judge what is new at the head of `rows`. Returns how many rows the choice then holds for; 0 means wait."""
         unseen = rows.catalogue.tables.reading["metrics"].copy()
         unseen[list(self._seen)] = False
         fresh = unseen.take(rows.readings).nonzero()[0]
@@ -101,7 +106,7 @@ class Chooser(Forkable):
                 if row:
                     end = row
                     break
-                if not self._judge(reading, rows, final, mid_run):
+                if not self._judge(reading, rows, final, run):
                     return 0
                 if self.choice.stage != stage:  # kinds of line from the stage before count as new again
                     self._seen = frozenset()
@@ -115,22 +120,22 @@ class Chooser(Forkable):
         new = []
         for _, candidate in candidates_of(reading):
             chosen = self.choice.candidates.get(candidate.series)
-            is_rival = chosen and candidate.series == "loss" and candidate.tier == chosen.tier
+            is_rival = chosen and candidate.series == "loss" and _are_rivals(candidate, chosen)
             if candidate not in self._judged and (not chosen or candidate.tier > chosen.tier or is_rival):
                 new.append(candidate)
         return sorted(new, key=lambda candidate: (candidate.series != "loss", -candidate.strength))
 
-    def _judge(self, reading: Reading, rows: Rows, final: bool, mid_run: bool) -> bool:
+    def _judge(self, reading: Reading, rows: Rows, final: bool, run: RunState) -> bool:
         """False if some candidate cannot be judged yet. Then nothing has changed."""
         before = self.choice, self._judged
         while new := self._new_candidates(reading):
-            if not self._judge_one(KeyHistory(new[0], reading), rows, final, mid_run):
+            if not self._judge_one(KeyHistory(new[0], reading), rows, final, run):
                 self.choice, self._judged = before
                 return False
         self.choice = self._with_stand_in(reading)
         return True
 
-    def _judge_one(self, new: KeyHistory, rows: Rows, final: bool, mid_run: bool) -> bool:
+    def _judge_one(self, new: KeyHistory, rows: Rows, final: bool, run: RunState) -> bool:
         candidate, loss = new.candidate, self.choice.candidates.get("loss")
         if candidate.series != "loss":
             # The log's first key waits for the loss, as a key that is numbered like the loss is the better one.
@@ -138,9 +143,11 @@ class Chooser(Forkable):
             return is_loss_settled and self._choose_other(candidate.series, rows, final)
         if not loss:
             return self._choose_loss(rows, final, _LONGEST_WAIT)
-        if candidate.tier == loss.tier:
-            return self._judge_rival(candidate, rows, final, mid_run)
-        self.choice, self._judged = self.choice.with_loss(new), self._judged | {candidate}
+        stage = self.choice.stage
+        if _are_rivals(candidate, loss) and not self._judge_rival(candidate, rows, final, run):
+            return False
+        if candidate.tier > loss.tier and self.choice.stage == stage:
+            self.choice, self._judged = self.choice.with_loss(new), self._judged | {candidate}
         return True
 
     def _with_stand_in(self, reading: Reading) -> Choice:
@@ -173,13 +180,14 @@ class Chooser(Forkable):
             self._judged |= {history.candidate for history in losses}
         return True
 
-    def _judge_rival(self, rival: Candidate, rows: Rows, final: bool, mid_run: bool) -> bool:
+    def _judge_rival(self, rival: Candidate, rows: Rows, final: bool, run: RunState) -> bool:
         """A new kind of line with a loss is a summary or the like if the chosen one comes back, else a new stage."""
         chosen = self.choice.candidates["loss"]
         is_alike = (rival.key, rival.counter.name) == (chosen.key, chosen.counter.name)
+        may_go_on = _may_go_on(run, chosen, rival)
 
         def may_be_evaluation(history: KeyHistory) -> bool:
-            return mid_run and len(history.epochs) < _EPOCHS_OF_A_STAGE
+            return may_go_on and len(history.epochs) < _EPOCHS_OF_A_STAGE
 
         def is_enough(histories: KeyHistories) -> bool:
             is_in_doubt = may_be_evaluation(histories[rival]) and not is_alike
@@ -212,6 +220,20 @@ class Chooser(Forkable):
             best = max(fit, key=lambda history: _standing(history, self.choice))
             self.choice = self.choice.with_candidate(best.candidate)
         return True
+
+
+def _are_rivals(one: Candidate, other: Candidate) -> bool:
+    """Whether each could be the loss of a stage of its own. A term, or an engine's line, is not beside a whole loss."""
+    return one.tier == other.tier or min(one.tier, other.tier) >= 0
+
+
+def _may_go_on(run: RunState, chosen: Candidate, rival: Candidate) -> bool:
+    """Whether the chosen line is to be expected back, even after many of its rival's."""
+    if rival.tier < chosen.tier:  # a trainer's line gives way to a plainer one only on firm evidence
+        return not (run.is_interrupted and rival.counter)
+    if run.progress is None:  # a trainer's lines may come in a burst from a buffer, beside a plainer logger's
+        return rival.tier > chosen.tier and not run.is_interrupted
+    return run.progress != 1 and not run.is_interrupted
 
 
 def _of_series(histories: KeyHistories, series: str) -> list[KeyHistory]:

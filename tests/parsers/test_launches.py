@@ -145,7 +145,20 @@ RANKS = {
 OF_TWENTY, UNBOUNDED = "step {n}/20 loss {loss}", "iter {n} total_loss {loss}"
 KERAS = "Epoch {n}/20\n30/30 - 1s - 20ms/step - loss: {loss}"
 BY_HAND = "Epoch {n}/9 | Train Loss={loss}"
+TRAINER = "".join(map(trainer, [10, 20, 30, 40]))
 STAGES = {
+    "Trainer, then a loop over epochs": (TRAINER + lines(BY_HAND, [1, 2, 3]), [[1, 2, 3, 4], [1, 2, 3]]),
+    "Trainer, then what may be a test": (TRAINER + steps(1, 2, 3), [[1, 2, 3, 4]]),
+    "Trainer, a launch, and a plain loop": (TRAINER + LAUNCH + steps(1, 2, 3), [[1, 2, 3, 4], [1, 2, 3]]),
+    "Trainer, then a term": (TRAINER + lines("Epoch {n} mse_loss {loss}", [1, 2, 3]), [[1, 2, 3, 4]]),
+    "a plain loop, then Trainer": (lines(BY_HAND, [7, 8, 9]) + TRAINER, [[7, 8, 9], [1, 2, 3, 4]]),
+    "a loop with no total, a launch, and Trainer": (steps(1, 2, 3) + LAUNCH + TRAINER, [[1, 2, 3], [1, 2, 3, 4]]),
+    "a loop with no total, and a burst from Trainer": (steps(1, 2, 3) + TRAINER, [[1, 2, 3, 4, 5, 6, 7]]),
+    "Trainer, a launch, and bare losses": (TRAINER + LAUNCH + lines("loss: {loss}", [1, 2, 3]), [[1, 2, 3, 4]]),
+    "another line after a closing message": (
+        lines(OF_TWENTY, [5, 10]) + "Training complete!\n" + lines(UNBOUNDED, [1, 2, 3]),
+        [[5, 10], [1, 2, 3]],
+    ),
     "a Keras model, then another": (
         lines(KERAS, range(1, 21)) + lines(BY_HAND, [1, 2, 3]),
         [list(range(1, 21)), [1, 2, 3]],

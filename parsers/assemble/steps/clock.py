@@ -61,8 +61,8 @@ class Clock(Forkable):
     _unwrapped: bool = False  # its step differed from its counter, as earlier epochs were added
 
     @property
-    def launched(self) -> bool:
-        return self._restarts.launched
+    def is_interrupted(self) -> bool:
+        return self._restarts.is_interrupted
 
     def note(self, event: Event) -> None:
         """Take note of a launch, a resume, a failure or a closing message."""

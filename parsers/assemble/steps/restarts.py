@@ -76,6 +76,11 @@ class Restarts(Forkable):
     _headers: float = math.inf  # and its Printed.after_header
     _was_reopened: bool = False
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether a launch, a failure or a closing message has come since the latest step."""
+        return self.launched or self._crashed
+
     def note(self, event: Event) -> None:
         """Take note of a launch, a resume, a failure or a closing message."""
         if event.kind == "resume":
