@@ -126,3 +126,8 @@ def test_the_step_of_an_unread_line_still_counts():
 )
 def test_the_run_moves_on_with_a_report_whose_loss_is_empty(log, missing, step):
     assert (blanks(log).get("loss"), parse(log).facts.step) == (missing, step)
+
+
+def test_a_secret_in_an_unread_line_is_masked():
+    unread = parse(lines("the loss came down to {x} password=opensesame")).facts.unread
+    assert unread.text == "the loss came down to 8.125 password=***"
