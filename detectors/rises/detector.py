@@ -44,7 +44,7 @@ class RiseDetector(Detector):
             return
         if batch.segment != self._segment:
             self._segment = batch.segment
-            self._resume(int(points.steps[0]))
+            self._resume(0 if batch.new_stage else int(points.steps[0]))
         points = usable(points)
         while len(points):
             count = self.finder.opening.prepare(points.values)

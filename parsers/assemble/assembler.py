@@ -62,7 +62,7 @@ class Assembler(Forkable):
         self._unplaced = Rows.empty(catalogue)  # waiting for a step
         self._held: tuple[Placed, ...] = ()  # waiting for the step to advance, as a bar may draw over them
         self._held_choice = Choice()
-        self._held_segment = 0
+        self._held_segment, self._held_new_stage = 0, False
         self._settings: dict[str, Any] = {}
         self._facts = Facts()
 
@@ -152,7 +152,7 @@ class Assembler(Forkable):
             restarted = self._clock.segment != self._held_segment
             if restarted:
                 self._gatherer.restart()
-                self._ranks = Ranks()
+                self._ranks, self._held_new_stage = Ranks(), self._clock.new_stage
                 self._bar_steps, self._announcements.restarted = BarSteps(), True
             if restarted or self.choice.counter != self._held_choice.counter:
                 self._step_time.forget_steps()
@@ -182,7 +182,9 @@ class Assembler(Forkable):
         nonfinite = sorted(nonfinite + implied_nans(placed), key=lambda nan: nan.line)
         events = self._announcements.events(placed)
         blanks, ranks = self._gatherer.blanks(placed, choice), self._ranks.news(placed, choice)
-        return Batch(series, events, nonfinite, self._held_segment, blanks=blanks, ranks=ranks)
+        return Batch(
+            series, events, nonfinite, self._held_segment, blanks=blanks, ranks=ranks, new_stage=self._held_new_stage
+        )
 
     def _current_facts(self) -> Facts:
         notes = self.notes

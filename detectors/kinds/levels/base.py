@@ -33,7 +33,8 @@ class LevelDetector(SeriesDetector):
 
     def feed(self, batch: Batch) -> None:
         if batch.segment != self._segment and batch.series:  # any series tells where; an evaluation may be hours away
-            self._restart(batch.segment, min(int(points.steps[0]) for points in batch.series.values()))
+            first_step = min(int(points.steps[0]) for points in batch.series.values())
+            self._restart(batch.segment, 0 if batch.new_stage else first_step)
         if not (points := batch.series.get(self.metric)):
             return
         for _ in self.trend.extend(self.scaled(finite(points))):

@@ -49,6 +49,7 @@ class Clock(Forkable):
 
     schedule: Schedule | None = None  # gives steps to reports that would be counted
     segment: int = 0
+    new_stage: bool = False  # another kind of line opened the segment
     position: Position = field(default_factory=Position)
     _choice: Choice = field(default_factory=Choice)
     _reader: CounterReader = field(default_factory=CounterReader)
@@ -118,13 +119,13 @@ class Clock(Forkable):
         self._stepless.forget()
         runs_on = before.counter.name == choice.counter.name and rows[:1].counter(Counter.STEP)[0] > self._step
         if choice.stage != before.stage and not runs_on:
-            self._open_segment(Restarts())
+            self._open_segment(Restarts(), new_stage=True)
         elif before.stand_in:
             self._step = math.nan
 
-    def _open_segment(self, restarts: Restarts) -> None:
+    def _open_segment(self, restarts: Restarts, new_stage: bool = False) -> None:
         self.segment, self._restarts, self._step = self.segment + 1, restarts, math.nan
-        self._repeats = Repeats()
+        self._repeats, self.new_stage = Repeats(), new_stage
         self._stepless.restart()
         self.position.restart()
 
