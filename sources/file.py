@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..series.errors import InputError
+from .archive import is_archive
 from .chunk import CHUNK_BYTES, Chunk, is_text
 
 # Inode numbers change under Lustre and stay the same over a requeue, so a file is known by its bytes.
@@ -167,7 +168,8 @@ class GrowingFile:
         self.modified = status.st_mtime
         age = max(0.0, time.time() - status.st_mtime)
         if self.offset < FINGERPRINT_BYTES:
-            self._text = is_text(self.head + data[:256])
+            beginning = self.head + data[:256]
+            self._text = is_text(beginning) and not is_archive(beginning)
         full = len(data) == size
         if self._text and (hole := data.find(b"\0")) >= 0:
             # Nothing is gained by skipping a hole that nothing follows.

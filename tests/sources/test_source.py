@@ -53,3 +53,14 @@ def test_the_nuls_of_a_binary_file_are_no_holes(tmp_path, start):
 def test_a_device_is_refused():
     with pytest.raises(InputError, match="not a file or a pipe"):
         next(chunks(os.devnull))
+
+
+@pytest.mark.parametrize("follow", [False, True])
+def test_the_nuls_of_an_archive_are_no_holes(tmp_path, follow):
+    """`gzip FILE` stores the time and the name, so its header looks like text that is followed by a NUL."""
+    text, path = b"step 1 loss 2.5\n" * 100, tmp_path / "job.out.gz"
+    with gzip.GzipFile(path, "wb", 6, mtime=0x61626364) as file:
+        file.write(text)
+    source = Source(str(path), lambda: 0.0, follow=follow, patience=0)
+    assert (source.read().data, source.damage) == (text, None)
+    source.close()
