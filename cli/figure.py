@@ -37,6 +37,7 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#332288", "#
 _OTHERS, _BASELINE = "#c8c8c8", "#8a8a8a"
 _SEVERITIES = {"critical": "#d7191c", "warning": "#b8860b"}
 _WIDE_RANGE = 50  # if the largest value is this many times the smallest, a linear scale would show little else
+_FEW_POINTS = 30  # a shorter segment has dots too, or a single point would not show
 _LABELLED_INCIDENTS = 4
 _LONGEST_LABEL = 48
 
@@ -115,12 +116,14 @@ def _panel(axes: Axes, name: str, axis: str, runs: Sequence[PlottedRun], baselin
 def _curve(axes: Axes, trace: Trace, colour: str, *, dashed: bool) -> None:
     """The means, with a band out to the extremes so that no spike is lost. No line crosses a restart."""
     steps = (trace.first_steps + trace.last_steps) / 2
-    for segment in np.unique(trace.segments):
-        part = trace.segments == segment
-        marker = "o" if part.sum() < 30 else None
-        axes.plot(steps[part], trace.mean[part], "--" if dashed else "-", color=colour, lw=1.6, marker=marker, ms=3)
-        if (trace.counts[part] > 1).any():
-            axes.fill_between(steps[part], trace.low[part], trace.high[part], color=colour, alpha=0.3, lw=0)
+    # One line, broken by a NaN at each restart: matplotlib takes 1 ms for each line, and a crash loop has thousands.
+    restarts = np.flatnonzero(np.diff(trace.segments)) + 1
+    x, mean, low, high = (np.insert(values, restarts, np.nan) for values in (steps, trace.mean, trace.low, trace.high))
+    lengths = np.diff(restarts, prepend=0, append=len(steps))
+    is_dotted = np.insert(np.repeat(lengths < _FEW_POINTS, lengths), restarts, False)
+    axes.plot(x, mean, "o--" if dashed else "o-", color=colour, lw=1.6, ms=3, markevery=is_dotted.tolist())
+    if (trace.counts > 1).any():
+        axes.fill_between(x, low, high, color=colour, alpha=0.3, lw=0)
     if (not_finite := steps[trace.nonfinite > 0]).size:
         top = axes.get_xaxis_transform()
         axes.plot(
