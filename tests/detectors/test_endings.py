@@ -400,3 +400,10 @@ def test_a_last_line_with_no_line_end_is_waited_for_only_while_the_log_grows():
 
 def test_a_cause_has_a_title():
     assert [*map(cause_title, ("oom", "traceback", "out_of_data"))] == ["out of memory", "exception", "out of data"]
+
+
+@pytest.mark.parametrize("count", [0, 3])
+@pytest.mark.parametrize("ending, state", [("Received 15 death signal\n", "cancelled"), (traceback(), "failed")])
+def test_an_end_after_a_bar_with_no_total_is_not_taken_for_one_that_was_survived(count, ending, state):
+    frames = "".join(f"Batch: {10 * n}%|##| {n}/10 [00:{n:02}<00:05,  1.00s/it]\n" for n in range(1, 10))
+    assert look(frames + f"{count}it [00:03,  1.00s/it]\n" + ending).state == state

@@ -86,11 +86,15 @@ class Position(Forkable):
 
     def _follow_bars(self, printed: Printed) -> None:
         rows = printed.rows
-        is_plain = rows.of("bar") & ~rows.of("nested") & ~rows.of("validation") & (printed.totals > 0)
-        if is_plain.any():
-            last = is_plain.nonzero()[0][-1]
+        is_plain = rows.of("bar") & ~rows.of("nested") & ~rows.of("validation")
+        has_total = is_plain & (printed.totals > 0)
+        if has_total.any():
+            last = has_total.nonzero()[0][-1]
             is_training = is_training_bar(rows[last : last + 1]).item()
             self._bar = (printed.counters.item(last), printed.totals.item(last)) if is_training else (_NAN, _NAN)
+        # Events take their step from any bar, so the step of an earlier one would look like progress after them.
+        if is_plain.any() and not has_total[is_plain][-1]:
+            self._bar = (_NAN, self._bar[1])
 
     def _follow_epochs(self, lines: StepLines, counted: bool) -> None:
         printed, rows = lines.printed, lines.printed.rows
