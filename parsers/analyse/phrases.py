@@ -36,10 +36,11 @@ _NAME_AFTER = re.compile(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
 _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
 _SLASHED = re.compile(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
+_BEFORE_A_COMMA = re.compile(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
 _OVER_THE_LAST = re.compile(r"(.*loss) (?:(?:per|over|of|for|in|every|the|last|past) ?)+", re.IGNORECASE)
 _PHASE_AFTER = re.compile(r" ?[(\[]([A-Za-z]+)[)\]](?= *(?:[,;|/]|$))")
 _LABEL = re.compile(r"([A-Za-z]+)[\]:] *$")
-_PARTS = keys.PHASES | {"total", "cur", "current"}
+_PARTS = keys.PHASES | {"total", "overall", "cur", "current"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
 _INITIALS = re.compile(r"([tv])[_ -]?(?:loss|acc)", re.IGNORECASE)
 
@@ -74,6 +75,8 @@ def _split(field: Field, rest: str) -> list[Field]:
         return [field._replace(key=name[1], before="")]
     if field.key.lower() in _PARTS and (heading := _HEADING.search(field.before[-40:])):
         return [field._replace(key=f"{heading[1]} {field.key}", before="")]
+    if field.key.lower() in _PARTS - keys.PHASES and (heading := _BEFORE_A_COMMA.search(field.before[-40:])):
+        return [field._replace(key=f"{heading[1]} {field.key}", before="")]  # "test loss, total: 0.5"
     return [field]
 
 

@@ -129,6 +129,8 @@ def test_losses_at_their_epochs(template):
     "template",
     [
         "Epoch $e t_loss: $x v_loss: $v",
+        "Epoch $e train-loss, overall: $x\nEpoch $e val-loss, overall: $v",
+        "Epoch $e training loss, total: $x\nEpoch $e validation loss, total: $v",
         "Epoch $e Loss: $x/$v (train/val)",
         "Epoch $e Train loss/acc: $x/0.5 Val loss/acc: $v/0.25",
         "Epoch $e Train Loss: $x | Val: $v",
