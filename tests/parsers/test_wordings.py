@@ -281,3 +281,8 @@ def test_a_comma_in_a_loss(text, value):
 def test_other_spellings_of_nan(written, value):
     parsed = parse(f"step 1, loss: 2.5, lr: 0.5\nstep 2, loss: {written}, lr: 0.25\n")
     assert parsed.series == {"loss": [(1, 2.5), (2, value)], "lr": [(1, 0.5), (2, 0.25)]}
+
+
+@pytest.mark.parametrize("template", ["Epoch $e memory, overall: $x", "Epoch $e computed the loss, elapsed: $x"])
+def test_other_words_around_a_comma_name_no_loss(template):
+    assert "loss" not in read(template).series
