@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from msgspec import Struct
 
 from .state.outcome import Attempt, Culprit, RankStatus, Rollback, State
 
@@ -79,8 +80,7 @@ class When(NamedTuple):
         return "" if self.start_step is None else f" {preposition} {self.step(self.start_step)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """What a detector found. Each subclass, in `narrative/findings/`, holds some facts and puts them in words.
 
     Findings are compared to see whether anything has changed, so a field must never hold NaN.
@@ -96,8 +96,7 @@ class Finding:
         return title.format(metric=alert.metric or "", kind=alert.kind.replace("_", " ")).strip()
 
 
-@dataclass(frozen=True, slots=True)
-class Movement(Finding):
+class Movement(Finding, frozen=True):
     """A series went from one value to another."""
 
     before: float  # its level before the alert's first step
@@ -105,8 +104,7 @@ class Movement(Finding):
     after_step: int | None  # where `after` was logged; None if it is a level, such as a median, and not one point
 
 
-@dataclass(frozen=True, slots=True)
-class Alert:
+class Alert(Struct, frozen=True):
     """One sign of trouble, as it stands. It opens, may escalate or change kind, and recovers, all under one id."""
 
     id: str
@@ -160,8 +158,7 @@ class Alert:
         return self.finding.after if isinstance(self.finding, Movement) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Incident:
+class Incident(Struct, frozen=True):
     """One or more alerts that tell of the same trouble."""
 
     id: str  # once the incident is red, it keeps this as more alerts join
@@ -195,8 +192,7 @@ class Incident:
         return decline if decline and self.rank < RED_RANKS["nonfinite"] else self.gravest
 
 
-@dataclass(frozen=True, slots=True)
-class Best:
+class Best(Struct, frozen=True):
     """The best point of the validation result, else of the validation loss, else of the reward."""
 
     metric: str
@@ -205,8 +201,7 @@ class Best:
     checkpoint: str | None = None  # the path saved at that step, where the run shows one
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """How a run stands, in a level and a sentence or two. Only "ok" may be shown in green."""
 
     level: Level = "unchecked"
@@ -219,8 +214,7 @@ class Verdict:
         return Verdict("warning", f"It is not being watched in full: {problem.removesuffix('.')}.")
 
 
-@dataclass(frozen=True, slots=True)
-class Explanation:
+class Explanation(Struct, frozen=True):
     """An alert and its incident in plain sentences, each drawn from evidence in the log."""
 
     what: str  # size, duration, and whether it recovered
@@ -233,8 +227,7 @@ class Explanation:
     followed: tuple[str, ...] = ()  # the later alerts of its incident
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     """A job's health at one moment."""
 
     state: State = "waiting"

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import ClassVar, NamedTuple
+
+from msgspec.structs import replace
 
 from ..series import Batch, Facts
 from ..series.roles import Role, Roles

@@ -8,7 +8,8 @@ then depends on the final set of names alone, and not on the order in which they
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..series import Batch
 from ..series.roles import Overrides, Roles, classify

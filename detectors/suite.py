@@ -6,9 +6,10 @@ import importlib
 import pkgutil
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from ..series import Batch, Facts
 from ..series.roles import NO_OVERRIDES, Overrides

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from ..detectors.alert import Alert, Diagnosis, Explanation
 from ..series import Batch, Facts, Floats, InputError, Ints, Points, Setting
@@ -15,8 +15,7 @@ from .settings import Settings
 from .spec import JobSpec
 
 
-@dataclass(frozen=True, slots=True)
-class Series:
+class Series(Struct, frozen=True):
     """Every point of one metric, in file order. Steps go back where `segments` rises."""
 
     steps: Ints
@@ -28,8 +27,7 @@ class Series:
         return len(self.steps)
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     """All that was read of one job."""
 
     name: str

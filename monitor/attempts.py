@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from ..detectors.state.causes import SCHEDULER_CAUSES
 from ..detectors.state.outcome import ENDED, Attempt

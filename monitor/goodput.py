@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from ..detectors.state.outcome import Attempt
 from ..series import Floats, Ints
@@ -19,8 +19,7 @@ _STRETCHES = 20
 _PAUSE = 3.0
 
 
-@dataclass(frozen=True, slots=True)
-class TimeSpent:
+class TimeSpent(Struct, frozen=True):
     """Seconds, or None for what is not known."""
 
     kept: float | None = None

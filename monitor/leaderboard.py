@@ -12,9 +12,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
+
+from msgspec import Struct
 
 from ..series import InputError, Setting
 from .snapshot import JobSnapshot
@@ -47,8 +48,7 @@ def standing(job: JobSnapshot) -> Standing:
     return Standing.RUNNING if state == "running" else Standing.FINISHED
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
+class Column(Struct, frozen=True):
     """Something that runs can be sorted or filtered by."""
 
     name: str

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from ..detectors.alert import Diagnosis, Verdict
 from ..series import Facts, Setting, Summary
@@ -12,8 +13,7 @@ from ..series.roles import Roles
 from .goodput import TimeSpent
 
 
-@dataclass(frozen=True, slots=True)
-class JobSnapshot:
+class JobSnapshot(Struct, frozen=True):
     """One job at one moment. A job that has not changed keeps the same object. All text in it is untrusted."""
 
     id: int
@@ -49,8 +49,7 @@ class JobSnapshot:
         return self.diagnosis.verdict.given(self.problem)
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """Every job, in the order in which they were opened."""
 
     jobs: tuple[JobSnapshot, ...] = ()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from ..sources.gather.runs import LogSpec, paths_of
 from ..sources.slurm.jobs import Allocation
 
 
-@dataclass(frozen=True, slots=True)
-class JobSpec:
+class JobSpec(Struct, frozen=True):
     """What the engine is asked to follow. A spec with the same key updates the job."""
 
     key: str

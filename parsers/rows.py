@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from ..series import Floats, Ints
@@ -17,8 +17,7 @@ from .plan import Counter, Notice, Reading
 LAST_STEP = 2.0**53  # beyond this a float no longer tells one step from the next
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Struct, frozen=True, dict=True):
     """A row for each message that said anything, in the order of the log."""
 
     catalogue: Catalogue

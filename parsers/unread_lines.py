@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..series.facts import UnreadLines
 from ..series.secrets import mask_text
@@ -34,8 +35,7 @@ def _has_objective(reading: Reading) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class UnreadCount:
+class UnreadCount(Struct, frozen=True):
     """Counts the lines that each suggested rule would read, until a loss is read."""
 
     found: UnreadLines | None = None

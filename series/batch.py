@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from .events import Event
@@ -19,8 +19,7 @@ Floats = NDArray[np.float64]
 Setting = str | float | bool | None
 
 
-@dataclass(frozen=True, slots=True)
-class Points:
+class Points(Struct, frozen=True):
     """A stretch of one series. Within a segment its steps never fall."""
 
     steps: Ints
@@ -51,8 +50,7 @@ class Nonfinite(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Everything read from one stretch of one log, within one segment.
 
     Batches follow the file: no line in one comes before a line in the one before it. Where they are cut depends

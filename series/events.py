@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 _WHOLE_NUMBER = re.compile(r"(?<![\d.])0*(\d+)(?!\.?\d)")  # less its leading zeros
 
@@ -71,8 +72,7 @@ class Process(NamedTuple):
 UNKNOWN_PROCESS = Process()
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     """One line that tells of something happening. Repeats and ranks are not yet folded."""
 
     kind: EventKind

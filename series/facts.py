@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 
 class UnreadLines(NamedTuple):
@@ -14,8 +15,7 @@ class UnreadLines(NamedTuple):
     rule: str  # a TOML rule that would read them
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(Struct, frozen=True):
     """What a log has said about its run so far."""
 
     format: str | None = None  # None until a metric has been read

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 FEWEST_RANKS = 3  # of two, nobody can say which is the odd one
@@ -40,8 +40,7 @@ class LastReport(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class RankNews:
+class RankNews(Struct, frozen=True):
     """From one stretch of a log whose lines are labelled with their ranks."""
 
     values: Mapping[str, RankValues] = field(default_factory=dict)  # of the loss, the step time and the timers

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from .batch import Floats, Ints, Points
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(Struct, frozen=True):
     """A series over the whole log."""
 
     count: int
@@ -38,8 +36,7 @@ def summarise(points: Points, earlier: Summary | None = None) -> Summary:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Trace:
+class Trace(Struct, frozen=True):
     """A series reduced to buckets in file order, so that no spike or NaN is lost. A bucket may be one point."""
 
     first_steps: Ints

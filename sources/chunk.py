@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # Large enough to spread the fixed cost of parsing, small enough for its temporaries to stay in the CPU's cache.
 CHUNK_BYTES = 1 << 19
@@ -13,8 +14,7 @@ _TEXT = re.compile(rb"\0{16}|[^\0-\x06\x10-\x1a]{8,}\0|[^\0]*\Z")
 _HOLE = re.compile(rb"\0+")
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(Struct, frozen=True):
     """Some bytes of one file or pipe, perhaps none, and how it stood when they were read."""
 
     data: bytes = b""

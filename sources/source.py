@@ -6,7 +6,8 @@ import os
 import stat
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..series.errors import InputError
 from .chunk import CHUNK_BYTES, Chunk, is_text, without_holes

@@ -2,9 +2,9 @@
 
 import os
 import time
-from dataclasses import replace
 
 from following import Follower, append
+from msgspec.structs import replace
 from spiketail.detectors import Detectors
 from spiketail.detectors.state.outcome import Liveness
 from spiketail.parsers import Parser

@@ -4,9 +4,9 @@ import json
 import queue
 import threading
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from msgspec.structs import replace
 from spiketail.detectors.alert import Alert, Diagnosis, Finding
 from spiketail.detectors.incidents import group
 from spiketail.monitor.snapshot import JobSnapshot, Snapshot
@@ -15,8 +15,7 @@ from spiketail.series import Facts
 _ANSWER = b'{"requestId": "1"}'  # which Opsgenie needs, and the others ignore
 
 
-@dataclass(frozen=True)
-class Says(Finding):
+class Says(Finding, frozen=True):
     """A finding that is only its words."""
 
     text: str

@@ -1,8 +1,8 @@
 """The app's workspace on a real monitor, driven by keys and read as text, with no event loop and no threads."""
 
-from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import replace
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.tui.grid.area import Grid
 from spiketail.tui.model.session import Session

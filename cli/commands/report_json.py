@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
+
+from msgspec.structs import asdict
 
 from ...detectors.alert import Alert
 from ...detectors.state.outcome import Attempt, Culprit

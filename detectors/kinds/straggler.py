@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...series import Batch, Floats
 from ...series.ranks import FEWEST_RANKS, RankNews, RankValues, Spread, summarise

@@ -7,11 +7,11 @@ multiples of the noise. `docs/detection.md` tells how well the defaults do, and 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class RiseProfile:
+class RiseProfile(Struct, frozen=True):
     """What counts as a rise in one sort of series. The defaults are for a training loss."""
 
     # Finding a jump. Its size must pass the sum of three margins.

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...series import Event
 from .causes import public_cause
@@ -19,8 +21,7 @@ RANKS_KEPT = 16_384
 NEARLY_DONE = 0.98  # of the total: the last report may come some steps, or an epoch, before the end
 
 
-@dataclass(frozen=True)
-class Conclusion:
+class Conclusion(Struct, frozen=True, dict=True):
     """What the text of one attempt's files adds up to."""
 
     main: Launch  # in the file that counts the steps

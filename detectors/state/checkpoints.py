@@ -6,9 +6,11 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...series import Batch, Event, Facts
 from ...series.events import SaveStage
@@ -21,8 +23,7 @@ _HARMLESS = ("crash", "stall", "stuck", "deadline", "slowdown")  # to the weight
 _SINGLE_FILE = re.compile(r"\.(pt|pth|ckpt|bin|safetensors|h5|hdf5|keras|tar|pdparams|pkl)$")
 
 
-@dataclass(frozen=True, slots=True)
-class _Save:
+class _Save(Struct, frozen=True):
     """All the lines of one save."""
 
     segment: int

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
+
+from msgspec import Struct
 
 from ...series import Event
 from .causes import Depth, Ranked
@@ -33,8 +34,7 @@ def _describe_status(status: int) -> str:
     return f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
 
 
-@dataclass(frozen=True)
-class Suspects:
+class Suspects(Struct, frozen=True):
     """All that one attempt's files say of its ranks."""
 
     errors: Sequence[Ranked]  # with their ranks and hosts filled in

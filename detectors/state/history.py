@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...series import Batch, Event, Points
 from .failures import Failures, is_failure, wording
@@ -200,4 +201,4 @@ def _summarised(launch: Launch) -> Launch:
         return launch
     found = investigate([launch.standing()], [launch.processes], stepped=launch.step is not None)
     summary = found._replace(ranks=()) if found.root else None
-    return replace(launch, failures=Failures(), processes=Processes(), rank_reports={}, summary=summary)
+    return dataclasses.replace(launch, failures=Failures(), processes=Processes(), rank_reports={}, summary=summary)

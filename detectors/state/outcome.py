@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct, field
 
 if TYPE_CHECKING:
     from ...series import EventKind
@@ -14,16 +15,14 @@ State = Literal["waiting", "running", "stalled", "idle", "finished", "failed", "
 ENDED: frozenset[State] = frozenset({"finished", "failed", "cancelled"})
 
 
-@dataclass(frozen=True, slots=True)
-class Rollback:
+class Rollback(Struct, frozen=True):
     """The checkpoint to return to."""
 
     step: int
     path: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Culprit:
+class Culprit(Struct, frozen=True):
     """The rank or node that failed first, and the line that shows it."""
 
     rank: int | None  # global
@@ -33,8 +32,7 @@ class Culprit:
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class RankStatus:
+class RankStatus(Struct, frozen=True):
     """One rank's part in a run's latest failure or, with no failure, where it runs."""
 
     rank: int  # global
@@ -47,8 +45,7 @@ class RankStatus:
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     """One launch of a run."""
 
     first_step: int | None
@@ -63,8 +60,7 @@ class Attempt:
     path: str = ""  # of the log that counts its steps
 
 
-@dataclass(frozen=True, slots=True)
-class Liveness:
+class Liveness(Struct, frozen=True):
     """What is known about a job from outside the text of its log."""
 
     exists: bool = True

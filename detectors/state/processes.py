@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from ...series import Event
 from ...series.events import UNKNOWN_PROCESS

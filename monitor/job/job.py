@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from ...detectors.alert import Diagnosis, Explanation
 from ...detectors.state.outcome import ENDED, Liveness

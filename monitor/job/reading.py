@@ -5,11 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from ... import detectors
 from ...detectors.alert import Alert, Diagnosis, Explanation

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from ...detectors.alert import Alert
 from ...series.formatting import printable
@@ -25,8 +26,7 @@ News = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     """A change of one alert or, with no alert, of the job as a whole."""
 
     job: JobSnapshot

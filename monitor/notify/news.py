@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from ...detectors.alert import Incident
 from ...detectors.state.outcome import ENDED, State
@@ -126,7 +129,7 @@ class ChangeTracker:
             is_gone = other.problem_since is not None
             for old in other.announced if other is not seen else ():
                 if old.is_met_again_as(incident, job, is_gone=is_gone):
-                    return replace(old)
+                    return copy.copy(old)
         return None
 
     def _of_state(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:

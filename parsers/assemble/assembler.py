@@ -12,8 +12,9 @@ The rows pass through these stages, each of which may make them wait for later l
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from ...series import Batch, Facts
 from ...series.facts import UnreadLines

@@ -7,10 +7,12 @@ are shown as provisional, until enough lines have followed to judge it.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ...series.roles import is_loss
 from .. import keys
@@ -41,8 +43,7 @@ class RunState(NamedTuple):
     is_interrupted: bool  # by a launch, a failure or a closing message since its latest step
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """The key that feeds each canonical series, and how the lines with the loss are numbered."""
 
     candidates: Mapping[str, Candidate] = field(default_factory=dict)
@@ -84,11 +85,14 @@ class Choice:
         return replace(choice, beside_loss=beside_loss).with_candidate(history.candidate)
 
 
+_NO_CHOICE = Choice()
+
+
 @dataclass
 class Chooser(Forkable):
     """Revises the choice as new kinds of line appear."""
 
-    choice: Choice = field(default_factory=Choice)
+    choice: Choice = _NO_CHOICE
     _seen: frozenset[int] = frozenset()  # readings
     _judged: frozenset[Candidate] = frozenset()
 

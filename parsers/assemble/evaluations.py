@@ -7,11 +7,12 @@ another batch size changes the length too, and so does a second stage.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...series import Event, Floats, Ints
 from ..plan import NO_COUNTER, Candidate, Counter, Metric, Reading

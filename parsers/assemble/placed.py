@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from ...series import Floats
 from ..catalogue import Flags
@@ -23,8 +24,7 @@ def time_of_day(rows: Rows) -> Floats:
     return 3600 * hours + 60 * minutes + seconds + np.nan_to_num(rows.counter(Counter.MILLISECOND)) / 1000
 
 
-@dataclass(frozen=True)
-class Placed:
+class Placed(Struct, frozen=True):
     """Rows that have been given their steps."""
 
     rows: Rows
@@ -42,7 +42,7 @@ class Placed:
         return len(self.rows)
 
     def __getitem__(self, rows: slice) -> Placed:
-        return Placed(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return Placed(*(column[rows] for column in astuple(self)))
 
     @property
     def redrawn(self) -> Flags:
@@ -53,5 +53,5 @@ class Placed:
     def join(parts: Sequence[Placed]) -> Placed:
         if len(parts) == 1:
             return parts[0]
-        columns = (np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Placed)[1:])
+        columns = map(np.concatenate, zip(*(astuple(part)[1:] for part in parts), strict=True))
         return Placed(Rows.join([part.rows for part in parts]), *columns)

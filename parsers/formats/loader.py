@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
+
+from msgspec import Struct, field
+from msgspec.structs import fields
 
 from ...series import EventKind, InputError
 from ...series.roles import PHASES
@@ -21,8 +23,7 @@ _TIMER = re.compile(rf"(?P<percent>% )?({'|'.join(PHASES)})(?: in ({'|'.join(PHA
 _CHOICES = {"weight": ("strong", "normal", "weak"), "event": (None, *get_args(EventKind)), "unit": ("s", "ms", "us")}
 
 
-@dataclass(frozen=True, eq=False)
-class LineRule:
+class LineRule(Struct, frozen=True, eq=False, dict=True):
     """How to read one kind of line."""
 
     format: str

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from ...series import Floats, Ints
 from ..rows import spread
@@ -22,8 +22,7 @@ MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0x9E3779B97F4A7C15], 
 _NO_NUMBER = -1
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(Struct, frozen=True):
     """The lines of a chunk."""
 
     data: bytes

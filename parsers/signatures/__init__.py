@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import re
 import sys
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from ...series.events import EventKind, SaveStage
 
@@ -33,8 +34,7 @@ _SOURCE_CODE = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Signature:
+class Signature(Struct, frozen=True, eq=False, dict=True):
     """The wordings of one event or setting."""
 
     has: tuple[str, ...]  # lower-case; one must be in the line, which spares most lines the patterns

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from ..errors import InputError
 from .names import sense
@@ -18,8 +19,7 @@ _INTERNAL = (Role.ECHO, Role.LAYER, Role.PHASE)
 CHOSEN = -1  # the tier of what the user has named, ahead of all others
 
 
-@dataclass(frozen=True, slots=True)
-class Overrides:
+class Overrides(Struct, frozen=True):
     """What the user has said about series' names."""
 
     headline: str | None = None  # a name or a glob

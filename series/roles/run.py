@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from .names import is_adversarial
 from .overrides import CHOSEN, NO_OVERRIDES, Overrides, matches
@@ -56,18 +57,17 @@ class _Context(NamedTuple):
         return {_Context(is_rl, has_total) for is_rl in (self.is_rl, True) for has_total in (self.has_total, True)}
 
 
-@dataclass(frozen=True, slots=True)
-class Roles:
+class Roles(Struct, frozen=True):
     """One run's series, classified. Nothing here depends on the order in which their names were met."""
 
     kind: RunKind = "unknown"
     headline: str | None = None  # the series to lead with
     best_metric: str | None = None  # the series by which to choose a checkpoint, or to rank runs
     watched: tuple[str, ...] = ()  # the headline, then the rest by role
-    roles: Mapping[str, Role] = field(default_factory=dict, repr=False)
-    senses: Mapping[str, NameSense] = field(default_factory=dict, repr=False)
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    senses: Mapping[str, NameSense] = field(default_factory=dict)
     # Each series with each role in which it is watched, or may yet be when more names have come.
-    candidates: frozenset[tuple[str, Role]] = field(default=frozenset(), repr=False)
+    candidates: frozenset[tuple[str, Role]] = frozenset()
     unmatched: str | None = None  # the headline that the user asked for, if no series fits it
 
     def of(self, name: str | None) -> Role:

@@ -1,7 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 from detector_runs import Run, curve, event, jitter
+from msgspec.structs import replace
 from spiketail.cli.commands.report_text import charted, render
 from spiketail.monitor.snapshot import JobSnapshot
 from spiketail.series.facts import UnreadLines

@@ -1,10 +1,9 @@
 """Incidents, the verdict and the best value."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from detector_runs import Run, curve, event, jitter, points
+from msgspec.structs import replace
 from spiketail.detectors import Detectors
 from spiketail.detectors.alert import Alert, Best, Finding, Verdict
 from spiketail.detectors.incidents import group

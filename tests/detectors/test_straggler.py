@@ -1,8 +1,7 @@
 """One rank against the others, from the text of their lines."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 from spiketail.detectors import Detectors
 from spiketail.detectors.state.outcome import Liveness
 from spiketail.parsers import Parser

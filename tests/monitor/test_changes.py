@@ -1,8 +1,8 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from following import Clock, Follower, append, steps
+from msgspec.structs import replace
 from news import alert, job, snapshot
 from spiketail.monitor.notify.news import ChangeTracker
 

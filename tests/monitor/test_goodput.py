@@ -1,10 +1,10 @@
 """Where a run's time went, and what Slurm adds to its attempts."""
 
-from dataclasses import astuple
 from datetime import datetime
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from slurm_tables import BEGINNING, Session, accounted, write
 from spiketail.cli.commands.report_json import job_json
 from spiketail.detectors.state.outcome import Attempt, Culprit

@@ -5,10 +5,10 @@ import queue
 import signal
 import sys
 import threading
-from dataclasses import replace
 
 import pytest
 from following import Clock
+from msgspec.structs import replace
 from news import alert, job, serving, snapshot
 from spiketail.monitor.notify.channel import Channel
 from spiketail.monitor.notify.notifier import Notifier, load_urls

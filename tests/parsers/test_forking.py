@@ -1,8 +1,8 @@
 """The rule that forks of the assembler rely on, checked on every field of its state."""
 
-import dataclasses
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from parsing import FORMAT_TABLES
@@ -23,9 +23,9 @@ def contents(value, may_change=True):
         return {key: contents(item, False) for key, item in value.items()}
     if isinstance(value, np.ndarray):
         return value.tobytes()
-    if dataclasses.is_dataclass(value):
-        assert value.__dataclass_params__.frozen, f"{type(value).__name__} is neither frozen nor Forkable"
-        return [contents(getattr(value, field.name), False) for field in dataclasses.fields(value)]
+    if isinstance(value, msgspec.Struct):
+        assert value.__struct_config__.frozen, f"{type(value).__name__} is neither frozen nor Forkable"
+        return [contents(field, False) for field in msgspec.structs.astuple(value)]
     if isinstance(value, tuple):
         return [contents(item, False) for item in value]
     assert isinstance(value, (str, int, float, np.generic, frozenset, Catalogue, type(None))), type(value)

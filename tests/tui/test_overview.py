@@ -1,9 +1,9 @@
 import json
 import re
-from dataclasses import replace
 from importlib.resources import files
 
 import pytest
+from msgspec.structs import replace
 from tui_screen import Screen, healthy_loss, jump_at, log_text
 
 

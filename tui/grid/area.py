@@ -10,10 +10,10 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
+from msgspec import Struct
 from rich.cells import get_character_cell_size
 
 from ...series.formatting import printable
@@ -113,8 +113,7 @@ class Grid:
         return "\n".join("".join(row).rstrip() for row in self.chars)
 
 
-@dataclass(frozen=True, slots=True)
-class Area:
+class Area(Struct, frozen=True):
     """A rectangle of a grid. Coordinates given to its methods are relative to its top left cell."""
 
     grid: Grid

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from .area import Area, wrap
 
 MOST_TOASTS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Toast:
+class Toast(Struct, frozen=True, eq=False):
     """A message that goes away by itself."""
 
     text: str

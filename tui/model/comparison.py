@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...monitor.leaderboard import commonest, good_direction
 from ...monitor.snapshot import JobSnapshot
@@ -25,8 +26,7 @@ _LAST_PLACE = 4e18  # within a 64-bit integer
 _LEAST_SHARE = 0.25
 
 
-@dataclass(frozen=True, slots=True)
-class RunValue:
+class RunValue(Struct, frozen=True):
     """What one run shows at the cursor."""
 
     job: JobSnapshot

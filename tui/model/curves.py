@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from ...series import Floats, Ints, Trace
@@ -15,8 +15,7 @@ _SMOOTHING_CELLS = 24  # across the width of a moving average
 _MOST_CELLS = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """One point, exactly as it was logged."""
 
     step: int
@@ -26,7 +25,7 @@ class Sample:
 
 
 def _columns(trace: Trace) -> dict[str, NDArray[np.generic]]:
-    return {field.name: getattr(trace, field.name) for field in fields(trace) if field.name != "coarse"}
+    return {name: column for name, column in asdict(trace).items() if name != "coarse"}
 
 
 def select(trace: Trace, which: NDArray[np.bool_]) -> Trace:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ...monitor.leaderboard import Column, best_column, commonest, good_direction, setting_text, short_titles, standing
 from ...monitor.snapshot import JobSnapshot

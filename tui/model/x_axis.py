@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from ...series import Floats, Ints
 from ...series.formatting import compact, rough_duration
@@ -34,8 +34,7 @@ def _round_values(low: float, high: float, most: int, steps: Sequence[float] = (
     )
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(Struct, frozen=True):
     """Something that grows with the step, and can stand in for it along the x axis."""
 
     unit: str  # one of x_units.UNITS
@@ -56,8 +55,7 @@ class Measure:
         return rough_duration(amount) if self.is_time and amount else compact(amount, digits)
 
 
-@dataclass(frozen=True)
-class XScale:
+class XScale(Struct, frozen=True):
     """The steps in view, both ends included."""
 
     start: int

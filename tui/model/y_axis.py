@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from ...series import Floats, Trace
 from ...series.formatting import compact
@@ -34,8 +34,7 @@ class _Labelling(NamedTuple):
     spacing: int  # rows from one label to the next
 
 
-@dataclass(frozen=True)
-class YScale:
+class YScale(Struct, frozen=True):
     """The values in view. On a log axis, `low` and `high` are exponents of `base`."""
 
     low: float
@@ -123,8 +122,7 @@ class YScale:
         return compact(middle, digits)
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(Struct, frozen=True):
     """How the user wants a curve drawn."""
 
     log: bool = False

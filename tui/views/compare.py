@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from ...monitor.leaderboard import commonest, filtered
 from ...monitor.snapshot import JobSnapshot

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from typing import cast
+
+from msgspec.structs import replace
 
 from ....series import Batch, Points
 from ....series.roles import Role

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ...alert import Alert, Movement, When
 from .phrases import rough
 
 
-@dataclass(frozen=True, slots=True)
-class Behind(Movement):
+class Behind(Movement, frozen=True):
     """`before` is the baseline's level at the latest steps that both share, and `after` is this run's."""
 
     def sentence(self, alert: Alert, when: When) -> str:

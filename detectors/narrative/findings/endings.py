@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ....series import EventKind
 from ....series.formatting import duration
 from ...alert import Alert, Finding, When
@@ -29,8 +27,7 @@ _CAUSES: dict[EventKind, tuple[str, str]] = {
 _CRASHED = ("crashed", "crash")
 
 
-@dataclass(frozen=True, slots=True)
-class Crashed(Finding):
+class Crashed(Finding, frozen=True):
     """An attempt failed. The alert's rank and host are the culprit's."""
 
     cause: EventKind
@@ -61,8 +58,7 @@ class Crashed(Finding):
         return "crash loop" if self.loop else _CAUSES.get(self.cause, _CRASHED)[1]
 
 
-@dataclass(frozen=True, slots=True)
-class Stalled(Finding):
+class Stalled(Finding, frozen=True):
     """A job that should be alive has made no progress."""
 
     minutes: int
@@ -78,8 +74,7 @@ class Stalled(Finding):
         return f"{what}{where} for {_minutes(self.minutes)}{though}{behind}"
 
 
-@dataclass(frozen=True, slots=True)
-class HoldsNodes(Finding):
+class HoldsNodes(Finding, frozen=True):
     """A job has crashed, and Slurm still runs it."""
 
     minutes: int
@@ -88,8 +83,7 @@ class HoldsNodes(Finding):
         return f"the job still holds its nodes, {_minutes(self.minutes)} after it failed{when.start()}"
 
 
-@dataclass(frozen=True, slots=True)
-class NeverStarts(Finding):
+class NeverStarts(Finding, frozen=True):
     """Slurm will keep a job pending for ever."""
 
     reason: str
@@ -98,8 +92,7 @@ class NeverStarts(Finding):
         return f"the job can never start: Slurm says {self.reason}"
 
 
-@dataclass(frozen=True, slots=True)
-class OutOfTime(Finding):
+class OutOfTime(Finding, frozen=True):
     """The time limit will come before the last step."""
 
     reach: int

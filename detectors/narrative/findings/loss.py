@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from ....series.formatting import number
 from ...alert import Finding, Movement, When
@@ -21,8 +22,7 @@ _CAUSES: dict[Cause, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Rose(Movement):
+class Rose(Movement, frozen=True):
     """A series rose from its level to a peak, or in a divergence to its highest level."""
 
     level: float | None = None  # where a shift now stands
@@ -42,8 +42,7 @@ class Rose(Movement):
         return f"{alert.metric} is a running sum" if self.cause == "running sum" else Movement.title(self, alert)
 
 
-@dataclass(frozen=True, slots=True)
-class Frozen(Finding):
+class Frozen(Finding, frozen=True):
     """A loss repeats one value."""
 
     value: float
@@ -54,8 +53,7 @@ class Frozen(Finding):
         return f"{alert.metric} is {what}{' from the first report' if self.from_the_start else when.start('from')}"
 
 
-@dataclass(frozen=True, slots=True)
-class ScaleFell(Movement):
+class ScaleFell(Movement, frozen=True):
     """The fp16 loss scale fell, and was last seen to at `after_step`."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -64,16 +62,14 @@ class ScaleFell(Movement):
         return f"loss scale fell{ratio} in {steps} ({number(self.before)} to {number(self.after)})"
 
 
-@dataclass(frozen=True, slots=True)
-class StepsSkipped(Finding):
+class StepsSkipped(Finding, frozen=True):
     """The loss scaler skips every step."""
 
     def sentence(self, alert: Alert, when: When) -> str:
         return f"every step is skipped{when.start('from')}: the gradients overflow"
 
 
-@dataclass(frozen=True, slots=True)
-class LayerChange:
+class LayerChange(Struct, frozen=True):
     """One per-layer series left its usual range."""
 
     name: str
@@ -87,8 +83,7 @@ class LayerChange:
         return f"{self.name}, up {growth(self.before, self.after)}"
 
 
-@dataclass(frozen=True, slots=True)
-class LayersMoved(Finding):
+class LayersMoved(Finding, frozen=True):
     """Some of the optimizer's per-layer series left their usual ranges."""
 
     count: int

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ....series.formatting import duration, number
 from ...alert import Alert, Finding, Movement, When
 from .phrases import dates, growth, rough, times
 
 
-@dataclass(frozen=True, slots=True)
-class NotFinite(Finding):
+class NotFinite(Finding, frozen=True):
     """A series is NaN or infinite."""
 
     value: str  # "NaN", "inf" or "-inf"
@@ -23,16 +20,14 @@ class NotFinite(Finding):
         return f"{alert.metric} is {self.value}{since}"
 
 
-@dataclass(frozen=True, slots=True)
-class NoValue(Finding):
+class NoValue(Finding, frozen=True):
     """A series' cell is empty, or it is left out of its line."""
 
     def sentence(self, alert: Alert, when: When) -> str:
         return f"{alert.metric} has had no value{when.start('since')}, which is how some loggers write NaN"
 
 
-@dataclass(frozen=True, slots=True)
-class Stopped(Finding):
+class Stopped(Finding, frozen=True):
     """A series is no longer reported."""
 
     last_step: int
@@ -41,8 +36,7 @@ class Stopped(Finding):
         return f"{alert.metric} was last reported at {when.step(self.last_step)}, though the run has gone on"
 
 
-@dataclass(frozen=True, slots=True)
-class Declined(Movement):
+class Declined(Movement, frozen=True):
     """A reward or a result went the wrong way, from its best level to a lasting one."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -52,8 +46,7 @@ class Declined(Movement):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class RanAway(Movement):
+class RanAway(Movement, frozen=True):
     """A series' level moved by a large factor, either way."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -65,8 +58,7 @@ class RanAway(Movement):
         return f"{alert.metric} {'explosion' if self.after > self.before else 'collapse'}"
 
 
-@dataclass(frozen=True, slots=True)
-class NoSignal(Movement):
+class NoSignal(Movement, frozen=True):
     """The samples of each group get the same reward."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -77,8 +69,7 @@ class NoSignal(Movement):
         return "no learning signal"
 
 
-@dataclass(frozen=True, slots=True)
-class NoGradient(Movement):
+class NoGradient(Movement, frozen=True):
     """The gradient norm stays at zero."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -88,8 +79,7 @@ class NoGradient(Movement):
         return "zero gradients"
 
 
-@dataclass(frozen=True, slots=True)
-class Plunged(Movement):
+class Plunged(Movement, frozen=True):
     """A loss fell far below zero."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -99,8 +89,7 @@ class Plunged(Movement):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class CutOff(Movement):
+class CutOff(Movement, frozen=True):
     """Most completions reach the limit on length."""
 
     def sentence(self, alert: Alert, when: When) -> str:
@@ -110,8 +99,7 @@ class CutOff(Movement):
         return "completions cut off"
 
 
-@dataclass(frozen=True, slots=True)
-class NeverMoved(Finding):
+class NeverMoved(Finding, frozen=True):
     """A series is still where it began."""
 
     level: float
@@ -123,8 +111,7 @@ class NeverMoved(Finding):
         return "not learning"
 
 
-@dataclass(frozen=True, slots=True)
-class Overfitted(Movement):
+class Overfitted(Movement, frozen=True):
     """The validation loss rose from its best, `before`. In a long series both values are means of a few points."""
 
     best_step: int
@@ -140,8 +127,7 @@ class Overfitted(Movement):
         return f"{rise}, while {name} fell from about {rough(before)} to {rough(after)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Slowed(Movement):
+class Slowed(Movement, frozen=True):
     """Steps take longer. `before` and `after` are in seconds."""
 
     phase: str | None = None  # the part of the step that grew most, if any did
@@ -154,8 +140,7 @@ class Slowed(Movement):
         return f"{change} ({duration(self.before)} to {duration(self.after)}){phase}"
 
 
-@dataclass(frozen=True, slots=True)
-class RuleBroken(Finding):
+class RuleBroken(Finding, frozen=True):
     """A series crossed one of the user's thresholds."""
 
     value: float | None  # at the step that raised the alert; None for NaN

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ....series.formatting import duration
 from ...alert import Alert, Movement, When
 from .phrases import rough
 
 
-@dataclass(frozen=True, slots=True)
-class OddRank(Movement):
+class OddRank(Movement, frozen=True):
     """One rank's value is `after`, where the median of the ranks is `before`."""
 
     label: int  # on its lines; the alert has no rank if that is only its number within a node

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from ....series import Floats
 
@@ -16,8 +16,7 @@ _MOST_OF_THE_WAY, _LITTLE_OF_THE_WAY = 0.6, 0.1  # from that level back to the f
 _JUMP = 1.5
 
 
-@dataclass(frozen=True)
-class LossTrend:
+class LossTrend(Struct, frozen=True):
     """The first and the latest finite losses of a run."""
 
     first: float = math.nan

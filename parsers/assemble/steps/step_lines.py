@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from ....series import EventKind, Floats, Ints
 from ...catalogue import Flags
@@ -24,8 +26,7 @@ def last_known(values: Floats, otherwise: float) -> float:
     return float(known[-1]) if len(known) else otherwise
 
 
-@dataclass(frozen=True)
-class Printed:
+class Printed(Struct, frozen=True):
     """Some rows, and what each says of its place in the run. NaN stands for what it does not say."""
 
     rows: Rows
@@ -40,7 +41,7 @@ class Printed:
     after_header: Floats  # and how many that name an epoch and nothing else
 
     def head(self, count: int) -> Printed:
-        return Printed(*(getattr(self, column.name)[:count] for column in fields(self)))
+        return Printed(*(column[:count] for column in astuple(self)))
 
 
 def opening_lines(rows: Rows, *kinds: EventKind) -> Flags:
@@ -127,8 +128,7 @@ class CounterReader(Forkable):
         return np.minimum(starts + stride * order, printed + unit / 2)
 
 
-@dataclass(frozen=True)
-class StepLines:
+class StepLines(Struct, frozen=True, dict=True):
     """The rows that tell which step the run is at. Each array has one entry for each of those rows."""
 
     printed: Printed
