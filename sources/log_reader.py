@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from contextlib import closing, suppress
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -57,6 +58,7 @@ class LogReader:
         self._dropped_until = 0  # likewise, in the unpacked text of a part that was packed before its end was read
         self._short_since: float | None = None
         self._emptied = False
+        self._searched: File | None = None  # the rewritten file, as it was when its folder was last listed
         self._sought = False  # among the older parts; a folder is not listed at every poll for a file that stays away
 
     @property
@@ -189,16 +191,34 @@ class LogReader:
         return False
 
     def _is_packed_copy(self, path: str) -> bool:
-        with suppress(InputError, OSError), closing(self._new_source(path)) as other:
+        with suppress(OSError):
             if path != self.source.path and is_packed(read_at(path, 0, FINGERPRINT_BYTES)):
-                while other.read(CHUNK_BYTES).more and len(other.beginning) < FINGERPRINT_BYTES:
-                    pass
-                return other.beginning.startswith(self.source.beginning)
+                return self._unpacked_beginning(path).startswith(self.source.beginning)
         return False
 
+    def _unpacked_beginning(self, path: str) -> bytes:
+        with closing(self._new_source(path)) as other, suppress(InputError):
+            while other.read(CHUNK_BYTES).more and len(other.beginning) < FINGERPRINT_BYTES:
+                pass
+        return other.beginning
+
+    def _unread_parts(self) -> list[str]:
+        """The parts that were written since the last read: a rewritten file may be rotated before its next poll."""
+        live = File.at(self.source.path)
+        if live == self._searched:  # an error log may stay empty for days, and its folder is not listed at every poll
+            return []
+        self._searched = live
+        newest_first = reversed(older_parts(self.spec.path))
+        unread = list(takewhile(lambda path: File.at(path).modified > self.source.file.modified, newest_first))
+        return [path for path in reversed(unread) if self._unpacked_beginning(path)]
+
     def _after_rewrite(self) -> Piece:
-        path, old = self.source.path, self.source.file
-        head, size = read_at(path, 0, FINGERPRINT_BYTES), size_of(path)
+        if rotated := self._unread_parts():
+            path, head, self._later = rotated[0], self._unpacked_beginning(rotated[0]), [*rotated[1:], self.spec.path]
+            self._short_since = -math.inf  # a part that has been rotated away is complete
+        else:
+            path, head = self.source.path, read_at(self.source.path, 0, FINGERPRINT_BYTES)
+        old, size = self.source.file, size_of(path)
         is_rows = is_text(head) and not is_packed(head) and not path.endswith(".json")
         has_a_line = len(head) == FINGERPRINT_BYTES or any(end in head.lstrip() for end in (b"\n", b"\r"))
         if self._short_since is None:

@@ -71,8 +71,10 @@ def _unseen(main: list[FileShare], other: list[FileShare]) -> int:
 def _is_starting_again(main: list[FileShare], other: list[FileShare], times: FileTimes) -> bool:
     """Whether the main file's latest start-up lines are a new launch's, as another file shows that the last died."""
     launch, share = main[0].launch, other[0]
-    if not (launch.next_launch or launch.next_resume or launch.starts_again) or share.evidence < Evidence.UNCAUGHT:
+    if not (launch.next_launch or launch.next_resume or launch.starts_again):
         return False
+    if share.evidence < Evidence.UNCAUGHT:
+        return len(other) > len(main)  # the other file already shows the new launch, as when it was begun afresh
     has_died_again = len(share.launch.failures.ends) > 1 + _unseen(main, other)
     return has_died_again or times.trained_on(launch, share) > _SAME_MOMENT
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...detectors.alert import Alert, Incident
+from ...detectors.state.outcome import ENDED
 from ..snapshot import JobSnapshot
 
 # A file that is saved anew is empty or short for a moment. A new launch takes longer to meet the same trouble.
@@ -50,7 +51,9 @@ class Announced:
         if remaining is None and before.kind == after.kind == "crash":
             return before.segment == after.segment or _is_alike(before, after)  # a better cause was found for it
         # Within one reading of a file, an alert that is over and another like it are two troubles.
-        return (remaining is None or before.segment != after.segment) and _is_alike(before, after)
+        is_same_reading = remaining is not None and before.segment == after.segment
+        is_relaunched = self.job.diagnosis.state in ENDED and job.diagnosis.state not in ENDED
+        return not (is_same_reading or is_relaunched) and _is_alike(before, after)
 
     def is_met_again_as(self, incident: Incident, job: JobSnapshot, *, is_gone: bool) -> bool:
         """Whether another job is this one's run under a new name. `is_gone` says that its old name leads nowhere."""
