@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -48,7 +49,10 @@ class Run(Struct, frozen=True):
 def read(
     target: str | os.PathLike[str], *, join: bool = False, separate: bool = False, settings: Settings | None = None
 ) -> Run:
-    """Read one job at full resolution. Raises InputError if the target is unreadable, or is not one job."""
+    """Read one job at full resolution. Raises InputError if the target is unreadable, or is not one job.
+
+    If only a part of it can be read, that is returned, with a warning.
+    """
     return _read(only_job([os.fspath(target)], join=join, separate=separate), settings)
 
 
@@ -68,6 +72,8 @@ def _read(spec: JobSpec, settings: Settings | None) -> Run:
     snapshot = job.snapshot()
     if snapshot.problem:
         raise InputError(snapshot.problem)
+    for note in snapshot.left_out:
+        warnings.warn(f"{snapshot.name} was not read in full: {note}", stacklevel=3)
     return Run(
         name=snapshot.name,
         paths=snapshot.paths,

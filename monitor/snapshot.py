@@ -38,6 +38,8 @@ class JobSnapshot(Struct, frozen=True):
     exclude: Mapping[str, int] = field(default_factory=dict)  # the nodes that failed more than once, and how often
     problem: str | None = None  # why the log cannot be read, or is stale
     notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # those of the notes which say that some of its data is missing
+    half_written: frozenset[str] = frozenset()  # ids of the alerts that rest on a line which may yet read otherwise
     line_counts: Mapping[str, int] = field(default_factory=dict)  # by path
     tail: tuple[str, ...] = ()  # the last lines, redraws collapsed, of a job that has no loss to show
     exhausted: bool = False  # its input has ended, so no more can come
@@ -46,7 +48,7 @@ class JobSnapshot(Struct, frozen=True):
 
     @property
     def verdict(self) -> Verdict:
-        return self.diagnosis.verdict.given(self.problem)
+        return self.diagnosis.verdict.given(self.problem or "; ".join(self.left_out) or None)
 
 
 class Snapshot(Struct, frozen=True):

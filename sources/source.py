@@ -16,6 +16,7 @@ from .pipe import Pipe
 from .unpacker import Unpacker
 
 STDIN = "-"
+CUT_SHORT = "the archive is cut short"
 
 
 class MissingLog(InputError):
@@ -49,7 +50,7 @@ class Source:
     @property
     def damage(self) -> str | None:
         """What is wrong with an archive that has been read to its end, though its text could be had."""
-        return "the archive is cut short" if self._unpacker.cut_short else self._unpacker.damage
+        return CUT_SHORT if self._unpacker.cut_short else self._unpacker.damage
 
     def read(self, size: int = CHUNK_BYTES) -> Chunk:
         """The next bytes, perhaps none. After an InputError it may be tried again."""

@@ -16,7 +16,7 @@ from ...series import Batch, InputError, Points
 from ...series.formatting import printable
 from ...series.store import MAX_SERIES
 from ..metric_patterns import matches, no_such_metric
-from ..output import complain
+from ..output import complain, complain_of_gaps
 
 _ROWS_AT_ONCE = 1 << 14
 _CSV_ROW = "{}{},%d,{},%s\n"
@@ -37,10 +37,12 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         run_names.add(name)
         snapshot = read_job(spec, settings, writer.write, detect=False).snapshot()
         names.update(snapshot.series)
-        # Each of these says that something was left out.
-        for trouble in filter(None, (*snapshot.notes, snapshot.problem)):
-            complain(trouble)
+        if complain_of_gaps(snapshot):
             status = 2
+        if unread := snapshot.facts.unread:
+            complain(
+                f"{name}: lines such as line {unread.line:,} may hold a loss that was not read; see spiketail explain"
+            )
     for pattern in args.metric or ():
         if pattern not in writer.matched and not status:
             raise no_such_metric(pattern, list(names))

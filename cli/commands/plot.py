@@ -12,7 +12,7 @@ from ...monitor.snapshot import JobSnapshot
 from ...series import InputError
 from ...series.roles import ranked, worth_a_chart
 from ..metric_patterns import matches, no_such_metric
-from ..output import complain
+from ..output import complain_of_gaps
 
 _FORMATS = (".png", ".svg", ".pdf")
 _BUCKETS = 1200  # about one for each pixel across
@@ -33,8 +33,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     for spec in all_jobs(args.targets, join=args.join, separate=args.separate):
         job = read_job(spec, settings)
         snapshot = job.snapshot()
-        if snapshot.problem:
-            complain(snapshot.problem)
+        if complain_of_gaps(snapshot):
             status = 2
         # A few more than are drawn, as another run may lead with other series.
         names = _wanted(snapshot, args.metric)[: 2 * _MOST_PANELS]

@@ -8,6 +8,8 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from ...monitor.job.excerpts import checkpoint_exists
 from ...monitor.job.job import Job
 from ...monitor.leaderboard import Standing, find_column, sorted_by, standing, worst_first
@@ -15,8 +17,9 @@ from ...monitor.once import read_job
 from ...monitor.settings import Settings
 from ...monitor.snapshot import JobSnapshot
 from ...monitor.spec import JobSpec
+from ...monitor.targets.names import told_apart
 from ...series import InputError
-from ..output import complain
+from ..output import complain, complain_of_gaps
 from ..targets import targets_from
 from .report_json import VERSION, job_json
 
@@ -36,19 +39,18 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def exit_status(jobs: Iterable[JobSnapshot]) -> int:
-    """2 if a log cannot be read, else 1 if a job failed or has a critical alert open, else 0."""
+    """2 if any data could not be read, else 1 if a job failed or has a critical alert open, else 0."""
     status = 0
     for job in jobs:
         critical = any(alert.open and alert.severity == "critical" for alert in job.diagnosis.alerts)
-        status = max(status, 2 if job.problem else int(critical or job.diagnosis.state == "failed"))
+        status = max(status, 2 if job.problem or job.left_out else int(critical or job.diagnosis.state == "failed"))
     return status
 
 
 def _read(spec: JobSpec, settings: Settings) -> tuple[Job, JobSnapshot]:
     job = read_job(spec, settings)
     snapshot = job.snapshot()
-    if snapshot.problem:
-        complain(snapshot.problem)
+    complain_of_gaps(snapshot)
     return job, snapshot
 
 
@@ -78,7 +80,11 @@ def _print_text(specs: Sequence[JobSpec], settings: Settings, args: argparse.Nam
     parts = [markdown.block(text) if args.markdown else text for text in shown]
     if len(jobs) > 1:
         ordered = sorted_by(jobs, column) if column else worst_first(jobs)
-        table = report_table.ReportTable(ordered, [trends[id(job)] for job in ordered], column, ascii_only)
+        names = dict(
+            zip(map(id, jobs), told_apart([job.name for job in jobs], [spec.name for spec in specs]), strict=True)
+        )
+        rows = [replace(job, name=names[id(job)]) for job in ordered]
+        table = report_table.ReportTable(rows, [trends[id(job)] for job in ordered], column, ascii_only)
         parts.insert(0, table.markdown() if args.markdown else table.text(max(columns, 60)))
     if len(jobs) > _FEW:
         parts.append(f"Name {'another' if shown else 'a'} run to get its report.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -53,7 +54,7 @@ class ReportTable:
         marks = [_MARKS.get(leaderboard.standing(job), "○-")[ascii_only] for job in jobs]
         columns = [
             _PrintedColumn("", marks),
-            _PrintedColumn("run", [job.name for job in jobs], longest=_LONGEST_NAME),
+            _PrintedColumn("run", [job.name for job in jobs], longest=sys.maxsize),
             _PrintedColumn("state", [job.diagnosis.state + "?" * (not job.diagnosis.certain) for job in jobs]),
             _PrintedColumn("step", list(map(_progress, jobs)), _USEFUL),
             *self._value_columns(sorted_by),
@@ -68,6 +69,7 @@ class ReportTable:
 
     def text(self, width: int) -> str:
         columns = list(self._columns)
+        columns[1] = columns[1]._replace(texts=_short_names(columns[1].texts))
         while _total_width(columns) > width and (least := max(reversed(columns), key=lambda c: c.need)).need:
             columns.remove(least)
         # The last column may have what is left.
@@ -120,8 +122,19 @@ def _total_width(columns: Sequence[_PrintedColumn]) -> int:
 def _fitted(text: str, width: int) -> str:
     if len(text) <= width:
         return text.ljust(width)
-    # Names differ at their ends, and sentences at their beginnings.
+    # Paths differ at their ends, and sentences at their beginnings.
     return f"{text[: width - 3]}..." if " " in text else f"...{text[3 - width :]}"
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Long names are cut wherever that leaves them different, or else not at all."""
+    room = _LONGEST_NAME - len("...")
+    for start in (0, room // 2, room):  # how much is kept of a name's beginning; the rest comes from its end
+        cut = [f"{name[:start]}...{name[len(name) - room + start :]}" for name in names]
+        short = [min(pair, key=len) for pair in zip(names, cut, strict=True)]
+        if len(set(short)) == len(set(names)):
+            return short
+    return list(names)
 
 
 def _progress(job: JobSnapshot) -> str:

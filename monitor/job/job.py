@@ -21,9 +21,10 @@ from ...sources.source import Source
 from ..attempts import nodes_to_exclude, with_allocations
 from ..goodput import time_spent
 from ..logs.activity import Activity
+from ..logs.half_lines import half_written
 from ..logs.log_file import LogFile
 from ..logs.merge import Merge, MergePlan
-from ..logs.problems import troubles
+from ..logs.problems import Cost, Trouble, troubles
 from ..logs.raw_text import RawText
 from ..settings import Settings
 from ..snapshot import JobSnapshot
@@ -218,13 +219,13 @@ class Job:
         if self._historic is None and not self.loading:
             self._historic = frozenset(alert.id for alert in diagnosis.alerts)
         ended = diagnosis.state in ENDED
-        found = [] if self.loading else list(troubles(self.logs, scheduled=bool(self.spec.scheduler), ended=ended))
-        hung = self.hung and "the file system does not answer, so what is shown is stale"
-        problems = [str(trouble) for trouble in found if trouble.blinding]
-        problems += [f"{self.spec.name}: {text}" for text in (hung, self._failure, self.reading.failure) if text]
-        notes = [str(trouble) for trouble in found if not trouble.blinding]
+        found = [] if self.loading else list(troubles(self.spec, self.logs, diagnosis.state))
         if self.reading.store.overflowed and not self._tap:
-            notes.append(f"only the first {MAX_SERIES:,} series are shown; export has them all")
+            found.append(Trouble("", f"only the first {MAX_SERIES:,} series are shown; export has them all", Cost.DATA))
+        hung = self.hung and "the file system does not answer, so what is shown is stale"
+        problems = [str(trouble) for trouble in found if trouble.cost is Cost.SIGHT]
+        problems += [f"{self.spec.name}: {text}" for text in (hung, self._failure, self.reading.failure) if text]
+        notes = [str(trouble) for trouble in found if trouble.cost is not Cost.SIGHT]
         if self._offer.text and not snapshot.series:
             notes.append(self._offer.text)
         allocations = self.spec.allocations
@@ -240,6 +241,8 @@ class Job:
             historic=self._historic or frozenset(),
             problem="; ".join(problems) or None,
             notes=tuple(notes),
+            left_out=tuple(str(trouble) for trouble in found if trouble.cost is Cost.DATA),
+            half_written=half_written(diagnosis, self.logs),
             revision=self._zooms.revision + self.excerpts.revision,
         )
 

@@ -65,6 +65,15 @@ class RawText:
         window, newlines, _ = self._end
         return newlines + (window[-1:] not in (b"", b"\n"))
 
+    @property
+    def ends_mid_line(self) -> bool:
+        """A tqdm bar ends its line only with its next drawing, but its bracket shows that it is whole."""
+        window = self._end[0]
+        if window[-1:] in (b"", b"\n", b"\r"):
+            return False
+        is_redrawn = window.rfind(b"\r") > window.rfind(b"\n")
+        return not (is_redrawn and window[-_TAIL_BYTES:].rstrip().endswith(b"]"))
+
     def tail(self) -> tuple[str, ...]:
         window = self._end[0][-_TAIL_BYTES:]
         lines = window.removesuffix(b"\n").rsplit(b"\n", TAIL_LINES) if window else []

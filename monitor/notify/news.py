@@ -69,9 +69,10 @@ class ChangeTracker:
         """A change for each alert that differs. An incident's news goes with its gravest."""
         news = {change.alert.id: change for change in self._of_incidents(job, seen) if change.alert}
         before = seen.alerts
-        seen.alerts = {alert.id: (alert.kind, alert.severity, alert.open) for alert in job.diagnosis.alerts}
+        alerts = [alert for alert in job.diagnosis.alerts if alert.id not in job.half_written]
+        seen.alerts = {alert.id: (alert.kind, alert.severity, alert.open) for alert in alerts}
         yield from (change for alert_id, change in news.items() if alert_id not in seen.alerts)
-        for alert in job.diagnosis.alerts:
+        for alert in alerts:
             if alert.id in news:
                 yield news[alert.id]
             elif seen.alerts[alert.id] != before.get(alert.id):
@@ -88,6 +89,8 @@ class ChangeTracker:
         open_now = [(incident, _known_by_id(incident, seen)) for incident in red if incident.open]
         continued = [old for _, old in open_now if old]
         for incident, known in open_now:
+            if incident.gravest.id in job.half_written:
+                continue
             old = known or self._rewritten(incident, job, seen, continued) or self._met_again(incident, job, seen)
             if what := self._judge(incident, job, seen, old):
                 yield Change(job, incident.gravest, what)

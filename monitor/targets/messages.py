@@ -38,15 +38,7 @@ def slurm_messages(
         return {"sacct": f"jobs that have ended may be missing: sacct does not answer ({answer.accounts_error})"}, {}
     if owners and answer.asked >= wanted and not any(spec.slurm_id for spec in specs):
         return {}, {owner: _nothing_found(owner, filters) for owner in owners}
-    unread = [spec.name for spec in specs if spec.slurm_id and not spec.logs and _has_run(spec)]
-    if unread:
-        some = ", ".join(unread[:3]) + f" and {len(unread) - 3:,} more" * (len(unread) > 3)
-        return {}, {"unread": f"only Slurm's word is known of {some}: the log was not found, or is now a later job's"}
     return {}, {}
-
-
-def _has_run(spec: JobSpec) -> bool:
-    return any(allocation.start for allocation in spec.allocations) and spec.scheduler != "PENDING"
 
 
 def _nothing_found(owner: str, filters: Filters) -> str:

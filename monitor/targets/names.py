@@ -14,6 +14,12 @@ def short_names(paths: Sequence[str]) -> list[str]:
     return [next((ending for ending in options if counts[ending] == 1), options[-1]) for options in endings]
 
 
+def told_apart(names: Sequence[str], places: Sequence[str]) -> list[str]:
+    """W&B and MLflow let runs share a name. Those that do are followed by their places."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} ({place})" for name, place in zip(names, places, strict=True)]
+
+
 def _endings(path: str) -> list[str]:
     parts = path.split(os.sep)
     # Lightning's version_0 says little without the name that its owner gave to the folder above.

@@ -60,7 +60,7 @@ class Targets:
         clock: Callable[[], float] = time.monotonic,
         run: Runner | None = None,
     ) -> None:
-        self.problems: dict[str, str] = {}  # by target, or "slurm": why it gives no job
+        self.problems: dict[str, str] = {}  # by target, or "slurm": why it gives no job, or not all of its jobs
         self.notes: dict[str, str] = {}  # likewise, for what is no error
         self.hopeless = False  # there is no job, and waiting will not bring one
         self.opening = True  # the last poll may have brought what a target held at the start, or that is yet to come
@@ -144,7 +144,7 @@ class Targets:
         found = [*found, *_left_behind(ids, answer, problems)]
         files = {file.path: file for each in (*found, *nearby) for file in each.files}
         runs = [run for each in found for run in each.runs] if self._separate else join_named_parts(found)
-        keyed = self._newest(self._keys.assign(runs, files.values()), files, notes)
+        keyed = self._newest(self._keys.assign(runs, files.values()), files, problems)
         beside = (run for each in nearby for run in each.runs)
         pairing = Pairing(answer.jobs.values(), beside, self._real_folder, self._separate)
         named, links = pairing.pair(keyed, self._with_tabs(answer, ids, notes), self._shown)
@@ -165,7 +165,7 @@ class Targets:
         return [chain.spec() for chain in sorted(chains, key=lambda chain: natural(chain.links[0].job.id))]
 
     def _newest(
-        self, runs: dict[str, RunFiles], files: Mapping[str, File], notes: dict[str, str]
+        self, runs: dict[str, RunFiles], files: Mapping[str, File], problems: dict[str, str]
     ) -> dict[str, RunFiles]:
         if self._joined or not self._follow or len(runs) <= MAX_FOLLOWED:
             return runs
@@ -173,7 +173,7 @@ class Targets:
         left_out = set(by_age[:-MAX_FOLLOWED]) - self._shown
         if left_out:
             newest = next(runs[key].place for key in reversed(by_age) if key in left_out)
-            notes["limit"] = (
+            problems["limit"] = (
                 f"{len(left_out):,} of {len(runs):,} runs are not followed: {newest} and those older than it;"
                 " name them with a glob, or use report"
             )
