@@ -21,7 +21,7 @@ from ...sources.source import Source
 from ..attempts import nodes_to_exclude, with_allocations
 from ..goodput import time_spent
 from ..logs.activity import Activity
-from ..logs.half_lines import half_written
+from ..logs.half_lines import held_back
 from ..logs.log_file import LogFile
 from ..logs.merge import Merge, MergePlan
 from ..logs.problems import Cost, Trouble, troubles
@@ -210,12 +210,13 @@ class Job:
 
     def _reviewed(self, snapshot: JobSnapshot) -> JobSnapshot:
         """What may change with time alone."""
+        half_written: frozenset[str] = frozenset()
         if self.loading:
             diagnosis = Diagnosis("idle")  # halfway through history, a failure or an open alert may be long over
         elif snapshot is self._snapshot and _is_over(snapshot):
             diagnosis = snapshot.diagnosis
         else:
-            diagnosis = self._diagnose(snapshot.facts)
+            diagnosis, half_written = held_back(self._diagnose(snapshot.facts), self._liveness(), self.logs)
         if self._historic is None and not self.loading:
             self._historic = frozenset(alert.id for alert in diagnosis.alerts)
         ended = diagnosis.state in ENDED
@@ -242,7 +243,7 @@ class Job:
             problem="; ".join(problems) or None,
             notes=tuple(notes),
             left_out=tuple(str(trouble) for trouble in found if trouble.cost is Cost.DATA),
-            half_written=half_written(diagnosis, self.logs),
+            half_written=half_written,
             revision=self._zooms.revision + self.excerpts.revision,
         )
 

@@ -1,30 +1,61 @@
-"""The alerts that rest on a line with no end yet. They are shown, but nothing is done about them."""
+"""What rests on a line that has no end yet. That is shown, but nothing is done about it.
+
+`loss inf` may become `loss info`, and `Killed` may become `Killed 2 idle workers`, however long a buffer holds the
+rest back. Only NaNs and errors need this care, as other values count once their line is whole.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...detectors.alert import Diagnosis
-from ...detectors.state.outcome import ENDED
+from ...detectors.state.outcome import ENDED, Liveness
+from ...sources.slurm.jobs import FINAL_STATES
 from .log_file import LogFile
 
+# With no scheduler to say that its writer lives, a file that is silent for as long as a hang takes is complete.
+_AT_REST_SECONDS = 900.0
 
-def half_written(diagnosis: Diagnosis, logs: Sequence[LogFile]) -> frozenset[str]:
-    """Their ids. `loss inf` may become `loss info`, however long a buffer holds the rest back.
 
-    Only NaNs need this: other values count once their line is whole, and an error's line is waited for before the
-    run is said to have failed. Once the run is over, or nothing says that it lives, the line is all there will be.
-    """
-    red = [alert for alert in diagnosis.alerts if alert.is_red_now and alert.kind == "nonfinite"]
-    if not red or diagnosis.state == "idle" or (diagnosis.state in ENDED and diagnosis.settled):
+def held_back(diagnosis: Diagnosis, liveness: Liveness, logs: Sequence[LogFile]) -> tuple[Diagnosis, frozenset[str]]:
+    """The diagnosis, unsettled if its end rests on such a line, and the ids of the alerts that do."""
+    if not _may_be_written(liveness):
+        return diagnosis, frozenset()
+    if _ends_on_half_a_line(diagnosis):
+        diagnosis = replace(diagnosis, settled=False)
+    return diagnosis, _half_written_alerts(diagnosis, logs)
+
+
+def _may_be_written(liveness: Liveness) -> bool:
+    """Whether a process may still add to the last line of a run's logs."""
+    if liveness.closed or not liveness.following:
+        return False
+    return liveness.scheduler not in FINAL_STATES if liveness.scheduler else liveness.silence < _AT_REST_SECONDS
+
+
+def _ends_on_half_a_line(diagnosis: Diagnosis) -> bool:
+    """Whether nothing else says that the run is over. The first lines of a traceback would."""
+    root = diagnosis.root
+    if root is None or not root.unterminated:
+        return False
+    tracebacks = (event for event in diagnosis.events if event.kind == "traceback" and not event.unterminated)
+    return not any((event.path, event.step) == (root.path, root.step) for event in tracebacks)
+
+
+def _half_written_alerts(diagnosis: Diagnosis, logs: Sequence[LogFile]) -> frozenset[str]:
+    red = [alert for alert in diagnosis.alerts if alert.is_red_now]
+    if not red or (diagnosis.state in ENDED and diagnosis.settled):
         return frozenset()
-    steps = {step for log in logs if log.parts.text.ends_mid_line for step in _last_lines_nan_steps(log)}
-    return frozenset(alert.id for alert in red if alert.raised_step in steps)
+    steps = {step for log in logs if log.parts.text.ends_mid_line for step in _nan_steps_of_last_line(log)}
+    nans = [alert for alert in red if alert.kind == "nonfinite" and alert.raised_step in steps]
+    ends = [alert for alert in red if alert.kind in ("crash", "stuck") and _ends_on_half_a_line(diagnosis)]
+    return frozenset(alert.id for alert in nans + ends)
 
 
-def _last_lines_nan_steps(log: LogFile) -> list[int]:
+def _nan_steps_of_last_line(log: LogFile) -> list[int]:
     line, steps = len(log.parts), []
     for batch in log.provisional():
         for points in batch.series.values():

@@ -6,6 +6,7 @@ the trouble stays the same.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from ...detectors.alert import Alert, Incident
@@ -51,7 +52,8 @@ class Announced:
         if remaining is None and before.kind == after.kind == "crash":
             return before.segment == after.segment or _is_alike(before, after)  # a better cause was found for it
         # Within one reading of a file, an alert that is over and another like it are two troubles.
-        is_same_reading = remaining is not None and before.segment == after.segment
+        is_appended = (after.line or 0) > self.job.line_counts.get(after.path, math.inf)
+        is_same_reading = remaining is not None and (before.segment == after.segment or is_appended)
         is_relaunched = self.job.diagnosis.state in ENDED and job.diagnosis.state not in ENDED
         return not (is_same_reading or is_relaunched) and _is_alike(before, after)
 

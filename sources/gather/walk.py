@@ -11,11 +11,12 @@ from itertools import islice
 
 from ...series.dump_names import dump_rank
 from .evidence import beginning
-from .names import SETTINGS_FILES, TRAINER_STATE, is_log, natural
+from .names import SETTINGS_FILES, TRAINER_STATE, holds, is_log, natural
 from .runs import File
 
 MAX_FOLDERS = 20_000  # a sweep of a thousand runs has about five thousand
 MAX_ENTRIES = 100_000  # of one folder
+_GLANCE_FOLDERS = 20  # behind a link; a run's logs lie within its first few
 
 _TRAINER_CHECKPOINT = re.compile(r"checkpoint-[0-9]+")
 # The weights of Trainer, DeepSpeed and Megatron, and code. Other names, such as iter5000, are also given to runs.
@@ -36,9 +37,12 @@ class Folder:
 
 
 class Walk:
-    """One look through folders. Links to folders are not followed."""
+    """One look through folders."""
 
     def __init__(self, max_folders: int | None = None) -> None:
+        """With a limit of its own it is only a glance, and follows no link to a folder."""
+        self._follows_links = max_folders is None
+        self._trees: list[str] = []  # the real paths of the folders that are being searched, each with a last slash
         self.problem: str | None = None  # why something may have been missed
         self._folders_left = max_folders or MAX_FOLDERS
 
@@ -72,6 +76,7 @@ class Walk:
     def _descend(self, top: str) -> Iterator[Folder]:
         """Like os.walk, but the most recently changed folders come first, so that a limit drops the oldest."""
         queue = [(0.0, top)]
+        self._trees.append(_tree(top))
         while queue and self._folders_left:
             self._folders_left -= 1
             _, path = heappop(queue)
@@ -95,8 +100,26 @@ class Walk:
             entries = list(islice(listing, MAX_ENTRIES + 1))
         if len(entries) > MAX_ENTRIES:
             self.problem = f"only {MAX_ENTRIES:,} entries of {path} were searched"
-        subfolders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        subfolders = [entry.name for entry in entries if self._is_entered(entry)]
         return Folder(path, subfolders, [entry.name for entry in entries if _is_file(entry)])
+
+    def _is_entered(self, entry: os.DirEntry[str]) -> bool:
+        """A link often leads to a run on a scratch disk, and as often to a data set, so it must show a log soon."""
+        if not entry.is_symlink():
+            return entry.is_dir()
+        if not (self._follows_links and os.path.isdir(entry)):
+            return False
+        tree = _tree(entry.path)
+        if any(tree.startswith(other) or other.startswith(tree) for other in self._trees):
+            return False  # it is searched anyway, or the link leads back up
+        has_logs = any(holds(path) != "settings" for path in Walk(_GLANCE_FOLDERS).logs(entry.path))
+        if has_logs:
+            self._trees.append(tree)
+        return has_logs
+
+
+def _tree(folder: str) -> str:
+    return os.path.join(os.path.realpath(folder), "")
 
 
 def _is_file(entry: os.DirEntry[str]) -> bool:

@@ -181,3 +181,19 @@ def test_the_screen_can_draw_the_baseline():
 def test_a_baseline_must_be_one_run_with_metrics(run):
     assert "that is 4 jobs" in run("report", "runs/a.log", "--baseline", "runs")[2]
     assert "the baseline cannot be used: no.log: no such file" in run("report", "runs", "--baseline", "no.log")[2]
+
+
+@pytest.mark.parametrize(
+    "name", ["{}" + "-long" * 9, "long-" * 9 + "{}", "long-" * 9 + "{}" + "-long" * 9, "a b " * 9 + "{}"]
+)
+def test_long_names_stay_different_in_the_table(run, name):
+    write({f"long/{name.format(seed)}.log": trial(0.1, 0.6) for seed in (1, 2)})
+    first, second = run("report", "long")[1].splitlines()[3:5]
+    assert first != second
+
+
+def test_runs_that_call_themselves_alike_are_told_apart_by_their_places(run):
+    for folder in ("aaa", "bbb"):
+        meta = f"run_id: {folder}\nexperiment_id: 0\nrun_name: baseline\n"
+        write({f"mlruns/0/{folder}/meta.yaml": meta, f"mlruns/0/{folder}/metrics/loss": "1700000000000 2.5 1\n"})
+    assert [row[1:3] for row in rows(run("report", "mlruns")[1])[1:]] == [["baseline", "(aaa)"], ["baseline", "(bbb)"]]

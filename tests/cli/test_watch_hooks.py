@@ -194,19 +194,85 @@ def test_a_log_that_is_copied_in_runs_it_only_for_what_is_still_wrong(ran, end, 
     assert (len(session.monitor.snapshot.jobs), ran()) == (2, expected)
 
 
+@pytest.mark.parametrize("is_there_at_start", [False, True])
 @pytest.mark.parametrize(
     ("half", "rest"),
-    [("Killed", " 2 idle loader workers\n"), ("step 201 | loss 30", "1e-2\n")],
+    [
+        ("Killed", " 2 idle loader workers\n"),
+        ("Terminated", " 2 idle loader workers\n"),
+        ("step 201 | loss 30", "1e-2\n"),
+        ("step 201 | loss inf", "o: none today\n"),
+        ("step 201 | loss nan", "oGPT\n"),
+    ],
 )
-def test_a_half_written_line_does_not_run_it(ran, half, rest):
-    append("t.log", steps(1, 200))
+def test_a_half_written_line_does_not_run_it(ran, half, rest, is_there_at_start, capsys):
+    append("t.log", steps(1, 200) + half * is_there_at_start)
     session = Session("t.log", command=RECORD)
     session.step()
-    append("t.log", half)
-    session.run(4)
+    append("t.log", half * (not is_there_at_start))
+    assert [session.step(seconds) for seconds in (1, 10, 200, 20, 300, 20)] == [None] * 6
     append("t.log", rest + steps(202, 220))
     session.run(10)
     assert ran() == []
+    assert not {"CRITICAL", "FAILED", "CANCELLED"} & set(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(
+    ("half", "rest", "seconds", "expected"),
+    [
+        ("step 201 | loss inf", "\n", 1, ["nonfinite 201"]),
+        ("step 201 | loss inf", "", 901, ["nonfinite 201"]),
+        ("Killed", "", 901, ["crash 200"]),
+        ("", "step 201 | loss inf\nstep 202 | loss inf", 1, ["nonfinite 201"]),
+        ("", "step 201 | loss inf\nsaving", 1, ["nonfinite 201"]),
+        ("", crash("KeyError: 'lr'").removesuffix(f"\n{EXIT}"), 61, ["crash 200"]),
+    ],
+)
+def test_it_runs_once_the_line_is_whole_or_nothing_more_can_come(ran, half, rest, seconds, expected):
+    append("t.log", steps(1, 200) + half)
+    session = Session("t.log", command=RECORD)
+    session.step()
+    assert ran() == []
+    append("t.log", rest)
+    session.step(0)
+    session.step(seconds)
+    assert ran() == expected
+
+
+def test_a_bar_that_is_drawn_to_its_bracket_is_a_whole_line(ran):
+    def bar(step, loss):
+        return f"\r 20%|##        | {step}/1000 [00:10<00:40, 20.00it/s, loss={loss}]"
+
+    append("t.log", "".join(bar(step, loss_at(step)) for step in range(1, 201)) + bar(201, "nan")[:-1])
+    session = Session("t.log", command=RECORD)
+    session.step()
+    assert ran() == []
+    append("t.log", "]")
+    session.step()
+    assert ran() == ["nonfinite 201"]
+
+
+def test_a_restart_that_meets_the_same_nan_between_two_polls_runs_it_again(ran):
+    append("t.log", steps(1, 200) + nans(201, 210))
+    session = Session("t.log", command=RECORD)
+    session.step()
+    append("t.log", steps(101, 200) + nans(201, 210))
+    session.step()
+    assert ran() == ["nonfinite 201"] * 2
+
+
+def test_a_launch_that_overwrites_only_the_error_log_ends_the_old_nan_and_has_its_own(ran, capsys):
+    append("job.out", "loading the model\n" + steps(1, 200) + nans(201, 210))
+    append("job.err", crash("KeyError: 'lr'"))
+    session = Session("job.out", command=RECORD)
+    session.step()
+    Path("job.err").write_text("")
+    append("job.out", "loading the model\n")
+    session.run(8)
+    append("job.out", steps(1, 200) + nans(201, 210))
+    session.run(4)
+    assert ran() == ["crash 210", "nonfinite 201"]
+    assert "open again" not in capsys.readouterr().out
 
 
 def test_a_crash_that_proves_wrong_is_withdrawn_aloud(ran, capsys):
