@@ -9,8 +9,8 @@ from pathlib import Path
 
 from spiketail.monitor import read
 
-_EPOCH = rb"epoch[\"']?[ :=\[(#]*"
-_STEP = rb"(?:step|iter|iteration|update|batch)s?[\"']?[ :=\[(#]*"
+_EPOCH = rb"epoch[\"']?[ :=\[(#\"']*"
+_STEP = rb"(?:step|iter|iteration|update|batch)s?[\"']?[ :=\[(#\"']*"
 
 
 def lengthened(log: Path, size: int) -> Iterator[bytes]:

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import posixpath
 import re
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import get_args
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...series import Batch, Event, Facts
+from ...series import Batch, Event, Facts, Ints, Points
 from ...series.events import SaveStage
 from ..alert import Alert
+from ..window import NO_POINTS
 from .outcome import Rollback
 
 KEPT = 1024  # of each file; past this, the older half is thinned, so that an old incident still has one before it
+_AT_ONCE_SECONDS = 0.05  # a step takes longer wherever reports are several steps apart
 _STAGES = get_args(SaveStage)
 _HARMLESS = ("crash", "stall", "stuck", "deadline", "slowdown")  # to the weights
 _SINGLE_FILE = re.compile(r"\.(pt|pth|ckpt|bin|safetensors|h5|hdf5|keras|tar|pdparams|pkl)$")
@@ -36,6 +41,31 @@ class _Save(Struct, frozen=True):
     is_just_before_report: bool = False  # by their timestamps
 
 
+class _Reports:
+    """The steps at which a batch has points. Nothing is worked out until a save asks."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.segment = batch.segment
+        self._batch = batch
+
+    def first_after(self, step: int) -> tuple[int, int] | None:
+        """The next step with a point, and the first line that has it."""
+        steps, lines = self._in_order
+        at = steps.searchsorted(step, "right")
+        return (steps.item(at), lines.item(at)) if at < len(steps) else None
+
+    @cached_property
+    def times(self) -> dict[int, float]:
+        """In seconds, by line."""
+        return {stamp.line: stamp.time.timestamp() for stamp in self._batch.times if stamp.time}
+
+    @cached_property
+    def _in_order(self) -> tuple[Ints, Ints]:
+        points = Points.join([NO_POINTS, *self._batch.series.values()])
+        order = np.lexsort((points.lines, points.steps))
+        return points.steps[order], points.lines[order]
+
+
 class _FileSaves:
     """The saves that one file tells of, in its order."""
 
@@ -45,19 +75,20 @@ class _FileSaves:
         self._saved_at: float | None = None  # the time of the latest save's last line
 
     def feed(self, batch: Batch) -> None:
+        reports = _Reports(batch)
         for event in batch.events:
             if event.kind == "checkpoint_deleted":
                 self.saves = [save for save in self.saves if not _is_within(save, event)]
             # A resume that names no path may only be quoting the latest step.
             elif event.kind == "checkpoint" or (event.kind == "resume" and event.checkpoint):
-                self._follow(batch, event.line)
+                self._follow(reports, event.line)
                 self._add(event, batch.segment)
             elif event.kind in ("checkpoint_failed", "disk_full"):
-                self._follow(batch, event.line)
+                self._follow(reports, event.line)
                 self._drop_unfinished()
             elif event.kind in ("finished", "early_stop") or event.polite:
                 self._confirm_last()
-        self._follow(batch, None)
+        self._follow(reports, None)
 
     def _add(self, event: Event, segment: int) -> None:
         if event.step is None:
@@ -89,22 +120,15 @@ class _FileSaves:
         if self.saves and self.saves[-1].stage != "background":
             self.saves[-1] = replace(self.saves[-1], stage="done")
 
-    def _follow(self, batch: Batch, before_line: int | None) -> None:
+    def _follow(self, reports: _Reports, before_line: int | None) -> None:
         """Find the first report after the latest save."""
         save = self.saves[-1] if self.saves else None
-        if save is None or save.next_step is not None or save.segment != batch.segment:
+        if save is None or save.next_step is not None or save.segment != reports.segment:
             return
-        indices = ((points, int(points.steps.searchsorted(save.step, "right"))) for points in batch.series.values())
-        later = [(int(points.steps[at]), int(points.lines[at])) for points, at in indices if at < len(points)]
-        if later and (before_line is None or min(later)[1] <= before_line):
-            step, line = min(later)
-            times = (
-                {stamp.line: stamp.time.timestamp() for stamp in batch.times if stamp.time} if self._saved_at else {}
-            )
-            # A step takes longer than this wherever reports are several steps apart.
-            at_once = (
-                self._saved_at is not None and step - save.step > 1 and times.get(line, 1e18) - self._saved_at < 0.05
-            )
+        step, line = reports.first_after(save.step) or (None, 0)
+        if step is not None and (before_line is None or line <= before_line):
+            pause = reports.times.get(line, math.inf) - self._saved_at if self._saved_at else math.inf
+            at_once = step - save.step > 1 and pause < _AT_ONCE_SECONDS
             self.saves[-1] = replace(save, next_step=step, is_just_before_report=at_once)
 
 
@@ -117,13 +141,20 @@ def _is_within(save: _Save, deleted: Event) -> bool:
     return save.path is not None and f"{save.path}/".startswith(f"{deleted.checkpoint}/")
 
 
+class _WholeSaves(Struct, frozen=True):
+    """The saves that finished, with their segments, oldest first."""
+
+    made: list[tuple[int, Rollback]]
+    on_disk: list[tuple[int, Rollback]]  # less those that a later one wrote over
+
+
 class Checkpoints:
     """The saves in all a job's files."""
 
     def __init__(self) -> None:
         self._files: dict[str, _FileSaves] = {}
         self._with_points: set[str] = set()
-        self._whole: tuple[object, list[tuple[int, Rollback]]] = (None, [])  # the last answer, and to what
+        self._whole: tuple[object, _WholeSaves] = (None, _WholeSaves([], []))  # the last answer, and to what
         self._revision = 0
 
     def feed(self, batch: Batch) -> None:
@@ -141,7 +172,7 @@ class Checkpoints:
 
     def latest(self, step: int, facts: Facts, segment: int) -> Rollback | None:
         """The last whole checkpoint up to this step of this segment, unless a later save has replaced it."""
-        whole = _not_overwritten(self._whole_saves(facts))
+        whole = self._whole_saves(facts).on_disk
         saved = next((save for at, save in reversed(whole) if at <= segment and save.step <= step), None)
         if _counts_reports(facts) or not facts.save_every or any(file.announces for file in self._files.values()):
             return saved
@@ -158,16 +189,16 @@ class Checkpoints:
 
     def interval(self, facts: Facts) -> int | None:
         """The steps between saves."""
-        steps = sorted({save.step for _, save in self._whole_saves(facts)[-8:]})[-2:]
+        steps = sorted({save.step for _, save in self._whole_saves(facts).made[-8:]})[-2:]
         return steps[1] - steps[0] if len(steps) == 2 else facts.save_every
 
-    def _whole_saves(self, facts: Facts) -> list[tuple[int, Rollback]]:
-        """With their segments, oldest first."""
+    def _whole_saves(self, facts: Facts) -> _WholeSaves:
         if self._whole[0] != (self._revision, facts):
             # Where reports are only counted, another file's steps are on another axis.
             paths = [path for path in sorted(self._files) if path in self._with_points or not _counts_reports(facts)]
             whole = [entry for path in paths for entry in _whole(self._files[path].saves, facts)]
-            self._whole = (self._revision, facts), sorted(whole, key=lambda entry: (entry[0], entry[1].step))
+            whole.sort(key=lambda entry: (entry[0], entry[1].step))
+            self._whole = (self._revision, facts), _WholeSaves(whole, _not_overwritten(whole))
         return self._whole[1]
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ...series import Event, EventKind
 from ...series.events import SaveStage
 from ...series.formatting import printable
+from ...series.patterns import by_layout
 from ..plan import Notice, Reading
 from ..signatures import Signature, searched
 from .prefixes import Line
@@ -26,7 +27,7 @@ _UNCAUGHT_HOOK = re.compile(r"\[rank\d+\]: $")  # PyTorch's sys.excepthook label
 _PRESENT_TENSE = re.compile(r"(?<!finished )(?<!done )\b(?:saving|writing|storing)\b", re.IGNORECASE)
 _PATH = re.compile(
     r"(?:\b(?:to|at|in|from|under|as|checkpoint|saved|saving)|:) +['\"`\[]?"
-    r"((?=[^\s'\"`]{0,400}?(?:/|\.(?:pt|pth|ckpt|bin|safetensors|h5|keras|tar)\b))[^\s'\"`,()\[\]]{1,400})"
+    r"((?=[^\s'\"`]{0,400}?(?:/|\.(?:pt|pth|ckpt|bin|safetensors|h\d|keras|tar)\b))[^\s'\"`,()\[\]]{1,400})"
     r"|\b(?:to|from) ['\"`]?([\w.-]{1,200})['\"`]?\s*$",
     re.IGNORECASE,
 )
@@ -56,16 +57,22 @@ def read_notice(reading: Reading, raw: str) -> Notice:
 
 def _split(line: Line) -> tuple[str, str]:
     """The labels of launchers and loggers, and the message."""
-    labels = line.plain[: line.start]
-    bar = find_bar(line)
-    if bar and line.text[bar.message :].strip():
-        line, bar = Line(line.plain[bar.message :]), None  # what is glued to a bar has labels of its own
-    else:
-        labels = ""
-    end = bar.start if bar else len(line.text)  # a bare bar can say something only in its description
-    start = line.body(line.start, end)
+    after_bar, start, end = _place_of_message(line.raw)
+    labels = line.plain[: line.start] if after_bar else ""
+    line = Line(line.plain[after_bar:]) if after_bar else line
     text = line.text[start:end].lstrip()
     return labels + line.plain[: end - len(text)], text.rstrip()
+
+
+@by_layout
+def _place_of_message(layout: str) -> tuple[int, int, int]:
+    """Where a bar ends that the message is glued to, or 0. Then the message's start and end, counted from there."""
+    line, after_bar = Line(layout), 0
+    bar = find_bar(line)
+    if bar and line.text[bar.message :].strip():
+        line, after_bar, bar = Line(line.plain[bar.message :]), bar.message, None  # it has labels of its own
+    end = bar.start if bar else len(line.text)  # a bare bar can say something only in its description
+    return after_bar, line.body(line.start, end), end
 
 
 def _event(signature: Signature, match: re.Match[str], prefix: str, host: str | None) -> Event | None:
