@@ -10,7 +10,7 @@ from msgspec import Struct
 from ...series import Floats, Ints
 from ..rows import spread
 from .columns import IntColumn, Runs, first_of_each
-from .floats import Form, form_of
+from .floats import Form, convert, form_of
 from .layouts import Layouts
 from .plans import Plans
 from .shapes import zeroed
@@ -82,8 +82,8 @@ class Forms:
 class Cells:
     """The offset and the form of every cell, for each pair of a layout and a plan that has been met."""
 
-    def __init__(self, layouts: Layouts, plans: Plans) -> None:
-        self._layouts, self._plans, self._forms = layouts, plans, Forms(plans)
+    def __init__(self, layouts: Layouts, plans: Plans, forms: Forms) -> None:
+        self._layouts, self._plans, self._forms = layouts, plans, forms
         self._pairs: dict[int, int] = {}
         self._latest_plan, self._latest_pair = IntColumn(), IntColumn()  # by layout
         self._rows = Runs()  # by pair
@@ -93,7 +93,7 @@ class Cells:
     @property
     def size(self) -> int:
         """Roughly, in bytes."""
-        return 150 * len(self._pairs) + 16 * len(self._form) + self._forms.size
+        return 150 * len(self._pairs) + 16 * len(self._form)
 
     def read(self, records: Records, plans: Ints) -> tuple[Ints, Ints, Floats]:
         """The record and the reading of each row, and the values of all their cells."""
@@ -106,17 +106,7 @@ class Cells:
         widths = self._cells.count[rows]
         cells = spread(self._cells.first[rows], widths)
         offsets = records.starts.take(owners).repeat(widths) + self._offset[cells]
-        return owners, self._reading[rows], self._values(records.data, offsets, self._form[cells].astype(np.uint16))
-
-    def _values(self, data: bytes, offsets: Ints, forms: np.ndarray) -> Floats:
-        order = forms.argsort(kind="stable")
-        offsets = offsets.take(order)
-        bounds = forms.take(order).searchsorted(np.arange(len(self._forms.forms) + 1, dtype=np.uint16))
-        values = np.empty(len(forms))
-        for form in np.diff(bounds).nonzero()[0].tolist():
-            group = slice(bounds[form], bounds[form + 1])
-            values[order[group]] = self._forms.forms[form].convert(data, offsets[group])
-        return values
+        return owners, self._reading[rows], convert(records.data, offsets, self._form[cells], self._forms.forms)
 
     def _pairs_of(self, records: Records, plans: Ints) -> Ints:
         """The number of each record's pair. Most layouts only ever have one plan."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...series import Floats, Ints
+from ..catalogue import Flags
 from ..plan import Slot
 
 _EXACT_POWER = 22  # 10**22 is the last power of ten that a float holds exactly
@@ -31,36 +32,68 @@ class Form(NamedTuple):
     negative: bool = False
     constant: float | None = None
 
-    def convert(self, data: bytes, starts: Ints) -> Floats:
-        """The numbers of this form that start at these offsets."""
-        if self.constant is not None:
-            return np.full(len(starts), self.constant)
+    def parts(self, data: bytes, starts: Ints) -> Floats:
+        """Of the numbers of this form that start at these offsets: a row for each row of `weights`."""
         length = self.weights.shape[1]
         windows = np.ndarray(len(data) - length + 1, f"V{length}", data, strides=(1,))
         characters = windows[starts].view(np.uint8).reshape(-1, length)
-        numbers = characters.astype(np.float64)
-        values, *others = (numbers.dot(weights) - zero for weights, zero in zip(self.weights, self.zeros, strict=True))
-        if others:
-            values = self._scaled(characters, values, *others)
-        elif self.decimals:
-            values /= _POWERS[self.decimals]
-        return -values if self.negative else values
+        return self.weights @ characters.astype(np.float64).T - self.zeros
 
-    def _scaled(
-        self, characters: NDArray[np.uint8], tails: Floats, exponents: Floats, heads: Floats | None = None
-    ) -> Floats:
-        """An exact integer and an exact power of ten meet in one rounding, which is what float() gives."""
-        scales = self.decimals - exponents.astype(np.int64)
-        values = tails / _POWERS.take(scales, mode="clip") * _POWERS.take(-scales, mode="clip")
-        hard = np.abs(scales) > _EXACT_POWER
-        if heads is not None:
-            hard |= (heads > _LARGEST_HEAD) | (scales < 0)
-            digits = np.minimum(heads, _LARGEST_HEAD).astype(np.int64) * 10**_EXACT_DIGITS + tails.astype(np.int64)
-            values = _long_quotients(digits, _POWERS.take(scales, mode="clip"))
-        for row in hard.nonzero()[0].tolist():
-            digits = characters[row, self.weights[::2].any(axis=0)].tobytes()
-            values[row] = float(b"%se%d" % (digits, -scales[row]))
-        return values
+    def slowly(self, data: bytes, start: int, scale: int) -> float:
+        """The size of one number, however long it is and whatever its exponent."""
+        characters = np.frombuffer(data, np.uint8, self.weights.shape[1], start)
+        return float(b"%se%d" % (characters[self.weights[::2].any(axis=0)].tobytes(), -scale))
+
+
+def convert(data: bytes, starts: Ints, form_numbers: Ints, forms: Sequence[Form]) -> Floats:
+    """The numbers that start at these offsets, each of which is written in one of `forms`."""
+    short_numbers = form_numbers.astype(np.uint16)
+    order = short_numbers.argsort(kind="stable")
+    bounds = short_numbers.take(order).searchsorted(np.arange(len(forms) + 1, dtype=np.uint16))
+    values = np.empty(len(starts))
+    # Long numbers come in dozens of forms and take thirty numpy calls to scale, so that is done once for them all.
+    by_rows: dict[int, list[_Group]] = {2: [], 3: []}
+    for number in np.diff(bounds).nonzero()[0].tolist():
+        form, cells = forms[number], order[bounds[number] : bounds[number + 1]]
+        if form.constant is not None:
+            values[cells] = form.constant
+        elif len(parts := form.parts(data, starts.take(cells))) == 1:
+            values[cells] = parts[0] / (-_POWERS[form.decimals] if form.negative else _POWERS[form.decimals])
+        else:
+            by_rows[len(parts)].append(_Group(form, cells, parts))
+    for groups in filter(None, by_rows.values()):
+        cells, counts = np.concatenate([group.cells for group in groups]), [len(group.cells) for group in groups]
+        tails, exponents, *heads = np.concatenate([group.parts for group in groups], axis=1)
+        scales = np.array([group.form.decimals for group in groups]).repeat(counts) - exponents.astype(np.int64)
+        sizes, is_hard = _scale_long(tails, heads[0], scales) if heads else _scale_short(tails, scales)
+        for at in is_hard.nonzero()[0].tolist():
+            sizes[at] = forms[form_numbers[cells[at]]].slowly(data, starts[cells[at]], scales[at])
+        values[cells] = sizes * np.array([-1.0 if group.form.negative else 1.0 for group in groups]).repeat(counts)
+    return values
+
+
+class _Group(NamedTuple):
+    """The numbers of one form."""
+
+    form: Form
+    cells: Ints
+    parts: Floats
+
+
+def _scale_short(digits: Floats, scales: Ints) -> tuple[Floats, Flags]:
+    """An exact integer and an exact power of ten meet in one rounding, which is what float() gives.
+
+    Also returns the numbers for which the power is not exact.
+    """
+    values = digits / _POWERS.take(scales, mode="clip") * _POWERS.take(-scales, mode="clip")
+    return values, np.abs(scales) > _EXACT_POWER
+
+
+def _scale_long(tails: Floats, heads: Floats, scales: Ints) -> tuple[Floats, Flags]:
+    """The same for numbers with more digits than a float holds."""
+    digits = np.minimum(heads, _LARGEST_HEAD).astype(np.int64) * 10**_EXACT_DIGITS + tails.astype(np.int64)
+    is_hard = (scales > _EXACT_POWER) | (scales < 0) | (heads > _LARGEST_HEAD)
+    return _long_quotients(digits, _POWERS.take(scales, mode="clip")), is_hard
 
 
 def form_of(written: bytes, slot: Slot) -> Form | None:
@@ -85,7 +118,7 @@ def form_of(written: bytes, slot: Slot) -> Form | None:
     weights[2, head] = _POWERS.take(np.arange(len(head)).clip(max=4))
     decimals = len(match[3] or b".") - 1 - slot.power
     weights = weights[: 3 if head else 2 if exponent or not 0 <= decimals <= _EXACT_POWER else 1]
-    return Form(weights, ord("0") * weights.sum(axis=1), decimals, bool(match[1]) and slot.signed)
+    return Form(weights, ord("0") * weights.sum(axis=1, keepdims=True), decimals, bool(match[1]) and slot.signed)
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:

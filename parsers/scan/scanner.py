@@ -16,7 +16,7 @@ from ..catalogue import Catalogue
 from ..plan import Header, Joining, Plan
 from ..rows import Rows, spread
 from . import shapes
-from .cells import MIXERS, Cells, Records
+from .cells import MIXERS, Cells, Forms, Records
 from .joining import join_lines
 from .layouts import Layouts
 from .plans import Plans
@@ -56,11 +56,12 @@ class Scanner:
 
     def _forget_plans(self) -> None:
         self._plans = Plans(self._analyser, self._catalogue)
+        self._forms = Forms(self._plans)
         self._forget_layouts()
 
     def _forget_layouts(self) -> None:
         self._layouts = Layouts(self._plans.shape_numbers, self._prose, self._opening)
-        self._cells = Cells(self._layouts, self._plans)
+        self._cells = Cells(self._layouts, self._plans, self._forms)
         if self._opening:
             self._plans.opening_shape = int(self._layouts.shape[self._layouts.of(self._opening + b"\n")][0])
 
@@ -101,7 +102,7 @@ class Scanner:
             self._forget_layouts()
 
     def _make_room(self) -> None:
-        if self._plans.size > _PLAN_BYTES:
+        if self._plans.size + self._forms.size > _PLAN_BYTES:
             self._forget_plans()
         elif self._layouts.size + self._cells.size > _LAYOUT_BYTES:
             self._forget_layouts()
