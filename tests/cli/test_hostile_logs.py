@@ -50,7 +50,12 @@ def test_the_points_on_both_sides_are_read(tmp_path, kind):
     middle, note = MIDDLES[kind]
     status, job = report(tmp_path / "a.log", b"\xef\xbb\xbf", BEFORE, *middle(), AFTER)
     loss = job["series"]["loss"]
-    assert (status, loss["count"], loss["first"], loss["last"]) == (2 if note else 0, 100, [1, loss_at(1)], [100, loss_at(100)])
+    assert (status, loss["count"], loss["first"], loss["last"]) == (
+        2 if note else 0,
+        100,
+        [1, loss_at(1)],
+        [100, loss_at(100)],
+    )
     assert note is None or note in " ".join(job["notes"])
 
 
