@@ -9,6 +9,7 @@ from ..series import Batch
 from .assemble.assembler import Assembler
 from .formats.loader import Format
 from .rows import Rows
+from .scan.scanner import Scan
 from .scan.splitter import CHUNK_BYTES
 from .settings.from_log import LogSettings
 from .text_parser import TextParser
@@ -64,6 +65,6 @@ class LogParser:
     def forget_before(self, line: int) -> None:
         self._recent.forget_before(line)
 
-    def _observe(self, text: bytes, first_line: int, rows: Rows) -> None:
-        self._settings.add(text, first_line, rows)
-        self._recent.add(text, first_line, rows)
+    def _observe(self, text: bytes, scan: Scan, rows: Rows) -> None:
+        self._settings.add(text, int(scan.lines[0]), rows)
+        self._recent.add(scan, rows)

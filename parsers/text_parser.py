@@ -17,7 +17,7 @@ from .placeholders import Placeholders
 from .plan import TOKEN, Header
 from .rows import Rows
 from .scan.histories import HistoryFinder
-from .scan.scanner import Scanner
+from .scan.scanner import Scan, Scanner
 from .scan.splitter import LONGEST_LINE, LineSplitter
 from .unread_lines import UnreadCount, without_unread
 
@@ -27,8 +27,8 @@ _SNIFFED, _MOST_CONTROL_CODES = 4096, 16
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 11, 12, 13, 27, *range(32, 256)])
 _OPEN_NUMBER = re.compile(rb"[0-9](?:[.,]|[eE][-+]?)?\Z")
 
-# Is shown each run of lines, the number of the first and the rows read from them, before any batch holds those rows.
-Observer = Callable[[bytes, int, Rows], None]
+# Is shown each run of lines, its scan and the rows that are kept of that, before any batch holds those rows.
+Observer = Callable[[bytes, Scan, Rows], None]
 
 
 class TextParser:
@@ -86,7 +86,7 @@ class TextParser:
         self.assembler.unread = self._unread.found
         rows = self._placeholders.remove_from(without_unread(scan.rows))
         if observe and lines:
-            observe(lines, first_line, rows)
+            observe(lines, scan, rows)
         self.assembler.add(rows)
         return rows
 

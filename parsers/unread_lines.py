@@ -27,6 +27,11 @@ def _is_only_unread(reading: Reading) -> bool:
     return bool(reading.unread) and not (reading.counters or reading.banner)
 
 
+def _has_main_loss(reading: Reading) -> bool:
+    """This spares most logs a look at every name, of which there may be thousands."""
+    return any(metric.likely_series == "loss" for metric in reading.metrics)
+
+
 def _has_objective(reading: Reading) -> bool:
     """Whether it gives a training loss or a reward."""
     names = (metric.likely_series for metric in reading.metrics)
@@ -44,7 +49,7 @@ class UnreadCount(Struct, frozen=True):
 
     def after(self, rows: Rows, text: bytes, first_line: int) -> UnreadCount:
         """The count once these rows, read from this text, are included."""
-        if self.has_loss or any(map(_has_objective, _in_order(rows))):
+        if self.has_loss or rows.that(_has_main_loss).any() or any(map(_has_objective, _in_order(rows))):
             return UnreadCount(has_loss=True)
         at = rows.that(_is_unread).nonzero()[0]
         if self.found or not len(at):
@@ -63,7 +68,7 @@ class UnreadCount(Struct, frozen=True):
 
 
 def _in_order(rows: Rows) -> Iterator[Reading]:
-    """The readings of the rows, each once. A loss is usually among the first, so the rest are never looked at."""
+    """The readings of the rows, each once."""
     return map(rows.catalogue.readings.__getitem__, dict.fromkeys(rows.readings.tolist()))
 
 

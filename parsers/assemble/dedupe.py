@@ -141,7 +141,7 @@ class Gatherer(Forkable):
         rows = placed.rows
         at = (rows.that(has_blanks) & ~placed.repeated & (placed.steps >= 0)).nonzero()[0]
         readings: dict[str, list[int]] = {}
-        for number in np.unique(rows.readings[at]).tolist():
+        for number in sorted(set(rows.readings[at].tolist())):
             for metric in rows.catalogue.readings[number].blanks:
                 readings.setdefault(choice.series_name(metric), []).append(number)
         found = {name: at[np.isin(rows.readings[at], numbers)] for name, numbers in readings.items()}

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from msgspec import Struct
 
 from ...series import Floats, Ints
 from ..rows import spread
-from .columns import IntColumn, Runs, first_of_each
+from .columns import MIXERS, IntColumn, IntMap, Runs
 from .floats import Form, convert, form_of
 from .layouts import Layouts
 from .plans import Plans
@@ -18,7 +16,6 @@ from .shapes import zeroed
 MOST_FORMS = 2**15  # their numbers are sorted as 16-bit integers
 _WINDOW = 24  # bytes; the longest float that Python prints. Longer numbers are told apart one by one
 _MASKS = ((np.arange(_WINDOW) < np.arange(_WINDOW + 1)[:, None]) * 255).astype(np.uint8).view(np.uint64)
-MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0x9E3779B97F4A7C15], np.uint64)  # those of SplitMix64
 _NO_NUMBER = -1
 
 
@@ -43,7 +40,7 @@ class Forms:
     def __init__(self, plans: Plans) -> None:
         self.forms: list[Form] = []
         self._plans = plans
-        self._keys, self._numbers = np.array([np.iinfo(np.int64).max]), np.array([_NO_NUMBER])  # sorted by key
+        self._numbers = IntMap()  # by a hash of the writing and the slot
 
     def of(self, data: bytes, starts: Ints, lengths: Ints, kinds: Ints) -> Ints:
         """The form of each of these stretches of `data`, which are read by slots of these kinds."""
@@ -55,17 +52,13 @@ class Forms:
         for cell in (lengths > _WINDOW).nonzero()[0].tolist():
             keys[cell] = hash(text[starts[cell] : starts[cell] + lengths[cell]])
         keys += kinds
-        places = self._keys.searchsorted(keys)
-        if len(unknown := (self._keys.take(places) != keys).nonzero()[0]):
-            firsts = unknown[first_of_each(keys[unknown])]
-            new = keys[firsts]
+
+        def add(cells: Ints) -> list[int]:
             slots = list(self._plans.slot_kinds)
-            examples = zip(*(column[firsts].tolist() for column in (starts, lengths, kinds)), strict=True)
-            numbers = [self._add(form_of(text[at : at + length], slots[kind])) for at, length, kind in examples]
-            at = self._keys.searchsorted(new)
-            self._keys, self._numbers = np.insert(self._keys, at, new), np.insert(self._numbers, at, numbers)
-            places = self._keys.searchsorted(keys)
-        return self._numbers.take(places)
+            examples = zip(*(column[cells].tolist() for column in (starts, lengths, kinds)), strict=True)
+            return [self._add(form_of(text[at : at + length], slots[kind])) for at, length, kind in examples]
+
+        return self._numbers.get(keys, add)
 
     def _add(self, form: Form | None) -> int:
         if not form or len(self.forms) == MOST_FORMS:
@@ -76,7 +69,7 @@ class Forms:
     @property
     def size(self) -> int:
         """Roughly, in bytes."""
-        return 1000 * len(self._keys)
+        return 1000 * len(self._numbers)
 
 
 class Cells:
@@ -84,8 +77,7 @@ class Cells:
 
     def __init__(self, layouts: Layouts, plans: Plans, forms: Forms) -> None:
         self._layouts, self._plans, self._forms = layouts, plans, forms
-        self._pairs: dict[int, int] = {}
-        self._latest_plan, self._latest_pair = IntColumn(), IntColumn()  # by layout
+        self._pairs = IntMap()
         self._rows = Runs()  # by pair
         self._reading, self._is_whole, self._cells = IntColumn(), IntColumn(), Runs()  # by row
         self._offset, self._form = IntColumn(), IntColumn()  # by cell
@@ -93,12 +85,13 @@ class Cells:
     @property
     def size(self) -> int:
         """Roughly, in bytes."""
-        return 150 * len(self._pairs) + 16 * len(self._form)
+        return self._pairs.size + 16 * len(self._form)
 
     def read(self, records: Records, plans: Ints) -> tuple[Ints, Ints, Floats]:
         """The record and the reading of each row, and the values of all their cells."""
         wanted = self._plans.rows.count[plans].nonzero()[0]
-        pairs = self._pairs_of(records[wanted], plans[wanted])
+        keys = plans.take(wanted) << 32 | records.layouts.take(wanted)
+        pairs = self._pairs.get(keys, lambda new: self._add(records[wanted[new]], plans[wanted[new]]))
         counts = self._rows.count[pairs]
         rows, owners = spread(self._rows.first[pairs], counts), wanted.repeat(counts)
         if not (is_whole := self._is_whole[rows] > 0).all():
@@ -108,28 +101,8 @@ class Cells:
         offsets = records.starts.take(owners).repeat(widths) + self._offset[cells]
         return owners, self._reading[rows], convert(records.data, offsets, self._form[cells], self._forms.forms)
 
-    def _pairs_of(self, records: Records, plans: Ints) -> Ints:
-        """The number of each record's pair. Most layouts only ever have one plan."""
-        layouts = records.layouts
-        self._latest_plan.grow(len(self._layouts), -1)
-        self._latest_pair.grow(len(self._layouts), -1)
-        pairs = self._latest_pair[layouts]
-        stale = (self._latest_plan[layouts] != plans).nonzero()[0]
-        if len(stale):
-            keys = (plans[stale] << 32 | layouts[stale]).tolist()
-            found: list[Any] = list(map(self._pairs.get, keys))
-            if None in found:
-                new = {key: record for key, record in zip(keys, stale.tolist(), strict=True) if key not in self._pairs}
-                self._pairs.update(zip(new, range(len(self._pairs), len(self._pairs) + len(new)), strict=True))
-                examples = np.fromiter(new.values(), np.int64, len(new))
-                self._add(records[examples], plans[examples])
-                found = list(map(self._pairs.__getitem__, keys))
-            pairs[stale] = found
-            self._latest_plan[layouts[stale]], self._latest_pair[layouts[stale]] = plans[stale], pairs[stale]
-        return pairs
-
-    def _add(self, examples: Records, numbers: Ints) -> None:
-        """Work out the cells of new pairs, from a record of each."""
+    def _add(self, examples: Records, numbers: Ints) -> Ints:
+        """Work out the cells of new pairs, from a record of each, and number the pairs."""
         plans, layouts = self._plans, self._layouts
         counts = plans.rows.count[numbers]
         rows = spread(plans.rows.first[numbers], counts)
@@ -151,3 +124,4 @@ class Cells:
         self._cells.extend(widths)
         self._offset.extend(offsets)
         self._form.extend(forms)
+        return len(self._pairs) + np.arange(len(numbers))

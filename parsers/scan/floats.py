@@ -47,9 +47,9 @@ class Form(NamedTuple):
 
 def convert(data: bytes, starts: Ints, form_numbers: Ints, forms: Sequence[Form]) -> Floats:
     """The numbers that start at these offsets, each of which is written in one of `forms`."""
-    short_numbers = form_numbers.astype(np.uint16)
+    short_numbers = form_numbers.astype(np.min_scalar_type(len(forms)))  # a radix sort takes a pass for each byte
     order = short_numbers.argsort(kind="stable")
-    bounds = short_numbers.take(order).searchsorted(np.arange(len(forms) + 1, dtype=np.uint16))
+    bounds = short_numbers.take(order).searchsorted(np.arange(len(forms) + 1, dtype=short_numbers.dtype))
     values = np.empty(len(starts))
     # Long numbers come in dozens of forms and take thirty numpy calls to scale, so that is done once for them all.
     by_rows: dict[int, list[_Group]] = {2: [], 3: []}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..analyse.analyser import Analyser, for_layer
 from ..analyse.headers import is_a_sentence
 from ..catalogue import Catalogue, essentials
 from ..plan import TOKEN, Header, Plan, Reading, Slot
-from .columns import IntColumn, Runs, first_of_each
+from .columns import IntColumn, IntMap, Runs, first_of_each
 from .layouts import PROSE, WIPE, ShapeNumbers
 from .shapes import text_of
 
@@ -41,7 +40,7 @@ class Plans:
         self._headers: list[Header | None] = []  # under which each plan was made
         self._header_numbers: dict[Header | None, int] = {}
         self._by_shape: dict[tuple[Header | None, int], int] = {}
-        self._variants: dict[int, int] = {}
+        self._variants = IntMap()
         # By shape: its latest plan that leaves the header as it is, and the number of that header.
         self._latest, self._latest_header = IntColumn(), IntColumn()
 
@@ -87,18 +86,17 @@ class Plans:
             return plan._replace(readings=(Reading(banner=True),))
         return plan
 
-    def variants(self, plans: Ints, keys: Sequence[int], bytes_of: BytesOf) -> list[int]:
+    def variants(self, plans: Ints, keys: Ints, bytes_of: BytesOf) -> Ints:
         """Tell apart lines that differ only in the digits of their names, such as layers.0 and layers.1.
 
         `keys` has a hash of each record's plan and those digits.
         """
-        chosen: list[Any] = list(map(self._variants.get, keys))
-        if None in chosen:
-            for record, key in enumerate(keys):
-                if key not in self._variants:
-                    self._variants[key] = self._variant(int(plans[record]), text_of(bytes_of(record)))
-            chosen = list(map(self._variants.__getitem__, keys))
-            self._lay_out()
+
+        def add(records: Ints) -> list[int]:
+            return [self._variant(int(plans[record]), text_of(bytes_of(record))) for record in records.tolist()]
+
+        chosen = self._variants.get(keys, add)
+        self._lay_out()
         return chosen
 
     def _variant(self, number: int, text: str) -> int:

@@ -16,7 +16,8 @@ from ..catalogue import Catalogue
 from ..plan import Header, Joining, Plan
 from ..rows import Rows, spread
 from . import shapes
-from .cells import MIXERS, Cells, Forms, Records
+from .cells import Cells, Forms, Records
+from .columns import MIXERS
 from .joining import join_lines
 from .layouts import Layouts
 from .plans import Plans
@@ -126,7 +127,7 @@ class Scanner:
             plans[varying] = self._plans.variants(plans[varying], keys, records.bytes_of)
         return plans
 
-    def _name_keys(self, records: Records, plans: Ints) -> list[int]:
+    def _name_keys(self, records: Records, plans: Ints) -> Ints:
         """A 64-bit hash of each record's plan and the digits in its names."""
         counts = self._plans.names.count[plans]
         names = spread(self._plans.names.first[plans], counts)  # no two plans share one
@@ -141,4 +142,4 @@ class Scanner:
             hashes *= factor
             hashes ^= hashes >> 31
         last_digits = lengths.cumsum().take(counts.cumsum() - 1) - 1
-        return np.diff(hashes.view(np.int64).cumsum().take(last_digits), prepend=0).tolist()
+        return np.diff(hashes.view(np.int64).cumsum().take(last_digits), prepend=0)

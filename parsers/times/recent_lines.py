@@ -5,13 +5,11 @@ from __future__ import annotations
 import copy
 import re
 from bisect import bisect_right
-from functools import cached_property
 
-import numpy as np
-
-from ...series import Ints
+from ...series.buckets import run_starts
 from ..plan import Reading
 from ..rows import Rows
+from ..scan.scanner import Scan
 from .spellings import LONGEST_LINE, ClockReading, read_clock
 
 # A full batch of most logs is made from less. Past it, only the lines that may be asked for are kept of the oldest.
@@ -28,11 +26,12 @@ def _is_report(reading: Reading) -> bool:
 class _Stretch:
     """Some lines of text, and which of them gave a row."""
 
-    def __init__(self, text: bytes, first_line: int, lines: Ints, report_lines: Ints) -> None:
-        self.text = text
-        self.first_line = first_line
-        self.lines = lines
-        self._report_lines = report_lines.data  # a memoryview, which gives single numbers much faster than an array
+    def __init__(self, scan: Scan, rows: Rows) -> None:
+        self.text = scan.records.data
+        self.lines = rows.lines
+        # Memoryviews, which give single numbers much faster than arrays do.
+        self._record_ends, self._record_lines = scan.records.ends.data, scan.lines.data
+        self._report_lines = rows.lines[rows.that(_is_report)].data
         self._kept: dict[int, bytes] = {}  # once the text has been let go
 
     def is_report(self, line: int) -> bool:
@@ -43,21 +42,16 @@ class _Stretch:
         """What a line has after its last carriage return."""
         if not self.text:
             return self._kept.get(line, b"")
-        index, ends = line - self.first_line, self._line_ends
-        if index >= len(ends):
-            return b""
-        text = self.text[ends[index - 1] + 1 if index else 0 : ends[index]]
-        return text.removesuffix(b"\r").rpartition(b"\r")[2][:LONGEST_LINE]
+        last = bisect_right(self._record_lines, line) - 1
+        record = self.text[self._record_ends[last - 1] if last else 0 : self._record_ends[last]]
+        return record.rstrip(b"\r\n")[:LONGEST_LINE] if record.endswith(b"\n") else b""
 
     def without_text(self) -> _Stretch:
-        lean, lines = _Stretch(b"", self.first_line, self.lines, np.asarray(self._report_lines)), np.unique(self.lines)
+        lean, lines = copy.copy(self), self.lines[run_starts(self.lines)]
         if len(lines) <= _FEW_LINES or _ANY_TIME.search(self.text):
             lean._kept = {line: self.message(line) for line in lines.tolist()}
+        lean.text, lean._record_ends, lean._record_lines = b"", memoryview(b""), memoryview(b"")
         return lean
-
-    @cached_property
-    def _line_ends(self) -> memoryview:
-        return (np.frombuffer(self.text, np.uint8) == ord("\n")).nonzero()[0].data
 
 
 class RecentLines:
@@ -74,12 +68,12 @@ class RecentLines:
         twin._stretches, twin._first_lines = list(self._stretches), list(self._first_lines)
         return twin
 
-    def add(self, text: bytes, first_line: int, rows: Rows) -> None:
+    def add(self, scan: Scan, rows: Rows) -> None:
         if not len(rows):
             return
-        self._stretches.append(_Stretch(text, first_line, rows.lines, rows.lines[rows.that(_is_report)]))
-        self._first_lines.append(first_line)
-        self._bytes += len(text)
+        self._stretches.append(_Stretch(scan, rows))
+        self._first_lines.append(int(scan.lines[0]))
+        self._bytes += scan.length
         while self._bytes > _MOST_BYTES:
             oldest = self._stretches[self._lean]
             self._stretches[self._lean] = oldest.without_text()
