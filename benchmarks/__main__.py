@@ -24,6 +24,7 @@ ROWS: dict[str, Row] = {
     "start-up": reading.start_up,
     "scaling": reading.scaling,
     **{f"family/{name}": partial(reading.family, family) for name, family in FAMILIES.items()},
+    **{f"growth/{name}": partial(reading.growth, family) for name, family in FAMILIES.items()},
     "first-screen": live.first_screen,
     "append": live.append,
     "keys": live.keys,

@@ -11,14 +11,24 @@ STEPS_BETWEEN_CRASHES = 20
 _FRAMES = ("<module>", "main", "train", "train_step", "forward_backward", "backward", "allreduce_gradients")
 
 
-def traceback(error: str, prefix: str = "") -> str:
+# A model wraps its layers several deep, and each call to one leaves frames in torch itself.
+_TORCH = "/scratch/envs/training/lib/python3.11/site-packages/torch/nn/modules/module.py"
+_THROUGH_A_MODULE = (
+    f'  File "{_TORCH}", line 1736, in _wrapped_call_impl',
+    "    return self._call_impl(*args, **kwargs)",
+    f'  File "{_TORCH}", line 1747, in _call_impl',
+    "    return forward_call(*args, **kwargs)",
+)
+
+
+def traceback(error: str, prefix: str = "", modules: int = 0) -> str:
     lines = ["Traceback (most recent call last):"]
     for depth, function in enumerate(_FRAMES):
         lines += [
             f'  File "/scratch/project/train.py", line {400 - 40 * depth}, in {function}',
             "    return call(model)",
         ]
-    return "".join(f"{prefix}{line}\n" for line in (*lines, error))
+    return "".join(f"{prefix}{line}\n" for line in (*lines, *_THROUGH_A_MODULE * modules, error))
 
 
 def all_ranks(steps: int) -> Iterator[str]:
@@ -37,9 +47,11 @@ def all_tracebacks(steps: int) -> Iterator[str]:
     """After its last step, one rank runs out of memory and the others lose it. There are 8,192 at full scale."""
     clock = Clock()
     yield from (megatron_iteration(step, clock.advance(step.seconds)) for step in healthy(steps))
-    yield traceback("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "[rank1]: ")
+    yield traceback("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "[rank1]: ", modules=12)
     for rank in range(2, steps):
-        yield traceback(f"RuntimeError: Connection closed by peer [10.0.0.1]:{40_000 + rank}", f"[rank{rank}]: ")
+        yield traceback(
+            f"RuntimeError: Connection closed by peer [10.0.0.1]:{40_000 + rank}", f"[rank{rank}]: ", modules=12
+        )
 
 
 def crash_loop(steps: int) -> Iterator[str]:

@@ -8,12 +8,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .harness import MILLION, SPIKETAIL, Bench, BenchError, Command, Result
+from .harness import MILLION, SPIKETAIL, Bench, BenchError, Command, Cost, Result
 from .inputs import Family
 from .lengthen import lengthened
 from .terminal import Terminal
 
 HERE = Path(__file__).parent
+INTERFACES = ("report", "export", "read()", "plot", "watch", "app")
 READ = "import sys; from spiketail.monitor import read; read(sys.argv[1])"
 
 
@@ -48,19 +49,39 @@ def scaling(bench: Bench) -> Iterator[Result]:
 
 
 def family(kind: Family, bench: Bench) -> Iterator[Result]:
-    """Every interface on a small and a large input. The app and `watch` are timed until they come to rest."""
+    """Every interface on a small and a large input."""
     for steps, large in ((max(kind.steps // 500, 2), False), (bench.scaled(kind.steps), True)):
         log = kind.file(bench.cache, steps)
         _check_read(bench, log, steps)
         yield _against_baseline(bench, f"report, {_size(log)}", log, kind.baseline if large else None, kind.speed_up)
-        commands: list[Command] = [[SPIKETAIL, "export", log], [sys.executable, "-c", READ, log]]
-        export, read, plot = bench.time(*commands, [SPIKETAIL, "plot", log, "-o", "plot.png"])
-        yield Result(f"export, {_size(log)}", export.seconds, "s")
-        yield Result(f"read(), {_size(log)}", read.seconds, "s")
-        yield Result(f"plot, {_size(log)}", plot.seconds, "s")
-        for name, arguments in (("watch", ["watch", log]), ("app", [log])):
-            seconds = statistics.median(_load(bench, [SPIKETAIL, *arguments]) for _ in range(bench.runs))
-            yield Result(f"{name}, {_size(log)}", seconds, "s")
+        for interface in INTERFACES[1:]:
+            yield Result(f"{interface}, {_size(log)}", _cost(bench, interface, log).seconds, "s")
+
+
+def growth(kind: Family, bench: Bench) -> Iterator[Result]:
+    """What ten times the large input costs, as a multiple. It is made for this alone, as it takes 600 MB."""
+    steps = bench.scaled(kind.steps)
+    log, longer = kind.file(bench.cache, steps), kind.file(bench.scratch, 10 * steps)
+    _check_read(bench, longer, 10 * steps)
+    for interface in INTERFACES:
+        once, tenfold = _cost(bench, interface, log), _cost(bench, interface, longer)
+        yield Result(f"{interface}, time to {tenfold.seconds:.1f} s", tenfold.seconds / once.seconds, "x", at_most=11)
+        memory = tenfold.megabytes / once.megabytes
+        yield Result(f"{interface}, memory to {tenfold.megabytes:.0f} MB", memory, "x", at_most=10)
+    longer.unlink()
+
+
+def _cost(bench: Bench, interface: str, log: Path) -> Cost:
+    """The app and `watch` are timed until they come to rest."""
+    commands: dict[str, Command] = {
+        "read()": [sys.executable, "-c", READ, log],
+        "plot": [SPIKETAIL, "plot", log, "-o", "plot.png"],
+        "app": [SPIKETAIL, log],
+    }
+    command = commands.get(interface, [SPIKETAIL, interface, log])
+    if interface in ("watch", "app"):
+        return statistics.median_low(_load(bench, command) for _ in range(bench.runs))
+    return bench.time(command)[0]
 
 
 def real(log: Path, bench: Bench) -> Iterator[Result]:
@@ -82,9 +103,9 @@ def _against_baseline(bench: Bench, what: str, log: Path, baseline: str | None, 
     return Result(what, ours.seconds, "s", (f"{baseline} loop", theirs.seconds), speed_up=speed_up)
 
 
-def _load(bench: Bench, command: Command) -> float:
+def _load(bench: Bench, command: Command) -> Cost:
     with Terminal(bench, command) as terminal:
-        return terminal.loaded().seconds
+        return terminal.loaded()
 
 
 def _check_read(bench: Bench, log: Path, steps: int) -> None:
