@@ -47,10 +47,10 @@ def all_tracebacks(steps: int) -> Iterator[str]:
     """After its last step, one rank runs out of memory and the others lose it. There are 8,192 at full scale."""
     clock = Clock()
     yield from (megatron_iteration(step, clock.advance(step.seconds)) for step in healthy(steps))
-    yield traceback("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "[rank1]: ", modules=12)
+    yield traceback("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "[rank1]: ", modules=9)
     for rank in range(2, steps):
         yield traceback(
-            f"RuntimeError: Connection closed by peer [10.0.0.1]:{40_000 + rank}", f"[rank{rank}]: ", modules=12
+            f"RuntimeError: Connection closed by peer [10.0.0.1]:{40_000 + rank}", f"[rank{rank}]: ", modules=9
         )
 
 
