@@ -1,6 +1,8 @@
 import json
 import os
 import pickle
+import random
+import tracemalloc
 
 import pytest
 from following import steps
@@ -105,6 +107,49 @@ def test_a_pickle_that_names_a_function_is_refused_and_nothing_is_run(tmp_path):
 )
 def test_other_files_get_a_note(data, why):
     assert why in read(data).facts.notes[0]
+
+
+_ONE_LIST_MANY_TIMES = b"]q\x00" + b"](h\x00h\x00eq\x00" * 80
+_COSTLY = {
+    "a memo's index": (b"Nr\xff\xff\xff\x7f", "damaged"),
+    "a string's length": (b"X\xff\xff\xff\xff", "damaged"),
+    "the length of some bytes": (b"\x96" + (1 << 36).to_bytes(8, "little"), "damaged"),
+    "a frame's length": (b"\x95" + (1 << 36).to_bytes(8, "little") + b"N", "no counts"),
+    "millions of dicts": (b"}" * 2_600_000, "over 2,500,000 values"),
+    "a key that is nested deeply": (b"}N" + b"\x85" * 10_000 + b"Ns", "damaged"),
+    "a key that doubles 80 times": (b"}Nq\x00" + b"h\x00\x86q\x00" * 80 + b"Ns", "damaged"),
+    "a name that does": (
+        _ONE_LIST_MANY_TIMES + b"}\x8c\x07entries]}\x8c\x05pg_idh\x00sas\x8c\x09pg_status}s",
+        "no counts",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", _COSTLY)
+def test_a_small_pickle_that_would_cost_much_is_refused(name):
+    opcodes, why = _COSTLY[name]
+    tracemalloc.start()
+    note = read(b"\x80\x02" + opcodes + b".", 1 << 22).facts.notes[0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert why in note and peak < 20 << 20
+
+
+def test_too_many_values_or_groups_are_refused():
+    assert "over 2,500,000 values" in read(b"[" + b"[]," * 1_300_000).facts.notes[0]
+    many = dump(*((number, None, 1, 1) for number in range(10_001)))
+    assert "over 10,000 process groups" in read(pickle.dumps(many)).facts.notes[0]
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_dump_with_any_bytes_damaged_gives_counts_or_a_note(protocol):
+    chance, whole = random.Random(0), pickle.dumps(dump((0, "0", 65, 64), (1, "5", 1, -1)), protocol)
+    for _ in range(2000):
+        damaged = bytearray(whole)
+        for place in chance.sample(range(len(whole)), 2):
+            damaged[place] = chance.randrange(256)
+        batch = read(bytes(damaged))
+        assert len(batch.events) <= 2 and not (batch.events and batch.facts.notes)
 
 
 @pytest.mark.parametrize(

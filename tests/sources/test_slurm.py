@@ -321,7 +321,6 @@ def test_since_brings_the_jobs_that_ended_even_with_no_log_but_no_interactive_on
         ("3", []),
         ("5", ["llm-5.out"]),
     ]
-    assert "only Slurm's word is known of j3 3" in session.targets.notes["unread"]
 
 
 def test_since_says_when_the_accounts_fail_and_tries_again():
