@@ -24,10 +24,25 @@ LAUNCHERS = {
     "torchrun-tee": f"{_TORCHRUN} {_RENDEZVOUS} --log-dir=workers --tee=3",
     "torchrun-redirects": f"{_TORCHRUN} {_RENDEZVOUS} --log-dir=workers --redirects=3",
 }
+_MASTER = "--master_addr=$MASTER_ADDR --master_port=$MASTER_PORT"
+# These need more than torch, or tell less. Each node's number is known only there, so a shell there fills it in.
+_ON_EACH_NODE = f"{_ONE_A_NODE} sh -c 'exec $PYTHON -m {{}} \"$@\"' launcher"
+MORE_LAUNCHERS = {
+    "deepspeed": _ON_EACH_NODE.format(
+        f"deepspeed.launcher.runner --hostfile=hosts --no_ssh --no_local_rank --node_rank=$SLURM_NODEID {_MASTER}"
+    ),
+    "accelerate": _ON_EACH_NODE.format(
+        f"accelerate.commands.launch --multi_gpu --num_machines={NODES} --num_processes={NODES * RANKS_A_NODE}"
+        " --machine_rank=$SLURM_NODEID --main_process_ip=$MASTER_ADDR --main_process_port=$MASTER_PORT"
+    ),
+    "spawn": f"{_ONE_A_NODE} $PYTHON {TRAINING.with_name('real_spawn.py')} {RANKS_A_NODE}",
+    "mpirun": "mpirun --allow-run-as-root --bind-to none --tag-output $PYTHON",
+}
 _SCRIPT = """\
 export PYTHON={python} GLOO_SOCKET_IFNAME=eth0 OMP_NUM_THREADS=1 TORCH_FR_BUFFER_SIZE=200
 export MASTER_ADDR=$(scontrol show hostnames | head -1) MASTER_PORT=$((20000 + SLURM_JOB_ID))
 mkdir -p tasks/$SLURM_JOB_ID.0
+scontrol show hostnames | sed 's/$/ slots={slots}/' > hosts
 {launcher} {training} {arguments}
 """
 
@@ -42,10 +57,10 @@ class Trial(NamedTuple):
     announce: bool  # every rank says at start-up where it runs
 
 
-def trials(seed):
+def trials(seed, launchers=LAUNCHERS):
     """Every fault under every launcher, each on a random rank."""
     chance = random.Random(seed)
-    pairs = [(fault, launcher) for fault in FAULTS for launcher in LAUNCHERS]
+    pairs = [(fault, launcher) for fault in FAULTS for launcher in launchers]
     chance.shuffle(pairs)
     return [
         Trial(*pair, chance.randrange(NODES * RANKS_A_NODE), chance.randrange(20, 45), chance.random() < 0.5)
@@ -55,7 +70,8 @@ def trials(seed):
 
 def submit_training(cluster, launcher, arguments, *options):
     python = shlex.quote(os.environ["TORCH_PYTHON"])
-    script = _SCRIPT.format(python=python, launcher=LAUNCHERS[launcher], training=TRAINING, arguments=arguments)
+    command = (LAUNCHERS | MORE_LAUNCHERS)[launcher]
+    script = _SCRIPT.format(python=python, slots=RANKS_A_NODE, launcher=command, training=TRAINING, arguments=arguments)
     sizes = (f"--nodes={NODES}", f"--ntasks-per-node={RANKS_A_NODE}")
     return cluster.submit(script, *sizes, "--job-name=llm", "--output=%x-%j.out", *options)
 

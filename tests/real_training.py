@@ -25,8 +25,8 @@ parser.add_argument("--save-every", type=int, help="keep checkpoints, and resume
 parser.add_argument("--dump-after", type=float, help="seconds without a step, before the flight recorder is dumped")
 args = parser.parse_args()
 
-rank = int(os.environ.setdefault("RANK", os.environ["SLURM_PROCID"]))
-world = int(os.environ.setdefault("WORLD_SIZE", os.environ["SLURM_NTASKS"]))
+rank = int(os.environ.setdefault("RANK", os.getenv("OMPI_COMM_WORLD_RANK") or os.environ["SLURM_PROCID"]))
+world = int(os.environ.setdefault("WORLD_SIZE", os.getenv("OMPI_COMM_WORLD_SIZE") or os.environ["SLURM_NTASKS"]))
 last_progress = time.monotonic()
 
 
