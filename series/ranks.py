@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from numpy.typing import NDArray
 
 FEWEST_RANKS = 3  # of two, nobody can say which is the odd one
@@ -19,6 +19,25 @@ class RankValues(NamedTuple):
     ranks: NDArray[np.int64]
     lines: NDArray[np.int64]
     values: NDArray[np.float64]
+
+    def followed_by(self, later: RankValues) -> RankValues:
+        return RankValues._make(map(np.concatenate, zip(self, later, strict=True)))
+
+    def newest(self, count: int) -> RankValues:
+        """A copy, so that the rest can be freed."""
+        return RankValues._make(column[-count:].copy() for column in self)
+
+    def last_of_each_rank(self) -> RankValues:
+        """In order of rank."""
+        if not len(self.ranks):
+            return self
+        offsets = self.ranks - self.ranks.min()
+        last = np.full(offsets.max() + 1, -1)
+        last[offsets] = np.arange(len(offsets))  # of repeated indices the last one stands, and nothing is sorted
+        return RankValues._make(column[last[last >= 0]] for column in self)
+
+
+NO_VALUES = RankValues(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
 class Spread(NamedTuple):
@@ -40,19 +59,46 @@ class LastReport(NamedTuple):
     line: int
 
 
+class LastReports(Struct, frozen=True):
+    """What each rank reported last, in order of rank. It is kept in columns, as there may be thousands."""
+
+    places: RankValues = NO_VALUES  # the values are times of day in seconds, or NaN
+    values: Mapping[str, RankValues] = {}  # of the loss, the step time and the timers
+
+    def __len__(self) -> int:
+        return len(self.places.ranks)
+
+    def followed_by(self, later: LastReports) -> LastReports:
+        values = {name: self.values.get(name, NO_VALUES).followed_by(new) for name, new in later.values.items()}
+        return LastReports(
+            self.places.followed_by(later.places).last_of_each_rank(),
+            {**self.values, **{name: joined.last_of_each_rank() for name, joined in values.items()}},
+        )
+
+
 class RankNews(Struct, frozen=True):
     """From one stretch of a log whose lines are labelled with their ranks."""
 
-    values: Mapping[str, RankValues] = field(default_factory=dict)  # of the loss, the step time and the timers
-    spreads: Mapping[str, Spread] = field(default_factory=dict)  # of those
-    phases: Mapping[str, str] = field(default_factory=dict)  # the phase of the step that each timer times
-    last_reports: Mapping[int, LastReport] = field(default_factory=dict)  # by label
+    values: Mapping[str, RankValues] = {}  # of the loss, the step time and the timers
+    spreads: Mapping[str, Spread] = {}  # of those
+    phases: Mapping[str, str] = {}  # the phase of the step that each timer times
+    latest: LastReports = LastReports()  # by label
+
+    @property
+    def last_reports(self) -> dict[int, LastReport]:
+        steps, ranks, lines, _ = (column.tolist() for column in self.latest.places)
+        return dict(zip(ranks, map(LastReport, steps, lines), strict=True))
+
+    @property
+    def has_local_labels(self) -> bool:
+        return any(spread.is_local.any() for spread in self.spreads.values())
 
 
 def summarise(values: NDArray[np.float64], ranks: NDArray[np.int64]) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """Of each row: the median, the two values furthest from it, and the first one's rank. NaNs are raised elsewhere."""
-    medians = np.sort(values, axis=1)[:, values.shape[1] // 2]
+    medians, each = np.sort(values, axis=1)[:, values.shape[1] // 2], np.arange(len(values))
     with np.errstate(all="ignore"):
-        by_distance = np.nan_to_num(np.abs(values - medians[:, None]), nan=0).argsort(axis=1, kind="stable")
-    each = np.arange(len(values))
-    return medians, values[each, by_distance[:, -1]], values[each, by_distance[:, -2]], ranks[each, by_distance[:, -1]]
+        distances = np.fmax(np.abs(values - medians[:, None]), 0)
+    furthest = distances.argmax(axis=1)
+    distances[each, furthest] = -1
+    return medians, values[each, furthest], values[each, distances.argmax(axis=1)], ranks[each, furthest]

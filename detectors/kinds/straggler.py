@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...series import Batch, Floats
-from ...series.ranks import FEWEST_RANKS, RankNews, RankValues, Spread, summarise
+from ...series.ranks import FEWEST_RANKS, NO_VALUES, RankNews, RankValues, Spread, summarise
 from ..alert import Alert
 from ..base import Detector, Now
 from ..narrative.findings.steps import OddRank
@@ -132,8 +132,8 @@ class StragglerAcrossFiles(Detector):
         kept = self._files.setdefault((batch.path, batch.segment), {})
         self._found, self._phases = None, {**self._phases, **batch.ranks.phases}
         for name, new in batch.ranks.values.items():
-            joined = RankValues._make(map(np.concatenate, zip(kept[name], new, strict=True))) if name in kept else new
-            kept[name] = RankValues._make(column[-REMEMBERED:].copy() for column in joined)
+            joined = kept.get(name, NO_VALUES).followed_by(new)
+            kept[name] = joined.newest(REMEMBERED)
             if (joined.ranks != joined.ranks[0]).any():
                 self._shared.add(batch.path)
 

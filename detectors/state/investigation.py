@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
+
+from ...series.ranks import LastReports
 from .causes import Depth, Ranked, rank_failures, root_cause
 from .culprit import Suspects
 from .failures import Evidence, Failure
 from .outcome import Culprit, RankStatus
 from .processes import Directory, Processes
 
+RANKS_KEPT = 16_384
 _OWN_FAULTS = (Depth.HARDWARE, Depth.RESOURCE, Depth.OWN_ERROR, Depth.OWN_SIGNAL)
 _VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER, Depth.CLEAN_UP)
 
@@ -88,3 +94,42 @@ def _row(rank: int, entries: list[Ranked], directory: Directory, culprit: Culpri
     step = max((event.step for event in events if event.step is not None), default=None)
     host = directory.host_of(rank) or next((event.host for event in events if event.host), None)
     return RankStatus(rank, host, step, error and error.text, status, role, line.path, line.line)
+
+
+class FileProgress(Protocol):
+    """How far one file got in an attempt."""
+
+    path: str
+    rank_reports: LastReports
+
+    @property
+    def step(self) -> int | None: ...
+
+
+def with_progress(found: Investigation, files: Sequence[FileProgress]) -> Investigation:
+    """Add how far each rank got: by its own labelled reports, or else by the file of its own."""
+    rows = {row.rank: row for row in found.ranks}
+    by_path = {file.path: file for file in files if file.step is not None} if len(files) > 1 else {}
+    for row in found.ranks if by_path else ():
+        if row.last_step is None and (file := by_path.get(row.path)):
+            rows[row.rank] = replace(row, last_step=file.step)
+    for file in _reporting(files):
+        values: dict[int, dict[str, float]] = defaultdict(dict)
+        for name, latest in file.rank_reports.values.items():
+            for rank, value in zip(latest.ranks.tolist(), latest.values.tolist(), strict=True):
+                values[rank][name] = value
+        for step, rank, line, clock in zip(*(column.tolist() for column in file.rank_reports.places), strict=True):
+            row = rows.get(rank) or RankStatus(rank, None, step, None, None, None, file.path, line)
+            seen = row.last_seen if row.last_seen is not None or math.isnan(clock) else clock
+            rows[rank] = replace(row, last_step=step, last_seen=seen, values=values[rank])
+    order = sorted(rows.values(), key=lambda row: (row.role != "culprit", row.rank))
+    return found._replace(ranks=tuple(order[:RANKS_KEPT]))
+
+
+def _reporting(files: Sequence[FileProgress]) -> Sequence[FileProgress]:
+    """Those that tell the ranks apart. If they share labels, some are copies or count within a node, so one must do."""
+    labelled = [file for file in files if file.rank_reports]
+    labels = [rank for file in labelled for rank in file.rank_reports.places.ranks.tolist()]
+    if len(set(labels)) < len(labels):
+        labelled = [max(labelled, key=lambda file: len(file.rank_reports))]
+    return labelled if sum(len(file.rank_reports) for file in labelled) > 1 else ()

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Floats, Ints
-from ...series.ranks import FEWEST_RANKS, LastReport, RankNews, RankValues, Spread, summarise
+from ...series.ranks import FEWEST_RANKS, NO_VALUES, LastReports, RankNews, RankValues, Spread, summarise
 from ..catalogue import Flags
 from ..plan import BARE_COUNTER, Counter
 from .canonical import Choice
 from .forking import Forkable
-from .placed import Placed
+from .placed import Placed, time_of_day
 
 _MOST_RANKS = 1 << 20  # a larger label is no rank
 # A step is compared if all its reports come within this many, which allows for ranks that flush in blocks.
@@ -23,7 +23,7 @@ _LEAST_REACH, _REACH_A_RANK = 8192, 4
 class _RankMemory(NamedTuple):
     """What is remembered of one series."""
 
-    recent: RankValues = RankValues(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    recent: RankValues = NO_VALUES
     ranks: Ints = np.zeros(0, np.int64)  # all that have reported it
     is_local: bool = False
 
@@ -40,10 +40,12 @@ class Ranks(Forkable):
         is_labelled = (ranks >= 0) & (ranks < _MOST_RANKS) & (placed.steps >= 0) & ~rows.of("bar")
         if choice.counter == BARE_COUNTER or not is_labelled.any():
             return None
+        labelled = _rows_where(is_labelled)
+        places = placed.steps[labelled].astype(np.int64), ranks[labelled].astype(np.int64), rows.lines[labelled]
 
         def reports(holds: Flags, values: Floats) -> RankValues:
-            at = (holds & is_labelled).nonzero()[0]
-            return RankValues(placed.steps[at].astype(np.int64), ranks[at].astype(np.int64), rows.lines[at], values[at])
+            at = _rows_where(holds[labelled])
+            return RankValues._make(column[at] for column in (*places, values[labelled]))
 
         chosen = {
             name: tables.candidates[key] for name, key in choice.candidates.items() if name in ("loss", "step_time")
@@ -56,57 +58,65 @@ class Ranks(Forkable):
                 phases |= {name: metric.timer.phase} if metric and metric.timer else {}
                 if (spread := self._compare(name, new)) is not None:
                     spreads[name] = spread
-        return RankNews(values, spreads, phases, _last_reports(reports(placed.is_report, ranks)))
+        last_places = reports(placed.is_report, time_of_day(rows)).last_of_each_rank()
+        last_values = {name: new.last_of_each_rank() for name, new in values.items()}
+        return RankNews(values, spreads, phases, LastReports(last_places, last_values))
 
     def _compare(self, name: str, new: RankValues) -> Spread | None:
         """At each step that these reports complete: where there are then as many as there are ranks."""
         before = self._series.get(name, _RankMemory())
         ranks, known = _count_ranks(before.ranks, new.ranks)
-        reports = RankValues._make(map(np.concatenate, zip(before.recent, new, strict=True)))
-        kept = max(_LEAST_REACH, _REACH_A_RANK * len(ranks))
-        recent = RankValues._make(column[-kept:].copy() for column in reports)
+        reports = before.recent.followed_by(new)
         spread, is_local = None, before.is_local
         if len(ranks) >= FEWEST_RANKS:
-            spread, is_local = _spread(reports, np.pad(known, (len(before.recent.steps), 0)), is_local)
-        self._series[name] = _RankMemory(recent, ranks, is_local)
+            known = np.concatenate([np.zeros_like(before.recent.steps), known])
+            spread, is_local = _spread(reports, known, is_local)
+        self._series[name] = _RankMemory(reports.newest(max(_LEAST_REACH, _REACH_A_RANK * len(ranks))), ranks, is_local)
         return spread
+
+
+def _rows_where(flags: Flags) -> slice | Ints:
+    """Most often that is every row, and a slice copies nothing."""
+    return slice(None) if flags.all() else flags.nonzero()[0]
 
 
 def _count_ranks(before: Ints, labels: Ints) -> tuple[Ints, Ints]:
     """All the ranks, and how many are known at each report; 0 at a rank's first, as more ranks may follow it."""
-    distinct, firsts = np.unique(labels, return_index=True)
+    is_known = np.zeros(max(labels.max(), before.max(initial=0)) + 1, bool)
+    is_known[before] = True
+    of_new_ranks = (~is_known.take(labels)).nonzero()[0]
+    if not len(of_new_ranks):
+        return before, np.full(len(labels), len(before))
     is_first = np.zeros(len(labels), bool)
-    is_first[firsts[~np.isin(distinct, before)]] = True
-    return np.union1d(before, distinct), np.where(is_first, 0, len(before) + is_first.cumsum())
+    is_first[of_new_ranks[np.unique(labels[of_new_ranks], return_index=True)[1]]] = True
+    is_known[labels] = True
+    return is_known.nonzero()[0], np.where(is_first, 0, len(before) + is_first.cumsum())
 
 
 def _spread(reports: RankValues, known: Ints, was_local: bool) -> tuple[Spread | None, bool]:
     """A report completes its step if it is the `known`th there. Also says whether labels repeat: some step has more."""
     order = reports.steps.argsort(kind="stable")
-    steps, known = reports.steps[order], known[order]
+    steps, known = reports.steps.take(order), known.take(order)
 
-    def has_reports_before(count: Ints) -> Flags:
-        earlier = np.arange(len(order)) - count
-        at = earlier.clip(0, len(order) - 1)
-        is_near = order - order[at] <= np.maximum(_LEAST_REACH, _REACH_A_RANK * known)
-        return (known >= FEWEST_RANKS) & (earlier >= 0) & (steps[at] == steps) & is_near
+    def with_reports_before(at: Ints, count: Ints) -> Flags:
+        earlier = (at - count).clip(0)
+        is_near = order[at] - order[earlier] <= np.maximum(_LEAST_REACH, _REACH_A_RANK * known[at])
+        return (at >= count) & (steps[earlier] == steps[at]) & is_near
 
-    is_extra = has_reports_before(known)
-    ends = (has_reports_before(known - 1) & ~is_extra).nonzero()[0]
+    # Few reports come late enough in their step to complete it, so one quick look rules out the rest.
+    least = int(known.min(where=known >= FEWEST_RANKS, initial=len(order) + 1))
+    late = (steps[least - 1 :] == steps[: len(order) + 1 - least]).nonzero()[0] + least - 1
+    late = late[known[late] >= FEWEST_RANKS]
+    is_extra = with_reports_before(late, known[late])
+    ends = late[with_reports_before(late, known[late] - 1) & ~is_extra]
     ends = ends[order[ends].argsort()]
-    first_extra = -1 if was_local else int(order[is_extra].min(initial=len(order)))
+    first_extra = -1 if was_local else int(order[late[is_extra]].min(initial=len(order)))
     columns = np.zeros((4, len(ends)))
-    for size in np.unique(known[ends]).tolist():
+    for size in set(known[ends].tolist()):
         alike = known[ends] == size
-        members = order[ends[alike, None] - np.arange(size)]
-        columns[:, alike] = summarise(reports.values[members], reports.ranks[members])
+        members = order.take(ends[alike, None] - np.arange(size))
+        columns[:, alike] = summarise(reports.values.take(members), reports.ranks.take(members))
     medians, furthest, runners_up, ranks = columns
     lines, is_local = reports.lines[order[ends]], order[ends] > first_extra
     spread = Spread(steps[ends], lines, medians, furthest, runners_up, ranks.astype(np.int64), is_local)
     return spread if len(ends) else None, first_extra < len(order)
-
-
-def _last_reports(reports: RankValues) -> dict[int, LastReport]:
-    ranks, from_the_end = np.unique(reports.ranks[::-1], return_index=True)
-    places = zip(reports.steps[-1 - from_the_end].tolist(), reports.lines[-1 - from_the_end].tolist(), strict=True)
-    return dict(zip(ranks.tolist(), map(LastReport._make, places), strict=True))
