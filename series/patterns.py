@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, AnyStr, TypeVar, cast
 
 _Places = TypeVar("_Places")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
@@ -13,7 +13,7 @@ _LAYOUTS_KEPT = 1024
 _LONGEST_KEPT = 1000  # characters, so that a cache stays under a megabyte
 
 
-class _LatePattern:
+class _LazyRegex:
     """Stands in for a pattern. Each method is looked up once, so later calls cost nothing more."""
 
     def __init__(self, pattern: str | bytes, flags: int) -> None:
@@ -25,9 +25,9 @@ class _LatePattern:
         return member
 
 
-def late_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+def lazy_regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
     """Like `re.compile`, but at first use. Compiling all takes a fifth of the start-up, and one log needs half."""
-    return cast("re.Pattern[str]", _LatePattern(pattern, flags))
+    return cast("re.Pattern[AnyStr]", _LazyRegex(pattern, flags))
 
 
 def by_layout(find: Callable[..., _Places]) -> Callable[..., _Places]:

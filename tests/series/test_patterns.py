@@ -1,14 +1,14 @@
 import re
 
 import pytest
-from spiketail.series.patterns import late_pattern, search_by_layout
+from spiketail.series.patterns import lazy_regex, search_by_layout
 
 
-def test_a_late_pattern_is_compiled_only_when_it_is_used():
-    broken = late_pattern("(")
+def test_a_lazy_regex_is_compiled_only_when_it_is_used():
+    broken = lazy_regex("(")
     with pytest.raises(re.error):
         broken.search("")
-    assert late_pattern(r"step (\d+)", re.IGNORECASE).search("at STEP 12")[1] == "12"
+    assert lazy_regex(r"step (\d+)", re.IGNORECASE).search("at STEP 12")[1] == "12"
 
 
 @pytest.mark.parametrize("padding", ["", "é" * 5000])
