@@ -81,7 +81,7 @@ class Candidate(NamedTuple):
     strength: int  # decides within a tier, at the start
     key: str
     counter: StepCounter
-    doubtful: bool = False  # a bare "time", which may be the time since the start
+    doubtful: bool = False  # its values must show that it is one: a bare "time" or "train" may be anything
     bar: bool = False  # it stands in a progress bar
 
 
@@ -133,6 +133,7 @@ class Reading(NamedTuple):
     blanks: tuple[Metric, ...] = ()  # losses and rewards whose cell is empty or null; they have no slots
     step_rounding: int = 0  # 1000 for a step that is printed "12K"; 0 for an exact one
     banner: bool = False  # the log's opening line, or a title such as "Fold 2": another run may begin here
+    announces_evaluation: bool = False  # such as "Testing...", or an evaluation's bar
     wipe: bool = False  # spaces over a bar, as tqdm writes before it lets a message through
     unread: str = ""  # for a line that seems to hold a loss but gave none, a rule that would read it
     format: str | None = None
@@ -140,7 +141,8 @@ class Reading(NamedTuple):
 
     @property
     def has_content(self) -> bool:
-        return bool(self.metrics or self.counters or self.signatures or self.banner or self.unread)
+        is_a_sign = self.banner or self.announces_evaluation
+        return bool(self.metrics or self.counters or self.signatures or self.unread or is_a_sign)
 
     @property
     def slots(self) -> list[Slot]:

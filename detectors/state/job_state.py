@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...series import Batch, Event, EventKind, Facts
 from .attempts import Conclusion, list_attempts, restart_events
 from .causes import SCHEDULER_CAUSES, public_cause
@@ -98,7 +100,9 @@ class Endings:
             return None
         # A program that ends its own run goes on to save, which may fail.
         settled = not root.is_own_stop or stillness.seconds >= wait_after_finish(last, situation, facts)
-        return Ending(last.state or "failed", last.is_surely_over, settled, root.event, public_cause(root))
+        # The whole lines of a traceback show the end, however its last line goes on.
+        event = replace(root.event, unterminated=False) if root.traced else root.event
+        return Ending(last.state or "failed", last.is_surely_over, settled, event, public_cause(root))
 
     def _state_without_an_end(self, last: Conclusion, word: str, liveness: Liveness, stillness: Stillness) -> State:
         # The scheduler's word may be old, so a log that grows overrules it.

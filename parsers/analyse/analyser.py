@@ -13,7 +13,7 @@ from ..signatures import find_signatures, signature_words
 from . import free_text, records
 from .classify import Message, interpret
 from .fields import Field
-from .headers import is_banner, next_header
+from .headers import announces_evaluation, is_banner, next_header
 from .prefixes import Line
 from .progress_bars import Bar, counters_of, find_bar, may_be_training
 from .rules import FormatRules
@@ -92,7 +92,8 @@ class Analyser:
         signatures = find_signatures(line.text[bar.message :], False) if bar.message < bar.end else ()
         has_loss = any(keys.meaning(field.key).loss for field in message.fields)
         if not has_loss and not may_be_training(bar, description):
-            return _Understood(Reading(signatures=signatures or find_signatures(description, False)))
+            signatures = signatures or find_signatures(description, False)
+            return _Understood(Reading(signatures=signatures, announces_evaluation=announces_evaluation(description)))
         reading = interpret(message._replace(text=description, counters=counters, bar=True))
         return _Understood(reading._replace(nested=line.nested, signatures=signatures), message.fields)
 
@@ -119,7 +120,11 @@ class Analyser:
         text = message.text + (line.text[intruder.start() : end] if intruder else "")
         reading = _with_signatures(reading, message._replace(text=text))
         if not (reading.metrics or reading.signatures):
-            reading = reading._replace(unread=suggested_rule(message.text), banner=is_banner(message.text))
+            reading = reading._replace(
+                unread=suggested_rule(message.text),
+                banner=is_banner(message.text),
+                announces_evaluation=announces_evaluation(message.text),
+            )
         return _Understood(reading._replace(glued=glued), message.fields)
 
 
@@ -138,7 +143,10 @@ def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
 def _under_title(message: Message, header: Header | None) -> Reading:
     """A title such as "Validation:" gives its phase to the values below it, but not to a line that has a step."""
     reading = interpret(message)
-    return interpret(message._replace(title=header.phase)) if header and not reading.counter else reading
+    names_both_phases = {"loss", "val_loss"} <= {metric.likely_series for metric in reading.metrics}
+    if not header or reading.counter or names_both_phases:
+        return reading
+    return interpret(message._replace(title=header.phase))
 
 
 def _with_signatures(reading: Reading, message: Message) -> Reading:

@@ -15,6 +15,7 @@ __all__ = ["Message", "interpret"]
 
 _ASSIGNED = re.compile(r"^\s\s|^\s*['\"-]| = |,$")
 _NUMBERS_IN_A_HEADER = 8  # with more and no metric, its "1/2" is no step, but a part of something like NCCL's rings
+_LABELS = keys.PHASES | {"fold", "class", "gpu", "cuda", "trial", "run", "stage", "phase", "task", "client", "model"}
 _TIME_OF_DAY = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
 
 
@@ -35,6 +36,7 @@ def _interpret(message: Message) -> Reading:
     named, prose = name_fields(message)
     place = find_counters(message, named)
     items = [item for item in place.rest if item.meaning.series or not (item.meaning.setting or item.field.fraction)]
+    items = [item for item in items if not _is_a_label(item)]
     kept = items if message.trusted else reported(message, place, items, prose)
     if kept is None:
         return Reading()
@@ -44,6 +46,11 @@ def _interpret(message: Message) -> Reading:
     losses = [item for item in items if item.is_loss]
     reading = _reading(message, place, metrics, bool(losses), _is_of_validation(message, losses or named))
     return _with_omitted_loss(reading, losses) if message.rule.expects_loss else reading
+
+
+def _is_a_label(item: Named) -> bool:
+    """Whether it only says which of several things the line is about, as "Fold 2" and "Test 7" do."""
+    return item.field.integer and not item.field.unit and item.name.lower() in _LABELS
 
 
 def _reading(

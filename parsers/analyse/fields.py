@@ -14,20 +14,21 @@ MOST_FIELDS = 20_000
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 _GROUPED = r"\d{1,3}(?:,\d{3})+(?!\d)"
+_GLUED_KEY = r"(?i:(?:loss|lr|acc)\b|(?:val|test|train)\w{0,7}[ _](?:loss|acc))"  # as in "0.52Val Loss: 0.61"
 _VALUE = re.compile(
     r"(?<![A-Za-z\d_.@/^$\\])(?<![A-Za-z\d]-)"
     rf"(?P<number>-?{_GROUPED}(?:\.\d+)?|{NUMBER}|null\b|None\b)(?!\d|\.\d)"
     r"(?:(?P<suffix>[KkMBGT])(?![A-Za-z]))?"
     r"(?P<fraction> *(?:/|of|out of) *"
     rf"(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
-    r"(?:(?P<unit>%|[A-Za-zµ]{1,7}(?:/[A-Za-z]+)?|/s(?:/[a-z]+)?)(?!\w)(?<!loss)"
+    rf"(?:(?P<unit>%|(?!{_GLUED_KEY})[A-Za-zµ]{{1,7}}(?:/[A-Za-z]+)?|/s(?:/[a-z]+)?)(?!\w)(?<!loss)"
     r"| (?P<spaced>%|(?:[mµu]?s|secs?|seconds|min|minutes|hours|[KMG]i?B)(?:/[A-Za-z]+)?|[A-Za-z]+/(?:s|sec))"
     r"(?![\w/]| ?[:=]))?"
     rf"(?: *\( *(?P<mean>{NUMBER}) *\))?"
 )
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = re.compile(
-    r"(?!(?i:loss|lr|acc)\b)[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
+    rf"(?!{_GLUED_KEY})[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
     r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]"
 )
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
@@ -102,7 +103,7 @@ def field_at(line: Line, key: str, start: int, end: int) -> Field | None:
     if _GROUPED_COUNT.fullmatch(text):
         return Field(key, line.slot(start, end)._replace(grouped=True), integer=True, start=start)
     match = _VALUE.fullmatch(text)
-    return _field(line, match, start, key) if match else None
+    return _field(line, match, start, key) if match and not _opens_a_word(match) else None
 
 
 def find_fields(line: Line, text: str, start: int) -> tuple[list[Field], str]:
@@ -162,8 +163,12 @@ def _is_a_whole_value(text: str, match: re.Match[str]) -> bool:
         return False
     if match["unit"] in ("D", "d") and match["number"] in ("1", "2", "3", "4"):  # "3D loss"
         return False
-    opens_a_word = match["number"][-1].isalpha() and match["unit"]  # "info", "nanogpt"; but "nanms" is a time
-    return not opens_a_word or keys.unit_power(match["unit"]) is not None
+    return not _opens_a_word(match)
+
+
+def _opens_a_word(match: re.Match[str]) -> bool:
+    """As in "info" and "nanogpt". But "nanms" is a time."""
+    return bool(match["number"][-1].isalpha() and match["unit"]) and keys.unit_power(match["unit"]) is None
 
 
 def may_be_blank(key: str) -> bool:

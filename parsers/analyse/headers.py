@@ -13,10 +13,14 @@ from .tables import find_header
 
 _HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|val|test|损失")
 _TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
-_BARE_TITLE = re.compile(r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE)
+_BARE_TITLE = re.compile(
+    r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running|phase:|mode:) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE
+)
 _OVER = frozenset({"done", "finished", "end", "ended", "skipping", "skipped", "no"})
 _PLAIN_VALUE = re.compile(r"\s+[A-Za-z][\w ]{0,30}: *[\d,/]+\s*")  # such as "  Samples: 500", which is no series
-_LONGEST_TITLE = 5  # words
+_LONGEST_TITLE, _LONGEST_ANNOUNCEMENT = 5, 10  # words
+_EVALUATING = re.compile(r"\W*(?:evaluating|validating|testing) (?:the )?(?:model|on)\b.*(?:\.\.\.|:)$", re.IGNORECASE)
+_EVALUATION_WORD = re.compile("val|test|dev|验证|测试|评估", re.IGNORECASE)  # spares most lines the split into words
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _BANNER = re.compile(
     r"\W*(?:(?:starting|start|running|training|begin) )?(?:fold|run|trial|seed|stage|phase|task|round|experiment)"
@@ -28,6 +32,16 @@ _BANNER = re.compile(
 def is_banner(text: str) -> bool:
     """Whether a line such as "=== Fold 2/5 ===" may open another training run."""
     return bool(_BANNER.match(text))
+
+
+def announces_evaluation(text: str) -> bool:
+    """Whether a line with no metrics speaks of an evaluation, and not of training."""
+    words = keys.words(text[:200]) if _EVALUATION_WORD.search(text, 0, 200) else []
+    return len(words) <= _LONGEST_ANNOUNCEMENT and _names_only_validation(words)
+
+
+def _names_only_validation(words: list[str]) -> bool:
+    return not keys.VALIDATION.isdisjoint(words) and keys.TRAIN.isdisjoint(words)
 
 
 def is_a_sentence(raw: str) -> bool:
@@ -71,8 +85,7 @@ def _header_in(line: Line, bar: Bar | None, may_be_title: bool) -> Header | None
 
 def _title(text: str) -> Header | None:
     words = keys.words(text[:80]) if _TITLE_END.search(text[-24:]) or _BARE_TITLE.fullmatch(text) else []
-    if len(words) > _LONGEST_TITLE or not _OVER.isdisjoint(words):
-        return None
-    if keys.VALIDATION.isdisjoint(words) or not keys.TRAIN.isdisjoint(words):
+    longest = _LONGEST_ANNOUNCEMENT if _EVALUATING.match(text) else _LONGEST_TITLE
+    if len(words) > longest or not _OVER.isdisjoint(words) or not _names_only_validation(words):
         return None
     return Header(phase=TEST if "test" in words or "testing" in words else VALIDATION)

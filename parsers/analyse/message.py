@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ _DECLARED_PHASE = re.compile(
     rf"""(?:mode|phase|split|stage|event|type|kind)["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
     re.IGNORECASE,
 )
+_UP_TO_A_BRACE = re.compile(r"[^{}]*[{}]|[^{}]+")
 _PROSE_WORD = re.compile(r"[^\W\d_]{2,}")
 _COMPOSER_PREFIX = re.compile(r"^(?:Train|Eval) (?=\S*/)")
 # The part of a sentence that has run into the name of a loss: "finished with loss", "100 batches loss".
@@ -36,6 +37,7 @@ _LEAD_IN = re.compile(
 _SMALL_WORDS = frozenset({"in", "at", "on", "of", "for", "to", "from", "by", "over", "after", "with", "and", "the"})
 _EARLIER_VALUE = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
 _PART_OF_OTHER_TOTAL = re.compile(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
+_RESOURCE = re.compile(r"mem|\bv?ram\b|\btim(?:es?|ings?)\b", re.IGNORECASE)
 
 
 class Message(NamedTuple):
@@ -120,9 +122,8 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
     phase = phase_named(declared[1] if declared else _label(message), message.opening_phase)
     named: list[Named] = []
     prose = _count_words(message.rest)
-    for field in message.fields:
-        if not declared:
-            phase = phase_named(f"{field.before} {field.key}", phase)
+    phases = [phase] * len(message.fields) if declared else _phases_in_turn(message.fields, phase)
+    for field, phase in zip(message.fields, phases, strict=True):
         lead_in = _LEAD_IN.match(field.key) if " " in field.key and not message.table else None
         name = _COMPOSER_PREFIX.sub("", field.key[lead_in.end() :] if lead_in else field.key)
         prose += _count_words(field.before) + (_count_words(lead_in[0]) if lead_in else 0)
@@ -134,6 +135,16 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
         elif not _is_unwanted(field, name, alias, meaning):
             named.append(Named(field._replace(key=alias), name, meaning, _own_phase(meaning, phase)))
     return _with_other_name_for_loss(_with_training_loss(named)), prose
+
+
+def _phases_in_turn(fields: list[Field], phase: str) -> Iterator[str]:
+    """The phase that the words so far give each field. One that names a nested dict ends with that dict."""
+    outer: list[str] = []
+    for field in fields:
+        for text in _UP_TO_A_BRACE.findall(f"{field.before} {field.key}"):
+            outer += [phase] if text.endswith("{") else []
+            phase = outer.pop() if text.endswith("}") and outer else phase_named(text, phase)
+        yield phase
 
 
 def _label(message: Message) -> str:
@@ -190,6 +201,7 @@ def _with_other_name_for_loss(named: list[Named]) -> list[Named]:
     if any(item.is_loss for item in named) or not any(item.meaning.may_be_loss for item in named):
         return named
     sums_others = any(_PART_OF_OTHER_TOTAL.search(item.name) for item in named)
+    sums_others |= any(_RESOURCE.search(item.field.before) for item in named)  # "memory, total: 7.5"
     sums_terms = any(item.name == "box" for item in named)  # as YOLO's does, which is an integer while it is large
 
     def is_the_loss(item: Named) -> bool:

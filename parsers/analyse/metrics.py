@@ -12,6 +12,7 @@ from .message import Message, Named
 
 _TIERS = {"strong": 2, "normal": 0, "weak": -2}
 _VAL = re.compile(r"(?<![a-z])val(?!ue)", re.IGNORECASE)  # as in "valacc"
+_NAMES_OF_AN_OBJECTIVE = ([], ["mse"], ["bce"], ["ce"])  # less the word for the phase
 _NEW_SCALE, _FIRST_SCALE = "new loss scale", "attempted loss scale"  # as rules name those of an overflow message
 
 
@@ -26,6 +27,8 @@ def find_metrics(message: Message, place: LineCounters, items: list[Named]) -> t
         metric = _timer(item, message) or _metric(item, message, place, is_sole, bool(training))
         if metric:
             metrics.setdefault(metric.name, metric)
+    if place.counter and not losses:
+        metrics |= _possible_losses(items, place)
     if message.rule.running_mean and message.bar:
         # An epoch's first frames are single batches, and would look like spikes among the means.
         metrics = {name: metric._replace(running=True) for name, metric in metrics.items()}
@@ -35,6 +38,19 @@ def find_metrics(message: Message, place: LineCounters, items: list[Named]) -> t
     if Counter.EPOCH in place.counters and training:
         metrics.setdefault("epoch", Metric("epoch", place.counters[Counter.EPOCH]))
     return tuple(metrics.values())
+
+
+def _possible_losses(items: list[Named], place: LineCounters) -> dict[str, Metric]:
+    """On a line that names no loss, "train 0.52, val 0.61" or "train MSE 0.52" may be one. Its values will tell."""
+    found: dict[str, Metric] = {}
+    for item in items:
+        subject = [word for word in keys.words(item.name) if word not in keys.PHASES]
+        is_plain = not (item.field.integer or item.field.unit)
+        if item.meaning.validation is not None and subject in _NAMES_OF_AN_OBJECTIVE and is_plain:
+            series = "val_loss" if item.validation else "loss"
+            candidate = Candidate(series, _TIERS["normal"] - 1, 0, item.name.lower(), place.counter, doubtful=True)
+            found.setdefault(series, Metric(item.name, item.field.slot, candidate))
+    return {metric.name: metric for metric in found.values()} if "loss" in found else {}
 
 
 def _power(item: Named) -> int | None:
@@ -126,6 +142,8 @@ def _candidate(series: str, item: Named, message: Message, place: LineCounters, 
     key, strength = item.field.key.lower(), item.meaning.strength
     if series == "val_loss":
         key = " ".join(filter(None, (TEST if item.phase == TEST else "", key, message.data_set)))
+    elif not place.counter and not keys.TRAIN.isdisjoint(keys.words(item.field.before)):
+        key = f"train {key}"  # "Train - Loss: 0.5" may sum up the lines that say only "Loss: 0.5"
     # A bare key on a validation line that counts within an epoch may be that of one batch.
     is_bare = item.validation and not (on_training_line or item.meaning.validation)
     may_be_one_batch = is_bare and place.whole_epochs and Counter.STEP in place.counters and not place.is_global

@@ -37,12 +37,12 @@ _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORE
 _SLASHED = re.compile(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
 _BEFORE_A_COMMA = re.compile(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
-_OVER_THE_LAST = re.compile(r"(.*loss) (?:(?:per|over|of|for|in|every|the|last|past) ?)+", re.IGNORECASE)
+_OVER_THE_LAST = re.compile(r"(.*loss)(?: (?:per|over|of|for|in|every|the|last|past))*", re.IGNORECASE)
 _PHASE_AFTER = re.compile(r" ?[(\[]([A-Za-z]+)[)\]](?= *(?:[,;|/]|$))")
 _LABEL = re.compile(r"([A-Za-z]+)[\]:] *$")
 _PARTS = keys.PHASES | {"total", "overall", "cur", "current"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
-_INITIALS = re.compile(r"([tv])[_ -]?(?:loss|acc)", re.IGNORECASE)
+_INITIALS = re.compile(r"([tv])[_ .-]?(?:loss|acc)", re.IGNORECASE)
 
 
 def glued_patterns(text: str) -> list[re.Pattern[str]]:
@@ -59,6 +59,8 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
         _name_by_what_follows(fields, index, after)
         if index:
             fields[index] = _name_by_what_precedes(fields[index], fields[index - 1])
+            if fields[index].key.endswith(" (mean)") and fields[index - 1].integer:
+                fields[index - 1] = fields[index - 1]._replace(key="")
     return _spell_out_initials(_tell_twins_apart(fields))
 
 
@@ -128,13 +130,18 @@ def _name_by_what_precedes(field: Field, previous: Field) -> Field:
         phrase = _AT.fullmatch(previous.key)
         subject = phrase[1].partition(" (")[0] if phrase else ""
         return field._replace(key=subject) if keys.meaning(subject).measure else field
-    if previous.integer and _COUNTED_THING.fullmatch(field.key) and (window := _OVER_THE_LAST.fullmatch(previous.key)):
+    if _is_a_window(previous, field) and (window := _OVER_THE_LAST.fullmatch(previous.key)):
         return field._replace(key=f"{window[1]} (mean)")
     subject = [word for word in previous.key.split() if word.lower() not in keys.PHASES]
     is_its_twin = len(subject) < len(previous.key.split()) or field.before.strip() == "("  # "loss 0.5 (val 0.7)"
     if subject and is_its_twin and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
         return field._replace(key=" ".join([*subject, field.key]))
     return field
+
+
+def _is_a_window(count: Field, field: Field) -> bool:
+    """As in "100 steps: 0.5", where the count says how many steps the value is the mean of."""
+    return count.integer and not field.integer and bool(_COUNTED_THING.fullmatch(field.key))
 
 
 def _tell_twins_apart(fields: list[Field]) -> list[Field]:
@@ -154,6 +161,6 @@ def _spell_out_initials(fields: list[Field]) -> list[Field]:
         return fields
     phases = {"t": "train_", "v": "val_"}
     return [
-        field._replace(key=phases[match[1].lower()] + field.key[1:].lstrip("_ -")) if match else field
+        field._replace(key=phases[match[1].lower()] + field.key[1:].lstrip("_ .-")) if match else field
         for field, match in zip(fields, initials, strict=True)
     ]

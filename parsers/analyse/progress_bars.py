@@ -46,7 +46,10 @@ _STYLES = [
     # Keras: the count comes first
     (
         re.compile(r"[━─]|\[[=>.]{5}|/Unknown"),
-        re.compile(rf"(?<![\w./]){_COUNT}(?: +\[[=>.]{{5,100}}\]| +[━─][━─ ]{{4,100}}|/Unknown)(?P<values>.*)"),
+        re.compile(
+            rf"(?<![\w./])(?<!poch )(?=\d+/){_COUNT}"
+            r"(?: +\[[=>.]{5,100}\]| +[━─][━─ ]{4,100}|/Unknown)(?P<values>.*)"
+        ),
     ),
 ]
 _TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}

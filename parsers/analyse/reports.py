@@ -22,6 +22,7 @@ _ABOUT_A_MODEL = re.compile(
 )
 _PLAN_OF_A_RUN = re.compile(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
 _OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
+_OF_ONE_CLASS = re.compile(r"\W*(?:class|label|sample|image|example) #?\d+\b", re.IGNORECASE)  # they make no curve
 _CONSTANT_NAME = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
@@ -39,7 +40,7 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
     if _recalls_a_value(message, items):
         return None if any(item.is_loss for item in items) else []
     if not place.counter and not any(item.is_loss for item in items):
-        return _without_counter_or_loss(items, prose)
+        return [] if _OF_ONE_CLASS.match(message.text) else _without_counter_or_loss(items, prose)
     if not place.counter:
         return [] if all(map(_is_no_running_loss, (item for item in items if item.is_loss))) else items
     if any(item.is_measured for item in items):

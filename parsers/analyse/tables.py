@@ -19,7 +19,10 @@ _MARK = r"[*✓✔★←]+"
 _ALIGNED_CELL = re.compile(
     rf"(?!{_MARK}(?:\s|$))[^\s|]+(?:(?<=\d) ?/ *\d+|(?<=\d) +(?:{_UNIT})(?![^\s|])| +\( *[\d.]+\))?"
 )
-_LEADING_NUMBER = re.compile(rf"(?P<number>[-\d.eE+]+) *(?:(?P<unit>{_UNIT})|{_MARK})")
+_DECORATED_NUMBER = re.compile(
+    r"(?:(?:tf\.Tensor|tensor|array|np\.float\d\d)\()?\[?(?P<number>[-\d.eE+]+|nan|inf)\]?"
+    rf" *(?:(?P<unit>{_UNIT})|{_MARK}|(?:, \w+=.*)?\))?"
+)
 _WORDS = re.compile(r"[^\s|]+")
 _PHRASES = re.compile(r"[^\s|]+(?: [^\s|]+)*")
 _COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
@@ -98,7 +101,7 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
             fields += [Field(column, BLANK)] if may_be_blank(column) else []
         elif field := _cell_field(line, column, span, header.delimiter):
             fields += [field] if column else []
-        elif header.delimiter == " " and (keys.meaning(column).counter or keys.meaning(column).loss):
+        elif _shows_another_line(text[slice(*span)], column, header):
             return []
         else:
             words.append(text[slice(*span)])
@@ -110,6 +113,12 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
     fields = [field._replace(key=name) if name and field.key == "value" else field for field in fields]
     phase = " ".join(word for word in words if word.lower() in keys.PHASES)
     return [fields[0]._replace(before=phase), *fields[1:]]
+
+
+def _shows_another_line(word: str, column: str, header: Header) -> bool:
+    """Whether a cell with no number shows that its line is no row. One that repeats its column's name is a key."""
+    meaning = keys.meaning(column)
+    return word == column or (header.delimiter == " " and bool(meaning.counter or meaning.loss))
 
 
 def _delimited(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
@@ -143,7 +152,7 @@ def _aligned(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
 def _cell_field(line: Line, column: str, span: _Span, delimiter: str) -> Field | None:
     written = line.text[slice(*span)]
     if not _DECIMAL_COMMA.fullmatch(written):
-        return field_at(line, column, *span) or _padded_unit(line, column, span)
+        return field_at(line, column, *span) or _decorated(line, column, span)
     # "1,234" is a thousand tokens, but a loss of about one.
     meaning = keys.meaning(column)
     may_be_grouped = _GROUPED.fullmatch(written) and not meaning.measure
@@ -151,9 +160,9 @@ def _cell_field(line: Line, column: str, span: _Span, delimiter: str) -> Field |
     return Field(column, line.slot(*span)._replace(decimal_comma=not is_count), written=written.replace(",", "."))
 
 
-def _padded_unit(line: Line, column: str, span: _Span) -> Field | None:
-    """As in "0.44    s", or "0.52*" for the best so far."""
-    number = _LEADING_NUMBER.fullmatch(line.text, *span)
+def _decorated(line: Line, column: str, span: _Span) -> Field | None:
+    """As in "0.44    s", "tensor(0.52)", "[0.52]", or "0.52*" for the best so far."""
+    number = _DECORATED_NUMBER.fullmatch(line.text, *span)
     field = field_at(line, column, *number.span("number")) if number else None
     return field._replace(unit=number["unit"] or "") if field and number else None
 

@@ -2,12 +2,13 @@
 
 The rows pass through these stages, each of which may make them wait for later lines:
 
-    Footers       moves a step that is printed below its values above them
-    Evaluations   marks loops that are printed like training, but are not
-    Blocks        drops settings that look like metrics
-    Chooser       picks the key that feeds `loss` and the other canonical series
-    Clock         gives each row its step and its segment
-    Gatherer      makes series of them, less the repeats
+    AnnouncedEvaluations   marks the losses below a line such as "Testing..." that are not training's
+    Footers                moves a step that is printed below its values above them
+    Evaluations            marks loops that only their length tells from training
+    Blocks                 drops settings that look like metrics
+    Chooser                picks the key that feeds `loss` and the other canonical series
+    Clock                  gives each row its step and its segment
+    Gatherer               makes series of them, less the repeats
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from ...series import Batch, Facts
 from ...series.facts import UnreadLines
 from ..catalogue import MOST_SERIES, Catalogue
 from ..rows import Rows
+from .announced_evaluations import AnnouncedEvaluations
 from .announcements import Announcements, implied_nans, is_turn
 from .blocks import Blocks
 from .canonical import Choice, Chooser, RunState
@@ -56,6 +58,7 @@ class Assembler(Forkable):
         self._bar_steps, self._gatherer, self._announcements = BarSteps(), Gatherer(), Announcements()
         self._timing, self._step_time = Timing(), DerivedStepTime()
         self._footers, self._wipes, self._ranks = Footers(), Wipes(), Ranks()
+        self._announced = AnnouncedEvaluations()
         self._added: tuple[Rows, ...] = ()
         self._added_cells = 0
         self._unordered = Rows.empty(catalogue)  # waiting for a counter that is printed below them
@@ -92,7 +95,8 @@ class Assembler(Forkable):
 
     def _take_added(self, final: bool) -> Rows:
         """The new rows, through the stages that need no steps."""
-        rows = Rows.join([self._unordered, *self._added])
+        added = [self._announced.relabel(Rows.join(self._added))] if self._added else []
+        rows = Rows.join([self._unordered, *added])
         self._added, self._added_cells = (), 0
         if len(rows):
             rows, self._unordered = self._footers.reorder(rows, final)
@@ -137,6 +141,8 @@ class Assembler(Forkable):
         has_numbers = rows.of("width")[turn + 1 : end] > 0
         end = turn + 1 + int(has_numbers.argmax()) if has_numbers.any() else end
         placed = self._clock.place(rows, end, self.choice, final)
+        if placed:
+            self._chooser.advance(placed.rows)
         for row, notice in noticed:
             if not placed or row >= len(placed):
                 break

@@ -6,8 +6,8 @@ are shown as provisional, until enough lines have followed to judge it.
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,10 @@ from ...series.roles import is_loss
 from .. import keys
 from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Metric, Reading, StepCounter
 from ..rows import Rows
+from ..scan.columns import first_of_each
 from .announcements import first_turn
 from .forking import Forkable
+from .relaunches import Relaunches, launch_lines
 from .survey import KeyHistories, KeyHistory, candidates_of, survey
 
 # How many points settle the choice of a loss.
@@ -88,22 +90,40 @@ class Choice(Struct, frozen=True):
 _NO_CHOICE = Choice()
 
 
-@dataclass
+@dataclasses.dataclass
 class Chooser(Forkable):
     """Revises the choice as new kinds of line appear."""
 
     choice: Choice = _NO_CHOICE
     _seen: frozenset[int] = frozenset()  # readings
     _judged: frozenset[Candidate] = frozenset()
+    _relaunches: Relaunches = dataclasses.field(default_factory=Relaunches)
+
+    def advance(self, placed: Rows) -> None:
+        self._relaunches.advance(placed)
 
     def settle(self, rows: Rows, final: bool, run: RunState) -> int:
         """Judge what is new at the head of `rows`. Returns how many rows the choice then holds for; 0 means wait."""
+        for row in self._relaunches.first_losses(rows).tolist():
+            if others := self._other_losses(rows.catalogue.readings[rows.readings[row]]):
+                if row:
+                    return self._settle_new(rows, row, final, run)
+                self._judged, self._seen = self._judged - others, self._seen - {int(rows.readings[0])}
+        return self._settle_new(rows, len(rows), final, run)
+
+    def _other_losses(self, reading: Reading) -> set[Candidate]:
+        """Those of a line that lacks the chosen one. When a launch opens with them, they are judged afresh."""
+        losses = {candidate for _, candidate in candidates_of(reading) if candidate.series == "loss"}
+        return set() if self.choice.candidates.get("loss") in losses else losses
+
+    def _settle_new(self, rows: Rows, end: int, final: bool, run: RunState) -> int:
+        """Judge the kinds of line that are seen for the first time. Those from `end` on are only looked at."""
         unseen = rows.catalogue.tables.reading["metrics"].copy()
         unseen[list(self._seen)] = False
-        fresh = unseen.take(rows.readings).nonzero()[0]
-        firsts = np.sort(fresh[np.unique(rows.readings[fresh], return_index=True)[1]]) if len(fresh) else fresh
+        fresh = unseen.take(rows.readings[:end]).nonzero()[0]
+        firsts = np.sort(fresh[first_of_each(rows.readings[fresh])]) if len(fresh) else fresh
         seen: set[int] = set()
-        end, stage = len(rows), self.choice.stage
+        stage = self.choice.stage
         for row, number in zip(firsts.tolist(), rows.readings[firsts].tolist(), strict=True):
             reading = rows.catalogue.readings[number]
             if self._new_candidates(reading) or self._with_stand_in(reading) != self.choice:
@@ -177,7 +197,9 @@ class Chooser(Forkable):
             return self._choose_loss(rows, final, _LONGEST_WAIT)
         if not (is_done or final):
             return False
-        if losses := _of_series(histories, "loss"):
+        found = _of_series(histories, "loss")
+        self._judged |= {history.candidate for history in found if history.candidate.doubtful}
+        if losses := [history for history in found if _may_be_the_loss(history)]:
             if losses[0].epochs_alone >= _EPOCHS_OF_A_STAGE:  # the others may be a later stage's, and are judged there
                 losses = losses[:1]
             self.choice = self.choice.with_loss(max(losses, key=_standing_as_loss))
@@ -198,6 +220,8 @@ class Chooser(Forkable):
             return chosen in histories or (histories[rival].points >= _POINTS_FOR_A_NEW_STAGE and not is_in_doubt)
 
         turn = first_turn(rows)
+        if 0 in self._relaunches.first_losses(rows[:1]):  # the launch after this one may bring the chosen line back
+            turn = next(iter(launch_lines(rows[:turn]).tolist()), turn)
         histories, is_done = survey(rows[:turn] if turn else rows, _LONGEST_EVALUATION, is_enough)
         if not (is_done or final or turn):
             return False
@@ -220,15 +244,21 @@ class Chooser(Forkable):
         found = [history for history in _of_series(histories, series) if history.candidate not in self._judged]
         self._judged |= {history.candidate for history in found}
         of_loss = histories.get(loss) if loss else None
-        if fit := [history for history in found if not history.candidate.doubtful or _times_a_step(history, of_loss)]:
+        if series == "val_loss":  # a bare "val" is a loss only if the bare "train" beside it has proved to be one
+            fit = [history for history in found if not history.candidate.doubtful or (loss and loss.doubtful)]
+        else:
+            fit = [history for history in found if not history.candidate.doubtful or _times_a_step(history, of_loss)]
+        if fit:
             best = max(fit, key=lambda history: _standing(history, self.choice))
             self.choice = self.choice.with_candidate(best.candidate)
         return True
 
 
-def _are_rivals(one: Candidate, other: Candidate) -> bool:
-    """Whether each could be the loss of a stage of its own. A term, or an engine's line, is not beside a whole loss."""
-    return one.tier == other.tier or min(one.tier, other.tier) >= 0
+def _are_rivals(new: Candidate, chosen: Candidate) -> bool:
+    """Whether each could be the loss of a stage of its own. An engine's line is not, beside a trainer's."""
+    if new.doubtful:
+        return False
+    return new.tier == chosen.tier or min(new.tier, chosen.tier) >= -1
 
 
 def _may_go_on(run: RunState, chosen: Candidate, rival: Candidate) -> bool:
@@ -249,7 +279,8 @@ def _loss_is_clear(histories: KeyHistories) -> bool:
     if not losses:
         return any(history.points >= _POINTS for history in histories.values())
     for history in losses:
-        if history.candidate.tier < -1 or history.reading.counter == BARE_COUNTER == history.counter:
+        is_weak = history.candidate.tier < -1 or history.candidate.doubtful
+        if is_weak or history.reading.counter == BARE_COUNTER == history.counter:
             needed = _POINTS_IF_WEAK
         elif not history.reading.counter:
             needed = _POINTS_WITH_NO_COUNTER if history.candidate.strength >= keys.PLAIN else _POINTS_IF_ODD
@@ -258,6 +289,13 @@ def _loss_is_clear(histories: KeyHistories) -> bool:
         if history.points >= needed:
             return True
     return False
+
+
+def _may_be_the_loss(history: KeyHistory) -> bool:
+    """A bare "train 0.5" is a loss if it falls. If it rises, it is more likely an accuracy."""
+    if not history.candidate.doubtful:
+        return True
+    return history.points >= _POINTS_AMONG_RIVALS and history.values[-1] < history.values[0]
 
 
 def _standing_as_loss(history: KeyHistory) -> tuple[int, bool, bool, bool, int]:
@@ -278,7 +316,7 @@ def _has_seen_enough(histories: KeyHistories, series: str, loss: Candidate | Non
     found = _of_series(histories, series)
     reports = histories[loss].points if loss and loss in histories else 0
     for history in found:
-        is_open = history.candidate.doubtful and min(history.changes, default=0) >= 0
+        is_open = series == "step_time" and history.candidate.doubtful and min(history.changes, default=0) >= 0
         if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < _TIMES_TO_JUDGE:
             return False
     return reports > 0 if loss else any(len(history.values) >= _POINTS_AMONG_RIVALS for history in found)

@@ -99,7 +99,7 @@ class Evaluations(Forkable):
                 evaluating[at[start:stop]] = is_evaluation
         if end:
             self._epoch, self._launches = epochs.item(end - 1), launches.item(end - 1)
-        return _as_validation(rows[:end], evaluating[:end].nonzero()[0]), rows[end:]
+        return as_validation(rows[:end], evaluating[:end].nonzero()[0]), rows[end:]
 
     def _loop_lines(self, rows: Rows) -> Ints:
         is_loop_line = rows.that(_is_loop_line)
@@ -157,12 +157,12 @@ class Evaluations(Forkable):
         return bool(is_whole and is_same_run)
 
 
-def _as_validation(rows: Rows, at: Ints) -> Rows:
+def as_validation(rows: Rows, at: Ints) -> Rows:
     """These rows, with those `at` read as frames of a validation bar that shows only the loss."""
     if not len(at):
         return rows
     readings, keep = rows.readings.copy(), np.ones(len(rows.values), bool)
-    for number in np.unique(readings[at]).tolist():
+    for number in sorted(set(readings[at].tolist())):
         reading = rows.catalogue.readings[number]
         offset = next(offset for offset, metric in enumerate(reading.metrics) if _is_loss(metric))
         loss = Metric("eval loss", reading.metrics[offset].slot, _VAL_LOSS)

@@ -237,3 +237,12 @@ def test_an_evaluation_among_them_is_placed_by_its_epoch():
 def test_another_line_with_an_epoch_keeps_its_own_step():
     text = lines("step {n} loss {loss}", [10, 20]) + "epoch 1 step 25 acc 0.55\n"
     assert parse(text).series["acc"] == [(25, 0.55)]
+
+
+def test_one_loss_after_a_pass_of_batch_headers_is_that_of_its_epoch():
+    text = "".join(f"Epoch {e}\nBatch 40 of 99\nBatch 80 of 99\nAverage loss: {4 - e}.25\n" for e in (1, 2, 3))
+    assert parse(text).series["loss"] == [(1, 3.25), (2, 2.25), (3, 1.25)]
+
+
+def test_a_log_that_opens_at_the_last_of_two_epochs():
+    assert parse("Epoch [2/2], Step [1/100], Loss: 2.5\n").series["loss"] == [(101, 2.5)]

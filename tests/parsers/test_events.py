@@ -307,3 +307,52 @@ def test_what_the_wording_says_of_an_error(line, flags):
 )
 def test_how_far_a_save_has_got(line, stage):
     assert only_event(line).stage == stage
+
+
+ENDINGS = {
+    "early_stop": [
+        "Early stopping triggered after 5 epochs (patience=3)",
+        "Early stopping @ epoch 5",
+        "EARLY STOP epoch 5",
+        "Early stopping, best epoch is 3",
+        "Early stopping counter reached 5, stopping training",
+        "Validation loss has not improved in 5 epochs, stopping.",
+        "Training stopped at epoch 5 due to lack of improvement",
+        "触发早停，结束训练",
+        "连续10轮未提升，提前停止",
+        "조기 종료",
+    ],
+    "finished": [
+        "Training complete. The best model will be kept.",
+        "Training and evaluation completed.",
+        "Model trained successfully",
+        "=== 训练与评估完成 ===",
+        "学習が完了しました",
+        "Eğitim tamamlandı.",
+    ],
+    "done": ["Done! Best acc 0.5", "Pipeline completed successfully", "Final model saved to out/last.pt"],
+    "cancelled": ["Training interrupted. Saving the model", "训练被用户中断"],
+    "error": [
+        "Error during training: the shard is empty",
+        "训练过程中发生错误: the shard is empty",
+        "python: can't open file 'fit.py'",
+        "fit.py: error: unrecognized arguments: --fast",
+    ],
+    None: [
+        "Early stopping patience 3/5",
+        "Early stopping triggered: False",
+        "No improvement. Early stopping in 3 epochs",
+        "Early stopping will be triggered at epoch 9",
+        "Training is complete when the loss is flat",
+        "早停计数: 3/10",
+        "如果没有提升将提前停止",
+        "第5轮训练完成",
+        "Training error: 0.25",
+        "Loss is NaN-safe now",
+    ],
+}
+
+
+@pytest.mark.parametrize("line, kind", [(line, kind) for kind, lines in ENDINGS.items() for line in lines])
+def test_home_made_endings(line, kind):
+    assert parse(line + "\n").kinds == ([kind] if kind else [])

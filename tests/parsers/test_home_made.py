@@ -261,3 +261,9 @@ def test_a_loss_that_is_zero_or_nan_from_the_start_is_read():
 def test_a_list_of_fractions_sets_no_epoch():
     rings = " ".join(f"[{ring}] 3/4 5/6" for ring in range(6))
     assert parse(f"{rings}\n" + log("step {s} loss {x}")).facts.epoch is None
+
+
+def test_a_summary_that_only_its_phase_sets_apart_is_not_mixed_in():
+    parsed = parse(log("loss: {x}\nloss: {x}5\nloss: {x}7\nloss: {x}9\nTrain - Loss: {v}"))
+    assert len(parsed.values("loss")) == 12
+    assert parsed.values("Loss (no step)") == VAL_LOSSES

@@ -150,7 +150,7 @@ STAGES = {
     "Trainer, then a loop over epochs": (TRAINER + lines(BY_HAND, [1, 2, 3]), [[1, 2, 3, 4], [1, 2, 3]]),
     "Trainer, then what may be a test": (TRAINER + steps(1, 2, 3), [[1, 2, 3, 4]]),
     "Trainer, a launch, and a plain loop": (TRAINER + LAUNCH + steps(1, 2, 3), [[1, 2, 3, 4], [1, 2, 3]]),
-    "Trainer, then a term": (TRAINER + lines("Epoch {n} mse_loss {loss}", [1, 2, 3]), [[1, 2, 3, 4]]),
+    "Trainer, then a term": (TRAINER + lines("Epoch {n} mse_loss {loss}", [1, 2, 3]), [[1, 2, 3, 4], [1, 2, 3]]),
     "a plain loop, then Trainer": (lines(BY_HAND, [7, 8, 9]) + TRAINER, [[7, 8, 9], [1, 2, 3, 4]]),
     "a loop with no total, a launch, and Trainer": (steps(1, 2, 3) + LAUNCH + TRAINER, [[1, 2, 3], [1, 2, 3, 4]]),
     "a loop with no total, and a burst from Trainer": (steps(1, 2, 3) + TRAINER, [[1, 2, 3, 4, 5, 6, 7]]),
@@ -246,3 +246,30 @@ def test_a_point_is_dropped_only_on_evidence(text, count):
 
 def test_so_is_a_reward_in_a_log_with_no_loss():
     assert parse(lines("step 200 reward {loss}", [1, 2, 2, 3])).values("reward") == [4.5, 3, 2.25]
+
+
+SUMMARY, BATCH = "Epoch {n} mean loss {loss}", "Epoch 1 batch {n} loss {loss}"
+IN_BATCHES = BANNER + lines(BATCH, [1, 2, 3]) + lines(SUMMARY, [1]) + lines(BATCH, [4])
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        (IN_BATCHES + BANNER + lines(SUMMARY, [1, 2, 3]), [[1, 2, 3, 4], [1, 2, 3]]),
+        (
+            IN_BATCHES + BANNER + lines(SUMMARY, [1, 2, 3]) + BANNER + lines(BATCH, [1, 2, 3]),
+            [[1, 2, 3, 4], [1, 2, 3], [1, 2, 3]],
+        ),
+        (IN_BATCHES + BANNER + lines(SUMMARY, [0]) + lines(BATCH, [1, 2]), [[1, 2, 3, 4], [1, 2]]),
+        (IN_BATCHES + BANNER + lines(BATCH, [1, 2]) + lines(SUMMARY, [1, 2, 3]), [[1, 2, 3, 4], [1, 2]]),
+        (IN_BATCHES + lines(SUMMARY, [2, 3, 4]), [[1, 2, 3, 4]]),
+    ],
+)
+def test_a_relaunch_may_print_only_what_was_a_summary(text, expected):
+    assert segments(text) == expected
+    assert parse(text, range(len(text)), peek=True) == parse(text)
+
+
+def test_after_a_model_is_loaded_one_step_back_is_a_restart():
+    assert segments(steps(1, 2, 3) + "Loading the model\n" + steps(2, 4)) == [[1, 2, 3], [2, 4]]
+    assert segments(labelled(0, None, 1, 2, 3) + "Loading the model\n" + labelled(1, None, 2)) == [[1, 2, 3]]

@@ -81,7 +81,7 @@ COUNTERS = [
     ("step 50ms loss 2.5", "step 50, loss>loss 2.5"),
     ("gpu 1 step 5 loss 2.5", "[step] step 5 rank 1 | loss>loss 2.5"),
     ("gpu 0.5 step 5 loss 2.5", "[step] step 5 | gpu 0.5, loss>loss 2.5"),
-    ("step 5 gpu 1 loss 2.5", "[step] step 5 | gpu 1, loss>loss 2.5"),
+    ("step 5 gpu 1 loss 2.5", "[step] step 5 | loss>loss 2.5"),
     ("step 5 rank 1 loss 2.5", "[step] step 5 rank 1 | loss>loss 2.5"),
     ("step 5 loss 2.5 | 4.0 it/s", "[step] step 5 rate 4 | loss>loss 2.5, it/s 4"),
     ("step 5 loss 2.5 | reader: 4.0 it/s", "[step] step 5 | loss>loss 2.5, reader 4"),
@@ -182,7 +182,7 @@ PHRASES = [
     ('{"step": 1, "name": "acc", "mean": 0.5, "value": 0.25}', "[step] step 1 | mean 0.5, value 0.25"),
     ("step 1 loss: train=2.5 val=3.5", "[step] step 1 | loss train>loss 2.5, loss val>val_loss 3.5"),
     ("step 1 loss: mlm=2.5", "[step] step 1 | mlm 2.5"),
-    ("step 1 train=2.5 acc=0.5", "[step] step 1 | train 2.5, acc 0.5"),
+    ("step 1 train=2.5 acc=0.5", "[step] step 1 | train>loss? 2.5, acc 0.5"),
     ("after 10 steps loss 2.5", "[step] step 10 | loss>loss 2.5"),
     ("after 10 steps: 2.5 loss", "[step] step 10 | loss>loss 2.5"),
     ("after 0.5 epochs loss 2.5", "loss>loss 2.5"),
@@ -204,7 +204,7 @@ PHRASES = [
     ("step 1 train loss 2.5 val 3.5", "[step] step 1 | train loss>loss 2.5, loss val>val_loss 3.5"),
     ("step 1 train loss 2.5 val 35%", "[step] step 1 | train loss>loss 2.5, val 35"),
     ("step 1 train loss 2.5 noise 3.5", "[step] step 1 | train loss>loss 2.5, noise 3.5"),
-    ("step 1 train 2.5 val 3.5 acc 0.5", "[step] step 1 | train 2.5, val 3.5, val_acc 0.5"),
+    ("step 1 train 2.5 val 3.5 acc 0.5", "[step] step 1 | train>loss? 2.5, val>val_loss? 3.5, val_acc 0.5"),
 ]
 
 NAMES_AND_PHASES = [
@@ -399,7 +399,7 @@ HEADERS_AND_THEIR_ROWS = [
     ("we take one step and print the acc of it\n1 2 3 4 5 6 7 8 9 10", ""),
     ("step  train loss\n1  2.5", "[step] step 1 | train loss>loss 2.5"),
     ("step  loss lr\n1  2.5 0.5", "[step] step 1 | loss>loss 2.5, lr>lr 0.5"),
-    ("epoch train loss\n1 2 2.5", "[epoch] epoch 1 | train 2, loss>loss 2.5, epoch 1"),
+    ("epoch train loss\n1 2 2.5", "[epoch] epoch 1 | loss>loss 2.5, epoch 1"),
     ("if,loss\n1,2.5", "[number] step 1 | loss>loss 2.5"),
     ("loss\n2.5", "loss>loss 2.5"),
     ("step\n1", ""),

@@ -213,7 +213,7 @@ def test_other_words_after_a_phase_name_no_set(label):
         ("step $s loss $x iou: [0.5, 0.25]", {"loss"}),
         ("step $s loss $x lr: [0.5, 0.25]", {"loss", "lr"}),
         ("step $s loss $x loss_type: 2", {"loss"}),
-        ("step $s loss $x GPU 95", {"loss", "GPU"}),
+        ("step $s loss $x GPU 95%", {"loss", "GPU"}),
         ("step $s loss $x\nValidation done.\nacc: 0.5$e", {"loss", "acc"}),
         ("step $s loss $x\nValidation:\nsome words\nacc: 0.5$e", {"loss", "acc"}),
         ("step $s loss $x\nTraining and validation:\nacc: 0.5$e", {"loss", "acc"}),
@@ -286,3 +286,73 @@ def test_other_spellings_of_nan(written, value):
 @pytest.mark.parametrize("template", ["Epoch $e memory, overall: $x", "Epoch $e computed the loss, elapsed: $x"])
 def test_other_words_around_a_comma_name_no_loss(template):
     assert "loss" not in read(template).series
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch $e | Train $x | Val $v",
+        "Epoch $e: Train MSE = $x, Val MSE = $v",
+        "Epoch $e | T.Loss $x | V.Loss $v",
+        "Epoch $e Loss: ${x}Val Loss: ${v}Acc: 0.5",
+        '{"epoch": $e, "val": {"by_class": {"acc": 0.5}, "loss": $v}, "loss": $x}',
+        "Epoch $e\nPhase: train\nLoss: $x\nPhase: val\nLoss: $v",
+        "Epoch $e loss: $x\nEvaluating the model on 500 validation samples...\nloss: $v",
+        "Epoch $e\nValidating...\nLoss: $x, Val loss: $v",
+        "Epoch $e loss: $x\nMean test loss of 80 batches: $v.",
+        "epoch,loss,val_loss\n$e,\"tensor($x, device='cuda:0')\",[$v]",
+    ],
+)
+def test_more_ways_of_naming_the_phases(template):
+    parsed = read(template)
+    assert (parsed.values("loss"), parsed.values("val_loss")) == (LOSSES, VAL_LOSSES)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Epoch $e | Train 0.${e}5 | Val $v",  # it rises
+        "Epoch $e | Train $x% | Val $v%",
+        "Epoch $e | Val $v | Test $x",
+        "Epoch $e | Train MAE $x",
+        "Epoch $e | MSE $x",
+        "Epoch $e\nTrain: $x, Val: $v",
+        "Epoch $e | d_loss 0.5 | g_loss 0.5 | Train $x",
+        "Epoch $e memory, total: $x",
+    ],
+)
+def test_what_only_may_be_a_loss_is_not_taken_without_evidence(template):
+    assert not {"loss", "val_loss"} & set(read(template).series)
+
+
+def test_a_bare_phase_gives_way_to_a_named_loss():
+    parsed = read("Epoch $e | Train $v | Val $v\nEpoch $e loss $x")
+    assert (parsed.values("loss"), parsed.values("val_loss")) == (LOSSES, [])
+    late = parse(
+        "".join(f"Epoch {e} loss {9 - e}.5\n" for e in range(4))
+        + "".join(f"step {s} | Train 0.{9 - s}\n" for s in range(4))
+    )
+    assert late.values("loss") == [9.5, 8.5, 7.5, 6.5]
+    assert "loss" not in parse("Epoch 1 | Train 9\nEpoch 2 | Train 8\nEpoch 3 | Train 7\n").series
+    assert "loss" not in parse("Epoch 1 | Train 0.75\nEpoch 2 | Train 0.25\n").series
+
+
+@pytest.mark.parametrize(
+    "template", ["Fold 2 | step $s | loss $x", "step $s loss $x gpu = 2", "step $s loss $x\nClass 3: recall=0.5"]
+)
+def test_labels_and_values_of_one_class_are_no_series(template):
+    assert read(template).series == {"loss": by_step(LOSSES)}
+
+
+def test_a_word_in_a_cell_is_no_infinity():
+    assert parse("step,loss\n1,2.5\n2,info\n").values("loss") == [2.5]
+
+
+def test_a_torn_line_is_no_header_for_those_like_it():
+    text = "step 7/9 | loss nloading the model\nstep 1/9 | loss 2.5 | lr 0.001\n"
+    assert parse(text).series == {"loss": [(1, 2.5)], "lr": [(1, 0.001)]}
+
+
+@pytest.mark.parametrize("epoch", ["1", "1/5"])
+def test_an_epoch_before_a_drawn_bar_is_not_its_count(epoch):
+    assert read(f"Epoch {epoch} [====>....] ${{e}}0% loss: $x").values("loss") == LOSSES

@@ -60,7 +60,7 @@ def differ_in_length(total: Any, other: Any) -> Any:
 def counts_epochs(reading: Reading) -> bool:
     """A bar described as "Epochs" does, and so does an unnamed "[3/30]" with a validation loss on each line."""
     counters = dict(reading.counters)
-    if Counter.EPOCH in counters:
+    if Counter.EPOCH in counters or reading.counter == BATCH_COUNTER._replace(has_total=True):
         return False
     if reading.bar:
         return Counter.EPOCHS in counters
@@ -131,7 +131,7 @@ class Epochs(Forkable):
         rows = lines.printed.rows[lines.at[0] : lines.at[0] + 1]
         epochs_done = counter / total * rows.counter(Counter.EPOCHS).item()  # if the counter ran through the whole run
         counts_batches = rows.catalogue.readings[rows.readings[0]].counter.name == BATCH_COUNTER.name
-        if counts_batches or counter < epoch - 1 or abs(epochs_done - epoch) > 2:
+        if counts_batches or counter < epoch - 1 or abs(epochs_done - epoch) > 1.5:
             self.first_epoch = min(counter, 1)  # who counts batches from 0 usually counts epochs from 0 too
             self.local, self._length = True, total
             self._offset = min((epoch - self.first_epoch) * total, LAST_STEP)

@@ -163,7 +163,7 @@ def _if_it_moves(source: StepSource, ahead: Printed, final: bool) -> StepSource 
         if len(reports) > patience:
             return COUNTED
         return (source if len(reports) <= 2 and source.step > 0 else COUNTED) if final else None
-    if not source.bar or ahead.counters[moves[0]] > source.step:
+    if not (source.bar or source.total > 0) or ahead.counters[moves[0]] > source.step:
         return source
     return COUNTED if reports.searchsorted(moves[0]) == 1 else source  # one report to a pass is its summary
 

@@ -178,7 +178,8 @@ class Restarts(Forkable):
     def _after_opening(self, history: _StepHistory) -> _Suspect | None:
         """The log's opening lines again, a fold's title, or an epoch that goes back while the step runs on.
 
-        Each of those also happens within a run, so the loss must jump too, or the only step so far come again.
+        Each of those also happens within a run, so the loss must jump too, the step go back, or the only step so far
+        come again.
         """
         lines, steps = history.lines, history.steps
         reopened = self.interruptions(lines).reopened
@@ -192,7 +193,8 @@ class Restarts(Forkable):
             elif self._count + line == 1 and lines.numbered and not lines.on_bar[line]:
                 is_restart = steps[line] <= history.highest[line] and not self._is_late(history)[line]
             else:
-                is_restart = trend.is_a_jump(loss)
+                goes_back = steps[line] < history.highest[line] and not self._is_late(history)[line]
+                is_restart = goes_back or trend.is_a_jump(loss)
             if is_restart:
                 return _Suspect(line)
         return None
