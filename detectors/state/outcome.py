@@ -43,6 +43,8 @@ class RankStatus(Struct, frozen=True):
     role: Literal["culprit", "failed", "victim"] | None  # "failed" is by an error of its own, as others did
     path: str  # of its error, else of the line that names it
     line: int
+    last_seen: float | None = None  # the time of day of its last error or report, in seconds
+    values: Mapping[str, float] = {}  # the loss, step time and timers that it last reported
 
 
 class Attempt(Struct, frozen=True):
