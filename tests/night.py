@@ -15,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+from following import append
 from spiketail.cli.commands.report import exit_status
 from spiketail.cli.commands.watch import Watch
 from spiketail.monitor.engine.monitor import Monitor
@@ -45,6 +46,8 @@ FATAL = {
     "disk_full": UNCAUGHT.format("OSError: [Errno 28] No space left on device"),
     "time_limit": "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-15T09:00:00 DUE TO TIME LIMIT ***\n",
 }
+# Each with the rest of it, and the stream that it goes to.
+HALF_LINES = [("Killed", " 2 idle loader workers\n", -1), (f"step {{}}/{TOTAL} | loss inf", "o is not logged\n", 0)]
 
 
 class RecordedHooks:
@@ -70,12 +73,13 @@ class Night:
 
     def __init__(self, seed, top):
         self.random, self.now, self.story = random.Random(seed), 0.0, []
-        self.folder = Path(top, "run")
+        self.folder, self.transcript = Path(top, "run"), Path(top, ".transcript")
         self.folder.mkdir()
+        self.transcript.mkdir()  # of all that is written, which nothing rotates or overwrites
         self.streams = self.random.choice([["train.log"], ["job.out", "job.err"]])
         self.target = self.random.choice([top, str(self.log), str(self.folder / "*")])
         self.is_buffered = self.random.random() < 0.3
-        self.descriptors, self.buffer, self.written = [], "", ""
+        self.descriptors, self.buffer = [], ""
         self.step = self.saved = self.launches = 0
         self.is_nan = self.has_lost_text = self.is_on_old_descriptor = False
         # How often each kind of hook must run, and how often it may.
@@ -117,7 +121,8 @@ class Night:
         if text:
             os.write(self.descriptors[stream], text.encode())
             self.stamp(self.descriptors[stream])
-            self.written += text if stream == 0 else ""
+            append(copy := self.transcript / self.streams[stream], text)
+            self.stamp(copy)
 
     def say(self, text):
         """To standard output, which may be flushed in blocks that end anywhere."""
@@ -147,11 +152,14 @@ class Night:
 
     def train(self, count=None, shift=0):
         count = count or self.random.randint(3, 12)
+        self.take_steps(count, shift)
+        self.while_alive(min(count, 12) * STEP_SECONDS / 4)
+
+    def take_steps(self, count, shift=0):
         for _ in range(count):
             self.step += 1
             loss = "nan" if self.is_nan else f"{3 - self.step / 400 + self.step * 7 % 11 / 500 + shift:.4f}"
             self.say(f"step {self.step}/{TOTAL} | loss {loss} | lr 0.001\n")
-        self.while_alive(min(count, 12) * STEP_SECONDS / 4)
 
     def save(self):
         self.say(f"saving checkpoint to ckpt/step_{self.step}\n")
@@ -172,9 +180,12 @@ class Night:
         self.train(8)
 
     def write_half_a_line(self):
-        self.complain("Killed")
-        self.while_alive(3)
-        self.complain(" 2 idle loader workers\n")
+        half, rest, stream = self.random.choice(HALF_LINES)
+        self.flush()
+        self.write(half.format(self.step + 1), stream)
+        for _ in range(self.random.choice([1, 3])):
+            self.while_alive(self.random.choice([3, 70]))
+        self.write(rest, stream)
         self.train()
 
     def spike(self):
@@ -210,7 +221,6 @@ class Night:
         if how == "rename":
             self.open()
         self.is_on_old_descriptor = how == "rename, keeping the descriptor"
-        self.has_lost_text |= self.target == str(self.log)  # a named file does not bring its older parts
 
     def truncate(self):
         self.cut(0)
@@ -227,6 +237,9 @@ class Night:
         self.log.write_bytes(b"".join(lines[-lines_kept:] if lines_kept else []))
         self.stamp(self.log)
         self.has_lost_text = True
+        if not lines_kept and self.random.random() < 0.3:  # no poll sees what took the place of the old text
+            self.take_steps(5)
+            self.act("rotate")
         self.while_alive(self.random.choice([0.5, 3]))
         self.train()
 
@@ -306,17 +319,20 @@ class Night:
                 self.wait(seconds)
         (live,) = self.monitor.snapshot.jobs
         # 1. Never blind.
-        read, written = live.series["loss"].count, self.written.count("| loss")
+        read, written = live.series["loss"].count, (self.transcript / self.streams[0]).read_text().count("| lr")
         assert (read, live.problem) == (written, None), f"{read} of {written} points were read; {live.problem}"
         # 2. An end needs evidence, and is found when there is some.
         assert (live.diagnosis.state, live.diagnosis.cause) == (state, cause), f"{_verdict(live)}, not {state, cause}"
         assert self.status == int(state == "failed" or self.is_nan), "a wrong exit status"
-        # 3. Live equals report, apart from what was overwritten.
-        # With the steps gone from .out, nothing says which launch an error in .err ended.
-        is_ambiguous = len(self.streams) > 1 and self.launches > 1
-        if not (self.has_lost_text and (self.is_on_old_descriptor or self.is_nan or is_ambiguous)):
-            report = read_job(only_job([self.target], join=False), Settings()).snapshot()
-            assert _verdict(live) == _verdict(report), f"live {_verdict(live)}, but report {_verdict(report)}"
+        # 3. Live equals report, both of all that was written and of what is left of it.
+        is_rotated = any(self.folder.glob(f"{self.log.name}.*"))  # a named file does not bring its older parts
+        left = self.folder if is_rotated and self.target == str(self.log) else self.target
+        # With the steps gone from .out, nothing says which launch each error in .err ended.
+        is_ambiguous = self.has_lost_text and len(self.streams) > 1 and self.launches > 1
+        for target, with_cause in ((self.transcript, True), (left, not is_ambiguous)):
+            report = read_job(only_job([str(target)], join=False), Settings()).snapshot()
+            ours, theirs = _verdict(live, with_cause), _verdict(report, with_cause)
+            assert ours == theirs, f"live {ours}, but report on {target} {theirs}"
         # 4. Once for each incident.
         ran = Counter(self.hooks.kinds)
         assert not (self.least - ran or ran - self.most), f"hooks ran for {self.hooks.kinds}"
@@ -328,10 +344,16 @@ DEEDS = [
 ]
 
 
-def _verdict(job):
+def _verdict(job, with_cause=True):
     diagnosis = job.diagnosis
     opened = [alert.kind for alert in diagnosis.alerts if alert.open and alert.severity == "critical"]
-    return diagnosis.state, diagnosis.cause, sorted(opened), exit_status([job])
+    return (
+        diagnosis.state,
+        with_cause and diagnosis.cause,
+        sorted(opened),
+        exit_status([job]),
+        repr(job.series["loss"].last),
+    )
 
 
 def broken_promise(seed):
