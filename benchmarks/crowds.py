@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import random
+import re
 import time
 from collections.abc import Iterator
 
@@ -38,12 +40,12 @@ def sweep(bench: Bench) -> Iterator[Result]:
 
 
 def watch_many(bench: Bench) -> Iterator[Result]:
-    """64 jobs that each print 25 values a second. One after another, a few go NaN."""
+    """64 jobs that each print 25 values a second. One after another, a few go NaN, and a few norms spike."""
     history, seconds = 200, max(bench.scaled(30), 6)
     logs = {bench.scratch / f"grpo-{number:02d}.log": grpo(100_000) for number in range(64)}
     for path, lines in logs.items():
         path.write_text("".join(next(lines) for _ in range(history)))
-    broken, delays = iter(logs), []
+    broken, pause = iter(logs), random.Random(0).uniform  # so as not to fall in with a timer
 
     def one_second() -> None:
         start = time.perf_counter()
@@ -52,14 +54,18 @@ def watch_many(bench: Bench) -> Iterator[Result]:
                 file.write(next(lines))
             terminal.wait(start + number / len(logs) - time.perf_counter())
 
+    def delay(key: str, value: str, label: str) -> float:
+        one_second()
+        terminal.wait(pause(0, 1))
+        path, start = next(broken), terminal.mark()
+        with path.open("a") as file:
+            file.write(re.sub(f"(?<='{key}': )[^,]+", value, next(logs[path])))
+        return terminal.drawn(rf"{label} {path.name}") - start
+
     with Terminal(bench, [SPIKETAIL, "watch", *logs]) as terminal:
         terminal.loaded()
         cpu, _ = rates(terminal, seconds, one_second)
-        for _ in range(5):
-            one_second()
-            path, start = next(broken), terminal.mark()
-            with path.open("a") as file:
-                file.write(next(logs[path]).replace("'loss': ", "'loss': nan, 'other': "))
-            delays.append(terminal.drawn(rf"CRITICAL {path.name}") - start)
-    yield Result("CPU", cpu, "%", at_most=10)
-    yield Result("a NaN to its line, worst of 5", max(delays), "s", at_most=1.5)
+        yield Result("CPU", cpu, "%", at_most=10)
+        for what, *trouble in (("NaN", "loss", "nan", "CRITICAL"), ("spike", "grad_norm", "99.5", "WARNING")):
+            worst = max(delay(*trouble) for _ in range(5))
+            yield Result(f"a {what} to its line, worst of 5", worst, "s", at_most=1.5)

@@ -166,6 +166,10 @@ class EventLoop:
         try:
             self._calls.append((task, step()))
         except StopIteration:
-            # On a multiple of the pause, so that idle tasks share one wake-up.
-            now, pause = self._clock(), task.pause()
-            task.work, task.due = None, min(task.due, (math.floor(now / pause + 0.01) + 1) * pause if pause else now)
+            task.work, task.due = None, min(task.due, _next_due(self._clock(), task.pause()))
+
+
+def _next_due(now: float, pause: float) -> float:
+    """On a whole second, or a multiple of a shorter pause, so that idle tasks share one wake-up."""
+    tick = min(pause, 1.0)
+    return math.floor((now + pause) / tick + 0.01) * tick if pause else now

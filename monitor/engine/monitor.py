@@ -15,7 +15,6 @@ from functools import partial
 from typing import TypeVar
 
 from ...detectors.alert import Explanation
-from ...detectors.state.outcome import ENDED
 from ...series import Floats, InputError, Ints, Store, Trace
 from ...series.errors import describe_error
 from ...sources.file_events import FileEvents
@@ -23,24 +22,19 @@ from ..job.excerpts import Excerpt, checkpoint_exists
 from ..job.job import Job
 from ..logs.raw_text import RawText
 from ..settings import Settings
-from ..snapshot import JobSnapshot, Snapshot
+from ..snapshot import Snapshot
 from ..spec import JobSpec
 from ..targets import Targets
 from ..work import Work
-from .event_loop import EventLoop, Task
+from .event_loop import EventLoop
+from .schedule import DORMANT_SECONDS, POLL_SECONDS, Followed, Schedule
 
 T = TypeVar("T")
 
-# Every open is work for a shared file server, so logs that have long been still are polled less often.
-POLL_SECONDS, DORMANT_POLL_SECONDS, DORMANT_AFTER = 1.0, 5.0, 600.0
-# Reading one line costs nearly as much as reading fifty, about 3 ms. So growing jobs share this many reads a
-# second, and a crowd of them is read every few seconds.
-READS_A_SECOND, LONGEST_REST = 13, 5.0
-ENDED_POLLS_A_SECOND = 30  # which the runs of a finished sweep share
 HUNG_SECONDS = 10.0
 _REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
+_DORMANT_REVIEW_TURNS = 6  # dormant jobs take turns, as time changes little but the minutes of their silence
 _PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
-_NO_JOB = JobSnapshot(0, "", ())
 
 
 class Monitor:
@@ -62,18 +56,20 @@ class Monitor:
         self._loop = EventLoop(
             clock, self._publish, lambda error: self._notice("fault", describe_error(error, "running"))
         )
-        self._changes = FileEvents(lambda paths: self._loop.post(partial(self._touch, paths))) if file_events else None
+        self._changes = FileEvents(self._touch) if file_events else None
         self._listeners: list[Callable[[Snapshot], None]] = []
         self._ids = itertools.count(1)
-        self._jobs: dict[int, tuple[Job, Task]] = {}
+        self._jobs: dict[int, Followed] = {}
+        self._schedule = Schedule(self._jobs.values(), clock)
         self._keys: dict[str, int] = {}
         self._closed: dict[str, JobSpec] = {}
-        self._snapshots: dict[int, JobSnapshot] = {}
         self._notices: dict[str, str] = {}
         self._opened, self._published, self._reviewed = clock(), -math.inf, -math.inf
         self._watch_due = False  # the set of files has changed
-        self._focus: int | None = None
+        self._reviews = 0
         self._discovery = self._loop.add(self._discover, self._discovery_pause)
+        self._loop.add(self._schedule.skim, lambda: POLL_SECONDS)
+        self._loop.add(self._schedule.look_at_dormant, lambda: DORMANT_SECONDS)
 
     def open(self, target: str) -> None:
         self._loop.post(partial(self._open, target))
@@ -87,7 +83,7 @@ class Monitor:
 
     def focus(self, job_id: int | None) -> None:
         """This job is on the screen, so it does not wait its turn in a crowd."""
-        self._focus = job_id
+        self._schedule.focus = job_id
 
     def notice(self, key: str, text: str | None) -> None:
         self._loop.post(partial(self._notice, key, text))
@@ -128,11 +124,11 @@ class Monitor:
         self, job_id: int, name: str, start: int | None, stop: int | None, buckets: int, *, refine: bool = True
     ) -> Trace:
         """With `refine`, if it is coarse and the log can be read again, a snapshot follows after which it is not."""
-        if (entry := self._jobs.get(job_id)) is None:
+        if (followed := self._jobs.get(job_id)) is None:
             baseline = self._settings.baseline
             store = baseline.store if baseline and job_id == baseline.snapshot.id else Store()
             return store.trace(name, start, stop, buckets)
-        job, task = entry
+        job, task = followed.job, followed.task
         trace = job.trace(name, start, stop, buckets, refine=refine)
         if refine and trace.coarse and job.has_work:
             self._loop.post(task.wake)
@@ -164,7 +160,10 @@ class Monitor:
         return self._loop.submit(partial(checkpoint_exists, path, job.spec.paths if job else ()))
 
     def _job(self, job_id: int) -> Job | None:
-        return self._jobs.get(job_id, (None,))[0]
+        return followed.job if (followed := self._jobs.get(job_id)) else None
+
+    def _touch(self, paths: set[str]) -> None:
+        self._loop.post(partial(self._schedule.touch, paths))
 
     def _read_text(self, job_id: int, path: str, read: Callable[[RawText], T], otherwise: T) -> Future[T]:
         job = self._job(job_id)
@@ -216,13 +215,13 @@ class Monitor:
                 patience=patience,
                 historic=historic,
             )
-            pause = partial(self._pause, job_id, job, self._clock())
-            self._jobs[job_id] = (job, self._loop.add(partial(self._work, job), pause, job.close))
-        elif self._jobs[job_id][0].spec == spec:
+            followed = Followed(job_id, job, self._clock())
+            followed.task = self._loop.add(partial(self._work, job), partial(self._schedule.pause, followed), job.close)
+            self._jobs[job_id] = followed
+        elif self._jobs[job_id].job.spec == spec:
             return
-        job, task = self._jobs[job_id]
-        job.update(spec)
-        task.wake()
+        self._jobs[job_id].job.update(spec)
+        self._jobs[job_id].task.wake()
         self._watch_due = True
 
     def _close(self, job_id: int) -> None:
@@ -231,46 +230,22 @@ class Monitor:
             self._remove(job_id)
 
     def _remove(self, job_id: int) -> None:
-        job, task = self._jobs.pop(job_id)
-        del self._keys[job.spec.key]
-        self._snapshots.pop(job_id, None)
-        self._loop.remove(task)
+        followed = self._jobs.pop(job_id)
+        del self._keys[followed.job.spec.key]
+        self._loop.remove(followed.task)
         self._watch_due = True
 
     def _watch(self) -> None:
         if self._changes and self._watch_due:
             self._watch_due = False
-            self._changes.watch(path for job, _ in self._jobs.values() for path in job.spec.paths if path != "-")
-
-    def _touch(self, paths: set[str]) -> None:
-        for job_id, (job, task) in self._jobs.items():
-            if not paths.isdisjoint(job.spec.paths):
-                task.wake(self._clock() + self._rest(job_id, job) - job.activity.silence)
-
-    def _rest(self, job_id: int, job: Job) -> float:
-        """How long a job waits after a read that found something."""
-        if not job.activity.busy:
-            return 0.0
-        crowd = 1 if job_id == self._focus else sum(other.activity.busy for other, _ in self._jobs.values())
-        return min(crowd / READS_A_SECOND, LONGEST_REST)
+            paths = (path for followed in self._jobs.values() for path in followed.job.spec.paths)
+            self._changes.watch(path for path in paths if path != "-")
 
     def _work(self, job: Job) -> Work:
         try:
             yield from job.work()
         except Exception as error:
             job.fail(error)
-
-    def _pause(self, job_id: int, job: Job, added: float) -> float:
-        if job.has_work:
-            return 0.0
-        snapshot = self._snapshots.get(job_id, _NO_JOB)
-        still = min(self._clock() - added, snapshot.silent_minutes * 60)
-        dormant = still >= DORMANT_AFTER and snapshot.diagnosis.state in (*ENDED, "idle")
-        if dormant:
-            return DORMANT_POLL_SECONDS
-        if snapshot.diagnosis.state in ENDED:
-            return min(max(POLL_SECONDS, len(self._jobs) // ENDED_POLLS_A_SECOND), DORMANT_POLL_SECONDS)
-        return max(POLL_SECONDS, math.floor(self._rest(job_id, job)))
 
     def _notice(self, key: str, text: str | None) -> None:
         if text is None:
@@ -283,29 +258,40 @@ class Monitor:
         self._watch()
         now = self._clock()
         if review := now >= self._reviewed + _REVIEW_SECONDS:
-            self._reviewed = now
+            self._reviewed, self._reviews = now, self._reviews + 1
         due = []
-        for job_id, (job, task) in self._jobs.items():
-            if job.hung != (now - task.waiting_since >= HUNG_SECONDS):
+        for followed in self._jobs.values():
+            job = followed.job
+            if job.hung != (now - followed.task.waiting_since >= HUNG_SECONDS):
                 job.hung, job.changed = not job.hung, True
-            if review or job.changed:
-                due.append((job_id, job, task))
+            if self._needs_snapshot(followed, review=review):
+                due.append(followed)
         # A progress bar need not move as promptly as a first screen or a new point must appear.
-        only_progress = all(job.loading and self._snapshots.get(key, _NO_JOB).series for key, job, _ in due)
+        only_progress = all(each.job.loading and each.snapshot and each.snapshot.series for each in due)
         earliest = self._published + (_LOADING_PUBLISH_SECONDS if only_progress else _PUBLISH_SECONDS)
         if due and not review and now < earliest:
             return earliest
-        for job_id, job, task in due:
-            self._snapshots[job_id] = job.snapshot()
-            if job.has_work:
-                task.wake()
+        for followed in due:
+            followed.snapshot = followed.job.snapshot()
+            if followed.job.has_work:
+                followed.task.wake()
         notices = (*self._notices.values(), *self.targets.problems.values(), *self.targets.notes.values())
-        if due or notices != self.snapshot.notices or len(self._snapshots) != len(self.snapshot.jobs):
-            snapshot = Snapshot(tuple(self._snapshots.values()), notices, self.snapshot.baseline)
+        if due or notices != self.snapshot.notices or len(self._jobs) != len(self.snapshot.jobs):
+            jobs = tuple(followed.snapshot for followed in self._jobs.values() if followed.snapshot)
+            snapshot = Snapshot(jobs, notices, self.snapshot.baseline)
             if snapshot != self.snapshot:
                 self.snapshot, self._published = snapshot, now
                 self._tell(snapshot)
         return self._reviewed + _REVIEW_SECONDS
+
+    def _needs_snapshot(self, followed: Followed, *, review: bool) -> bool:
+        """`review` says that it is time to ask what the passing of time has changed."""
+        job, task = followed.job, followed.task
+        if followed.rest and not job.hung:
+            # Only just after a read: text that waits for its turn must not be taken for silence.
+            return job.changed and task.work is None and task.due > self._clock()
+        has_turn = not followed.is_dormant or (self._reviews + followed.id) % _DORMANT_REVIEW_TURNS == 0
+        return job.changed or (review and has_turn)
 
     def _tell(self, snapshot: Snapshot) -> None:
         for listener in self._listeners:

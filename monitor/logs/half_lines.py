@@ -37,12 +37,7 @@ def _may_be_written(liveness: Liveness) -> bool:
 
 
 def _ends_on_half_a_line(diagnosis: Diagnosis) -> bool:
-    """Whether nothing else says that the run is over. The first lines of a traceback would."""
-    root = diagnosis.root
-    if root is None or not root.unterminated:
-        return False
-    tracebacks = (event for event in diagnosis.events if event.kind == "traceback" and not event.unterminated)
-    return not any((event.path, event.step) == (root.path, root.step) for event in tracebacks)
+    return diagnosis.root is not None and diagnosis.root.unterminated
 
 
 def _half_written_alerts(diagnosis: Diagnosis, logs: Sequence[LogFile]) -> frozenset[str]:

@@ -18,8 +18,11 @@ from .walk import Walk
 _NEARBY_FOLDERS = 500  # the folder may be a home, on a file server that is shared
 
 
-def find(target: str, *, separate: bool = False, glance: Glance = no_glance) -> Found:
-    """The runs at a target. A plain path is a run even before it exists. With `separate`, each file is one."""
+def find(target: str, before: Found | None = None, *, separate: bool = False, glance: Glance = no_glance) -> Found:
+    """The runs at a target. A plain path is a run even before it exists. With `separate`, each file is one.
+
+    `before` is what the last search found, which stands if no file has changed since.
+    """
     if target == "-":
         return Found(target, (RunFiles("stdin", (single_log(target),)),))
     path = os.path.expanduser(target)
@@ -37,6 +40,8 @@ def find(target: str, *, separate: bool = False, glance: Glance = no_glance) -> 
         elif os.path.isfile(match):  # a FIFO that a glob happens to match may have no writer
             paths += [match] if separate else _with_twin(match).paths
     files = _distinct(paths)
+    if before and before.runs and before.files == tuple(files) and not (before.problem or walk.problem):
+        return before
     if separate:
         runs = [_alone(file.path) for file in files if holds(file.path) != "settings"]
     else:
@@ -62,9 +67,13 @@ def join_named_parts(found: Sequence[Found]) -> list[RunFiles]:
     ]
 
 
-def find_nearby(folder: str, *, glance: Glance = no_glance, also: Sequence[str] = ()) -> Found:
+def find_nearby(
+    folder: str, before: Found | None = None, *, glance: Glance = no_glance, also: Sequence[str] = ()
+) -> Found:
     """The runs in the most recently changed part of a folder that nobody asked to have searched."""
     files = _distinct([*also, *Walk(_NEARBY_FOLDERS).logs(folder)])
+    if before and before.files == tuple(files) and not before.problem:
+        return before
     return Found(folder, tuple(gather(files, glance)), tuple(files))
 
 

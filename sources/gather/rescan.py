@@ -27,7 +27,9 @@ class _Search:
 class Searches:
     """The targets that are being followed. Looks are made on threads of their own, as any of them may hang."""
 
-    def __init__(self, find: Callable[[str], Found], clock: Callable[[], float], interval: float = INTERVAL) -> None:
+    def __init__(
+        self, find: Callable[[str, Found], Found], clock: Callable[[], float], interval: float = INTERVAL
+    ) -> None:
         self._find, self._interval = find, interval
         self._clock = clock
         self._searches: dict[str, _Search] = {}
@@ -59,7 +61,7 @@ class Searches:
         for search in searches:
             if search.due <= (start := self._clock()) and search.busy.acquire(blocking=False):
                 try:
-                    search.found = self._find(search.found.target)
+                    search.found = self._find(search.found.target, search.found)
                 except (OSError, ValueError) as error:  # the current folder is gone, or the target is no path
                     search.found = Found(search.found.target, problem=f"{search.found.target}: {error}")
                 finally:

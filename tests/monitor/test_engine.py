@@ -216,23 +216,6 @@ def test_a_running_monitor_sees_appends(tmp_path, monkeypatch, events):
     assert monitor.snapshot.jobs[0].series["loss"].count > 9
 
 
-def test_a_crowd_of_growing_jobs_takes_turns_but_the_one_in_focus_does_not(tmp_path):
-    monitor = Monitor(clock=(clock := Clock()), file_events=False)
-    crowd = [written(tmp_path / f"{number}.log", steps(1, 9)) for number in range(48)]
-    for log in crowd:
-        monitor.add(JobSpec(log.name, log.name, logs(log)))
-    monitor.focus(1)
-    clock.now = 1002  # polls fall on multiples of their interval
-    for step in span(10, 13):
-        monitor.settle()
-        for log in crowd:
-            append(log, steps(step, step))
-    for wait, counts in ((1, [13] + [12] * 47), (2, [13] * 48)):
-        clock.now += wait
-        monitor.settle(everything=False)
-        assert [job.series["loss"].count for job in monitor.snapshot.jobs] == counts
-
-
 def test_with_no_thread_to_spare_for_reading_the_engine_reads(tmp_path, monkeypatch):
     start = threading.Thread.start
 

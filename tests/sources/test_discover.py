@@ -141,7 +141,7 @@ def test_a_chain_without_numbers_is_ordered_by_time():
 
 def test_a_dead_mount_hides_no_other_target():
     now, back = [0.0], threading.Event()
-    searches = Searches(lambda target: (target != "dead" or back.wait()) and find(target), lambda: now[0])
+    searches = Searches(lambda target, _before: (target != "dead" or back.wait()) and find(target), lambda: now[0])
     searches.add("dead")
     searches.add("good.log")
     searches.refresh(wait=False)
