@@ -14,10 +14,11 @@ class NotFinite(Finding, frozen=True):
     lasting_from: int | None = None  # for a gradient norm, the step since which it has not been finite once
 
     def sentence(self, alert: Alert, when: When) -> str:
+        first = "" if alert.rank is None else f", first on rank {alert.rank}"
         if self.lasting_from is None:
-            return f"{alert.metric} became {self.value}{when.start()}"
+            return f"{alert.metric} became {self.value}{when.start()}{first}"
         since = when.start("from") if self.lasting_from == alert.start_step else f" from {when.step(self.lasting_from)}"
-        return f"{alert.metric} is {self.value}{since}"
+        return f"{alert.metric} is {self.value}{since}{first}"
 
 
 class NoValue(Finding, frozen=True):
