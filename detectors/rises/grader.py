@@ -31,11 +31,12 @@ def is_usual(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
     resolution = finder.resolutions[rise.resolution]
     if rise.test == "blow-up":
         return False
-    if rise.size < math.log(profile.saw_tooth_ratio) and _undoes_a_drop(rise, resolution):
+    ceiling = finder.opening.highest() + math.log(profile.routine_ceiling)
+    if rise.size < math.log(profile.saw_tooth_ratio) and _undoes_a_drop(rise, resolution, ceiling):
         return True
     if _is_warming_up(rise, finder, profile):
         return True
-    if rise.test == "climb" or rise.top > finder.opening.highest() + math.log(profile.routine_ceiling):
+    if rise.test == "climb" or rise.top > ceiling:
         return False
     if _times_before(resolution, rise.entry, rise.length, rise.size * profile.routine_share) >= profile.routine_times:
         return True
@@ -55,13 +56,13 @@ def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
     return is_young and rise.base > opening and rise.top < opening + math.log(profile.warm_up_ratio)
 
 
-def _undoes_a_drop(rise: Rise, resolution: Resolution) -> bool:
+def _undoes_a_drop(rise: Rise, resolution: Resolution, ceiling: float) -> bool:
     """Whether the series fell sharply just before, from about where it is now, as at the start of an epoch."""
     first = max(rise.base_entry - 4 * LEVEL, READY - resolution.dropped)
     levels = resolution.levels[first : rise.base_entry + 1]
     earlier, before, after = levels[: -2 * READY], levels[READY:-READY], levels[2 * READY :]
     is_sharp = before - after > np.maximum(rise.size / 2, 2 * np.abs(earlier - before))
-    return bool((is_sharp & (rise.top < before + rise.size / 2)).any())
+    return bool((is_sharp & (before < ceiling) & (rise.top < before + rise.size / 2)).any())
 
 
 def _times_before(resolution: Resolution, entry: int, count: int, size: float) -> int:
@@ -140,8 +141,9 @@ class LossGrader:
         if rise.span >= self._profile.window_points or rise.size > math.log(self._profile.mild_ratio):
             return False
         points = self._finder.resolutions[0]
-        stop = points.count(rise.at) - rise.span
-        return _is_moving_mean(points.heights[max(0, stop - MEMORY) : stop])
+        stop = points.count(rise.at)
+        leap = np.diff(points.heights[max(0, stop - self._profile.window_points) : stop]).max()
+        return leap > rise.size / 2 and _is_moving_mean(points.heights[: stop - rise.span][-MEMORY:])
 
     def _has_recurred(self, rise: Rise) -> bool:
         """Notes a one-point jump, and says whether the run has had several like it, however long ago."""

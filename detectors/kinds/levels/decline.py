@@ -30,7 +30,6 @@ RECOVERED_SHARE = 0.3
 LEAST_STAKE = {1: 0.5, -1: 1.5}
 RARE = 0.07  # a score or a rate of success that never passed this rests on a few lucky cases, and is only yellow
 DEEPER = 2  # times the deepest dip that the run has come back from, for red; some runs swing widely all the time
-FIRST_REWARDS = 12  # entries that are often means of a few episodes only, and so no level to fall from
 BRIEF_SIGMAS = 6.5  # that the shortest span of a reward needs for red
 
 
@@ -110,7 +109,7 @@ class Decline(LevelDetector):
         if self._is_result and has_only_slid(self.trend.levels, fall):
             return "warning"
         is_clear = fall.depth > max(DEEPER * dip, BRIEF_SIGMAS * sigma if is_brief else 0)
-        is_sure = is_beyond_doubt(values, fall, span.entries, sigma, fewest=0 if self._is_result else FIRST_REWARDS)
+        is_sure = is_beyond_doubt(values, fall, span.entries, sigma, is_reward=not self._is_result)
         return "critical" if is_deep and is_clear and is_sure else "warning"
 
     def _tell(self, batch: Batch, fall: Fall, severity: Severity) -> None:

@@ -14,6 +14,7 @@ FEWEST_BEFORE = 4  # entries before a fall, from which to tell the series' scatt
 FEW = 8  # a scatter that was measured on this many entries counts double, as it may be small by luck
 PLAIN_SIGMAS = 20  # a sudden fall this far out of the scatter needs no more evidence
 DISTINCT = 8  # different values from which the scatter can be told
+FIRST_REWARDS = 12  # entries that are often means of a few episodes only, and so no level to fall from
 LEARNED = 0.6  # share of a fall that a run must have gained before, to have learned
 WANDERING_SIGMAS = 4.5  # however long a moving mean stays down, as its points are not separate evidence
 LAG = 4
@@ -51,19 +52,21 @@ def measure(trend: Trend, count: int) -> Fall | None:
 def scatter(before: Sequence[float]) -> float:
     """How far the entries before a fall strayed by themselves, as a standard deviation, erring on the high side.
 
-    It is their spread round a rising line, and not only their moves from one to the next: a moving mean takes small
-    steps and wanders far.
+    It is taken from how far they sank below their best so far. Learning adds nothing to that, at whatever pace, while
+    the wandering of a moving mean does, though its steps are small.
     """
     if len(before) < FEWEST_BEFORE:
         return math.inf
     recent = before[-max(len(before) // 2, FEWEST_BEFORE) :]
-    half = len(recent) // 2
-    slope = max(0.0, (median(recent[-half:]) - median(recent[:half])) / (len(recent) - half))
-    residuals = sorted(value - slope * index for index, value in enumerate(recent))
-    spread = _quantile(residuals, 0.9) - _quantile(residuals, 0.1)
+    sinking = _quantile(sorted(_depths(recent)), 0.9)
     # In a mean of rare successes, to lose one of them is a whole step down.
     tick = min((abs(after - before) for before, after in pairwise(before) if after != before), default=0.0)
-    return max(spread / 2.56, tick / 2) * (1 + FEW / len(before))  # 2.56 sigma, for Gaussian noise
+    return max(sinking / 2.5, tick / 2) * (1 + FEW / len(before))  # 2.5 sigma, in a dozen Gaussian values
+
+
+def _depths(values: Sequence[float]) -> list[float]:
+    """How far each value is below the best so far."""
+    return [best - value for best, value in zip(accumulate(values, max), values, strict=True)]
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:
@@ -79,7 +82,7 @@ def _wanders(values: Sequence[float]) -> bool:
 
 def deepest_dip(levels: Sequence[float]) -> float:
     """The furthest that these levels ever were below their best so far."""
-    return max((peak - level for peak, level in zip(accumulate(levels, max), levels, strict=True)), default=0.0)
+    return max(_depths(levels), default=0.0)
 
 
 def is_dead(values: Sequence[float], fall: Fall, count: int) -> bool:
@@ -101,17 +104,16 @@ def has_only_slid(levels: Sequence[float], fall: Fall) -> bool:
     return fall.best - max(levels[:LEVEL]) < fall.depth / 10 and steepest < fall.depth * 2 / 3
 
 
-def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float, fewest: int) -> bool:
-    """Whether a clear fall is also more than a moving mean does by itself, in a run that has yet to learn.
-
-    Unless the fall is plain, `fewest` entries must come before it.
-    """
+def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float, is_reward: bool) -> bool:
+    """Whether a clear fall rests on enough values. A reward's must also be more than a moving mean does by itself."""
     before = values[: fall.first_entry]
     is_sudden = len(before) >= max(DISTINCT, len(values) / 2)  # it had held for longer than it has been falling
     if is_sudden and fall.depth > PLAIN_SIGMAS * sigma:
         return True
-    if len(before) < fewest:
-        return False
     if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, each printed many times
+        return False
+    if not is_reward:
+        return True
+    if len(before) < FIRST_REWARDS:
         return False
     return not _wanders(values[:-count]) or (had_learned(values, fall) and fall.depth > WANDERING_SIGMAS * sigma)
