@@ -13,11 +13,10 @@ from ...series import Event
 from .causes import public_cause
 from .failures import GRAVE, Evidence, Failure
 from .file_order import FileShare
-from .investigation import Investigation, Investigator
+from .investigation import Investigation, Investigator, with_progress
 from .launches import Launch
-from .outcome import Attempt, RankStatus, State
+from .outcome import Attempt, State
 
-RANKS_KEPT = 16_384
 NEARLY_DONE = 0.98  # of the total: the last report may come some steps, or an epoch, before the end
 
 
@@ -87,7 +86,7 @@ def conclude(
     failures = [failure for file in by_file for failure in file]
     summary = next((launch.summary for launch in launches if launch.summary), None)
     found = summary or investigate(by_file, [launch.processes for launch in launches], stepped)
-    return Conclusion(launches[0], launches, closing, is_complete, failures, _with_steps(found, launches))
+    return Conclusion(launches[0], launches, closing, is_complete, failures, with_progress(found, launches))
 
 
 def _closing(shares: Sequence[FileShare], progress: float | None) -> Event | None:
@@ -110,20 +109,6 @@ def _counts(failure: Failure, launch: Launch, is_complete: bool, progress: float
         return not launch.steps_since(event)
     closed_after = launch.closing is not None and launch.closing.line > event.line
     return event.kind in GRAVE and not closed_after
-
-
-def _with_steps(found: Investigation, launches: Sequence[Launch]) -> Investigation:
-    """Add how far each rank got: by its own labelled reports, or else by the file of its own."""
-    rows = {row.rank: row for row in found.ranks}
-    file_steps = {launch.path: launch.step for launch in launches}
-    for rank, row in rows.items() if len(launches) > 1 else ():
-        rows[rank] = row if row.last_step is not None else replace(row, last_step=file_steps.get(row.path))
-    reporting = max(launches, key=lambda launch: len(launch.rank_reports))
-    for rank, (step, line) in sorted(reporting.rank_reports.items()) if len(reporting.rank_reports) > 1 else ():
-        row = rows.get(rank) or RankStatus(rank, None, step, None, None, None, reporting.path, line)
-        rows[rank] = replace(row, last_step=step)
-    order = sorted(rows.values(), key=lambda row: (row.role != "culprit", row.rank))
-    return found._replace(ranks=tuple(order[:RANKS_KEPT]))
 
 
 def list_attempts(conclusions: Sequence[Conclusion], state: State) -> tuple[Attempt, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...series import Batch, Event, Points
+from ...series.ranks import LastReports
 from .failures import Failures, is_failure, wording
 from .investigation import investigate
 from .launches import Launch
@@ -201,4 +202,6 @@ def _summarised(launch: Launch) -> Launch:
         return launch
     found = investigate([launch.standing()], [launch.processes], stepped=launch.step is not None)
     summary = found._replace(ranks=()) if found.root else None
-    return dataclasses.replace(launch, failures=Failures(), processes=Processes(), rank_reports={}, summary=summary)
+    return dataclasses.replace(
+        launch, failures=Failures(), processes=Processes(), rank_reports=LastReports(), summary=summary
+    )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from ...series import Event, Points
-from ...series.ranks import LastReport, RankNews
+from ...series.ranks import LastReports, RankNews
 from ...series.timestamps import Timestamp
 from .failures import Evidence, Failure, Failures, wording
 from .investigation import Investigation
@@ -48,7 +48,7 @@ class Launch:
     next_launch: Event | None = None
     next_resume: Event | None = None
     starts_again: bool = False  # it has repeated a line from before its first step
-    rank_reports: Mapping[int, LastReport] = field(default_factory=dict)  # replaced, never changed
+    rank_reports: LastReports = field(default_factory=LastReports)
     has_local_labels: bool = False
     failures: Failures = field(default_factory=Failures)
     processes: Processes = field(default_factory=Processes)
@@ -101,9 +101,8 @@ class Launch:
 
     def note_ranks(self, news: RankNews) -> None:
         """Take the last report of each rank. Labels that repeat on each node name none."""
-        self.has_local_labels |= any(spread.is_local.any() for spread in news.spreads.values())
-        if news.last_reports:
-            self.rank_reports = {} if self.has_local_labels else {**self.rank_reports, **news.last_reports}
+        self.has_local_labels |= news.has_local_labels
+        self.rank_reports = LastReports() if self.has_local_labels else self.rank_reports.followed_by(news.latest)
 
     def note_start(self, event: Event, is_repeat: bool) -> None:
         """Take a line that programs print as they start."""
