@@ -58,8 +58,8 @@ def watch_many(bench: Bench) -> Iterator[Result]:
         one_second()
         terminal.wait(pause(0, 1))
         path, start = next(broken), terminal.mark()
-        with path.open("a") as file:
-            file.write(re.sub(f"(?<='{key}': )[^,]+", value, next(logs[path])))
+        with path.open("a") as file:  # with the next step, as the newest under a bar may yet be drawn again
+            file.write(re.sub(f"(?<='{key}': )[^,]+", value, next(logs[path])) + next(logs[path]))
         return terminal.drawn(rf"{label} {path.name}") - start
 
     with Terminal(bench, [SPIKETAIL, "watch", *logs]) as terminal:

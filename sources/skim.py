@@ -45,6 +45,7 @@ class Skimmer:
 
     def __init__(self) -> None:
         self._offset = self._marked = 0  # how far it has been skimmed, and read
+        self._was_unusual = False
         self._recent: dict[tuple[bytes, int], deque[list[float]]] = {}
 
     def finds_news(self, mark: ReadMark) -> bool:
@@ -61,7 +62,11 @@ class Skimmer:
         for line in text[:known].splitlines():
             self._is_usual(line)
         is_usual = [self._is_usual(line) for line in text[known:].splitlines()]
-        return len(text) - known == _RECENT_BYTES or not all(is_usual)
+        if not is_usual:
+            return False
+        # What follows counts too, as a value may not be judged until the next step has come.
+        followed_news, self._was_unusual = self._was_unusual, len(text) - known == _RECENT_BYTES or not all(is_usual)
+        return followed_news or self._was_unusual
 
     def _is_usual(self, line: bytes) -> bool:
         """Judge a line, and learn from it."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +17,7 @@ from .event_loop import Task
 POLL_SECONDS = 1.0
 # Reading one line costs nearly as much as reading fifty, about 6 ms. So growing jobs share this many reads a second.
 READS_A_SECOND, LONGEST_REST = 8, 8.0
-_HURRIES = 3  # reads in a row that may come before their turn, as a crash is printed in several bursts
+_SPARE_READS = 3  # a second, for jobs that print something unusual again and again, as a crash does in bursts
 # Every open is work for a shared file server, so logs that should stay still are looked at less often.
 DORMANT_SECONDS, _DORMANT_AFTER = 5.0, 600.0
 _DORMANT_READ_SECONDS = 60.0  # for what a look cannot see, and in case one hangs on another job's file system
@@ -37,7 +36,7 @@ class Followed:
     rest: float = 0.0  # seconds from its last read to its next turn, while it waits for one in a crowd
     is_dormant: bool = False
     skimmers: dict[str, Skimmer] = field(default_factory=dict)  # by path
-    hurried: deque[float] = field(default_factory=lambda: deque([-math.inf] * _HURRIES, _HURRIES))  # when
+    hurried: float = -math.inf  # when it was last read before its turn
 
 
 class Schedule:
@@ -74,10 +73,14 @@ class Schedule:
             marks = _marks(followed.job)
             followed.skimmers = {mark.path: followed.skimmers.get(mark.path) or Skimmer() for mark in marks}
             files += [(followed, partial(followed.skimmers[mark.path].finds_news, mark)) for mark in marks]
-        for followed in (yield partial(_with_news, files)) if files else ():
-            # One whose every line is unusual is read no more often than the others.
-            if self._clock() - followed.hurried[0] >= _HURRIES * followed.rest:
-                followed.hurried.append(self._clock())
+        if not files:
+            return
+        with_news = sorted((yield partial(_with_news, files)), key=lambda followed: followed.hurried)
+        now, spare = self._clock(), _SPARE_READS
+        for followed in with_news:
+            spare -= (is_again := now - followed.hurried < followed.rest)
+            if spare >= 0 or not is_again:
+                followed.hurried = now
                 followed.task.wake()
 
     def look_at_dormant(self) -> Work:

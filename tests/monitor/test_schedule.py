@@ -68,13 +68,18 @@ def test_steps_that_wait_their_turn_are_no_silence(crowd):
         assert crowd.monitor.snapshot.jobs[40].diagnosis.state == "running"
 
 
-def test_a_job_whose_every_line_is_unusual_soon_waits_like_the_others(crowd):
-    counts = set()
-    for word in span(1, 24):
-        append(crowd.paths[40], f"{'la' * word}\n")
-        crowd.train()
-        counts.add(crowd.monitor.snapshot.jobs[40].facts.step)
-    assert len(counts) <= 6
+def test_jobs_whose_every_line_is_unusual_are_read_little_more_than_others(crowd):
+    reads = 0
+    for length in span(1, 24):
+        for path in crowd.paths:
+            append(path, f"{'la' * length}\n")
+        reads += crowd.train()[1:].count(0)
+    assert 8 * 23 <= reads <= 12 * 24
+
+
+def test_what_follows_an_unusual_line_is_read_too(crowd):
+    append(crowd.paths[40], "saving\n")
+    assert [crowd.train()[40] for _ in range(3)] == [0, 0, 1]
 
 
 def test_a_finished_sweep_is_only_looked_at_until_a_run_is_launched_again(tmp_path, monkeypatch):
