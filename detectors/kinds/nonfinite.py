@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...series import Batch, Ints, Nonfinite, Points
 from ...series.formatting import number
+from ...series.ranks import FEWEST_RANKS, RankNews, RankValues
 from ...series.roles import Role, is_loss, sense
 from ..alert import Alert
 from ..base import Detector, Now, in_order
@@ -37,6 +40,70 @@ class NonfiniteStreaks:
     last_step: int = 0
 
 
+@dataclass(slots=True)
+class _FirstNan:
+    """The earliest step at which any rank's value is not finite, in one alert."""
+
+    step: int
+    rank: int | None  # None if several ranks have it there
+
+
+@dataclass(slots=True)
+class _RankedSeries:
+    """One series whose reports are labelled with their ranks, in one segment."""
+
+    segment: int
+    furthest: dict[int, int] = field(default_factory=dict)  # the highest step, of the few ranks that have got furthest
+    has_local_labels: bool = False
+
+    def follow(self, last: RankValues) -> None:
+        leaders = last.steps.argsort(kind="stable")[-FEWEST_RANKS:]
+        reached = dict(zip(last.ranks[leaders].tolist(), last.steps[leaders].tolist(), strict=True))
+        self.furthest = dict(sorted((self.furthest | reached).items(), key=itemgetter(1))[-FEWEST_RANKS:])
+
+
+class NanRanks:
+    """Finds the rank on which a NaN began. The gradients' all-reduce then spreads it, so only its first step tells."""
+
+    def __init__(self) -> None:
+        self._series: dict[tuple[str, str], _RankedSeries] = {}  # by path and name
+        self._firsts: dict[str, _FirstNan] = {}  # by alert
+
+    def feed(self, batch: Batch, news: RankNews, alerts: Sequence[Alert]) -> None:
+        """`alerts` are those that are kept once the batch has been judged."""
+        of_segment = [alert for alert in alerts if (alert.path, alert.segment) == (batch.path, batch.segment)]
+        for name in filter(is_strictly_finite, news.values):
+            series = self._series.get((batch.path, name))
+            if not series or series.segment != batch.segment:
+                series = self._series[batch.path, name] = _RankedSeries(batch.segment)
+            series.follow(news.latest.values[name])
+            series.has_local_labels |= news.has_local_labels
+            own = [alert for alert in of_segment if alert.metric == name]
+            self._note(news.values[name], sorted(own, key=lambda alert: alert.line or 0))
+        self._firsts = {alert.id: self._firsts[alert.id] for alert in alerts if alert.id in self._firsts}
+
+    def _note(self, reports: RankValues, alerts: Sequence[Alert]) -> None:
+        """Each NaN belongs to the last alert that was raised by its line."""
+        bad = (~np.isfinite(reports.values)).nonzero()[0]
+        owners = np.searchsorted([alert.line or 0 for alert in alerts], reports.lines[bad], "right") - 1
+        for owner in set(owners.tolist()) - {-1}:
+            own, before = bad[owners == owner], self._firsts.get(alerts[owner].id)
+            step = int(reports.steps[own].min())
+            ranks = set(reports.ranks[own[reports.steps[own] == step]].tolist())
+            ranks |= {before.rank} if before and before.step == step else set()
+            if not before or step <= before.step:
+                self._firsts[alerts[owner].id] = _FirstNan(step, ranks.pop() if len(ranks) == 1 else None)
+
+    def named(self, alert: Alert) -> Alert:
+        """The alert with its rank, if another rank has reported that step and was finite."""
+        first, series = self._firsts.get(alert.id), self._series.get((alert.path, alert.metric or ""))
+        # With fewer ranks, the parser does not notice that labels repeat on each node.
+        if not (first and series) or series.has_local_labels or len(series.furthest) < FEWEST_RANKS:
+            return alert
+        is_alone = any(rank != first.rank and step >= first.step for rank, step in series.furthest.items())
+        return replace(alert, rank=first.rank) if is_alone else alert
+
+
 class NonfiniteValues(Detector):
     """A loss is red at its first NaN. A gradient norm is yellow, and red if it lasts."""
 
@@ -44,6 +111,7 @@ class NonfiniteValues(Detector):
         super().__init__(settings)
         self._tracks: dict[str, NonfiniteStreaks] = {}
         self._gradients_seen: dict[str, int] = {}  # the last segment in which each norm was finite
+        self._ranks = NanRanks()
 
     def feed(self, batch: Batch) -> None:
         self._end_earlier_segments(batch)
@@ -58,6 +126,8 @@ class NonfiniteValues(Detector):
                     del self._tracks[name]
             if _is_gradient(name) and finite.any():
                 self._gradients_seen[name] = batch.segment
+        if batch.ranks:
+            self._ranks.feed(batch, batch.ranks, self.kept())
 
     def alerts(self, now: Now) -> Iterable[Alert]:
         detector = self
@@ -67,7 +137,7 @@ class NonfiniteValues(Detector):
                 detector.feed(batch)
         # A series of no role only describes a loss, as `loss_std` does, or the user has set it aside.
         kept = (alert for alert in detector.kept() if now.roles.roles.get(alert.metric or "") is not Role.OTHER)
-        return _without_echoes(kept)
+        return _without_echoes(map(detector._ranks.named, kept))
 
     def _end_earlier_segments(self, batch: Batch) -> None:
         """A NaN dies with its process. If the next one has it too, that is news."""

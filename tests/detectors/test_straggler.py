@@ -1,5 +1,7 @@
 """One rank against the others, from the text of their lines."""
 
+from math import nan
+
 import pytest
 from msgspec.structs import replace
 from spiketail.detectors import Detectors
@@ -33,12 +35,12 @@ def batches(text, size=1 << 20):
     return [b for start in range(0, len(data), size) for b in parser.feed(data[start : start + size])] + parser.finish()
 
 
-def stragglers(*files, size=1 << 20):
+def stragglers(*files, size=1 << 20, kind="straggler"):
     detectors = Detectors()
     for number, text in enumerate(files):
         for batch in batches(text, size):
             detectors.feed(replace(batch, path=f"{number}.log"))
-    return [alert for alert in detectors.diagnose(Liveness(), batch.facts).alerts if alert.kind == "straggler"]
+    return [alert for alert in detectors.diagnose(Liveness(), batch.facts).alerts if alert.kind == kind]
 
 
 @pytest.mark.parametrize("block, size", [(1, 1 << 20), (1, 150), (10, 1 << 20), (10, 333)])
@@ -109,7 +111,36 @@ def test_across_files_it_takes_three_ranks_and_trouble_that_lasts(ranks):
     assert stragglers(*map("".join, ranks)) == []
 
 
-def test_each_ranks_last_step_and_line_are_passed_on():
-    text = line(0, 1) + line(1, 1) + line(0, 2) + line(0, 3)
-    last = {rank: place for batch in batches(text) if batch.ranks for rank, place in batch.ranks.last_reports.items()}
-    assert last == {0: (3, 4), 1: (1, 2)}
+def nan_ranks(text, size=1 << 20):
+    return [alert.rank for alert in stragglers(text, size=size, kind="nonfinite")]
+
+
+def spreading(first, ranks=4):
+    """These ranks are NaN from step 25, and the others from the next."""
+    return [
+        [line(rank, step, loss=nan if step > 25 - (rank in first) else 2) for step in range(1, 41)]
+        for rank in range(ranks)
+    ]
+
+
+@pytest.mark.parametrize("block, size", [(1, 1 << 20), (1, 150), (10, 1 << 20), (10, 333)])
+@pytest.mark.parametrize("first, named", [([0], 0), ([3], 3), ([1, 2], None), ([], None)])
+def test_a_nan_names_the_only_rank_that_had_it_first(block, size, first, named):
+    assert set(nan_ranks(interleaved(spreading(first), block), size)) == {named}
+
+
+def test_each_passing_nan_names_its_own_rank():
+    ranks = run(odd=[2], steps=[10], loss=nan)
+    ranks[1][29] = line(1, 30, loss=nan)
+    assert nan_ranks(interleaved(ranks)) == [2, 1]
+
+
+def test_a_nan_names_no_rank_until_another_has_reported_that_step():
+    before = "".join(line(rank, step) for step in range(1, 9) for rank in range(4)) + line(2, 9, loss=nan)
+    assert (nan_ranks(before), nan_ranks(before + line(0, 9))) == ([None], [2])
+
+
+@pytest.mark.parametrize("per_node", [2, 4])
+def test_a_nan_under_a_label_that_repeats_on_each_node_names_no_rank(per_node):
+    lines = (line(r, s, r % per_node, loss=nan if (r, s) == (5, 9) else 2) for s in range(1, 12) for r in range(8))
+    assert nan_ranks("".join(lines)) == [None]
