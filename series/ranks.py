@@ -52,13 +52,6 @@ class Spread(NamedTuple):
     is_local: NDArray[np.bool_]  # labels have been seen to repeat on each node, so they name no one process
 
 
-class LastReport(NamedTuple):
-    """Where a rank last reported."""
-
-    step: int
-    line: int
-
-
 class LastReports(Struct, frozen=True):
     """What each rank reported last, in order of rank. It is kept in columns, as there may be thousands."""
 
@@ -83,11 +76,6 @@ class RankNews(Struct, frozen=True):
     spreads: Mapping[str, Spread] = {}  # of those
     phases: Mapping[str, str] = {}  # the phase of the step that each timer times
     latest: LastReports = LastReports()  # by label
-
-    @property
-    def last_reports(self) -> dict[int, LastReport]:
-        steps, ranks, lines, _ = (column.tolist() for column in self.latest.places)
-        return dict(zip(ranks, map(LastReport, steps, lines), strict=True))
 
     @property
     def has_local_labels(self) -> bool:

@@ -58,7 +58,7 @@ def test_a_rank_whose_loss_is_far_off_comes_first(screen):
     screen.press("X")
     screen.open(ranks="".join(f"[rank{r}]: step {s} | loss {x:.4f}\n" for (s, r), x in zip(steps, losses, strict=True)))
     assert "4 ranks · 1 straggler" in screen.press("R")
-    assert screen.rows()[1].startswith("▸✖ 2 299 straggler ")
+    assert screen.rows()[1].startswith("▸✖ 2 299 52.43 straggler ")
 
 
 def test_a_job_with_one_rank_and_one_attempt_says_so(screen):

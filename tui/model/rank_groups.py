@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import median_high
 from typing import NamedTuple
 
 from ...detectors.alert import Alert, Diagnosis
@@ -12,7 +14,9 @@ from ...detectors.state.outcome import Culprit, RankStatus
 from ...series.formatting import number_ranges
 from .status import CRITICAL, WARNING, Mark, severity_mark
 
-_ROLES = ("culprit", "straggler", "failed", "", "victim")  # in order of interest
+_ROLES = ("culprit", "NaN first", "straggler", "failed", "", "victim")  # in order of interest
+_ALERT_ROLES = {"straggler": "straggler", "nonfinite": "NaN first"}
+_TIMERS_SHOWN = 3
 _MARKS = {"culprit": CRITICAL, "failed": WARNING, "victim": Mark("○", "dim"), None: Mark("·", "dim")}
 _SIGNALS = {member.value: member.name for member in signal.Signals}
 # Ranks that tell of the same failure still differ in their own numbers, addresses and process ids.
@@ -27,6 +31,8 @@ class RankFate(NamedTuple):
     rank: int
     host: str | None
     last_step: int | None
+    last_seen: float | None  # a time of day, in seconds
+    values: Mapping[str, float]
     role: str
     mark: Mark
     words: str
@@ -35,16 +41,15 @@ class RankFate(NamedTuple):
 
 
 def fates(diagnosis: Diagnosis) -> list[RankFate]:
-    """Each rank, with the evidence against the culprit, and with what is wrong with any straggler."""
-    stragglers = {alert.rank: alert for alert in diagnosis.alerts if alert.kind == "straggler" and alert.open}
-    return [_fate(rank, diagnosis.culprit, stragglers.get(rank.rank)) for rank in diagnosis.ranks]
+    """Each rank, with the evidence against the culprit, and with any open alert that singles it out."""
+    alerts = {alert.rank: alert for alert in diagnosis.alerts if alert.kind in _ALERT_ROLES and alert.open}
+    return [_fate(rank, diagnosis.culprit, alerts.get(rank.rank)) for rank in diagnosis.ranks]
 
 
-def _fate(rank: RankStatus, culprit: Culprit | None, straggling: Alert | None) -> RankFate:
-    who = rank.rank, rank.host, rank.last_step
-    if straggling and rank.role in (None, "victim"):
-        mark, line = severity_mark(straggling), straggling.line or 1
-        return RankFate(*who, "straggler", mark, straggling.gist, straggling.path, line)
+def _fate(rank: RankStatus, culprit: Culprit | None, alert: Alert | None) -> RankFate:
+    who = rank.rank, rank.host, rank.last_step, rank.last_seen, rank.values
+    if alert and rank.role in (None, "victim"):
+        return RankFate(*who, _ALERT_ROLES[alert.kind], severity_mark(alert), alert.gist, alert.path, alert.line or 1)
     words = _SOURCE_PLACE.sub("", rank.error) if rank.error else _exit_words(rank.status)
     if culprit and rank.role == "culprit" and culprit.evidence not in (rank.error or words):
         words = f"{culprit.evidence} · {words}" if words else culprit.evidence
@@ -73,6 +78,25 @@ class RankGroup:
         self.hosts = ", ".join(hosts) if len(hosts) < 3 else f"{len(hosts):,} nodes"
         steps = [rank.last_step for rank in ranks if rank.last_step is not None]
         self.steps = "-".join(f"{step:,}" for step in sorted({min(steps), max(steps)})) if steps else ""
+        seen = max((rank.last_seen for rank in ranks if rank.last_seen is not None), default=None)
+        self.last_seen = "" if seen is None else f"{seen // 3600:02.0f}:{seen // 60 % 60:02.0f}:{seen % 60 // 1:02.0f}"
+
+    def typical(self, name: str) -> float | None:
+        """The median of the ranks' last values of a series. It is NaN only if they all are."""
+        values = [rank.values[name] for rank in self.ranks if name in rank.values]
+        return median_high([value for value in values if not math.isnan(value)] or values) if values else None
+
+
+def timers_to_show(ranks: Sequence[RankFate]) -> list[str]:
+    """The step time, after the few timers in which the ranks differ most. They stay in the order of their names."""
+    values: dict[str, list[float]] = {}
+    for rank in ranks:
+        for name, value in rank.values.items():
+            values.setdefault(name, []).append(value if math.isfinite(value) else 0)
+    timers = sorted(
+        values.keys() - {"loss", "step_time"}, key=lambda name: (min(values[name]) - max(values[name]), name)
+    )
+    return sorted(timers[:_TIMERS_SHOWN]) + ["step_time"] * ("step_time" in values)
 
 
 def fold(ranks: Iterable[RankFate]) -> list[RankGroup]:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ...detectors.narrative.findings.phrases import counted
 from ...series.errors import describe_error
+from ...series.formatting import duration, number
 from ..grid.area import Area, dotted, wrap
 from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.table import Cells, Table, TableColumn
 from ..model.log_lines import LogLines
-from ..model.rank_groups import RankFate, RankGroup, fates, fold, interest, worst_by_host
+from ..model.rank_groups import RankFate, RankGroup, fates, fold, interest, timers_to_show, worst_by_host
 from ..model.session import Session
 from ..parts.node_map import NodeMap
 from ..parts.panels import numbered_line
@@ -24,15 +26,6 @@ if TYPE_CHECKING:
 
 _FEW = 8  # so many ranks get a row each
 _WORDS_HEIGHT = 5
-_COLUMNS = (
-    TableColumn("mark", "", 0),
-    TableColumn("rank", "rank", 0, least=16),
-    TableColumn("count", "", 2, right=True),
-    TableColumn("host", "host", 1, least=16),
-    TableColumn("step", "step", 4, right=True),
-    TableColumn("role", "role", 3),
-    TableColumn("fate", "what happened", 1, least=24),
-)
 _KEYS = KeyGroup(
     "Ranks",
     Key("enter", "open", "Its lines in the log", "its lines"),
@@ -68,6 +61,8 @@ class RanksView(ListView[_RankRow]):
         self._listed: tuple[object, ...] = ()  # what the rows were made from; thousands are not folded for each frame
         self._nodes: list[RankFate] = []
         self._summary = ""
+        self._timers: list[str] = []
+        self._group_cells: dict[RankGroup, Cells] = {}  # a large group's take too long to make for each frame
         self._measured: list[Cells] = []  # enough rows to find the widths of the columns
         self._lines = LogLines(session, "")
 
@@ -102,8 +97,13 @@ class RanksView(ListView[_RankRow]):
             rows.append(_RankRow(group))
             if len(group.ranks) > 1 and group.first.rank in self._unfolded:
                 rows += [_RankRow(group, rank) for rank in group.ranks]
-        self._measured = [_cells(row) for row in rows if row.rank in (None, row.group.ranks[-1])]
+        self._timers = timers_to_show(ranks)
+        self._group_cells = {group: _cells(_RankRow(group), self._timers) for group in groups}
+        self._measured = [self._cells(row) for row in rows if row.rank is None or row.rank is row.group.ranks[-1]]
         return rows
+
+    def _cells(self, row: _RankRow) -> Cells:
+        return _cells(row, self._timers) if row.rank else self._group_cells[row.group]
 
     def update(self, area: Area) -> None:
         diagnosis = self.job.diagnosis
@@ -135,10 +135,10 @@ class RanksView(ListView[_RankRow]):
         listed, nodes, words = self._layout(area, len(self.rows))
         box = listed.box((self._summary, "accent"), note=self.query and f"/{self.query}", focused=True)
         heading, inside = box.cut_top(1)
-        table = Table(_COLUMNS, self._measured, inside.width)
+        table = Table(_columns(self._timers), self._measured, inside.width)
         table.draw_heading(heading)
         for row, line in self.visible_rows(inside):
-            table.draw_row(line, _cells(row))
+            table.draw_row(line, self._cells(row))
         if words.height >= 3 and (rank := self._rank()):
             self._draw_words(words, rank)
         if nodes.height:
@@ -155,15 +155,38 @@ class RanksView(ListView[_RankRow]):
             inside.write(0, y, (line, "" if rank.mark.style == "dim" else rank.mark.style))
         log = inside.part(y=len(lines) + 1)
         numbers = self._lines_around(rank, log.height)
-        for y, number in enumerate(numbers):
-            text = self._lines.texts.get(number, "")
-            numbered_line(log.row(y), number, len(str(numbers[-1])), text, number == rank.line)
+        for y, line in enumerate(numbers):
+            numbered_line(log.row(y), line, len(str(numbers[-1])), self._lines.texts.get(line, ""), line == rank.line)
 
 
-def _cells(row: _RankRow) -> Cells:
+def _columns(timers: Sequence[str]) -> list[TableColumn]:
+    """Where room is short, the mark stands for the role, and a phase's timer says more than the whole step's."""
+    return [
+        TableColumn("mark", "", 0),
+        TableColumn("rank", "rank", 0, least=17),
+        TableColumn("count", "", 7, right=True),
+        TableColumn("host", "host", 1, least=12),
+        TableColumn("step", "step", 2, right=True),
+        TableColumn("seen", "last seen", 3),
+        TableColumn("loss", "loss", 6, right=True),
+        *(
+            TableColumn(name, "step time", 8, right=True)
+            if name == "step_time"
+            else TableColumn(name, name.removesuffix("_time"), 4, right=True)
+            for name in timers
+        ),
+        TableColumn("role", "role", 9),
+        TableColumn("fate", "what happened", 1, least=24),
+    ]
+
+
+def _cells(row: _RankRow, timers: Sequence[str]) -> Cells:
     group = RankGroup([row.rank]) if row.rank else row.group
     rank = group.first
+    values = {name: value for name in ("loss", *timers) if (value := group.typical(name)) is not None}
     return {
+        **{name: (number(value) if name == "loss" else duration(value), "") for name, value in values.items()},
+        "seen": (group.last_seen, ""),
         "mark": (" ", "") if row.rank else rank.mark,
         "rank": (f"  {group.numbers}", "") if row.rank else (group.numbers[:60], "bold"),
         "count": (f"{len(group.ranks):,} ranks" if len(group.ranks) > 1 else "", "dim"),
