@@ -67,6 +67,12 @@ class Process(NamedTuple):
     # Other processes that the line says are dead, or never arrived.
     missing_ranks: tuple[int, ...] = ()
     missing_host: str | None = None
+    missing_pid: int | None = None
+    missing_device: int | None = None  # on the missing host
+    address: str | None = None  # the IP address of its own host
+    peer: str | None = None  # the address or the name of the host at the other end of a connection that broke
+    heads_error: bool = False  # the next error in the file is this process's, as its launcher prints it
+    is_repeated: bool = False  # the launcher says that other processes printed the same line
 
 
 UNKNOWN_PROCESS = Process()

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby, pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...series import Event
 from .causes import Depth, Ranked
@@ -15,6 +19,9 @@ from .processes import Directory
 
 _VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
 _AFTER_A_TRACEBACK = 1  # Python's exit code; if the log lacks the traceback, it may have been a victim's
+_TIMED_OUT = re.compile(r"(?i)time[sd]?[ -]?out")
+# DeepSpeed waits for each process that it stops. That takes it no time for the one whose death it has seen.
+_AT_ONCE, _A_WAIT = 0.0025, 0.01  # seconds
 _QUOTED = 120  # characters of an error
 _SIGNAL_NAMES = {
     1: "SIGHUP",
@@ -34,7 +41,7 @@ def _describe_status(status: int) -> str:
     return f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
 
 
-class Suspects(Struct, frozen=True):
+class Suspects(Struct, frozen=True, dict=True):
     """All that one attempt's files say of its ranks."""
 
     errors: Sequence[Ranked]  # with their ranks and hosts filled in
@@ -51,18 +58,28 @@ class Suspects(Struct, frozen=True):
         if root.event.kind == "disk_full":
             return None  # the file system is shared, so whichever rank writes next meets it
         own = [entry for entry in self.errors if entry.depth <= Depth.OWN_SIGNAL and _is_identified(entry.event)]
-        if own:
-            return self._failed_alone(own)
+        if own := self._without_after_effects(own):
+            found = self._failed_alone(own)
+            return (self._killed(found.host) or found) if found and found.rank is None else found
         if root.depth in _VICTIMS:
             left = self._left_quietly() if root.depth == Depth.LOST_PEER else None
-            return self._named_by_peers(root) or self._behind() or left or self._silent()
+            return self._named_by_peers(root) or self._behind() or left or self._silent() or self._lost_by_peers()
+        if root.depth == Depth.OWN_SIGNAL and (killed := self._killed(None)):
+            return killed
         if root.failure.copies > 1 or root.event.kind == "nan" or not self.stepped:
             return None  # several ranks met this error, or all of them would have
-        return self._first_to_exit(root) or (self._silent() if self._victims else None)
+        return self._first_to_exit(root) or (self._silent() or self._lost_by_peers() if self._victims else None)
 
-    @property
+    @cached_property
     def _victims(self) -> list[Event]:
         return [entry.event for entry in self.errors if entry.depth in _VICTIMS]
+
+    def _without_after_effects(self, own: list[Ranked]) -> list[Ranked]:
+        """A launcher that stops a rank ends its data loader too, and the rank then reports that as an error."""
+        stops = {event.path: event.line for event in reversed(self.statements) if event.victim}
+        late = [entry for entry in own if entry.event.line > stops.get(entry.event.path, math.inf)]
+        effects = {id(entry) for entry in late if "DataLoader worker" in entry.event.text}
+        return [entry for entry in own if id(entry) not in effects] or own
 
     def _failed_alone(self, own: list[Ranked]) -> Culprit | None:
         """The one rank, or else the one node, that had the deepest errors. Shallower ones may tell its rank."""
@@ -70,6 +87,8 @@ class Suspects(Struct, frozen=True):
         deepest = own[0]
         if deepest.depth == Depth.OWN_ERROR and not (self.stepped or self._victims):
             return None  # every rank meets a mistake in the code or the settings, but the first to exit ends the rest
+        if any(entry.event.process.is_repeated for entry in self.errors if entry.depth == deepest.depth):
+            return None
         ranks: set[int] = set()
         hosts: set[str | None] = set()
         for _, level in groupby(own, key=lambda entry: entry.depth):
@@ -84,6 +103,26 @@ class Suspects(Struct, frozen=True):
         if host and (not ranks or deepest.depth == Depth.HARDWARE or self._victims_elsewhere(host)):
             return _culprit(None, host, _own_words(deepest.event), deepest.event)
         return None
+
+    def _killed(self, host: str | None) -> Culprit | None:
+        """A launcher reports a signal, but not to whom. It went to the only rank there that is not accounted for."""
+        signals = [entry.event for entry in self.errors if entry.depth == Depth.OWN_SIGNAL]
+        if not signals or any(event.host not in (None, host) for event in signals):
+            return None
+        report = signals[0]
+        ranks = self.directory.possible_ranks(host, report.process.local_rank)
+        stopped = {self.directory.identify(event)[0].rank: event for event in self.statements if event.victim}
+        quiet = ranks - {entry.event.rank for entry in self.errors}
+        if report.process.local_rank is not None:
+            quiet -= stopped.keys()  # spawn stops only the living, but DeepSpeed stops all
+        elif len(quiet) > 1 and ranks <= stopped.keys() and len(set(map(self.directory.host_of, ranks))) == 1:
+            quiet = _dead_before_the_clean_up(quiet, {rank: stopped[rank] for rank in ranks}, report)
+        if len(quiet) != 1:
+            return None
+        (rank,) = quiet
+        return _culprit(
+            rank, self.directory.host_of(rank) or host, _describe_status(report.process.status or 0), report
+        )
 
     def _others_failed_unseen(self, rank: int) -> bool:
         """Whether other ranks exited with an error of which the log shows nothing, as when it shows only rank 0."""
@@ -119,14 +158,25 @@ class Suspects(Struct, frozen=True):
         if len(ranks) == 1:
             (rank,) = ranks
             return _culprit(rank, self.directory.host_of(rank), "its peers waited for it in vain", naming[0])
+        if ranks:
+            return None
+        if devices := [event for event in events if event.process.missing_device is not None]:
+            numbers = sorted({event.process.missing_device or 0 for event in devices})
+            return self._named_host(devices, f"HCCL reports a fault of device {', '.join(map(str, numbers))} there")
         # Ray reports whichever worker died first, and after a time-out that is a victim.
         if any(entry.depth == Depth.TIMEOUT for entry in self.errors):
             return None
-        return self._named_host(events, "its worker died")
+        found = self._named_host(events, "its worker died")
+        pids = {event.process.missing_pid for event in events} - {None}
+        return (
+            replace(found, rank=self.directory.rank_by_pid(pids.pop(), found.host))
+            if found and len(pids) == 1
+            else found
+        )
 
     def _named_host(self, events: Iterable[Event], evidence: str) -> Culprit | None:
         naming = [event for event in events if event.process.missing_host]
-        hosts = {event.process.missing_host for event in naming}
+        hosts = {self.directory.usual_name(event.process.missing_host) for event in naming}
         return _culprit(None, hosts.pop(), evidence, naming[0]) if len(hosts) == 1 else None
 
     def _behind(self) -> Culprit | None:
@@ -169,11 +219,55 @@ class Suspects(Struct, frozen=True):
         (rank,) = silent
         return _culprit(rank, self.directory.host_of(rank), "the only rank that reported no error", self._victims[0])
 
+    def _lost_by_peers(self) -> Culprit | None:
+        """The node that the first complaints are about, if it has a process that is gone without a word.
+
+        Victims exit too, and are then lost by others. So are the ranks that a launcher stops.
+        """
+        directory, first_words = self.directory, {}
+        for entry in self.errors:
+            if entry.event.process.peer or entry.depth in (Depth.EXIT, Depth.CLEAN_UP):
+                first_words.setdefault(entry.event.path, entry.event)
+        complaints = [event for event in self._victims if event.process.peer]
+        lost = {directory.usual_name(event.process.peer): event for event in reversed(complaints)}
+        lost_first = {directory.usual_name(event.process.peer) for event in first_words.values()}
+        # A complaint from an unknown host may be from the one that is lost, and an unknown host may have complained.
+        if not (complaints and all(event.host for event in self._victims if event.rank is not None)):
+            return None
+        if not (any(event.host for event in self._victims) and all(map(directory.knows, lost))):
+            return None
+        heard = [entry.event for entry in self.errors]
+        quiet = {host: directory.possible_ranks(host) - {event.rank for event in heard} for host in lost}
+        suspects = lost.keys() - {event.host for event in heard}
+        # After a time-out the first to be lost is a victim, so only a node that is wholly silent means anything.
+        if not (suspects or self._timed_out or any(e.rank is None for e in complaints if e.host)):
+            suspects = {host for host in lost if quiet[host]}
+        if len(suspects) != 1 or not suspects <= lost_first:
+            return None
+        (host,) = suspects
+        rank = min(quiet[host]) if len(quiet[host]) == 1 else None
+        return _culprit(rank, host, "the others lost their connections to it", lost[host])
+
+    @property
+    def _timed_out(self) -> bool:
+        return any(_TIMED_OUT.search(event.text) for event in self._victims)
+
     def _has_a_stray_complaint(self, speakers: int) -> bool:
         """Whether ranks print without labels, and have complained more often than they were seen to exit."""
         complaints = [entry.failure for entry in self.errors if entry.depth in _VICTIMS]
         is_unlabelled = all(failure.event.rank is None for failure in complaints)
         return is_unlabelled and sum(failure.copies for failure in complaints) > speakers
+
+
+def _dead_before_the_clean_up(quiet: set[int], stopped: Mapping[int, Event], report: Event) -> set[int]:
+    """Those of the quiet ranks that DeepSpeed's launcher did not have to wait for, if its times tell clearly."""
+    order = sorted(stopped, key=lambda rank: stopped[rank].line)
+    times = [event.time.timestamp() for event in (*map(stopped.__getitem__, order), report) if event.time]
+    if len(times) <= len(order):
+        return quiet
+    waits = {rank: after - before for rank, (before, after) in zip(order, pairwise(times), strict=True)}
+    quick = {rank for rank in quiet if waits[rank] < _A_WAIT}
+    return quick if all(0 <= waits[rank] <= _AT_ONCE for rank in quick) else quiet
 
 
 def _is_identified(event: Event) -> bool:

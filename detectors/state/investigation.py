@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from ...series import Event
 from ...series.ranks import LastReports
 from .causes import Depth, Ranked, rank_failures, root_cause
 from .culprit import Suspects
@@ -17,8 +18,10 @@ from .outcome import Culprit, RankStatus
 from .processes import Directory, Processes
 
 RANKS_KEPT = 16_384
-_OWN_FAULTS = (Depth.HARDWARE, Depth.RESOURCE, Depth.OWN_ERROR, Depth.OWN_SIGNAL)
-_VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER, Depth.CLEAN_UP)
+_ROLES: dict[Depth, Literal["failed", "victim"]] = {
+    **dict.fromkeys((Depth.HARDWARE, Depth.RESOURCE, Depth.OWN_ERROR, Depth.OWN_SIGNAL), "failed"),
+    **dict.fromkeys((Depth.TIMEOUT, Depth.LOST_PEER, Depth.CLEAN_UP), "victim"),
+}
 
 
 class Investigation(NamedTuple):
@@ -53,12 +56,41 @@ def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Proce
         failures = []
     if not (statements or failures):
         return Investigation()
-    directory = Directory([*statements, *(failure.event for file in failures for failure in file)])
+    directory = Directory([*statements, *(failure.event for file in failures for failure in file)], stepped)
     signalled = {event.process.pid for event in statements if event.victim} - {None}
-    errors = [entry for file in failures for entry in rank_failures(_identified(file, directory), signalled)]
+    headings = [directory.identify(event)[0] for event in statements if event.process.heads_error]
+    errors = [
+        entry
+        for file in failures
+        for entry in rank_failures(_identified(_under_headings(file, headings), directory), signalled)
+    ]
     root = root_cause(errors)
     culprit = Suspects(errors, statements, directory, stepped).culprit(root)
     return Investigation(root and root.failure, culprit, _table(errors, directory, culprit))
+
+
+def _under_headings(failures: Sequence[Failure], headings: Sequence[Event]) -> Sequence[Failure]:
+    """One file's errors, with those that a launcher printed for a worker given to that worker."""
+    path = failures[0].event.path if failures else None
+    waiting = sorted((event for event in headings if event.path == path), key=lambda event: -event.line)
+    if not waiting:
+        return failures
+    placed = []
+    for failure in failures:
+        event, heading = failure.event, None
+        while waiting and waiting[-1].line < event.line and event.kind != "traceback":
+            heading = waiting.pop()
+        # A host alone would blame a node for any exception, and a second copy may be any other worker's.
+        if heading and heading.rank is not None and failure.copies == 1 and _may_belong_under(heading, event):
+            event = replace(event, rank=heading.rank, host=heading.host)
+            failure = failure._replace(event=event, evidence=max(failure.evidence, Evidence.UNCAUGHT))
+        placed.append(failure)
+    return placed
+
+
+def _may_belong_under(heading: Event, event: Event) -> bool:
+    """A rank's label or a launcher's report shows a line that came in between."""
+    return event.rank is None and event.process.tasks == heading.process.tasks and event.kind not in ("exit", "signal")
 
 
 def _identified(failures: Sequence[Failure], directory: Directory) -> list[Failure]:
@@ -71,29 +103,32 @@ def _identified(failures: Sequence[Failure], directory: Directory) -> list[Failu
 
 
 def _table(errors: Sequence[Ranked], directory: Directory, culprit: Culprit | None) -> tuple[RankStatus, ...]:
-    by_rank: dict[int, list[Ranked]] = {rank: [] for rank in directory.lines if rank is not None}
+    by_rank: dict[int, list[Ranked]] = {rank: [] for rank in directory.lines}
     for entry in errors:
-        if entry.event.rank is not None:
-            by_rank.setdefault(entry.event.rank, []).append(entry)
-    guilty = culprit.rank if culprit else None
-    if guilty is not None:
-        by_rank.setdefault(guilty, [])
+        if (rank := entry.failure.event.rank) is not None:
+            by_rank.setdefault(rank, []).append(entry)
+    if culprit and culprit.rank is not None:
+        by_rank.setdefault(culprit.rank, [])
     return tuple(_row(rank, entries, directory, culprit) for rank, entries in by_rank.items())
 
 
 def _row(rank: int, entries: list[Ranked], directory: Directory, culprit: Culprit | None) -> RankStatus:
-    events = [entry.event for entry in entries]
-    error = next((event for event in events if event.process.status is None), None)
-    status = next((event.process.status for event in reversed(events) if event.process.status is not None), None)
-    depth = min((entry.depth for entry in entries), default=None)
-    role = "failed" if depth in _OWN_FAULTS else "victim" if depth in _VICTIMS else None
-    if culprit and culprit.rank == rank:
-        role = "culprit"
-    line = error or next(iter(events), None) or directory.lines.get(rank) or culprit
+    """There may be thousands, so each rank's errors are gone through once."""
+    error = status = step = seen = None
+    deepest, host = Depth.STOP, directory.host_of(rank)
+    for failure, depth in entries:
+        event = failure.event
+        if event.process.status is None:
+            error, seen = error or event, event.time or seen
+        else:
+            status = event.process.status  # its launcher's word
+        step = step if event.step is None else max(event.step, step or 0)
+        deepest, host = min(deepest, depth), host or event.host
+    role = "culprit" if culprit and culprit.rank == rank else _ROLES.get(deepest)
+    line = error or (entries[0].event if entries else directory.lines.get(rank) or culprit)
     assert line
-    step = max((event.step for event in events if event.step is not None), default=None)
-    host = directory.host_of(rank) or next((event.host for event in events if event.host), None)
-    return RankStatus(rank, host, step, error and error.text, status, role, line.path, line.line)
+    last_seen = seen and 3600 * seen.hour + 60 * seen.minute + seen.second
+    return RankStatus(rank, host, step, error and error.text, status, role, line.path, line.line, last_seen)
 
 
 class FileProgress(Protocol):

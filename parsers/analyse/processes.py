@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...series.events import UNKNOWN_PROCESS, Process
+from ...series.patterns import by_layout, search_by_layout
 
 _MOST_TASKS = 16_384  # of one list such as "0-7,12"; twice the largest job that the table of ranks must hold
 # As Linux numbers them, by their names and by what a shell or srun calls them.
@@ -25,18 +26,42 @@ _SIGNALS = {
     13: ("SIGPIPE", "broken pipe"),
     15: ("SIGTERM", "terminated"),
 }
+# DeepSpeed's launcher exits with its child's status, so that -9 becomes 247. The codes nearer 255 are common anyway.
+_PASSED_ON = (6, 7, 9, 11)
 _SIGNAL_NUMBERS = {name.lower(): number for number, names in _SIGNALS.items() for name in names}
+
+_IP = r"\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}"
+_Patterns = tuple[tuple[str, re.Pattern[str]], ...]  # each gives the named detail in whichever of its groups matched
 
 # PyTorch puts "[rank3]: " before an uncaught traceback, and "[rank3]:[E" before its own errors. Other such labels
 # are those of torchrun's --tee, which start again on each node.
-_GLOBAL_RANK = re.compile(r"\[rank(\d{1,6})\]:(?= |\[[EWF]\d)|\[\d+,(\d{1,6})\]<std(?:out|err)>:")
-_LOCAL_RANK = re.compile(r"\[(?:rank|default|trainer|[A-Za-z][\w.-]{0,80}:)(\d{1,6})\]:")
-_TASK = re.compile(r"^ *(\d{1,6}):(?=[ \t]|$)")  # srun --label
-_RAY_HOST = re.compile(r" pid=\d+, ip=([\d.]{7,15})\)")
-# A bare "rank 2" may be a tensor's, so only the forms that name a process count.
-_RANK_IN_MESSAGE = re.compile(r"[\[ ]rank[ :=]{0,2}(\d{1,6})(?:\]|, node )", re.IGNORECASE)
-_HOST_IN_MESSAGE = re.compile(r" (?:(?<=\d )ON|(?<=\d, )node|node \(IP:) ([\w.-]{1,80})[ ,]")
-_NCCL_HOST = re.compile(r"^([\w.-]{1,80}):\d+:\d+ \[")
+_GLOBAL = r"(?= |\[[EWF]\d)"
+_IN_LABELS: _Patterns = (
+    ("rank", re.compile(rf"\[rank(\d{{1,6}})\]:{_GLOBAL}|\[(?:\d+,)?(\d{{1,6}})\]<std(?:out|err)>:")),
+    (
+        "local_rank",
+        re.compile(rf"\[rank(\d{{1,6}})\]:(?!{_GLOBAL})|\[(?:default|trainer|[A-Za-z][\w.-]{{0,80}}:)(\d{{1,6}})\]:"),
+    ),
+    ("tasks", re.compile(r"^ *(\d{1,6}):(?=[ \t]|$)")),  # srun --label
+    ("pid", re.compile(r"\(\w+ pid=(\d{1,10})[,)]")),  # Ray
+    ("host", re.compile(rf" pid=\d+, ip=({_IP})\)")),
+)
+_IN_MESSAGE: _Patterns = (
+    # A bare "rank 2" may be a tensor's, so only the forms that name a process count.
+    ("rank", re.compile(r"[\[ ]rank[ :=]{0,2}(\d{1,6})(?:\]|, node )", re.IGNORECASE)),
+    ("host", re.compile(r" (?:(?<=\d )ON|(?<=\d, )node|node \(IP:) ([\w.-]{1,80})[ ,]")),
+    ("host", re.compile(r"^([\w.-]{1,80}):\d+:\d+ \[")),  # NCCL's lines begin with host, pid and thread
+    ("pid", re.compile(r"^[\w.-]{1,80}:(\d{1,10}):\d+ \[")),
+    # gloo's wordings, and then NCCL's
+    (
+        "peer",
+        re.compile(
+            r"(?:closed by peer|Read error|Write error|writev|Socket (?:unexpectedly )?closed) \[([\w.:]{2,45})\]:\d"
+        ),
+    ),
+    ("peer", re.compile(r"(?:remote peer|from peer|Call to (?:recv|send) (?:from|to)) ([\w.-]{1,80})<\d")),
+    ("is_repeated", re.compile(r"\[(repeated) \d+x across cluster\]")),  # Ray
+)
 _COLLECTIVES = re.compile(
     r"last enqueued (?:\wCCL )?work: (\d{1,15}),.{0,80}last completed (?:\wCCL )?work: (-?\d{1,15})", re.IGNORECASE
 )
@@ -53,46 +78,40 @@ class Origin(NamedTuple):
 
 def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -> Origin:
     """From the launchers' labels before a message, its own words, and the groups of its signature's pattern."""
-    labelled = _from_labels(prefix + message[:3])  # what follows a label tells whose it is
-    found = {name: value for name, value in captured.items() if value}
-    details = _details(found) if found else {}
-    details |= _collectives(message)
-    # A collective's message gives the rank within its group, so a label is trusted first.
-    rank = _number(found.get("rank"), labelled.rank)
-    if rank is None:
-        rank = _number(captured_group(_RANK_IN_MESSAGE, message), None)
-    host = (
-        found.get("host")
-        or labelled.host
-        or captured_group(_HOST_IN_MESSAGE, message)
-        or captured_group(_NCCL_HOST, message)
-    )
-    return Origin(rank, host, labelled.process._replace(**details) if details else labelled.process)
+    labels = prefix + message[:3]  # what follows a label tells whose it is
+    # A collective's message gives the rank within its group, so a label is trusted before it.
+    found = {name: message[place] for name, place in _places_in_message(message)}
+    found |= {name: labels[place] for name, place in _places_in_labels(labels)}
+    if captured:
+        found |= {name: value for name, value in captured.items() if value}
+    rank, host = found.pop("rank", None), found.pop("host", None)
+    details = (_details(found) if found else {}) | _collectives(message)
+    return Origin(int(rank) if rank else None, host, Process(**details) if details else UNKNOWN_PROCESS)
 
 
-@lru_cache(maxsize=256)
-def _from_labels(labels: str) -> Origin:
-    local_rank, task = captured_group(_LOCAL_RANK, _GLOBAL_RANK.sub("", labels)), captured_group(_TASK, labels)
-    process = Process(_number(local_rank, None), _numbers(task or "")) if local_rank or task else UNKNOWN_PROCESS
-    return Origin(_number(captured_group(_GLOBAL_RANK, labels), None), captured_group(_RAY_HOST, labels), process)
+def _places(layout: str, patterns: _Patterns) -> tuple[tuple[str, slice], ...]:
+    """Where two patterns give one detail, the earlier stands."""
+    matches = ((name, pattern.search(layout)) for name, pattern in reversed(patterns))
+    return tuple((name, slice(*match.span(match.lastindex or 0))) for name, match in matches if match)
+
+
+_places_in_labels = by_layout(partial(_places, patterns=_IN_LABELS))
+_places_in_message = by_layout(partial(_places, patterns=_IN_MESSAGE))
 
 
 def _details(found: Mapping[str, str]) -> dict[str, Any]:
-    """The fields of `Process` that a pattern captured."""
-    details: dict[str, Any] = {name: int(found[name]) for name in ("local_rank", "pid", "world_size") if name in found}
-    details |= {name: _numbers(found[name]) for name in ("tasks", "missing_ranks") if name in found}
+    """The fields of `Process`, from the text that gives each."""
+    details = {name: _READERS[name](text) for name, text in found.items() if name in _READERS}
     if "size" in found:  # a pattern can use each group's name only once
         details["world_size"] = int(found["size"])
-    return details | {"status": _status(found), "missing_host": found.get("missing_host")}
-
-
-def _number(digits: str | None, default: int | None) -> int | None:
-    return int(digits) if digits else default
+    if "status" in found or "signal" in found:
+        details["status"] = _status(found)
+    return details
 
 
 def captured_group(pattern: re.Pattern[str], text: str) -> str | None:
     """Whichever of a pattern's groups matched."""
-    match = pattern.search(text)
+    match = search_by_layout(pattern, text)
     return match[match.lastindex or 0] if match else None
 
 
@@ -104,6 +123,8 @@ def _status(found: Mapping[str, str]) -> int | None:
     if "status" not in found:
         return None
     code = int(found["status"])
+    if 256 - code in _PASSED_ON:
+        return code - 256
     return 128 - code if code - 128 in _SIGNALS else code  # a shell reports a signal as 128 plus its number
 
 
@@ -119,3 +140,11 @@ def _collectives(message: str) -> dict[str, Any]:
     if "enqueued" not in message or not (counts := _COLLECTIVES.search(message)):
         return {}
     return {"enqueued": int(counts[1]), "completed": int(counts[2]), "group": captured_group(_GROUP, message) or ""}
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("local_rank", "pid", "world_size", "missing_pid", "missing_device"), int),
+    **dict.fromkeys(("tasks", "missing_ranks"), _numbers),
+    **dict.fromkeys(("missing_host", "address", "peer"), str),
+    **dict.fromkeys(("heads_error", "is_repeated"), bool),
+}

@@ -216,3 +216,27 @@ def test_the_table_grows_as_ranks_introduce_themselves(tmp_path):
     night = Night(tmp_path, "rank 0/2 on n0\n").train(1, 20)
     assert [row.host for row in night.diagnosis.ranks] == ["n0"]
     assert [row.host for row in night.write("rank 1/2 on n1\n").diagnosis.ranks] == ["n0", "n1"]
+
+
+def timed_reports(rank, label=None):
+    prefix = f"[rank{rank if label is None else label}]:"
+    return [
+        f"{prefix} 2026-03-01 10:00:{n:02} step {n} | loss 2.{rank} | data_time 0.{rank}\n" for n in range(1, 21 - rank)
+    ]
+
+
+def test_each_rank_has_its_last_values_and_was_last_seen_at_its_last_line():
+    reports = "".join(sorted((line for rank in range(3) for line in timed_reports(rank)), key=lambda line: line[9:]))
+    error = f"[rank0]: 2026-03-01 10:05:00 {LOST_PEER}\n"
+    rows = look(reports + error + summary({0: 1}, per_node=4), piece=300).ranks
+    assert [(row.last_seen - 36_000, row.values) for row in rows] == [
+        (300, {"loss": 2.0, "data_time": 0.0}),
+        (19, {"loss": 2.1, "data_time": 0.1}),
+        (18, {"loss": 2.2, "data_time": 0.2}),
+    ]
+
+
+def test_ranks_with_a_file_each_make_one_table_unless_their_labels_are_the_same():
+    first = "".join(timed_reports(0))
+    assert [row.last_step for row in look(first, "".join(timed_reports(1))).ranks] == [20, 19]
+    assert look(first, "".join(timed_reports(1, label=0))).ranks == ()

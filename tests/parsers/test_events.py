@@ -239,7 +239,7 @@ def test_lines_that_differ_only_in_a_number_are_each_read_by_it():
         ("[1,13]<stderr>:ValueError: bad", 13, None, {}),
         (" 3: ValueError: bad", None, None, {"tasks": (3,)}),
         ("n7: ValueError: bad", None, "n7", {}),
-        ("(Worker pid=7, ip=10.0.0.9) ValueError: bad", None, "10.0.0.9", {}),
+        ("(Worker pid=7, ip=10.0.0.9) ValueError: bad", None, "10.0.0.9", {"pid": 7}),
         (tqdm(3, 9) + "[rank13]: Traceback (most recent call last):", 13, None, {}),
         ("RuntimeError: Rank 3, node n1, device 3: bad", 3, "n1", {}),
         ("[E ProcessGroupNCCL.cpp:4] [Rank 2] Watchdog caught collective operation timeout", 2, None, {}),
