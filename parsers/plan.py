@@ -158,6 +158,7 @@ class Header(NamedTuple):
     logged: bool = False  # its lines come after a logger's prefix
     phase: str = TRAINING  # that a title such as "Validation:" announces
     quoted: bool = False
+    in_bars: bool = False  # its rows are the descriptions of progress bars, so a plain line is of some other table
     aligned: tuple[tuple[str, ...], ...] = ()  # the ways in which a printed table's words may make columns
 
 

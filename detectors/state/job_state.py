@@ -50,6 +50,7 @@ class Ending(NamedTuple):
     culprit: Culprit | None = None  # of the latest failure or hang
     ranks: tuple[RankStatus, ...] = ()
     events: tuple[Event, ...] = ()
+    last_error: Event | None = None  # one that the program handled, if the log went quiet after it
 
 
 class Endings:
@@ -86,7 +87,12 @@ class Endings:
         self._was_running |= liveness.following and ending.state == "running"
         history = self._history_of(conclusions, ending.state, provisional)
         return history._replace(
-            certain=ending.certain, settled=ending.settled, root=ending.root, cause=ending.cause, stillness=stillness
+            certain=ending.certain,
+            settled=ending.settled,
+            root=ending.root,
+            cause=ending.cause,
+            stillness=stillness,
+            last_error=_last_error(last) if ending.state in ("idle", "stalled") else None,
         )
 
     def _after_error(
@@ -154,6 +160,12 @@ def _after_finish(
         return Ending("running")
     certain = situation.is_gone or (last.closing is not None and last.closing.kind != "done")
     return Ending("finished", certain, settled=stillness.seconds >= wait_after_finish(last, situation, facts))
+
+
+def _last_error(last: Conclusion) -> Event | None:
+    """The latest error that no step has followed, though nothing shows that it ended the run."""
+    errors = (failure.event for failure in last.failures if failure.event.kind == "error")
+    return max(errors, key=lambda event: event.line, default=None)
 
 
 def _latest_trouble(ended: Sequence[Conclusion], present: Conclusion | None) -> Investigation:

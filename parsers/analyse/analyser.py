@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .. import keys
 from ..formats.loader import Format, built_in
 from ..plan import FOLD, QUOTED, TOKEN, Header, Joining, Plan, Reading
-from ..signatures import find_signatures, signature_words
+from ..signatures import Signature, find_signatures, signature_words
 from . import free_text, records
 from .classify import Message, interpret
 from .fields import Field
@@ -42,6 +42,9 @@ WEAK_KEYWORDS = (
     " ep 0",
 )
 _SHORT_TEXT = 5
+# A logger's level is all that marks this as an error. The program has handled it, and may or may not go on.
+_LOGGED_ERROR = Signature(has=("error", "critical"), event="error", caught=True)
+_ERROR_LEVEL = re.compile(r"\b(?:ERROR|CRITICAL)\b")
 _OPENING = re.compile(r" *(?P<counter>(?i:step|iter|iteration|epoch)[ :=]) *\d(?=[\W\d]*(?P<next_word>[A-Za-z]{0,2}))")
 
 
@@ -62,7 +65,9 @@ class Analyser:
         # A text such as "s:" would be found in any sentence. The built-in rules that have one all read decimals.
         texts = [rule.has for rule in rules if len(rule.has) > _SHORT_TEXT]
         texts += [rule.has for format in formats for rule in format.rules]
-        self.keywords = frozenset({*_SIGNS_OF_A_REPORT, *free_text.LABELS, *signature_words(), *texts})
+        self.keywords = frozenset(
+            {*_SIGNS_OF_A_REPORT, *free_text.LABELS, *signature_words(), *texts, *_LOGGED_ERROR.has}
+        )
 
     def analyse(self, raw: str, header: Header | None) -> Plan:
         """The plan for a line, under the header that is in force."""
@@ -100,7 +105,8 @@ class Analyser:
     def _message(self, line: Line, start: int, header: Header | None, glued: bool) -> _Understood:
         end = len(line.text.rstrip())
         body, counters = line.message(start, end)
-        if header and header.columns and (fields := row_fields(line, body if header.logged else start, end, header)):
+        may_be_row = header and header.columns and not header.in_bars
+        if header and may_be_row and (fields := row_fields(line, body if header.logged else start, end, header)):
             return _Understood(interpret(Message(fields, self._rules.first(line.text)[0], table=True)), fields)
         if FOLD in line.raw and (fields := records.box_fields(line)) is not None:
             rule = self._rules.first(line.text)[0]
@@ -120,11 +126,7 @@ class Analyser:
         text = message.text + (line.text[intruder.start() : end] if intruder else "")
         reading = _with_signatures(reading, message._replace(text=text))
         if not (reading.metrics or reading.signatures):
-            reading = reading._replace(
-                unread=suggested_rule(message.text),
-                banner=is_banner(message.text),
-                announces_evaluation=announces_evaluation(message.text),
-            )
+            reading = _with_signs(reading, line.text[start:body], message.text)
         return _Understood(reading._replace(glued=glued), message.fields)
 
 
@@ -158,6 +160,15 @@ def _with_signatures(reading: Reading, message: Message) -> Reading:
     if (signatures and reading.loose) or any(signature.setting for signature in signatures):
         return Reading(signatures=signatures)
     return reading._replace(signatures=signatures)
+
+
+def _with_signs(reading: Reading, prefix: str, text: str) -> Reading:
+    """Add what a line with no metrics and no known event may still show."""
+    if _ERROR_LEVEL.search(prefix) and any(map(str.isalpha, text)):
+        return reading._replace(signatures=(_LOGGED_ERROR,))
+    return reading._replace(
+        unread=suggested_rule(text), banner=is_banner(text), announces_evaluation=announces_evaluation(text)
+    )
 
 
 def _after_tear(text: str, start: int) -> int:

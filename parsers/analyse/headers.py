@@ -62,8 +62,8 @@ def next_header(
     says_nothing = not any(reading.metrics or reading.signatures for reading in readings)
     if says_nothing and (found := _header_in(line, bar, may_be_title=not in_table)):
         return found
-    if in_table:
-        return header
+    if header and in_table:
+        return header._replace(in_bars=True) if any(reading.bar and reading.closed for reading in readings) else header
     if quoted:
         return QUOTED
     if header == QUOTED:

@@ -37,6 +37,7 @@ _LOGGER_AFTER_LEVEL = re.compile(
 _CALLER = re.compile(
     r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
+_END_OF_BRACKET = re.compile(r"\]| [\w.-]+\]:")  # a logger's name may share the bracket with the time
 _METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
 # Paddle pads NaN with x, Lightning adds ".0", and Microsoft's C library writes "1.#QNAN", "1.#IND" or "-nan(ind)".
 _ODD_NAN = re.compile(r"\bnan(?:x+\b|\.0+\b|\((?:ind|snan)\))|-?1\.#(?:[QS]NAN?|IND|(?P<infinite>INF))0*(?:e\+0+)?")
@@ -115,7 +116,8 @@ class Line:
         if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
             logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
             skip = max(skip, (logger or level).end())
-        skip += head.startswith("]", skip) if skip else 0
+        if skip and (closing := _END_OF_BRACKET.match(head, skip)):
+            skip = closing.end()
         caller = _CALLER.match(head, len(head) - len(head[skip:].lstrip(": ")))
         if caller and (skip or caller[0].endswith("- ")):
             skip = caller.end()

@@ -356,3 +356,20 @@ ENDINGS = {
 @pytest.mark.parametrize("line, kind", [(line, kind) for kind, lines in ENDINGS.items() for line in lines])
 def test_home_made_endings(line, kind):
     assert parse(line + "\n").kinds == ([kind] if kind else [])
+
+
+@pytest.mark.parametrize(
+    "line, caught",
+    [
+        ("2026-03-01 10:00:00,123 - ERROR - the reader gave up on its shard", [True]),
+        ("CRITICAL:root:the reader gave up on its shard", [True]),
+        ("2026-03-01 10:00:00,123 - ERROR - ==========", []),
+        ("2026-03-01 10:00:00,123 - INFO - the reader saw no ERROR", []),
+    ],
+)
+def test_a_line_that_is_logged_as_an_error_is_a_handled_one(line, caught):
+    assert [event.caught for event in parse(line + "\n").events] == caught
+
+
+def test_a_loggers_name_in_the_bracket_of_the_time_is_passed_over():
+    assert parse("[03/01 10:00:00 d2.engine.hooks]: Total training time: 1:02:03\n").kinds == ["done"]
