@@ -74,6 +74,7 @@ class AnnouncedEvaluations(Forkable):
 
     _recent: tuple[_Report, ...] = ()  # of training
     _loop: _Loop | None = None
+    _is_known: bool = False  # this log has been seen to print an evaluation so
     _epoch: float = -1
     _announced_at: float = -math.inf  # the line of the latest row, if that is an announcement
 
@@ -93,7 +94,7 @@ class AnnouncedEvaluations(Forkable):
             self._recent, start = (*self._recent, *training)[-_REMEMBERED:], end
             if end < len(reports.at) and self._opens_loop(reports[end]):
                 found.append(end)
-                start += 1
+                start, self._is_known = end + 1, True
         rows = as_validation(rows, reports.at[found])
         return rows.where(~rows.that(_only_announces))
 
@@ -101,10 +102,10 @@ class AnnouncedEvaluations(Forkable):
         """Whether the report below an announcement is the evaluation's."""
         alike = [earlier for earlier in self._recent if earlier.kind == report.kind]
         # Where a step or an epoch is reported several times anyway, as by several ranks, one more means nothing.
-        if not alike or len({(earlier.epoch, earlier.step) for earlier in alike}) < len(alike):
+        is_shared = len({(earlier.epoch, earlier.step) for earlier in alike}) < len(alike)
+        if not alike or report.epoch != (last := alike[-1]).epoch:
             return False
-        last = alike[-1]
-        if report.epoch != last.epoch or report.loss == last.loss:
+        if (is_shared or report.loss == last.loss) and not self._is_known:
             return False
         # With no epoch named, a step that goes back may be that of the next epoch.
         stands_still = report.step <= last.step if report.epoch >= 0 else report.step == last.step >= 0

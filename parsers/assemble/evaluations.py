@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ...series import Event, Floats, Ints
 from ..plan import NO_COUNTER, Candidate, Counter, Metric, Reading
-from ..rows import Rows, carry, shifted
+from ..rows import Rows, carry, shifted, spread
 from .announcements import is_turn
 from .forking import Forkable
 from .steps.epochs import counts_epochs, differ_in_length, has_ended
@@ -170,6 +170,6 @@ def as_validation(rows: Rows, at: Ints) -> Rows:
         alike = at[rows.readings[at] == number]
         if renumbered is not None:
             readings[alike] = renumbered
-            keep[np.isin(rows.cell_rows, alike)] = False
+            keep[spread(rows.first_cells[alike], rows.of("width")[alike])] = False
             keep[rows.first_cells[alike] + offset] = True
     return replace(rows, readings=readings, values=rows.values[keep])

@@ -45,3 +45,8 @@ def test_phases(text, losses, val_losses):
     parsed = parse(text)
     assert (parsed.values("loss"), parsed.values("val_loss")) == (losses, val_losses)
     assert parse(text, range(len(text.encode())), peek=True) == parsed
+
+
+def test_once_it_is_known_an_evaluation_may_match_the_training_loss():
+    text = "".join(f"epoch {e} loss {x}\n{TESTING}epoch {e} loss {v}\n" for e, x, v in [(1, 2.5, 3.5), (2, 2.25, 2.25)])
+    assert parse(text).values("val_loss") == [3.5, 2.25]

@@ -246,3 +246,11 @@ def test_one_loss_after_a_pass_of_batch_headers_is_that_of_its_epoch():
 
 def test_a_log_that_opens_at_the_last_of_two_epochs():
     assert parse("Epoch [2/2], Step [1/100], Loss: 2.5\n").series["loss"] == [(101, 2.5)]
+
+
+def test_the_full_bar_of_one_trainer_run_gives_no_steps_to_the_next():
+    def run(reports):
+        dicts = "".join(f"{{'loss': {3 - n / 10}, 'epoch': {n / 10}}}\n" for n in range(1, reports + 1))
+        return dicts + "{'train_runtime': 9.5, 'epoch': 1.0}\n" + tqdm(reports, reports) + "\n"
+
+    assert [step for step, _ in parse(run(3) + run(4) + run(3)).series["loss"]] == [1, 2, 3, 1, 2, 3, 4, 1, 2, 3]

@@ -71,9 +71,11 @@ class Stepless(Forkable):
     _latest: StepSource | None = None
     _is_new: bool = False  # the source was chosen for the rows that are being placed
     _epoch: float = math.nan  # the last report's own
+    _is_stale: bool = False  # no bar has been under way since the source was forgotten
 
     def forget(self) -> None:
         self.source, self._forgotten = None, self.source or self._forgotten
+        self._is_stale = self._forgotten is not None
 
     def restart(self) -> None:
         self._epoch = math.nan
@@ -86,7 +88,7 @@ class Stepless(Forkable):
             self.source = self._forgotten
             return True
         if latest and latest.bar and self.fractional and latest.step >= latest.total:
-            source = _bar_after_a_full_one(latest, ahead, final)
+            source = _bar_after_a_full_one(latest, self._is_stale, ahead, final)
         elif latest and ((latest.bar and self.fractional) or _fits(latest, ahead)):
             source = _if_it_moves(latest, ahead, final)
         else:
@@ -131,6 +133,7 @@ class Stepless(Forkable):
         self._epoch = last_known(printed.own_epochs[printed.is_report & ~is_repeat], self._epoch)
         if candidates.any():
             self._latest = StepSource.at(printed, candidates.nonzero()[0][-1])
+            self._is_stale &= not (printed.counters < printed.totals)[candidates].any()
         if self._latest and (block := rows.lines[rows.of("loose")]).size:
             self._latest = self._latest._replace(line=max(self._latest.line, int(block[-1])))
         # A full bar is usually that of something that has ended, so it gives no step to the metrics after it.
@@ -168,18 +171,20 @@ def _if_it_moves(source: StepSource, ahead: Printed, final: bool) -> StepSource 
     return COUNTED if reports.searchsorted(moves[0]) == 1 else source  # one report to a pass is its summary
 
 
-def _bar_after_a_full_one(full: StepSource, ahead: Printed, final: bool) -> StepSource | None:
-    """Trainer's first report follows a full bar: its own, with all the reports buffered, or an evaluation's."""
+def _bar_after_a_full_one(full: StepSource, is_stale: bool, ahead: Printed, final: bool) -> StepSource | None:
+    """Trainer's first report follows a full bar: its own with the reports buffered, an evaluation's, or a stale one."""
     reports = ahead.is_report.nonzero()[0]
     end = reports[_REPORTS_UNDER_A_BAR] if len(reports) > _REPORTS_UNDER_A_BAR else len(ahead.rows)
     falls = (np.diff(ahead.own_epochs[reports]) < 0).nonzero()[0]
     end = min(end, reports[falls[0] + 1]) if len(falls) else end
+    if turn := first_turn(ahead.rows[:end]):
+        end = turn
     longer = (_may_give_steps(ahead) & (ahead.totals > full.total) & (ahead.counters > 0))[:end].nonzero()[0]
     if len(longer):
         return StepSource.at(ahead, longer[0])._replace(step=0)
     if end == len(ahead.rows) and not final:
         return None
-    return full if not reports.searchsorted(end) > full.total else COUNTED
+    return COUNTED if is_stale or reports.searchsorted(end) > full.total else full
 
 
 def count(epochs: Floats, counted: Flags, before: float) -> Floats:
