@@ -50,6 +50,7 @@ _FILLER = {"value", "current", "cur", "curr", "step", "batch", "iter", "iteratio
 _FILLER |= {"is", "minibatch", "mini", "main", "on", "for", "of", "in", "this", "dataset", "now", "instant", "raw"}
 _FILLER |= {"at", "sample", "token", "example"}
 _WHOLE_LOSS = {"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum", "combined"}
+_WHOLE_LOSS |= {"whole", "full", "joint"}
 _AVERAGE = {"avg", "average", "averaged", "ave", "aver", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
 _AVERAGE |= {"moving", "over", "last", "per", "steps", "batches", "m", "so", "far", "cumulative", "cum", "recent"}
 # Terms that hover round zero or only steer the real objective: as "the loss" they would raise false alarms.

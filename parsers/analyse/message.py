@@ -132,7 +132,7 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
         is_known = meaning.counter or name in rule.names or rule.timers
         if field.separator == " " and not is_known and _is_a_phrase(name, meaning):
             prose += len(name.split())
-        elif not _is_unwanted(field, name, alias, meaning):
+        elif not (_is_unwanted(field, name, alias, meaning) or (meaning.loss and _counts_games(name, message))):
             named.append(Named(field._replace(key=alias), name, meaning, _own_phase(meaning, phase)))
     return _with_other_name_for_loss(_with_training_loss(named)), prose
 
@@ -175,6 +175,8 @@ def _is_a_phrase(name: str, meaning: keys.Meaning) -> bool:
     words = name.split()
     if not words or meaning.series in ("lr", "step_time", "grad_norm") or keys.meaning(words[-1]).measure:
         return False
+    if len(words) == 2 and words[0].lower() in keys.PHASES and keys.is_familiar(name):  # "test error"
+        return False
     if meaning.series == "loss" and meaning.strength > keys.COMPONENT:  # "loss train", "avg loss so far"
         return words[-1].lower() in ("on", "for", "in", "over", "last", "per")
     return len(words) > 1 or meaning.loss or name.lower() in _SMALL_WORDS
@@ -184,6 +186,12 @@ def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> 
     """Whether a rule drops it, it is a secret, or it recalls an earlier value, as in "best: loss 0.5"."""
     is_recalled = meaning.series and not _EARLIER_VALUE.isdisjoint(keys.words(field.before[-24:])[-1:])
     return bool((name and not alias) or is_recalled or is_secret(name, 0))
+
+
+def _counts_games(name: str, message: Message) -> bool:
+    """Whether a loss is the opposite of a win on the same line, as in "wins 7, losses 3"."""
+    opposite = name.lower().replace("losses", "wins").replace("loss", "win")
+    return "win" in opposite and any(field.key.lower() == opposite for field in message.fields)
 
 
 def _with_training_loss(named: list[Named]) -> list[Named]:

@@ -27,8 +27,8 @@ def find_metrics(message: Message, place: LineCounters, items: list[Named]) -> t
         metric = _timer(item, message) or _metric(item, message, place, is_sole, bool(training))
         if metric:
             metrics.setdefault(metric.name, metric)
-    if place.counter and not losses:
-        metrics |= _possible_losses(items, place)
+    if place.counter and len(losses) == len(training):
+        metrics |= _possible_losses(items, place, bool(training))
     if message.rule.running_mean and message.bar:
         # An epoch's first frames are single batches, and would look like spikes among the means.
         metrics = {name: metric._replace(running=True) for name, metric in metrics.items()}
@@ -40,17 +40,18 @@ def find_metrics(message: Message, place: LineCounters, items: list[Named]) -> t
     return tuple(metrics.values())
 
 
-def _possible_losses(items: list[Named], place: LineCounters) -> dict[str, Metric]:
-    """On a line that names no loss, "train 0.52, val 0.61" or "train MSE 0.52" may be one. Its values will tell."""
+def _possible_losses(items: list[Named], place: LineCounters, has_loss: bool) -> dict[str, Metric]:
+    """In "train 2.5, val 2.6", "train MSE 2.5" or "loss 2.5, val 2.6", each may be a loss. Its values will tell."""
     found: dict[str, Metric] = {}
     for item in items:
         subject = [word for word in keys.words(item.name) if word not in keys.PHASES]
         is_plain = not (item.field.integer or item.field.unit)
-        if item.meaning.validation is not None and subject in _NAMES_OF_AN_OBJECTIVE and is_plain:
+        may_be_loss = item.validation and not subject if has_loss else subject in _NAMES_OF_AN_OBJECTIVE
+        if item.meaning.validation is not None and may_be_loss and is_plain:
             series = "val_loss" if item.validation else "loss"
             candidate = Candidate(series, _TIERS["normal"] - 1, 0, item.name.lower(), place.counter, doubtful=True)
             found.setdefault(series, Metric(item.name, item.field.slot, candidate))
-    return {metric.name: metric for metric in found.values()} if "loss" in found else {}
+    return {metric.name: metric for metric in found.values()} if has_loss or "loss" in found else {}
 
 
 def _power(item: Named) -> int | None:

@@ -27,12 +27,13 @@ from .survey import KeyHistories, KeyHistory, candidates_of, survey
 # How many points settle the choice of a loss.
 _POINTS, _POINTS_AMONG_RIVALS = 2, 3
 _POINTS_WITH_NO_COUNTER = 4  # a preamble may hold a line or two that look like a loss
-_POINTS_IF_ODD = 16  # "loss global 17.5", with no counter, may be a line for debugging
+_POINTS_IF_ODD = 16  # "loss global 17.5", with no counter, may be for debugging, and a term one of several
 _POINTS_IF_WEAK = 32  # leaves time for the trainer's own line, printed less often than its engine's
 _POINTS_FOR_A_NEW_STAGE = 32
 _EPOCHS_OF_A_STAGE = 3  # a preamble or an evaluation does not go on through so many
 _TIMES_TO_JUDGE = 8  # a step's own time would hardly rise so many times in a row
 _REPORTS_WITH_NO_TIME = 4
+_NEAR = 1.3  # a factor; at the first evaluation, the two losses have hardly parted
 # Limits on the wait, in reports: for a loss that never changes, and for an evaluation that prints each batch.
 _LONGEST_WAIT, _LONGEST_EVALUATION = 256, 2000
 _WAIT_WITH_NO_LOSS = 16  # reports; an RL run may have none, and take minutes over each
@@ -202,7 +203,8 @@ class Chooser(Forkable):
         if losses := [history for history in found if _may_be_the_loss(history)]:
             if losses[0].epochs_alone >= _EPOCHS_OF_A_STAGE:  # the others may be a later stage's, and are judged there
                 losses = losses[:1]
-            self.choice = self.choice.with_loss(max(losses, key=_standing_as_loss))
+            if not _are_terms(losses):
+                self.choice = self.choice.with_loss(max(losses, key=_standing_as_loss))
             self._judged |= {history.candidate for history in losses}
         return True
 
@@ -244,11 +246,8 @@ class Chooser(Forkable):
         found = [history for history in _of_series(histories, series) if history.candidate not in self._judged]
         self._judged |= {history.candidate for history in found}
         of_loss = histories.get(loss) if loss else None
-        if series == "val_loss":  # a bare "val" is a loss only if the bare "train" beside it has proved to be one
-            fit = [history for history in found if not history.candidate.doubtful or (loss and loss.doubtful)]
-        else:
-            fit = [history for history in found if not history.candidate.doubtful or _times_a_step(history, of_loss)]
-        if fit:
+        is_borne_out = _is_like_the_loss if series == "val_loss" else _times_a_step
+        if fit := [history for history in found if not history.candidate.doubtful or is_borne_out(history, of_loss)]:
             best = max(fit, key=lambda history: _standing(history, self.choice))
             self.choice = self.choice.with_candidate(best.candidate)
         return True
@@ -282,6 +281,8 @@ def _loss_is_clear(histories: KeyHistories) -> bool:
         is_weak = history.candidate.tier < -1 or history.candidate.doubtful
         if is_weak or history.reading.counter == BARE_COUNTER == history.counter:
             needed = _POINTS_IF_WEAK
+        elif history.candidate.tier < 0:
+            needed = _POINTS_IF_ODD
         elif not history.reading.counter:
             needed = _POINTS_WITH_NO_COUNTER if history.candidate.strength >= keys.PLAIN else _POINTS_IF_ODD
         else:
@@ -296,6 +297,14 @@ def _may_be_the_loss(history: KeyHistory) -> bool:
     if not history.candidate.doubtful:
         return True
     return history.points >= _POINTS_AMONG_RIVALS and history.values[-1] < history.values[0]
+
+
+def _are_terms(losses: list[KeyHistory]) -> bool:
+    """Whether these are terms of one loss, each on a line of its own, with no total."""
+    if any(history.candidate.strength > keys.COMPONENT for history in losses):
+        return False
+    kinds = {history.candidate for history in losses if history.points > 1}
+    return len({kind.counter for kind in kinds}) < len(kinds)
 
 
 def _standing_as_loss(history: KeyHistory) -> tuple[int, bool, bool, bool, int]:
@@ -320,6 +329,14 @@ def _has_seen_enough(histories: KeyHistories, series: str, loss: Candidate | Non
         if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < _TIMES_TO_JUDGE:
             return False
     return reports > 0 if loss else any(len(history.values) >= _POINTS_AMONG_RIVALS for history in found)
+
+
+def _is_like_the_loss(history: KeyHistory, loss: KeyHistory | None) -> bool:
+    """A bare "val" is a loss beside a bare "train" that is one, or if it is near the loss and too high for a share."""
+    if loss is None:
+        return False
+    value, near = history.values[0], loss.values[0]
+    return loss.candidate.doubtful or (value > 1 and near / _NEAR < value < near * _NEAR)
 
 
 def _times_a_step(history: KeyHistory, loss: KeyHistory | None) -> bool:

@@ -200,7 +200,7 @@ PHRASES = [
     ("step 1 loss over 100 steps: 2.5", "[step] step 1 | loss (mean)>loss 2.5"),
     ("step 1 loss over 100 apples: 2.5", "[step] step 1 | apples 2.5"),
     ("step 1 loss per 0.5 steps: 2.5", "[step] step 1 | steps 2.5"),
-    ("step 1 loss 2.5 val 0.5", "[step] step 1 | loss>loss 2.5, val 0.5"),
+    ("step 1 loss 2.5 val 0.5", "[step] step 1 | loss>loss 2.5, val>val_loss? 0.5"),
     ("step 1 train loss 2.5 val 3.5", "[step] step 1 | train loss>loss 2.5, loss val>val_loss 3.5"),
     ("step 1 train loss 2.5 val 35%", "[step] step 1 | train loss>loss 2.5, val 35"),
     ("step 1 train loss 2.5 noise 3.5", "[step] step 1 | train loss>loss 2.5, noise 3.5"),

@@ -326,7 +326,7 @@ def test_what_only_may_be_a_loss_is_not_taken_without_evidence(template):
 
 
 def test_a_bare_phase_gives_way_to_a_named_loss():
-    parsed = read("Epoch $e | Train $v | Val $v\nEpoch $e loss $x")
+    parsed = read("Epoch $e | Train $v | Val 0.$e\nEpoch $e loss $x")
     assert (parsed.values("loss"), parsed.values("val_loss")) == (LOSSES, [])
     late = parse(
         "".join(f"Epoch {e} loss {9 - e}.5\n" for e in range(4))
@@ -356,3 +356,37 @@ def test_a_torn_line_is_no_header_for_those_like_it():
 @pytest.mark.parametrize("epoch", ["1", "1/5"])
 def test_an_epoch_before_a_drawn_bar_is_not_its_count(epoch):
     assert read(f"Epoch {epoch} [====>....] ${{e}}0% loss: $x").values("loss") == LOSSES
+
+
+@pytest.mark.parametrize(
+    "template, expected",
+    [
+        ("step $s loss $x val $v", VAL_LOSSES),
+        ("step $s: train $x val $v\nstep $s loss $x", VAL_LOSSES),
+        ("step $s loss $x val 7$v", []),
+        ("step $s loss 9$x val $v", []),
+        ("step $s loss 0.${e}5 val 0.${e}6", []),
+        ("step $s loss $x val mse $v", []),
+        ("step $s loss $x, val: $v%", []),
+    ],
+)
+def test_a_bare_val_is_a_loss_if_it_is_near_the_loss_and_cannot_be_a_share(template, expected):
+    assert read(template).values("val_loss") == expected
+
+
+def test_terms_on_lines_of_their_own_are_not_the_loss():
+    assert "loss" not in read("step $s l1_loss $x\nstep $s ssim_loss $v").series
+    assert read("step $s l1_loss $v\nstep $s whole_loss $x").values("loss") == LOSSES
+    assert read("step $s l1_loss $x\nEpoch $e mean l1_loss $v").values("loss") == LOSSES
+    once = parse("step 1 ssim_loss 0.5\n" + "".join(f"step {s} l1_loss 2.{s}\n" for s in (1, 2, 3)))
+    assert once.values("loss") == [2.1, 2.2, 2.3]
+
+
+def test_lost_games_are_no_loss():
+    assert "loss" not in read("Round $e: wins: 7 losses: $e").series
+    assert read("step $s loss $x win_rate 0.5").values("loss") == LOSSES
+
+
+def test_a_known_result_needs_no_colon():
+    assert read("step $s loss $x test error $v%").values("test error") == VAL_LOSSES
+    assert set(read("step $s loss $x test took $v, some error $v").series) == {"loss"}
