@@ -37,7 +37,7 @@ class LossRise(RiseDetector, SeriesDetector):
         super().feed(batch)
         self._grader.schedule.trim()
 
-    def grade(self, rise: Rise, start: Location, place: Location) -> Grade | None:
+    def grade(self, rise: Rise, place: Location) -> Grade | None:
         return self._grader.grade(rise, place)
 
     def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:

@@ -46,8 +46,8 @@ class Slowdown(RiseDetector):
         for window in self._phases.values():
             window.trim()
 
-    def grade(self, rise: Rise, start: Location, place: Location) -> Grade | None:
-        steps = place.step - start.step
+    def grade(self, rise: Rise, place: Location) -> Grade | None:
+        steps = place.step - self.finder.onset(rise).step
         if rise.base <= 0:  # the log's step times are no durations
             return None
         if steps < STEPS and steps * self.finder.opening.value(rise.top) < SECONDS:

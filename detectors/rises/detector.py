@@ -12,7 +12,7 @@ from ..base import Detector
 from ..settings import AlertSettings
 from ..window import Location, usable
 from .finder import Finder, Rise
-from .grader import Grade, is_usual
+from .grader import Grade, unusual
 from .profile import RiseProfile
 from .tracker import Excursion, Tracker
 
@@ -32,8 +32,8 @@ class RiseDetector(Detector):
         self._segment = 0
         self._last_step = 0
 
-    def grade(self, rise: Rise, start: Location, place: Location) -> Grade | None:
-        """How bad a rise is that began at `start` and was complete at `place`. None dismisses it."""
+    def grade(self, rise: Rise, place: Location) -> Grade | None:
+        """How bad a rise is that was complete at this place. None dismisses it."""
         return Grade("warning")
 
     def describe(self, excursion: Excursion) -> tuple[AlertKind, Finding]:
@@ -60,10 +60,9 @@ class RiseDetector(Detector):
             self._publish(excursion)
 
     def _read(self, batch: Batch, points: Points) -> None:
-        for rise in self.finder.find(points):
-            if not is_usual(rise, self.finder, self.profile):
-                self._follow(rise.at - 1)
-                self._admit(batch, rise, Location.of(points, rise.at))
+        for rise in unusual(self.finder.find(points), self.finder, self.profile):
+            self._follow(rise.at - 1)
+            self._admit(batch, rise, Location.of(points, rise.at))
         self._follow(len(points) - 1)
         for excursion in self._tracker.open:
             self._publish(excursion)
@@ -77,11 +76,9 @@ class RiseDetector(Detector):
 
     def _admit(self, batch: Batch, rise: Rise, place: Location) -> None:
         """Open an alert for a rise, or let it make an open one red."""
-        if self._tracker.is_over(rise):
+        if self._tracker.is_over(rise) or not (grade := self.grade(rise, place)):
             return
         start = self.finder.onset(rise)
-        if not (grade := self.grade(rise, start, place)):
-            return
         excursion = self._tracker.continued_by(rise, start)
         if excursion is None:
             self._begin(batch, self._tracker.begin(rise, start, place, grade))

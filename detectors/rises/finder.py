@@ -7,7 +7,6 @@ lowest level in memory. Both are looked for at every resolution. A blow-up is a 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -70,7 +69,7 @@ class Finder:
         for index, resolution in enumerate(self.resolutions):
             if not len(at):
                 break
-            resolution.extend(entries, at, self.opening.floor)
+            resolution.extend(entries, np.ascontiguousarray(at), self.opening.floor)
             entries, at = resolution.coarser()
             for count in (1, 2, 4) if index else (1, 2, 4, 8):
                 rises += self._jumps(index, count)
@@ -103,14 +102,14 @@ class Finder:
         votes = (heights - part_way).clip(-rise.size / 6, rise.size / 6)  # so that no blip draws the onset to itself
         return Location.of(resolution.entries, stop - 1 - int(votes[::-1].cumsum().argmax()))
 
-    def _jumps(self, index: int, count: int) -> Iterator[Rise]:
+    def _jumps(self, index: int, count: int) -> list[Rise]:
         profile, resolution = self._profile, self.resolutions[index]
         least = profile.least_size(count * resolution.width) / self._sensitivity
         first = max(resolution.old - count + 1, READY - resolution.dropped)
         lowest = lowest_of(resolution.heights[first:], count)
         sizes = lowest - resolution.levels[first : first + len(lowest)]
         if not len(sizes) or sizes.max() <= least:
-            return
+            return []
         sigmas = profile.sigmas / math.sqrt(count * self._sensitivity)
         entries, sizes = first + np.flatnonzero(sizes > least), sizes[sizes > least]
         point_sigmas = profile.point_sigmas / math.sqrt(self._sensitivity) / (count * resolution.width) ** 0.25
@@ -119,13 +118,15 @@ class Finder:
         has_leapt = resolution.has_leapt(entries, math.log(profile.leap_ratio) + profile.climb_sigmas * noise)
         # The latest moves are costly to sort, so that is kept to the entries that could pass.
         likely = has_leapt | (sizes > least + sigmas * noise + point_margin)
+        if not likely.any():
+            return []
         entries, sizes, has_leapt = entries[likely], sizes[likely], has_leapt[likely]
         # A loss gets noisier as it nears zero, so the latest moves count too. After a leap, only they do.
         lately = resolution.recent_moves(entries, LEVEL)[:, LEVEL * 3 // 4] / GAUSSIAN_MOVES[0.75]
         since_leap = resolution.recent_moves(entries, READY)[:, READY // 2] / GAUSSIAN_MOVES[0.5]
         noise = np.where(has_leapt, since_leap, np.maximum(noise[likely], lately))
-        for i in np.flatnonzero(sizes > least + sigmas * noise + np.where(has_leapt, 0, point_margin[likely])):
-            yield self._rise("jump", index, count, entries[i], entries[i], sizes[i], noise[i])
+        found = sizes > least + sigmas * noise + np.where(has_leapt, 0, point_margin[likely])
+        return self._rises("jump", index, count, entries[found], entries[found], sizes[found], noise[found])
 
     def _point_noise(self, index: int, count: int, entries: Ints) -> Floats:
         """The noise of single points before each of these rises, or as long before their ends as is in memory."""
@@ -133,20 +134,20 @@ class Finder:
         ends = points.old + resolution.at[entries + count - 1 - resolution.old] + 1
         return points.noise.moves[(ends - min(count * resolution.width, MEMORY)).clip(0)]
 
-    def _climbs(self, index: int) -> Iterator[Rise]:
+    def _climbs(self, index: int) -> list[Rise]:
         """Tests each block as it completes. Single points take part only until coarser resolutions have a past."""
         profile, resolution = self._profile, self.resolutions[index]
         stop = len(resolution.heights) if index else min(len(resolution.heights), MEMORY - resolution.dropped)
         first = max(resolution.old - (resolution.dropped + resolution.old) % BLOCK, READY)
         entries = np.arange(first, stop - BLOCK + 1, BLOCK)
         if not len(entries):
-            return
+            return []
         least = max(math.log(profile.climb_ratio), profile.least_size(BLOCK * resolution.width)) / self._sensitivity
         heights = lowest_of(resolution.heights, BLOCK)[entries]
         padded = np.concatenate([np.full(MEMORY - 1, np.inf), resolution.levels])
         most = heights - lowest_of(padded, MEMORY)[entries]
         if most.max() <= least:
-            return
+            return []
         sigmas, noise = profile.climb_sigmas / math.sqrt(self._sensitivity), resolution.noise
         likely = most > least  # the search for troughs is costly, so it is kept to the blocks that could pass
         entries, heights = entries[likely], heights[likely]
@@ -156,44 +157,50 @@ class Finder:
         usual = np.minimum(before, noise.swings[entries])
         had_fallen = resolution.levels[troughs] < resolution.levels[(troughs - READY).clip(0)]
         needed = np.where(had_fallen, least, max(least, math.log(profile.warm_up_ratio) / self._sensitivity))
-        for i in np.flatnonzero(sizes > needed + sigmas * usual):
-            yield self._rise("climb", index, BLOCK, entries[i], troughs[i], sizes[i], usual[i])
+        found = sizes > needed + sigmas * usual
+        return self._rises("climb", index, BLOCK, entries[found], troughs[found], sizes[found], usual[found])
 
-    def _records(self) -> Iterator[Rise]:
+    def _records(self) -> list[Rise]:
         """Single points that are above the opening, and far above all the recent ones."""
         points = self.resolutions[0]
         entries = points.old + np.flatnonzero(points.heights[points.old :] > self.opening.highest())
         if not len(entries):
-            return
+            return []
         padded = np.concatenate([np.full(RECORD, -np.inf), points.heights])
         beyond = points.heights[entries] + lowest_of(-padded, RECORD)[entries]
         beyond -= FEW_POINTS / (entries + points.dropped).clip(1) ** 1.5
-        for entry in self._far_beyond(entries, beyond, self._profile.record_ratio):
-            size = points.heights[entry] - points.levels[entry]
-            yield self._rise("blow-up", 0, 1, entry, entry, size, points.noise.moves[entry])
+        if not len(entries := self._far_beyond(entries, beyond, self._profile.record_ratio)):
+            return []
+        sizes = points.heights[entries] - points.levels[entries]
+        return self._rises("blow-up", 0, 1, entries, entries, sizes, points.noise.moves[entries])
 
-    def _early_blow_ups(self) -> Iterator[Rise]:
+    def _early_blow_ups(self) -> list[Rise]:
         """Blocks of a young series that are well above its very first points."""
         points = self.resolutions[0]
         if points.dropped or points.old >= YOUNG:
-            return
+            return []
         lowest, base = lowest_of(points.heights[:YOUNG], BLOCK), self.opening.highest(EARLIEST)
         entries = np.arange(max(points.old - BLOCK + 1, EARLIEST), len(lowest))
-        for entry in self._far_beyond(entries, lowest[entries] - base, self._profile.opening_ratio):
-            rise = self._rise("blow-up", 0, BLOCK, entry, 0, lowest[entry] - base, points.noise.moves[entry])
-            yield rise._replace(base=base)
+        if not len(entries := self._far_beyond(entries, lowest[entries] - base, self._profile.opening_ratio)):
+            return []
+        sizes, noise = lowest[entries] - base, points.noise.moves[entries]
+        rises = self._rises("blow-up", 0, BLOCK, entries, np.zeros_like(entries), sizes, noise)
+        return [rise._replace(base=base) for rise in rises]
 
-    def _far_beyond(self, entries: Ints, sizes: Floats, ratio: float) -> list[int]:
+    def _far_beyond(self, entries: Ints, sizes: Floats, ratio: float) -> Ints:
         """Those of these points whose sizes pass a ratio by more than the series usually moves."""
         least = math.log(ratio) / self._sensitivity
         if not (sizes > least).any():
-            return []
-        return entries[sizes > least + self._profile.blow_up_moves * self.resolutions[0].noise.moves[entries]].tolist()
+            return entries[:0]
+        return entries[sizes > least + self._profile.blow_up_moves * self.resolutions[0].noise.moves[entries]]
 
-    def _rise(self, test: Test, index: int, count: int, entry: int, base_entry: int, size: float, noise: float) -> Rise:
+    def _rises(
+        self, test: Test, index: int, count: int, entries: Ints, base_entries: Ints, sizes: Floats, noise: Floats
+    ) -> list[Rise]:
         resolution = self.resolutions[index]
-        at, base = resolution.at[entry + count - 1 - resolution.old], resolution.levels[base_entry]
-        return Rise(test, int(at), index, count, int(entry), int(base_entry), float(base), float(size), float(noise))
+        places, bases = resolution.at[entries + count - 1 - resolution.old], resolution.levels[base_entries]
+        columns = (column.tolist() for column in (places, entries, base_entries, bases, sizes, noise))
+        return [Rise(test, at, index, count, *rest) for at, *rest in zip(*columns, strict=True)]
 
 
 def _troughs(levels: Floats, entries: Ints, heights: Floats) -> tuple[Ints, Floats]:

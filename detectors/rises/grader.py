@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import defaultdict, deque
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from ...series import Floats
+from ...series import Floats, Ints
 from ..alert import Severity
 from ..narrative.findings.loss import Cause
-from ..window import Location
+from ..window import Location, Mask
 from .finder import Finder, Rise
 from .opening import EARLIEST
 from .profile import RiseProfile
@@ -26,27 +27,41 @@ class Grade(NamedTuple):
     cause: Cause | None = None  # what the run did that explains it
 
 
-def is_usual(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
-    """Whether a rise is only the way that this series goes. That holds for any sort of series."""
-    resolution = finder.resolutions[rise.resolution]
+def unusual(rises: list[Rise], finder: Finder, profile: RiseProfile) -> list[Rise]:
+    """Those of a batch's rises that are more than the way that this series goes. That holds for any sort of series."""
+    if not rises:
+        return []
+    ceiling = finder.opening.highest() + math.log(profile.routine_ceiling)
+    # A series with a rhythm has thousands of jumps, so those of one resolution and length are looked at together.
+    alike: dict[tuple[int, int], list[Rise]] = defaultdict(list)
+    for rise in rises:
+        if rise.test == "jump" and rise.top <= ceiling:
+            alike[rise.resolution, rise.length].append(rise)
+    routine = {jump for jumps in alike.values() for jump in compress(jumps, _are_routine(jumps, finder, profile))}
+    return [rise for rise in rises if rise not in routine and not _is_its_course(rise, finder, profile, ceiling)]
+
+
+def _are_routine(jumps: list[Rise], finder: Finder, profile: RiseProfile) -> Mask:
+    """Which of these jumps, all of one resolution and length, the series has often made before."""
+    one, points = jumps[0], finder.resolutions[0]
+    entries, sizes = np.array([jump.entry for jump in jumps]), np.array([jump.size for jump in jumps])
+    times = _times_before(finder.resolutions[one.resolution], entries, one.length, sizes * profile.routine_share)
+    are_routine = times >= profile.routine_times
+    if one.span > READY or are_routine.all():
+        return are_routine
+    # Where batches are of two sorts, as with mixup, a few of the harder sort will come in a row now and then.
+    first_points = points.old + np.array([jump.at for jump in jumps]) + 1 - one.span
+    return are_routine | (_times_before(points, first_points, 1, sizes * profile.common_share) >= profile.common_times)
+
+
+def _is_its_course(rise: Rise, finder: Finder, profile: RiseProfile, ceiling: float) -> bool:
+    """Whether a rise is part of a saw-tooth or of warming up."""
     if rise.test == "blow-up":
         return False
-    ceiling = finder.opening.highest() + math.log(profile.routine_ceiling)
-    if rise.size < math.log(profile.saw_tooth_ratio) and _undoes_a_drop(rise, resolution, ceiling):
+    is_small = rise.size < math.log(profile.saw_tooth_ratio)
+    if is_small and _undoes_a_drop(rise, finder.resolutions[rise.resolution], ceiling):
         return True
-    if _is_warming_up(rise, finder, profile):
-        return True
-    if rise.test == "climb" or rise.top > ceiling:
-        return False
-    if _times_before(resolution, rise.entry, rise.length, rise.size * profile.routine_share) >= profile.routine_times:
-        return True
-    # Where batches are of two sorts, as with mixup, a few of the harder sort will come in a row now and then.
-    points = finder.resolutions[0]
-    first_point = points.count(rise.at) - rise.span
-    return (
-        rise.span <= READY
-        and _times_before(points, first_point, 1, rise.size * profile.common_share) >= profile.common_times
-    )
+    return _is_warming_up(rise, finder, profile)
 
 
 def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
@@ -57,7 +72,10 @@ def _is_warming_up(rise: Rise, finder: Finder, profile: RiseProfile) -> bool:
 
 
 def _undoes_a_drop(rise: Rise, resolution: Resolution, ceiling: float) -> bool:
-    """Whether the series fell sharply just before, from about where it is now, as at the start of an epoch."""
+    """Whether the series fell sharply just before, from about where it is now, as at the start of an epoch.
+
+    A drop from above the ceiling was the end of an incident, and to undo it is a relapse.
+    """
     first = max(rise.base_entry - 4 * LEVEL, READY - resolution.dropped)
     levels = resolution.levels[first : rise.base_entry + 1]
     earlier, before, after = levels[: -2 * READY], levels[READY:-READY], levels[2 * READY :]
@@ -65,13 +83,17 @@ def _undoes_a_drop(rise: Rise, resolution: Resolution, ceiling: float) -> bool:
     return bool((is_sharp & (before < ceiling) & (rise.top < before + rise.size / 2)).any())
 
 
-def _times_before(resolution: Resolution, entry: int, count: int, size: float) -> int:
-    """In how many stretches of eight entries before this one there was a jump of this size, by `count` in a row."""
-    stop = entry - 2  # the last two may be the beginning of this one
-    stretches = min(HISTORY - READY, stop + resolution.dropped - BLOCK) // READY
-    first = stop - stretches * READY
-    sizes = lowest_of(resolution.heights[first : stop + count - 1], count) - resolution.levels[first:stop]
-    return int((sizes.reshape(-1, READY).max(axis=1) > size).sum())
+def _times_before(resolution: Resolution, entries: Ints, count: int, sizes: Floats) -> Ints:
+    """In how many stretches of eight before each of these entries there was a jump of its size, by `count` in a row."""
+    # The last two entries may be the beginning of this jump, and the first few of a series have no level yet.
+    starts = entries[:, None] - 2 - np.arange(READY, HISTORY, READY)
+    is_known = starts + resolution.dropped >= BLOCK
+    if not is_known[-1, 0]:
+        return np.zeros_like(entries)
+    first, stop = max(0, int(starts[0, -1])), int(entries[-1]) + READY
+    lowest = lowest_of(resolution.heights[first : stop + count], count)
+    largest = -lowest_of(resolution.levels[first : first + len(lowest)] - lowest, READY)
+    return (is_known & (largest.take(starts - first, mode="clip") > sizes[:, None])).sum(axis=1)
 
 
 def _is_moving_mean(heights: Floats) -> bool:
@@ -137,7 +159,7 @@ class LossGrader:
         is_below_opening = rise.top < self._finder.opening.highest()
         if rise.span <= 2 and rise.noise > self._profile.noisy_sigma and is_below_opening:
             return True
-        # In a moving mean one hard batch lifts a whole window of points, so lasting that long is no evidence.
+        # In a moving mean one hard batch lifts a whole window of points at once, so lasting that long is no evidence.
         if rise.span >= self._profile.window_points or rise.size > math.log(self._profile.mild_ratio):
             return False
         points = self._finder.resolutions[0]
