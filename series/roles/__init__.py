@@ -1,6 +1,6 @@
 """The one classifier of series names: what each series is, which way is good, and which matter most."""
 
-from .names import counts_tokens, is_adversarial, is_critic, is_loss, is_measure, sense
+from .names import counts_tokens, is_accuracy, is_adversarial, is_critic, is_loss, is_measure, sense
 from .order import ranked, varies, worth_a_chart
 from .overrides import NO_OVERRIDES, Overrides, load_overrides, matches
 from .run import Roles, classify
@@ -17,6 +17,7 @@ __all__ = [
     "Roles",
     "classify",
     "counts_tokens",
+    "is_accuracy",
     "is_adversarial",
     "is_critic",
     "is_loss",

@@ -74,12 +74,14 @@ _SIDE_TERM = _any(
 )
 _ADVERSARIAL = _any(r"[dg]|disc?|discriminator|gen|generator|adv|adversarial|gan|fake|real")
 
+_ACCURACY = _any(r"acc(?:uracy|uracies)?\d?|top ?1|prec ?1")
 # Results, with the way that is good and their tiers. The first that matches decides.
 _RESULTS = (
     (_any(r"[wcu]er|eer|fid|(?:error|err) rate|(?:top ?1|class\w*) (?:error|err)"), DOWN, FIRST),
     (_any(r"r?mse|mae|mape|lpips|epe|(?:absolute|squared|relative|rel|l[12]|top ?5) (?:error|err)"), DOWN, THIRD),
     (_any(r"(?:top ?|acc ?|prec ?)(?:5|10|k)|m? ?ap ?(?:75|s|m|l)|hits (?:3|10)"), UP, THIRD),
-    (_any(r"acc(?:uracy|uracies)?\d?|top ?1|prec ?1|success(?: rate)?|win ?rate|pass ?\d+|exact|em"), UP, FIRST),
+    (_ACCURACY, UP, FIRST),
+    (_any(r"success(?: rate)?|win ?rate|pass ?\d+|exact|em"), UP, FIRST),
     (_any(r"m ?ap\d*|ap\d*|m? ?io ?u|dice|dsc|(?:sacre)?bleu\d?|rouge\w?|psnr|cider"), UP, FIRST),
     (_any(r"f1|auc|auroc|auprc|ssim|mrr|ndcg|hits|r2|mcc|matthews|pearsonr?|spearmanr?"), UP, SECOND),
     (_any(r"meteor|kappa|jaccard|elo|si ?s[dn]r"), UP, SECOND),
@@ -115,6 +117,16 @@ def is_measure(name: str) -> bool:
 def counts_tokens(name: str) -> bool:
     """Whether a series may be a running count of tokens, and not a rate or a mean."""
     return "token" in name.lower() and not _TOKEN_RATE.search(name)
+
+
+def is_accuracy(name: str) -> bool:
+    """Whether a result is the share of answers that are right."""
+    return bool(_ACCURACY.search(" ".join(words(name))))
+
+
+def is_margin(name: str) -> bool:
+    """Whether a series is the lead of a preferred answer over a rejected one, as a reward model logs it."""
+    return set(words(name)) - _PLAIN_WORDS - {"reward"} == {"margin"}
 
 
 def is_adversarial(name: str) -> bool:

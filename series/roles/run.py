@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from .names import is_adversarial
+from .names import is_accuracy, is_adversarial, is_margin
 from .overrides import CHOSEN, NO_OVERRIDES, Overrides, matches
 from .vocabulary import UNWATCHED, NameSense, Role
 
@@ -42,10 +42,16 @@ _BESTS = ((Role.RESULT, True), (Role.VAL_LOSS, True), (Role.REWARD, False), (Rol
 
 
 class _Context(NamedTuple):
-    """What a series' role may depend on. As names are only ever added, each of these can only turn true."""
+    """What a series' role may depend on. More names can only turn each of these true."""
 
     is_rl: bool
     has_total: bool
+
+    @classmethod
+    def of(cls, senses: Collection[NameSense]) -> _Context:
+        hints = {sense.hints_at_rl for sense in senses} - {""}
+        is_rl = len(hints) > 1 or any(sense.shows_rl for sense in senses)
+        return cls(is_rl, any(sense.role is Role.LOSS for sense in senses))
 
     def role(self, sense: NameSense) -> Role:
         if self.is_rl:
@@ -94,20 +100,19 @@ def classify(names: Iterable[str], overrides: Overrides = NO_OVERRIDES) -> Roles
 def _classify(names: frozenset[str], overrides: Overrides) -> Roles:
     senses = {name: overrides.sense(name) for name in names}
     _set_aside_discriminator(senses)
+    _set_aside_reward_model(senses)
     chosen = _choose_headline(senses, overrides.headline)
-    hints = {sense.hints_at_rl for sense in senses.values()} - {""}
-    context = _Context(
-        is_rl=len(hints) > 1 or any(sense.shows_rl for sense in senses.values()),
-        has_total=any(sense.role is Role.LOSS for sense in senses.values()),
-    )
+    context = _Context.of(senses.values())
     groups = _watched_groups(senses, context)
     headline = chosen or _first(groups, _RL_HEADLINES if context.is_rl else _HEADLINES)
     in_order = (name for role in Role for validation in (True, False) for name in groups.get((role, validation), ()))
     watched = tuple(dict.fromkeys(filter(None, [headline, *in_order])))
     roles = {name: context.role(sense) for name, sense in senses.items()}
+    # A later name may show the rewards to be a reward model's, and the run not to be RL after all.
+    certain = _Context.of([sense for sense in senses.values() if sense.role is not Role.REWARD])
     candidates = frozenset(
         (name, role)
-        for future in context.futures()
+        for future in certain.futures()
         for (role, _), members in _watched_groups(senses, future).items()
         for name in members
     )
@@ -131,6 +136,13 @@ def _set_aside_discriminator(senses: dict[str, NameSense]) -> None:
     for name, sense in senses.items():
         if "acc" in name.lower() and sense.role is Role.RESULT and not sense.validation and sense.tier != CHOSEN:
             senses[name] = NameSense(Role.OTHER)
+
+
+def _set_aside_reward_model(senses: dict[str, NameSense]) -> None:
+    """Beside an accuracy and a margin, rewards are the outputs of a reward model, whose level may drift either way."""
+    rewards = [name for name, sense in senses.items() if sense.role is Role.REWARD and sense.tier != CHOSEN]
+    if rewards and any(map(is_margin, senses)) and any(map(is_accuracy, senses)):
+        senses.update(dict.fromkeys(rewards, NameSense(Role.OTHER)))
 
 
 def _choose_headline(senses: dict[str, NameSense], pattern: str | None) -> str | None:

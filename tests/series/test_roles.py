@@ -36,6 +36,8 @@ RUNS = {
     "private training": "*loss=loss epsilon=other return_code=other data_error=other",
     "autoencoder": "*loss=loss explained_variance=other grad_clip_fraction=other RL=other annual_return=other",
     "reward model": "*loss=loss *reward_acc=result reward_gap=other chosen_reward=other",
+    "TRL's reward model": "*loss=loss *accuracy=result margin=other mean_reward=other eval_mean_reward=other",
+    "RL with an accuracy": "*mean_reward=reward *loss=policy_loss *accuracy=result safety_margin=other",
     "scored": "*loss=loss *score=result early_stop_score=other",
     "TRL": "*reward=reward rewards/format/mean=reward rewards/format/std=other *loss=policy_loss *kl=kl"
     " *entropy=entropy eval_entropy=entropy *completions/mean_length=length completions/max_length=other"
@@ -100,8 +102,9 @@ def test_layers_echoes_and_exported_names():
     assert [role.value for role in map(roles.of, sorted(roles.roles))] == ["layer", "loss", "echo", "result", "phase"]
 
 
-def test_a_series_that_is_watched_in_the_end_was_a_candidate_from_its_first_point():
-    names = ["cls_loss", "loss", "kl", "score", "reward", "val_f1", "val_acc"]
+@pytest.mark.parametrize("run", ["cls_loss loss kl score reward val_f1 val_acc", "loss mean_reward accuracy margin"])
+def test_a_series_that_is_watched_in_the_end_was_a_candidate_from_its_first_point(run):
+    names = run.split()
     final = classify(names)
     for count in range(1, 4):
         for early in itertools.combinations(names, count):
