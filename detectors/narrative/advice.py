@@ -8,7 +8,7 @@ from ...series import EventKind
 from ...series.roles import Role, Roles
 from ..alert import Alert, AlertKind, Diagnosis
 from .findings.endings import NeverStarts
-from .findings.metrics import CutOff, NoGradient, NoSignal, Plunged, Slowed
+from .findings.metrics import CutOff, NeverMoved, NoGradient, NoSignal, Plunged, Slowed
 
 
 class WayBack(NamedTuple):
@@ -127,6 +127,10 @@ def _without_damage(alert: Alert, roles: Roles) -> tuple[str, ...]:
         return ("Check that some weights require gradients, and that nothing detaches the loss. In fp16, try bf16.",)
     if isinstance(finding, CutOff):
         return ("Raise the limit on length, or penalise completions that do not end.",)
+    if isinstance(finding, NeverMoved) and finding.lr_is_zero:
+        return ("Check the learning rate, and the total steps and warm-up that its schedule was given.",)
+    if roles.kind != "rl" and alert.kind == "plateau" and alert.metric != roles.headline:
+        return ("Check the evaluation: its labels and preprocessing, and that the model is in evaluation mode.",)
     if roles.kind == "rl" and alert.kind == "plateau":
         return ("Check that the reward varies between samples, and that the policy explores.",)
     if roles.kind == "rl" and alert.kind == "collapse":

@@ -312,7 +312,7 @@ def plateaus(facts=None, first=0, **series):
 def test_a_loss_that_never_moves():
     run = Run(progress=0.5).feed(loss=FLAT, val_acc=0.1 + noise(0.003))
     assert [alert.message for alert in run.alerts] == ["loss has not improved since step 0: it is still about 2.3"]
-    assert run.feed(loss=np.linspace(2.3, 1, 200), val_acc=0.1 + noise(0.003), first=200).alerts == ()
+    assert run.feed(loss=np.linspace(2.3, 1, 200), val_acc=0.1 + 0.5 * LEARNING, first=200).alerts == ()
 
 
 def test_a_plateau_needs_time():
@@ -339,6 +339,36 @@ def test_a_reward_or_a_result_that_never_moves():
     assert plateaus(loss=curve(200), mAP=np.zeros(200)) == ["mAP"]
     assert plateaus(loss=curve(200), mAP=np.zeros(5)) == plateaus(loss=curve(200), val_acc=np.ones(200)) == []
     assert plateaus(loss=curve(200), val_loss=np.ones(200)) == []
+
+
+def test_a_flat_loss_with_no_learning_rate_needs_no_more_time():
+    noisy, none = 2.3 * jitter(40, 0.05), np.zeros(40)
+    (alert,) = Run().feed(loss=noisy, lr=none).alerts
+    assert alert.message.endswith("it is still about 2.31, and lr has always been logged as 0")
+    assert plateaus({}, loss=noisy, lr=T[:40] * 1e-6) == []  # warming up from 0
+    assert plateaus({}, loss=curve(40), lr=none) == []  # printed with too few digits
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_an_accuracy_that_stays_at_chance_while_the_loss_falls(whole):
+    chance = whole * (0.1 + noise(0.005))
+    assert plateaus(loss=curve(200), val_acc=chance) == ["val_acc"]
+    assert plateaus(loss=curve(200), val_acc=np.full(200, whole / 2)) == ["val_acc"]
+    assert plateaus(loss=curve(200), val_acc=chance + whole * 0.8) == []  # good from its first evaluation
+    assert plateaus(loss=curve(200), val_acc=chance + whole * 0.1 * LEARNING) == []
+    assert plateaus(loss=curve(200), val_acc=chance, val_loss=curve(200)) == []
+    assert plateaus(loss=curve(200), val_acc=chance, first=5000) == plateaus(loss=curve(200), val_psnr=chance) == []
+
+
+def test_a_validation_loss_that_is_huge_from_its_first_point():
+    loss = np.linspace(2, 1, 12)
+    run = Run().feed(loss=loss, val_loss=np.tile([4100, 900, 7000], 4))
+    assert [alert.message for alert in run.alerts] == [
+        "val_loss has never been under 900 and is not falling, while loss has never been over 2"
+    ]
+    assert plateaus({}, loss=loss, val_loss=500 * loss) == []  # summed over its batches
+    assert plateaus({}, loss=loss[:4], val_loss=500 * loss[:4]) == []
+    assert plateaus({}, loss=loss, val_ppl=np.full(12, 900)) == plateaus({}, loss=loss, val_loss=np.full(12, 9)) == []
 
 
 # Overfitting

@@ -104,12 +104,29 @@ class NeverMoved(Finding, frozen=True):
     """A series is still where it began."""
 
     level: float
+    lr_is_zero: bool = False
 
     def sentence(self, alert: Alert, when: When) -> str:
-        return f"{alert.metric} has not improved{when.start('since')}: it is still about {rough(self.level)}"
+        lr = ", and lr has always been logged as 0" if self.lr_is_zero else ""
+        return f"{alert.metric} has not improved{when.start('since')}: it is still about {rough(self.level)}{lr}"
 
     def title(self, alert: Alert) -> str:
         return "not learning"
+
+
+class FarAboveTraining(Finding, frozen=True):
+    """A validation loss has always been far above the training loss, and is not coming down."""
+
+    lowest: float
+    training: str
+    highest: float  # of the training loss
+
+    def sentence(self, alert: Alert, when: When) -> str:
+        above = f"while {self.training} has never been over {number(self.highest)}"
+        return f"{alert.metric} has never been under {number(self.lowest)} and is not falling, {above}"
+
+    def title(self, alert: Alert) -> str:
+        return "validation far worse than training"
 
 
 class Overfitted(Movement, frozen=True):
