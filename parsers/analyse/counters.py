@@ -14,6 +14,7 @@ from .message import Message, Named
 _BY_KEY = {"skipped steps": Counter.SKIPPED, "nan steps": Counter.NAN_STEPS}
 _RATE_UNITS = frozenset({"it/s", "iter/s", "iters/s", "step/s", "steps/s", "steps/sec", "batch/s"})
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
+_SAYS_HOW_FAR = {"progress", "sample", "samples", "examples", "images", "data", "processed", "seen"}  # in an epoch
 _NUMBERING_WORDS = {"num", "number", "no", "nr", "id", "idx", "index", "count", "cnt"}
 
 
@@ -149,11 +150,11 @@ def _take_counter(found: _Sorted, item: Named, message: Message, is_first: bool)
 def _take_unnamed(found: _Sorted, named: list[Named], index: int) -> bool:
     """Enter a counter that has no name, as in "[3/66]", "Train: 3 [ 50/1251]" and "[3, 2000]"."""
     value = named[index].field
-    if not keys.PHASES.issuperset(keys.words(value.key)) or not value.integer or value.unit:
+    words = set(keys.words(value.key)) - keys.PHASES
+    if words - (_SAYS_HOW_FAR if value.fraction and found.epoch else set()) or not value.integer or value.unit:
         return False
     if value.fraction:
-        is_tally = index and named[index - 1].field.unit == "%" and value.before.strip() == "("  # "Acc 90% (9/10)"
-        found.fractions += [] if is_tally and named[index - 1].meaning.measure else [value]
+        found.fractions += [] if index and _is_a_tally(value, named[index - 1]) else [value]
         return True
     if found.epoch and named[index - 1].field is found.epoch and value.before.strip() in ("[", "][", "] ["):
         found.fractions.append(value)  # "Epoch [3][200]"
@@ -166,6 +167,12 @@ def _take_unnamed(found: _Sorted, named: list[Named], index: int) -> bool:
     found.epoch = value
     found.fractions += [] if second.fraction else [second]
     return True
+
+
+def _is_a_tally(fraction: Field, previous: Named) -> bool:
+    """As in "Acc 90% (9/10)" or "accuracy: 0.9 (9/10)"."""
+    is_a_share = previous.field.unit == "%" or "acc" in previous.name.lower()
+    return fraction.before.strip() == "(" and previous.meaning.measure and is_a_share
 
 
 def _possible_count(message: Message, named: list[Named], total: Field | None) -> Field | None:

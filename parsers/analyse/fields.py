@@ -19,7 +19,7 @@ _VALUE = re.compile(
     r"(?<![A-Za-z\d_.@/^$\\])(?<![A-Za-z\d]-)"
     rf"(?P<number>-?{_GROUPED}(?:\.\d+)?|{NUMBER}|null\b|None\b)(?!\d|\.\d)"
     r"(?:(?P<suffix>[KkMBGT])(?![A-Za-z]))?"
-    r"(?P<fraction> *(?:/|of|out of) *"
+    r"(?P<fraction> *(?:/|of|(?:completed )?out of) *"
     rf"(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
     rf"(?:(?P<unit>%|(?!{_GLUED_KEY})[A-Za-zµ]{{1,7}}(?:/[A-Za-z]+)?|/s(?:/[a-z]+)?)(?!\w)(?<!loss)"
     r"| (?P<spaced>%|(?:[mµu]?s|secs?|seconds|min|minutes|hours|[KMG]i?B)(?:/[A-Za-z]+)?|[A-Za-z]+/(?:s|sec))"
@@ -29,7 +29,7 @@ _VALUE = re.compile(
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = re.compile(
     rf"(?!{_GLUED_KEY})[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
-    r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]| ?-+>|(?: \w+)?\) ?[:=] ?[-\d]"
+    r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]| ?-+> ?(?![A-Za-z ])|(?: \w+)?\) ?[:=] ?[-\d]"
 )
 _TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 # Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
@@ -38,7 +38,8 @@ _NO_FIELD = re.compile(
 )
 # What stands between a key and its value, and says nothing.
 _DECORATION = re.compile(
-    r"\.item\(\)|Variable containing:"
+    r"\.item\(\)|Variable containing:|(?<=[A-Za-z:])(?:\*\*|[`↓↑])(?=[ :=])"
+    r"|(?<=[Ll]oss) \[\d+\](?= ?[:=])"
     r"|<?(?:tf\.)?Tensor[(:] ?(?:id=\d+, )?shape=[\[(]\d?,?[\])],[^\[\]]{0,100}?(?:stop_gradient=\w+,|value=|numpy=)"
 )
 _CHAIN = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?(?: ?/ ?-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?%?){1,9}(?![\w.])")
@@ -52,14 +53,16 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+(?:[eE][-+]?\d+)?(?![,.]?\d)")
 _DECIMAL_POINT = re.compile(r"\d\.\d")
 _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:(?: \d{3})+|(?:'\d{3})+|(?:_\d{3})+|(?:\.\d{3}){2,})(?![.,]?\d|\w|/)")
 
-_ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:[-=]{1,4}>|[→≈]|>>|-{3,5})$")
+_ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:[-=]{1,4}>|[→≈]|>>|-{2,5}| #:)$")
 _SENTENCE_END = re.compile(r".*(?:[A-Za-z]{6}|\d|done)\. +")  # not "Val. loss"
 _FILE = re.compile(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
 _WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#<{]*$")
 _QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
 _PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
 # Matched against reversed text, where a key is a plain prefix: linear, as a search for a suffix would not be.
-_REVERSED_KEY = re.compile(r"(?:\[[\w ]{1,20}\](?=\w))?(?:\([\w %/.,-]{1,40}\)|s'(?=\w)|[\w/@%.-]| (?![ -]))+")
+_REVERSED_KEY = re.compile(
+    r"(?:\[[\w ]{1,20}\](?=\w))?(?:\([\w %/.,-]{1,40}\)|^\[(?:niart|lav|dilav|tset)\]|s'(?=\w)|[\w/@%.-]| (?![ -]))+"
+)
 _MIRROR = str.maketrans("()[]", ")(][")
 _VERB = re.compile(r" (?:is|was|of)$")
 _ABBREVIATION = re.compile(r"(?i:\b(?:no|nr|it|iter|ep|acc))\.$")
@@ -208,7 +211,7 @@ def _field(line: Line, match: re.Match[str], offset: int, key: str) -> Field:
         slot("number", match["suffix"])._replace(decimal_comma=match["number"].startswith("0,")),
         total=slot("total", match["total_suffix"]) if match["total"] else None,
         fraction=bool(match["fraction"]),
-        integer=written.isdigit(),
+        integer=written.isdigit() or (written.endswith(".") and bool(keys.meaning(key).counter)),  # "Epoch 3. Loss"
         written=written,
         unit=match["unit"] or match["spaced"] or "",
         mean=slot("mean") if match["mean"] else None,

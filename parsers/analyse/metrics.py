@@ -6,13 +6,14 @@ import re
 
 from ...series.roles import CANONICAL
 from .. import keys
-from ..plan import EPOCH_COUNTER, NO_COUNTER, TEST, Candidate, Counter, Metric, Slot, Timer
+from ..plan import BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, TEST, Candidate, Counter, Metric, Slot, Timer
 from .counters import LineCounters
 from .message import Message, Named
 
 _TIERS = {"strong": 2, "normal": 0, "weak": -2}
 _VAL = re.compile(r"(?<![a-z])val(?!ue)", re.IGNORECASE)  # as in "valacc"
-_NAMES_OF_AN_OBJECTIVE = ([], ["mse"], ["bce"], ["ce"])  # less the word for the phase
+_SURELY_AN_OBJECTIVE = (["bce"], ["ce"])
+_NAMES_OF_AN_OBJECTIVE = ([], ["mse"], ["ls"], *_SURELY_AN_OBJECTIVE)  # less the word for the phase
 _NEW_SCALE, _FIRST_SCALE = "new loss scale", "attempted loss scale"  # as rules name those of an overflow message
 
 
@@ -47,7 +48,9 @@ def _possible_losses(items: list[Named], place: LineCounters, has_loss: bool) ->
         subject = [word for word in keys.words(item.name) if word not in keys.PHASES]
         is_plain = not (item.field.integer or item.field.unit)
         may_be_loss = item.validation and not subject if has_loss else subject in _NAMES_OF_AN_OBJECTIVE
-        if item.meaning.validation is not None and may_be_loss and is_plain:
+        is_only_term = subject in _SURELY_AN_OBJECTIVE and all(other.is_measured or other is item for other in items)
+        is_named_enough = item.meaning.validation is not None or is_only_term
+        if is_named_enough and may_be_loss and is_plain:
             series = "val_loss" if item.validation else "loss"
             candidate = Candidate(series, _TIERS["normal"] - 1, 0, item.name.lower(), place.counter, doubtful=True)
             found.setdefault(series, Metric(item.name, item.field.slot, candidate))
@@ -115,8 +118,10 @@ def _canonical_series(
         return None, field.slot
     if not item.validation:
         return "loss", field.slot
-    if place.batch_of_pass and item.meaning.validation is None:  # a bare "loss" on a line of the validation loop
-        return ("val_loss", field.mean) if field.mean else (None, field.slot)
+    if place.batch_of_pass and not on_training_line:  # a line of the validation loop, unless it counts epochs
+        may_count_epochs = not (place.counters.keys() & {Counter.EPOCH, Counter.RATE, Counter.PACE})
+        is_wanted = field.mean or item.meaning.validation or (may_count_epochs and place.counter == BATCH_COUNTER)
+        return "val_loss" if is_wanted else None, field.mean or field.slot
     return "val_loss", field.slot
 
 
@@ -130,7 +135,8 @@ def _own_name(item: Named, series: str | None, message: Message, place: LineCoun
     """What a metric is called where it feeds no canonical series. Each phase and validation set has its own names."""
     name = item.name
     # On a line with both phases, what follows the validation loss may be of neither, as the learning rate is.
-    is_of_the_phase = item.validation and (item.meaning.measure or not on_training_line)
+    is_result = item.meaning.measure and item.meaning.series != "step_time"
+    is_of_the_phase = item.validation and (is_result or not on_training_line)
     if is_of_the_phase and series in (None, "val_loss"):
         if not item.meaning.validation and not _VAL.search(name):
             name = f"{'test' if item.phase == TEST else 'val'}_{name}"
@@ -148,9 +154,13 @@ def _candidate(series: str, item: Named, message: Message, place: LineCounters, 
     # A bare key on a validation line that counts within an epoch may be that of one batch.
     is_bare = item.validation and not (on_training_line or item.meaning.validation)
     may_be_one_batch = is_bare and place.whole_epochs and Counter.STEP in place.counters and not place.is_global
-    is_second_choice = strength <= keys.COMPONENT or "test" in key or may_be_one_batch
+    is_in_loop = (
+        series == "val_loss" and place.batch_of_pass and not (on_training_line or message.bar or place.is_global)
+    )
+    is_second_choice = strength <= keys.COMPONENT or "test" in key or may_be_one_batch or is_in_loop
+    is_doubtful = key == "time" or (is_in_loop and is_bare and not item.field.mean)
     tier = _TIERS[message.rule.weight] - is_second_choice
-    return Candidate(series, tier, strength, key, place.counter, key == "time", message.bar)
+    return Candidate(series, tier, strength, key, place.counter, is_doubtful, message.bar)
 
 
 def _is_sticky(item: Named, series: str | None, message: Message, place: LineCounters) -> bool:

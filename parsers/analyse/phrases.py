@@ -15,9 +15,11 @@ _GLUED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
-        rf"{_ALONE}e(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}[bsi](?P<batch>{_COUNT}){_ENDS}",  # E3 B100
+        rf"{_ALONE}ep?[:= ]?(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}(?:[bsi]|bt|mb)[:= ]?(?P<batch>{_COUNT}){_ENDS}",  # E3 B9
+        r"epoch ?[/,] ?(?:step|iter|iteration|batch)[\]): =\[(]{1,5}(?P<epoch>\d+) ?[/,] *(?P<batch>\d+)\b",
+        rf"^\s*[\[(] *(?P<epoch>\d+) *[-:|,] *(?P<batch>{_COUNT})[\])](?! ?\[)",  # [3-100]
         rf"{_ALONE}(?P<key>batch|step|iter)[ :\[]{{1,3}}\d+-(?P<value>\d+){_ENDS}",  # Batch [80-100]
-        rf"(?<![\w/.=-])(?:epoch|ep)(?:[_-]?| no\.)(?P<epoch>{_COUNT})(?:{_ENDS}|_(?=\w*loss))",  # Epoch3
+        rf"(?<![\w/.=-])(?:epoch|ep)(?:[_.-]?| no\.)(?P<epoch>{_COUNT})(?:{_ENDS}|_(?=\w*loss))",  # Epoch3
         rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100
         r"(?<![\w.])(?P<epoch>\d+)(?:(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
         r"(?<![\w.])(?P<step>\d+) ?(?:st|nd|rd|th) (?:step|iteration|iter|batch)\b(?!\W{0,3}\d)",  # 100th step
@@ -26,6 +28,17 @@ _GLUED = [
         r"^\W*(?P<key>gpu|rank)(?P<value>\d+)[\]:]",  # [GPU0]
     )
 ]
+# A counter between a name and its value: "val loss (step 100): 0.5".
+ASIDE = re.compile(
+    rf"(?<=[a-z] )[(\[](?P<key>step|iter|iteration|epoch|batch) (?P<value>{_COUNT})[)\]](?= ?[:=])", re.I
+)
+# Several names, and then as many values: "(loss, acc) = (0.5, 0.9)", "loss (train | val): 0.5 | 0.7".
+_LISTS = re.compile(
+    r"(?P<names>[A-Za-z_]+(?: ?[,|&] ?[A-Za-z_]+){1,4})[)\]]?(?: loss)? ?[:=] ?[(\[]?"
+    r"(?P<values>-?\d+\.[\de-]+(?: ?[,|] ?-?\d+\.[\de-]+){1,4})"
+)
+_SEVERAL_VALUES = re.compile(r"\d ?[,|] ?-?\d+\.")  # a quick look
+_PARTS_A_LIST = re.compile("[,|&]")
 _REPORTS = re.compile(r"loss|acc|reward|损失|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
 
 _COUNTED_THING = re.compile(
@@ -37,17 +50,30 @@ _AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORE
 _SLASHED = re.compile(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
 _BEFORE_A_COMMA = re.compile(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
-_OVER_THE_LAST = re.compile(r"(.*loss)(?: (?:per|over|of|for|in|every|the|last|past))*", re.IGNORECASE)
+_OVER_THE_LAST = re.compile(r"(.*loss)(?: (?:per|over|of|for|in|on|every|the|last|past))*", re.IGNORECASE)
+_SAMPLES = re.compile(r"(?P<phase>[a-z]+ |)(?:samples|images|examples)")
 _PHASE_AFTER = re.compile(r" ?[(\[]([A-Za-z]+)[)\]](?= *(?:[,;|/]|$))")
 _LABEL = re.compile(r"([A-Za-z]+)[\]:] *$")
 _PARTS = keys.PHASES | {"total", "overall", "cur", "current"}
 _NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
-_INITIALS = re.compile(r"([tv])[_ .-]?(?:loss|acc)", re.IGNORECASE)
+_INITIALS = re.compile(
+    r"(?P<phase>[tv])[_ .-]?(?P<name>loss|acc|l)|(?P<name_first>loss|acc)_(?P<phase_last>[tv])", re.I
+)
 
 
 def glued_patterns(text: str) -> list[re.Pattern[str]]:
     """The patterns worth trying on this text. Elsewhere "step_100" is more often the name of a file."""
     return _GLUED if _REPORTS.search(text) else []
+
+
+def with_lists_slashed(text: str) -> str:
+    """Write "loss, acc: 0.5, 0.9" as "loss/ acc: 0.5/ 0.9", which is of the same length and is read as two fields."""
+
+    def slashed(match: re.Match[str]) -> str:
+        is_paired = len(_PARTS_A_LIST.findall(match["names"])) == len(_PARTS_A_LIST.findall(match["values"]))
+        return _PARTS_A_LIST.sub("/", match[0]) if is_paired else match[0]
+
+    return _LISTS.sub(slashed, text) if _SEVERAL_VALUES.search(text) else text
 
 
 def rephrase(fields: list[Field], rest: str) -> list[Field]:
@@ -130,18 +156,15 @@ def _name_by_what_precedes(field: Field, previous: Field) -> Field:
         phrase = _AT.fullmatch(previous.key)
         subject = phrase[1].partition(" (")[0] if phrase else ""
         return field._replace(key=subject) if keys.meaning(subject).measure else field
-    if _is_a_window(previous, field) and (window := _OVER_THE_LAST.fullmatch(previous.key)):
-        return field._replace(key=f"{window[1]} (mean)")
+    if previous.integer and not field.integer and (window := _OVER_THE_LAST.fullmatch(previous.key)):
+        samples = _SAMPLES.fullmatch(field.key)
+        if samples or _COUNTED_THING.fullmatch(field.key):  # the count says how many the value is the mean of
+            return field._replace(key=f"{samples['phase'] if samples else ''}{window[1]} (mean)")
     subject = [word for word in previous.key.split() if word.lower() not in keys.PHASES]
     is_its_twin = len(subject) < len(previous.key.split()) or field.before.strip() == "("  # "loss 0.5 (val 0.7)"
     if subject and is_its_twin and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
         return field._replace(key=" ".join([*subject, field.key]))
     return field
-
-
-def _is_a_window(count: Field, field: Field) -> bool:
-    """As in "100 steps: 0.5", where the count says how many steps the value is the mean of."""
-    return count.integer and not field.integer and bool(_COUNTED_THING.fullmatch(field.key))
 
 
 def _tell_twins_apart(fields: list[Field]) -> list[Field]:
@@ -157,10 +180,12 @@ def _tell_twins_apart(fields: list[Field]) -> list[Field]:
 def _spell_out_initials(fields: list[Field]) -> list[Field]:
     """Beside t_loss or v_acc, v_loss is of validation. Alone, it may be a critic's, and t_loss a total."""
     initials = [_INITIALS.fullmatch(field.key) for field in fields]
-    if sum(map(bool, initials)) < 2 or "v" not in (match[1].lower() for match in initials if match):
+    names = [match and _spelt_out(match) for match in initials]
+    if sum(map(bool, names)) < 2 or not any(name.startswith("val_") for name in names if name):
         return fields
-    phases = {"t": "train_", "v": "val_"}
-    return [
-        field._replace(key=phases[match[1].lower()] + field.key[1:].lstrip("_ .-")) if match else field
-        for field, match in zip(fields, initials, strict=True)
-    ]
+    return [field._replace(key=name or field.key) for field, name in zip(fields, names, strict=True)]
+
+
+def _spelt_out(initials: re.Match[str]) -> str:
+    phase = "val_" if (initials["phase"] or initials["phase_last"]) in "vV" else "train_"
+    return phase + (initials["name"] or initials["name_first"])

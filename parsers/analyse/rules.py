@@ -10,7 +10,7 @@ from ..formats.loader import LineRule
 from .fields import Field, field_at, find_fields
 from .free_text import NUMERIC_LOSS, without_strings
 from .message import Message
-from .phrases import glued_patterns, rephrase
+from .phrases import ASIDE, glued_patterns, rephrase, with_lists_slashed
 from .prefixes import Line
 
 _TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
@@ -65,7 +65,10 @@ class FormatRules:
                 taken, text = _take_groups(line, text, written)
                 glued += taken
                 text = _blanked(text, *written.span())
-        found, rest = find_fields(line, text, start)
+        if aside := ASIDE.search(text):
+            glued += _take_groups(line, text, aside)[0]
+            text = text[: aside.start()].ljust(aside.end()) + text[aside.end() :]
+        found, rest = find_fields(line, with_lists_slashed(text), start)
         fields = given + rephrase(sorted(glued + found, key=lambda field: field.start), rest)
         return _with_data_set(Message(fields, rule, whole[start:], rest), line, whole, match)
 

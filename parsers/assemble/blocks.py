@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...series.roles import is_loss
 from .. import keys
+from ..catalogue import Flags
 from ..plan import Counter, Reading
 from ..rows import Rows, carry, shifted
 from .forking import Forkable
 
 # Lines within a block that are no metrics: a warning, or a value that is an object.
 _LONGEST_GAP = 8
+_COUNTERS = Counter.STEP, Counter.TOTAL, Counter.EPOCH, Counter.EPOCHS
 
 
 def _shows_training(reading: Reading) -> bool:
@@ -31,6 +34,7 @@ class Blocks(Forkable):
     _training: bool = False
     _open: bool = False
     _line: int = 0
+    _counters: tuple[float, ...] = (math.nan,) * len(_COUNTERS)  # of the latest line of training that has any
 
     def filter(self, rows: Rows) -> Rows:
         if not len(rows):
@@ -57,7 +61,19 @@ class Blocks(Forkable):
             columns = rows.catalogue.tables.candidates
             losses = [column for key in columns if key.series in ("loss", "val_loss") for column in columns[key]]
             keep &= ~doubtful | (rows.column(losses)[1] != -1) if losses else True
-        if (batches := rows.of("last_only")).any():
-            keep &= ~batches | rows.of("signatures") | (rows.counter(Counter.STEP) + 1 >= rows.counter(Counter.TOTAL))
+        keep &= ~self._early_batches(rows)
         self._training, self._open, self._line = bool(training[-1]), bool(in_block[-1]), int(rows.lines[-1])
         return rows.where(keep)
+
+    def _early_batches(self, rows: Rows) -> Flags:
+        """The batches of a validation pass, but its last. A "[3/20]" that repeats training's counts no batches."""
+        batches, is_training = rows.of("last_only"), (rows.of("counter") > 0) & ~rows.of("validation")
+        if not batches.any():
+            if is_training[last := len(rows) - 1 - int(is_training[::-1].argmax())]:
+                self._counters = tuple(rows[last : last + 1].counter(counter).item() for counter in _COUNTERS)
+            return batches
+        own = [rows.counter(counter) for counter in _COUNTERS]
+        step, total, epoch, epochs = (carry(is_training, *pair) for pair in zip(own, self._counters, strict=True))
+        self._counters = step.item(-1), total.item(-1), epoch.item(-1), epochs.item(-1)
+        is_alike = ((own[0] == step) & (own[1] == total)) | ((own[0] == epoch) & (own[1] == epochs))
+        return batches & ~(rows.of("signatures") | is_alike | (own[0] + 1 >= own[1]))

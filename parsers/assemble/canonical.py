@@ -335,6 +335,8 @@ def _is_like_the_loss(history: KeyHistory, loss: KeyHistory | None) -> bool:
     """A bare "val" is a loss beside a bare "train" that is one, or if it is near the loss and too high for a share."""
     if loss is None:
         return False
+    if history.reading.last_only:  # or it may be one batch's. "[Valid 3/20]" is not, if "[Train 4/20]" comes next
+        return history.counter == loss.counter and history.places[0][1] + 1 == loss.places[0][1]
     value, near = history.values[0], loss.values[0]
     return loss.candidate.doubtful or (value > 1 and near / _NEAR < value < near * _NEAR)
 

@@ -66,6 +66,15 @@ def by_step(values):
         "0-epoch ($s/9000): total loss $x",
         "Epoch[1/10][$s] loss $x",
         "[1][$s] loss $x",
+        "[1:$s] loss $x",
+        "(1, $s) loss $x",
+        "e:1 b:$s loss:$x",
+        "epoch/iter: 1/$s loss: $x",
+        "Epoch 1, Sample $s/900, loss $x",
+        "Loss (step $s): $x",
+        "Iteration #: $s -- Loss -- $x",
+        "step $s **Loss**: $x",
+        "step $s | CE: $x | acc 0.5",
         "step ${s}loss: $x",
         # Separators and wrappers
         "step,$s,loss,$x",
@@ -107,6 +116,8 @@ def test_losses_at_their_steps(template):
     [
         "Epoch: 000$e cost= $x",
         "Epoch$e loss:$x",
+        "Epoch $e. Loss: $x",
+        "Ep.$e loss $x",
         "E$e loss$x",
         "Epoch ==> $e, loss ≈ $x",
         "Epoch $e loss per sample $x",
@@ -294,6 +305,17 @@ def test_other_words_around_a_comma_name_no_loss(template):
         "Epoch $e | Train $x | Val $v",
         "Epoch $e: Train MSE = $x, Val MSE = $v",
         "Epoch $e | T.Loss $x | V.Loss $v",
+        "Epoch $e | TL $x | VL $v",
+        "Epoch $e loss_t $x loss_v $v",
+        "Epoch $e Loss [train]: $x Loss [val]: $v",
+        "Epoch $e loss (train | val): $x | $v",
+        "Epoch $e train (loss, acc) = ($x, 0.5) val (loss, acc) = ($v, 0.25)",
+        "Epoch $e loss $x\nLoss on the 500 test images: $v",
+        "Epoch $e loss $x\nval loss [$s]: $v -> kept",
+        "[$e/20] Train Acc: 0.5 Loss: $x | Val Acc: 0.25 Loss: $v",
+        "[Train $e/20] loss = $x\n[Valid $e/20] loss = $v",
+        "[$e/20] [50/50] loss $x\n[$e/20] val loss $v",
+        "Batch $s/900 Loss: $x\nBatch 9/9 Val Loss: 9.5\nVal Loss: $v",
         "Epoch $e Loss: ${x}Val Loss: ${v}Acc: 0.5",
         '{"epoch": $e, "val": {"by_class": {"acc": 0.5}, "loss": $v}, "loss": $x}',
         "Epoch $e\nPhase: train\nLoss: $x\nPhase: val\nLoss: $v",
@@ -323,6 +345,15 @@ def test_more_ways_of_naming_the_phases(template):
 )
 def test_what_only_may_be_a_loss_is_not_taken_without_evidence(template):
     assert not {"loss", "val_loss"} & set(read(template).series)
+
+
+def test_the_last_batch_of_a_validation_pass_is_not_its_result():
+    assert "val_loss" not in read("[Train $s/900] loss $x\n[Valid 4/9] loss 9.5\n[Valid 9/9] loss $v").series
+
+
+def test_batches_that_count_from_zero_end_short_of_their_total():
+    lines = [f"[Epoch {e}/2] [Batch {b}/4] loss 2.{9 - b}\n" for e in (1, 2) for b in range(4)]
+    assert (parse("".join(lines)).facts.progress, parse("".join(lines[:-1])).facts.progress) == (1, 0.75)
 
 
 def test_a_bare_phase_gives_way_to_a_named_loss():

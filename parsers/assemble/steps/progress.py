@@ -50,6 +50,7 @@ class Position(Forkable):
     _epoch: float = _NAN
     _epochs: float = _NAN
     _lowest_counter: float = math.inf
+    _highest_counter: float = 0
     _lowest_epoch: float = math.inf
     _axis: str = "step"
     _in_epochs: bool = False  # the counter comes with an epoch
@@ -61,6 +62,7 @@ class Position(Forkable):
     def restart(self) -> None:
         """The next launch or stage may have another total, or none."""
         self._total, self._stride, self._counter, self._lowest_counter = _NAN, _NAN, _NAN, math.inf
+        self._highest_counter = 0
 
     def update(self, lines: StepLines, run_steps: Floats, unwrapping: Epochs | None, counted: bool) -> None:
         """`lines` are those that were not late."""
@@ -81,6 +83,7 @@ class Position(Forkable):
         self._stride = last_known(gaps[gaps > 0], self._stride)
         self._counter, self._total = lines.counters.item(-1), last_known(lines.totals, self._total)
         self._lowest_counter = min(self._lowest_counter, float(lines.counters.min()))
+        self._highest_counter = max(self._highest_counter, float(lines.counters.max()))
         self._axis, self._is_bar = "step", bool(printed.rows.of("bar")[last])
         self._in_epochs = not (printed.rows.of("is_global")[last] or math.isnan(printed.epochs[last]))
 
@@ -159,6 +162,8 @@ class Position(Forkable):
         """The counter's total is, or may yet prove to be, that of one epoch."""
         stride = 0 if self._is_bar else self._counter if math.isnan(self._stride) else self._stride
         ended = self._counter + stride > self._total or self._counter >= self._total
+        if self._local and self._counter == self._highest_counter:  # counted from 0, no epoch reaches the total
+            ended |= self._lowest_counter == 0 and self._counter + stride == self._total
         share = 1 if ended else self._counter / self._total
         # A declared limit is not the total if the epochs run out long before it, or if the run has gone past it.
         total = epochs * self._total
