@@ -7,7 +7,7 @@ from spiketail.series.formatting import compact
 from spiketail.tui.model.curves import cut_at_edges
 from spiketail.tui.model.x_axis import XScale
 from spiketail.tui.model.y_axis import YScale
-from spiketail.tui.parts.plot import trace_curves
+from spiketail.tui.parts.plot import _dots, trace_curves
 from tui_screen import read_number
 
 
@@ -33,6 +33,15 @@ def test_one_high_point_among_many_reaches_the_top_in_its_own_column(at):
     top = picture(np.linspace(0, 1, len(y)), y, 40, 8)[0]
     assert top[XScale(0, 99_999).columns([at], 40)[0]] != " "
     assert len(top.strip()) <= 2
+
+
+def test_thousands_of_pieces_cost_two_dots_a_column_and_keep_their_spike_and_their_gap():
+    x, y = np.linspace(0, 1, 9000), np.tile([0, 0.1, np.nan], 3000)
+    y[1500], y[4000:5000] = 1, np.nan
+    assert len(_dots(x, y, 80, 32, stride=2)) <= 2 * 80
+    top, *_, bottom = picture(x, y, 40, 8)
+    assert [column for column, char in enumerate(top) if char != " "] == [6]
+    assert [column for column, char in enumerate(bottom) if char == " "] == [18, 19, 20, 21]
 
 
 def test_each_curve_keeps_its_index():

@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 import plotext
 
-from ...series import Floats
+from ...series import Floats, Ints
 
 Dot = tuple[int, int, bool]  # x, y, and whether a line leads to it
 Run = tuple[int, int, str, int]  # column, row, characters, and the index of the curve that they belong to
@@ -44,6 +44,8 @@ def _dots(x: Floats, y: Floats, width: int, height: int, stride: int) -> tuple[D
     rows = np.rint(np.clip(y[known], 0, 1) * (height - 1)).astype(int)
 
     opens_piece = np.diff(pieces, prepend=-1) != 0
+    if opens_piece.sum() > width:  # as after thousands of restarts; plotext takes 5 kB for each end of a piece
+        return _strokes(columns, rows)
     opens_group = opens_piece | (np.diff(columns // stride, prepend=-1) != 0)
     by_height = np.lexsort((rows, np.cumsum(opens_group)))
     keep = opens_piece | np.roll(opens_piece, -1)
@@ -56,6 +58,15 @@ def _dots(x: Floats, y: Floats, width: int, height: int, stride: int) -> tuple[D
     level = joined & (rows == np.roll(rows, 1))
     needed = ~(level & np.roll(level, -1))
     return tuple(zip(columns[needed].tolist(), rows[needed].tolist(), joined[needed].tolist(), strict=True))
+
+
+def _strokes(columns: Ints, rows: Ints) -> tuple[Dot, ...]:
+    """A stroke from the lowest to the highest dot of each column, with no line from one column to the next."""
+    order = np.lexsort((rows, columns))
+    columns, rows = columns[order], rows[order]
+    lowest = np.diff(columns, prepend=-1) != 0
+    keep = lowest | np.roll(lowest, -1)
+    return tuple(zip(columns[keep].tolist(), rows[keep].tolist(), (~lowest[keep]).tolist(), strict=True))
 
 
 @lru_cache(maxsize=16)  # a moving cursor, and most new points, leave the dots as they were
