@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import json
+import os
 import random
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -110,7 +111,7 @@ class Family:
         """The input of this many steps, made on first use. Delete the cache after changing a generator."""
         path = cache / f"{self.generate.__name__}-{steps}{self.suffix}"
         if not path.exists():
-            draft = path.with_name("draft")
+            draft = path.with_name(f"draft-{os.getpid()}")  # two runs may share the cache
             with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as file:
                 file.writelines(part.encode() if isinstance(part, str) else part for part in self.generate(steps))
             draft.rename(path)

@@ -67,7 +67,7 @@ def convert(data: bytes, starts: Ints, form_numbers: Ints, forms: Sequence[Form]
         scales = np.array([group.form.decimals for group in groups]).repeat(counts) - exponents.astype(np.int64)
         sizes, is_hard = _scale_long(tails, heads[0], scales) if heads else _scale_short(tails, scales)
         for at in is_hard.nonzero()[0].tolist():
-            sizes[at] = forms[form_numbers[cells[at]]].slowly(data, starts[cells[at]], scales[at])
+            sizes[at] = forms[int(form_numbers[cells[at]])].slowly(data, int(starts[cells[at]]), int(scales[at]))
         values[cells] = sizes * np.array([-1.0 if group.form.negative else 1.0 for group in groups]).repeat(counts)
     return values
 
