@@ -28,8 +28,8 @@ _STEP_KEYS = {
     r"|global (?:steps|iters)|(?:num|number) (?:of )?updates|current steps?|gstep"
     r"|(?:time |misc )?total (?:num |env )?timesteps|(?:num |n )?timesteps(?: total)?|(?:total )?env steps",
     STEP: rf"(?:n |update |grad |gradient )?step{_NUMBERED}",
-    ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|it){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
-    BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|episode{_NUMBERED}",
+    ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|ite?){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
+    BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|(?:episode|frame){_NUMBERED}|batch i",
 }
 _COUNTER = re.compile(
     r"(?:^| )(?:"
@@ -48,7 +48,7 @@ _BEFORE_A_COUNTER = ([], ["current"], ["cur"], ["curr"])
 # Words that leave "loss" the whole loss of one step.
 _FILLER = {"value", "current", "cur", "curr", "step", "batch", "iter", "iteration", "the", "metrics", "metric", "set"}
 _FILLER |= {"is", "minibatch", "mini", "main", "on", "for", "of", "in", "this", "dataset", "now", "instant", "raw"}
-_FILLER |= {"at", "sample", "token", "example"}
+_FILLER |= {"at", "sample", "token", "example", "finetune", "finetuning", "pretrain", "pretraining", "trainer", "stats"}
 _WHOLE_LOSS = {"total", "tot", "all", "overall", "lm", "ce", "reduced", "global", "cross", "entropy", "sum", "combined"}
 _WHOLE_LOSS |= {"whole", "full", "joint"}
 _AVERAGE = {"avg", "average", "averaged", "ave", "aver", "avr", "mean", "running", "smooth", "smoothed", "ema", "epoch"}
@@ -99,7 +99,7 @@ _RATE = re.compile(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 _SETTING = re.compile(
     r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|eps|epsilon"
     r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|lineno|id|device"
-    r"|beta ?\d|adam beta|(?<!kl )coef|shape)( |$)|^eta$"
+    r"|beta ?\d|adam beta|(?<!kl )coef|shape|eta|remaining)( |$)"
 )
 # The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
 _MEASURE = re.compile(
@@ -207,7 +207,7 @@ def _loss_strength(named: list[str], glossed: bool) -> int:
     rest -= _AVERAGE
     if not rest.isdisjoint(_SIDE_TERMS) or len(rest) > _MOST_WORDS_IN_A_TERM:
         return 0
-    return COMPONENT if len(rest) == 1 and (glossed or named[-1] == "loss") else TERM
+    return COMPONENT if len(rest) == 1 and (glossed or "loss" in named[-1:] or named[-2:] == ["loss", "step"]) else TERM
 
 
 def _quantity(key: str, named: list[str], validation: bool | None) -> Meaning:

@@ -72,4 +72,4 @@ class Batch(Struct, frozen=True):
     last_time: Timestamp | None = None  # of this batch's last point or, if that has none, the latest of `times`
     blanks: Mapping[str, Points] = field(default_factory=dict)  # where a cell was empty or null; the values are NaN
     ranks: RankNews | None = None  # where the lines are labelled with their ranks
-    new_stage: bool = False  # another kind of line opened this segment, so its steps are no places in the one before
+    new_stage: bool = False  # another loop opened this segment, so its steps are no places in the one before

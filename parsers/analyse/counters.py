@@ -162,7 +162,7 @@ def _take_unnamed(found: _Sorted, named: list[Named], index: int) -> bool:
     second = named[1].field if index == 0 and len(named) > 1 else None
     if not second or second.key or second.unit or not second.integer:
         return False
-    if not second.fraction and (value.before.strip(), second.before.strip()) not in (("[", ","), ("[", "][")):
+    if not second.fraction and (value.before.strip()[-1:], second.before.strip()) not in (("[", ","), ("[", "][")):
         return False
     found.epoch = value
     found.fractions += [] if second.fraction else [second]
@@ -189,7 +189,7 @@ def _possible_count(message: Message, named: list[Named], total: Field | None) -
     if not first.field.integer or first.field.unit:
         return None
     if not first.field.key:
-        return first.field if first.field.before.strip(" [(.#").lower() in ("", "step") else None
+        return first.field if first.field.before.strip(" [(.#|:>-").lower() in ("", "step") else None
     is_unknown = not (first.is_measured or first.meaning.setting or first.meaning.counter)
     may_count = is_unknown or first.field is total
     return first.field if may_count and is_training else None

@@ -19,7 +19,7 @@ _VALUE = re.compile(
     r"(?<![A-Za-z\d_.@/^$\\])(?<![A-Za-z\d]-)"
     rf"(?P<number>-?{_GROUPED}(?:\.\d+)?|{NUMBER}|null\b|None\b)(?!\d|\.\d)"
     r"(?:(?P<suffix>[KkMBGT])(?![A-Za-z]))?"
-    r"(?P<fraction> *(?:/|of|(?:completed )?out of) *"
+    r"(?P<fraction> *(?:/|\|(?= ?\d+\])|of|(?:completed )?out of) *"
     rf"(?:(?P<total>{_GROUPED}|\d+(?:\.\d+(?:e\+?\d+)?)?)(?P<total_suffix>[KkM]\b)?|Unknown|\?+|None))?"
     rf"(?:(?P<unit>%|(?!{_GLUED_KEY})[A-Za-zµ]{{1,7}}(?:/[A-Za-z]+)?|/s(?:/[a-z]+)?)(?!\w)(?<!loss)"
     r"| (?P<spaced>%|(?:[mµu]?s|secs?|seconds|min|minutes|hours|[KMG]i?B)(?:/[A-Za-z]+)?|[A-Za-z]+/(?:s|sec))"
@@ -65,7 +65,7 @@ _REVERSED_KEY = re.compile(
 )
 _MIRROR = str.maketrans("()[]", ")(][")
 _VERB = re.compile(r" (?:is|was|of)$")
-_ABBREVIATION = re.compile(r"(?i:\b(?:no|nr|it|iter|ep|acc))\.$")
+_ABBREVIATION = re.compile(r"(?i:\b(?:no|nr|it|iter|ep|up|acc))\.$")
 _LEADING_DIGITS = re.compile(r"(?:\d[\d/.:-]* )+")
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
 _LONGEST_KEY = 300  # parameter names under FSDP wrappers reach about 150

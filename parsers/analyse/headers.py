@@ -11,7 +11,7 @@ from .prefixes import Line
 from .progress_bars import Bar
 from .tables import find_header
 
-_HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|val|test|损失")
+_HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失")
 _TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
 _BARE_TITLE = re.compile(
     r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running|phase:|mode:) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE

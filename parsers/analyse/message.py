@@ -195,11 +195,13 @@ def _counts_games(name: str, message: Message) -> bool:
 
 
 def _with_training_loss(named: list[Named]) -> list[Named]:
-    """In "epoch 3, val loss 0.7, loss 0.5", the bare loss is not that of validation again."""
+    """In "epoch 3, val loss 0.7, loss 0.5" or "train acc 0.9, val acc 0.8, loss 0.5", the bare loss is training's."""
     plain = [item for item in named if item.meaning.strength == keys.PLAIN and item.is_loss]
-    if not any(item.meaning.validation for item in plain) or named[0].validation:
+    if not plain or named[0].validation or any(not item.validation for item in plain):
         return named
-    if any(not item.validation for item in plain):
+    before = named[: named.index(plain[0])]
+    follows_results = len(plain) == 1 and any(item.meaning.validation is False and item.is_measured for item in before)
+    if not (any(item.meaning.validation for item in plain) or (follows_results and before[-1].meaning.validation)):
         return named
     return [item._replace(phase=TRAINING) if item in plain and not item.meaning.validation else item for item in named]
 

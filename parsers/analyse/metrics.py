@@ -114,7 +114,8 @@ def _canonical_series(
         return (series, _scaled(field.slot, _power(item))) if is_of_a_step else (None, field.slot)
     if series != "loss":
         return None if item.meaning.validation else series, field.slot
-    if item.meaning.strength <= keys.COMPONENT and not (is_sole and place.counter):
+    may_stand_alone = place.counter or (item.meaning.strength == keys.COMPONENT and not item.field.integer)
+    if item.meaning.strength <= keys.COMPONENT and not (is_sole and may_stand_alone):
         return None, field.slot
     if not item.validation:
         return "loss", field.slot
@@ -158,7 +159,8 @@ def _candidate(series: str, item: Named, message: Message, place: LineCounters, 
         series == "val_loss" and place.batch_of_pass and not (on_training_line or message.bar or place.is_global)
     )
     is_second_choice = strength <= keys.COMPONENT or "test" in key or may_be_one_batch or is_in_loop
-    is_doubtful = key == "time" or (is_in_loop and is_bare and not item.field.mean)
+    is_unplaced_term = strength <= keys.COMPONENT and not place.counter
+    is_doubtful = key == "time" or is_unplaced_term or (is_in_loop and is_bare and not item.field.mean)
     tier = _TIERS[message.rule.weight] - is_second_choice
     return Candidate(series, tier, strength, key, place.counter, is_doubtful, message.bar)
 

@@ -17,7 +17,7 @@ _GLUED = [
         rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
         rf"{_ALONE}ep?[:= ]?(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}(?:[bsi]|bt|mb)[:= ]?(?P<batch>{_COUNT}){_ENDS}",  # E3 B9
         r"epoch ?[/,] ?(?:step|iter|iteration|batch)[\]): =\[(]{1,5}(?P<epoch>\d+) ?[/,] *(?P<batch>\d+)\b",
-        rf"^\s*[\[(] *(?P<epoch>\d+) *[-:|,] *(?P<batch>{_COUNT})[\])](?! ?\[)",  # [3-100]
+        rf"^\s*[\[(] *(?P<epoch>\d+) *[-:,] *(?P<batch>{_COUNT})[\])](?! ?\[)",  # [3-100]
         rf"{_ALONE}(?P<key>batch|step|iter)[ :\[]{{1,3}}\d+-(?P<value>\d+){_ENDS}",  # Batch [80-100]
         rf"(?<![\w/.=-])(?:epoch|ep)(?:[_.-]?| no\.)(?P<epoch>{_COUNT})(?:{_ENDS}|_(?=\w*loss))",  # Epoch3
         rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100

@@ -35,7 +35,7 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
     is_sure = bool(place.counter) and any(item.field.is_precise for item in items)
     if _is_code(message, is_sure) or _is_a_sentence(message, place, items, prose):
         return None
-    if not is_sure and _is_settings(message, place, items):
+    if _sets_a_limit(place) or (not is_sure and _is_settings(message, place, items)):
         return None
     if _recalls_a_value(message, items):
         return None if any(item.is_loss for item in items) else []
@@ -54,6 +54,13 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
 
 def _is_code(message: Message, is_sure: bool) -> bool:
     return bool(_CODE.search(message.text[:400]) or (_COMMENT.match(message.text) and not is_sure))
+
+
+def _sets_a_limit(place: LineCounters) -> bool:
+    """Among settings and no known metric, "iterations: 900" is how many there will be."""
+    if not place.counter.name.endswith("s") or not any(item.meaning.setting for item in place.rest):
+        return False
+    return not any(item.is_measured or keys.is_familiar(item.name) for item in place.rest)
 
 
 def _is_settings(message: Message, place: LineCounters, items: list[Named]) -> bool:

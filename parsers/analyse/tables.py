@@ -33,7 +33,7 @@ _EMPTY = ("", "null", "None", "NA", "N/A", "n/a", "-")
 _CALL = re.compile(r"\w\.\w+\(")  # "loss.backward()", in a traceback
 _REMARK = re.compile(r"notes?|status|best|saved?|improved|remarks?|comments?", re.IGNORECASE)
 _NAMES = ("name", "tag", "key", "metric")
-_HINT = re.compile(r"loss|step|epoch|iter|损失", re.IGNORECASE)
+_HINT = re.compile(r"loss|step|epoch|iter|episode|reward|损失", re.IGNORECASE)
 
 _Span = tuple[int, int]
 
@@ -82,6 +82,8 @@ def _is_telling(names: list[str], delimiter: str) -> bool:
     meanings = [keys.meaning(name) for name in names]
     measures = sum(meaning.measure for meaning in meanings)
     counters = sum(meaning.counter in ("step", "epoch") for meaning in meanings)
+    if not measures and any(name.count(" ") > 2 for name in names):  # "nothing to do here, skipping step"
+        return False
     if delimiter != " ":
         return any(meaning.series == "loss" for meaning in meanings) or (len(names) > 1 and counters + measures > 0)
     # Any sentence has spaces, so ask for more. "return loss" is echoed source code.

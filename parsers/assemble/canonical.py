@@ -20,6 +20,7 @@ from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Metric, R
 from ..rows import Rows
 from ..scan.columns import first_of_each
 from .announcements import first_turn
+from .doubtful_keys import is_borne_out, may_be_the_loss
 from .forking import Forkable
 from .relaunches import Relaunches, launch_lines
 from .survey import KeyHistories, KeyHistory, candidates_of, survey
@@ -33,7 +34,6 @@ _POINTS_FOR_A_NEW_STAGE = 32
 _EPOCHS_OF_A_STAGE = 3  # a preamble or an evaluation does not go on through so many
 _TIMES_TO_JUDGE = 8  # a step's own time would hardly rise so many times in a row
 _REPORTS_WITH_NO_TIME = 4
-_NEAR = 1.3  # a factor; at the first evaluation, the two losses have hardly parted
 # Limits on the wait, in reports: for a loss that never changes, and for an evaluation that prints each batch.
 _LONGEST_WAIT, _LONGEST_EVALUATION = 256, 2000
 _WAIT_WITH_NO_LOSS = 16  # reports; an RL run may have none, and take minutes over each
@@ -200,7 +200,7 @@ class Chooser(Forkable):
             return False
         found = _of_series(histories, "loss")
         self._judged |= {history.candidate for history in found if history.candidate.doubtful}
-        if losses := [history for history in found if _may_be_the_loss(history)]:
+        if losses := [history for history in found if may_be_the_loss(history)]:
             if losses[0].epochs_alone >= _EPOCHS_OF_A_STAGE:  # the others may be a later stage's, and are judged there
                 losses = losses[:1]
             if not _are_terms(losses):
@@ -246,8 +246,7 @@ class Chooser(Forkable):
         found = [history for history in _of_series(histories, series) if history.candidate not in self._judged]
         self._judged |= {history.candidate for history in found}
         of_loss = histories.get(loss) if loss else None
-        is_borne_out = _is_like_the_loss if series == "val_loss" else _times_a_step
-        if fit := [history for history in found if not history.candidate.doubtful or is_borne_out(history, of_loss)]:
+        if fit := [history for history in found if is_borne_out(history, of_loss, histories)]:
             best = max(fit, key=lambda history: _standing(history, self.choice))
             self.choice = self.choice.with_candidate(best.candidate)
         return True
@@ -292,13 +291,6 @@ def _loss_is_clear(histories: KeyHistories) -> bool:
     return False
 
 
-def _may_be_the_loss(history: KeyHistory) -> bool:
-    """A bare "train 0.5" is a loss if it falls. If it rises, it is more likely an accuracy."""
-    if not history.candidate.doubtful:
-        return True
-    return history.points >= _POINTS_AMONG_RIVALS and history.values[-1] < history.values[0]
-
-
 def _are_terms(losses: list[KeyHistory]) -> bool:
     """Whether these are terms of one loss, each on a line of its own, with no total."""
     if any(history.candidate.strength > keys.COMPONENT for history in losses):
@@ -329,21 +321,3 @@ def _has_seen_enough(histories: KeyHistories, series: str, loss: Candidate | Non
         if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < _TIMES_TO_JUDGE:
             return False
     return reports > 0 if loss else any(len(history.values) >= _POINTS_AMONG_RIVALS for history in found)
-
-
-def _is_like_the_loss(history: KeyHistory, loss: KeyHistory | None) -> bool:
-    """A bare "val" is a loss beside a bare "train" that is one, or if it is near the loss and too high for a share."""
-    if loss is None:
-        return False
-    if history.reading.last_only:  # or it may be one batch's. "[Valid 3/20]" is not, if "[Train 4/20]" comes next
-        return history.counter == loss.counter and history.places[0][1] + 1 == loss.places[0][1]
-    value, near = history.values[0], loss.values[0]
-    return loss.candidate.doubtful or (value > 1 and near / _NEAR < value < near * _NEAR)
-
-
-def _times_a_step(history: KeyHistory, loss: KeyHistory | None) -> bool:
-    """A bare "time" may be the time since the start, which never falls, or that of an epoch or the whole run."""
-    if len(history.values) == 1:
-        return bool(history.reading.counter) or (loss is not None and loss.points == 1)
-    changes = history.changes
-    return min(changes, default=0) < 0 or sum(change > 0 for change in changes) < 2

@@ -5,6 +5,7 @@ from string import Template
 
 import pytest
 from parsing import parse
+from spiketail.parsers import Parser
 
 LOSSES = [2.3125, 1.875, 1.4375]
 VAL_LOSSES = [2.5625, 2.0625, 1.6875]
@@ -67,6 +68,8 @@ def by_step(values):
         "Epoch[1/10][$s] loss $x",
         "[1][$s] loss $x",
         "[1:$s] loss $x",
+        "10:00:00 | INFO | fit.py:main:21 | [1, $s] loss: $x",
+        "step $s lr 0.5\nloss: $x",
         "(1, $s) loss $x",
         "e:1 b:$s loss:$x",
         "epoch/iter: 1/$s loss: $x",
@@ -216,7 +219,9 @@ def test_other_words_after_a_phase_name_no_set(label):
         ("step $s box_loss: $x cls_loss: $v", {"box_loss", "cls_loss"}),
         ("step $s one two three four loss: $x", {"one two three four loss"}),
         ("step $s loss_1: $x", {"loss_1"}),
-        ("mlm_loss: $x", {"mlm_loss"}),
+        ("mlm_loss: 0.${e}25", {"mlm_loss"}),
+        ("mlm_loss: $x\nnsp_loss: $v", {"mlm_loss", "nsp_loss"}),
+        ("steps:900 seq_size:64 max_seconds:60.125\nstep $s loss $x", {"loss"}),
         ("step $s v_loss: $v pg_loss: $x", {"v_loss", "pg_loss"}),
         ("Epoch $e Loss: $x, Val: 0.8125", {"loss", "Val", "epoch"}),
         ("Epoch $e Train Loss: $x, Val: 81.25%", {"loss", "Val", "epoch"}),
@@ -306,6 +311,8 @@ def test_other_words_around_a_comma_name_no_loss(template):
         "Epoch $e: Train MSE = $x, Val MSE = $v",
         "Epoch $e | T.Loss $x | V.Loss $v",
         "Epoch $e | TL $x | VL $v",
+        "Epoch $e\nTrain - Total: $x, KL: 0.5\nVal - Total: $v, KL: 0.5",
+        "Epoch $e Train acc: 0.5, Val acc: 0.25, Loss: $x\nVal loss: $v",
         "Epoch $e loss_t $x loss_v $v",
         "Epoch $e Loss [train]: $x Loss [val]: $v",
         "Epoch $e loss (train | val): $x | $v",
@@ -354,6 +361,40 @@ def test_the_last_batch_of_a_validation_pass_is_not_its_result():
 def test_batches_that_count_from_zero_end_short_of_their_total():
     lines = [f"[Epoch {e}/2] [Batch {b}/4] loss 2.{9 - b}\n" for e in (1, 2) for b in range(4)]
     assert (parse("".join(lines)).facts.progress, parse("".join(lines[:-1])).facts.progress) == (1, 0.75)
+
+
+def test_a_bare_val_is_a_loss_beside_a_bare_train_that_is_near_the_loss():
+    steps = "step ${s}0 loss 0.5$e\nstep ${s}5 loss 0.5$e\n"
+    assert read(steps + "Epoch $e train: 0.55 val: 0.6$e").values("val_loss") == [0.61, 0.62, 0.63]
+    assert read(steps + "Epoch $e train: 0.15 val: 0.1$e").values("val_loss") == []
+
+
+def test_lines_that_were_the_reports_until_the_first_loss_go_on_giving_the_step():
+    text = "".join(f"batch {b}, length: 1.5\n" + f"loss: 2.{b}\n" * (b > 20) for b in range(1, 30))
+    assert parse(text).series["loss"][:2] == [(21, 2.21), (22, 2.22)]
+
+
+def test_a_line_that_comes_only_now_and_then_gives_the_loss_no_step():
+    assert read("step $s lr 0.5\nloss: $x\nloss: $v").series["loss"][:2] == [(1, 2.3125), (2, 2.5625)]
+
+
+def test_tables_with_other_counters_and_groups():
+    assert parse("episode_reward,frame\n0.5,640\n1.5,1280\n").series == {"episode_reward": [(640, 0.5), (1280, 1.5)]}
+    table = "step,mlm/train_loss_step,mlm/train_loss_epoch\n1,2.5,\n2,2.25,\n2,,2.4\n3,2.125,\n"
+    assert parse(table).values("loss") == [2.5, 2.25, 2.125]
+
+
+def test_reports_that_keep_their_interval_across_epochs_show_an_epochs_length():
+    text = "".join(f"epoch {e} iter {i} loss 2.5\n" for e, i in [(1, 100), (1, 200), (2, 90), (2, 190), (3, 80)])
+    assert [step for step, _ in parse(text).series["loss"]] == [100, 200, 300, 400, 500]
+
+
+@pytest.mark.parametrize("length, is_new", [(900, True), (300, False)])
+def test_a_loop_of_another_length_is_a_new_stage(length, is_new):
+    loops = [f"Epoch 1 batch {b}/{total} loss 2.{b}\n" for total in (300, length) for b in (100, 200, 300)]
+    parser = Parser()
+    batches = parser.feed("".join([*loops[:3], "Starting training\n", *loops[3:]]).encode()) + parser.finish()
+    assert (batches[-1].segment, batches[-1].new_stage) == (1, is_new)
 
 
 def test_a_bare_phase_gives_way_to_a_named_loss():

@@ -49,7 +49,7 @@ class Clock(Forkable):
 
     schedule: Schedule | None = None  # gives steps to reports that would be counted
     segment: int = 0
-    new_stage: bool = False  # another kind of line opened the segment
+    new_stage: bool = False  # another kind of line, or a loop of another length, opened the segment
     position: Position = field(default_factory=Position)
     _choice: Choice = field(default_factory=Choice)
     _reader: CounterReader = field(default_factory=CounterReader)
@@ -96,7 +96,7 @@ class Clock(Forkable):
                 return None
             # The fall of the counter is explained now, and must not open a new epoch as well.
             self._epochs = self._draft(printed.head(1)).epochs or self._epochs
-            self._open_segment(self._restarts.following(draft.lines))
+            self._open_segment(self._restarts.following(draft.lines), self._restarts.is_another_loop(draft.lines))
             if not draft.lines.mask[0]:  # the bar is not this run's
                 self._stepless.forget()
                 if not self._stepless.choose(self._read(ahead), final):
@@ -123,7 +123,7 @@ class Clock(Forkable):
         elif before.stand_in:
             self._step = math.nan
 
-    def _open_segment(self, restarts: Restarts, new_stage: bool = False) -> None:
+    def _open_segment(self, restarts: Restarts, new_stage: bool) -> None:
         self.segment, self._restarts, self._step = self.segment + 1, restarts, math.nan
         self._repeats, self.new_stage = Repeats(), new_stage
         self._stepless.restart()

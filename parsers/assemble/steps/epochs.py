@@ -23,6 +23,7 @@ class _Place(NamedTuple):
     counter: float = math.nan
     total: float = math.nan
     epoch: float = math.nan
+    stride: float = math.nan  # from the line before
 
 
 class Interruptions(NamedTuple):
@@ -94,14 +95,18 @@ class Epochs(Forkable):
         if math.isnan(self._place.counter):
             self._begin(lines)
         last, epoch_before = shifted(counters, self._place.counter), shifted(epochs, self._place.epoch)
-        rises = counters > last
+        strides = counters - last
+        rises = strides > 0
         first_rise = -1 if self._has_risen else int(rises.argmax()) if rises.any() else len(lines)
         turns = (counters < last) | (epochs > epoch_before) | (epochs < epoch_before)
         offsets, offset_before, read = np.zeros(len(lines)), self._offset, 0
         counts_batches = lines.printed.rows.catalogue.answers(_counts_batches)
+
+        def place(line: int) -> _Place:
+            return _Place(counters.item(line), totals.item(line), epochs.item(line), strides.item(line))
+
         for line in turns.nonzero()[0].tolist():
-            before = _Place(last.item(line), totals.item(line - 1), epoch_before.item(line)) if line else self._place
-            now = _Place(counters.item(line), totals.item(line), epochs.item(line))
+            before, now = place(line - 1) if line else self._place, place(line)
             loss = math.nan
             if self._epochs_trail or not now.epoch > before.epoch:  # the numbers alone may not settle it
                 trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
@@ -118,7 +123,7 @@ class Epochs(Forkable):
             )
             self._turn(turn)
             offsets[line] = self._offset
-        self._place = _Place(counters.item(-1), totals.item(-1), epochs.item(-1))
+        self._place = place(-1)
         self._has_risen = first_rise < len(lines)
         return counters + carry(turns, offsets, offset_before)
 
@@ -194,8 +199,11 @@ class Epochs(Forkable):
         self.first_epoch, self._ahead = min(self.first_epoch, now.epoch), False
 
     def _wrap(self, turn: _Turn, passed: float) -> None:
-        last, total, _ = turn.before
+        last, total, _, stride = turn.before
         # A bar at 0 is the end of the epoch before. A line at 0 is a step of its own, and must not repeat one.
-        self._length = max(total if total >= last else last, last + (0 if turn.on_bar else 1) - turn.now.counter)
+        gap = 0 if turn.on_bar else 1
+        if math.isnan(total) and self._first_counter == stride > turn.now.counter > 1:
+            gap = stride  # the reports keep their interval across epochs, as in 100, 200, 300, 90, 190
+        self._length = max(total if total >= last else last, last + gap - turn.now.counter)
         self._offset = min(self._offset + self._length * (passed if passed > 1 else 1), LAST_STEP)
         self.local = True

@@ -31,16 +31,18 @@ class StepSource(NamedTuple):
     total: float
     line: int  # the last of its block
     bar: bool
+    has_metrics: bool = False  # as "step 100 | lr 0.1" has, above a loss with no step
 
     @staticmethod
     def at(printed: Printed, row: int) -> StepSource:
         rows = printed.rows
         numbers = printed.counters.item(row), printed.totals.item(row), rows.lines.item(row)
-        return StepSource(rows.of("counter").item(row), *numbers, rows.of("bar").item(row))
+        is_bar = rows.of("bar").item(row)
+        return StepSource(rows.of("counter").item(row), *numbers, is_bar, rows.of("metrics").item(row) and not is_bar)
 
     def rows_among(self, printed: Printed) -> Flags:
         """Its later frames or headers. Evaluation draws a bar of another length."""
-        alike = _may_give_steps(printed) & (printed.rows.of("counter") == self.counter)
+        alike = _may_give_steps(printed, self.has_metrics) & (printed.rows.of("counter") == self.counter)
         return alike & (printed.totals == self.total) if self.bar and self.total > 0 else alike
 
 
@@ -54,11 +56,12 @@ def is_training_bar(rows: Rows) -> Flags:
     )
 
 
-def _may_give_steps(printed: Printed) -> Flags:
-    """Bars, and headers: lines with a counter and no metrics."""
+def _may_give_steps(printed: Printed, with_metrics: bool = False) -> Flags:
+    """Bars, and headers: lines with a counter and no metrics. Or else only the lines that have both."""
     rows = printed.rows
-    is_header = ~(rows.of("bar") | rows.of("metrics") | rows.of("validation"))
-    return (is_training_bar(rows) | is_header) & ~printed.is_report & ~np.isnan(printed.counters)
+    is_header = ~(rows.of("bar") | rows.of("validation")) & (rows.of("metrics") == with_metrics)
+    is_source = is_header if with_metrics else (is_header | is_training_bar(rows)) & ~printed.is_report
+    return is_source & ~np.isnan(printed.counters)
 
 
 @dataclass
@@ -69,6 +72,7 @@ class Stepless(Forkable):
     fractional: bool = False  # the loss comes with a fractional epoch, as Trainer's does
     _forgotten: StepSource | None = None  # the source before that
     _latest: StepSource | None = None
+    _with_metrics: StepSource | None = None  # the latest of that kind, which serves if there is no other
     _is_new: bool = False  # the source was chosen for the rows that are being placed
     _epoch: float = math.nan  # the last report's own
     _is_stale: bool = False  # no bar has been under way since the source was forgotten
@@ -91,6 +95,8 @@ class Stepless(Forkable):
             source = _bar_after_a_full_one(latest, self._is_stale, ahead, final)
         elif latest and ((latest.bar and self.fractional) or _fits(latest, ahead)):
             source = _if_it_moves(latest, ahead, final)
+        elif self._with_metrics and not self.fractional and _fits(self._with_metrics, ahead):
+            source = _if_it_alternates(self._with_metrics, ahead, final)
         else:
             source = COUNTED
         self.source, self._is_new = source, source is not None
@@ -134,6 +140,8 @@ class Stepless(Forkable):
         if candidates.any():
             self._latest = StepSource.at(printed, candidates.nonzero()[0][-1])
             self._is_stale &= not (printed.counters < printed.totals)[candidates].any()
+        if not self.source and len(others := _may_give_steps(printed, with_metrics=True).nonzero()[0]):
+            self._with_metrics = StepSource.at(printed, others[-1])
         if self._latest and (block := rows.lines[rows.of("loose")]).size:
             self._latest = self._latest._replace(line=max(self._latest.line, int(block[-1])))
         # A full bar is usually that of something that has ended, so it gives no step to the metrics after it.
@@ -169,6 +177,15 @@ def _if_it_moves(source: StepSource, ahead: Printed, final: bool) -> StepSource 
     if not (source.bar or source.total > 0) or ahead.counters[moves[0]] > source.step:
         return source
     return COUNTED if reports.searchsorted(moves[0]) == 1 else source  # one report to a pass is its summary
+
+
+def _if_it_alternates(source: StepSource, ahead: Printed, final: bool) -> StepSource | None:
+    """The source, if it rises between the first report and the second, and again before the third."""
+    reports = ahead.is_report.nonzero()[0][:3]
+    if len(reports) < 3:
+        return COUNTED if final else None
+    steps = carry(source.rows_among(ahead), ahead.counters, source.step)[reports]
+    return source if (np.diff(steps) > 0).all() else COUNTED
 
 
 def _bar_after_a_full_one(full: StepSource, is_stale: bool, ahead: Printed, final: bool) -> StepSource | None:

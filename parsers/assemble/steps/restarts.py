@@ -99,6 +99,12 @@ class Restarts(Forkable):
         pause = (lines.times.item(0) - self._leader_time) % DAY if len(lines) else math.nan
         return Restarts(_cutoff=self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan)
 
+    def is_another_loop(self, lines: StepLines) -> bool:
+        """Whether the segment that these lines open is the first epoch of a loop with another length."""
+        if not len(lines) or self._resumed:
+            return False
+        return bool(lines.epochs[0] <= 1 and differ_in_length(lines.totals[0], self._total))
+
     def without_stale(self, lines: StepLines, steps: Floats) -> Floats:
         """These steps, with -1 for the lines of the attempt before that a node's buffer let go after the restart."""
         if math.isnan(self._cutoff):
