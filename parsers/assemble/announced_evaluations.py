@@ -52,7 +52,7 @@ def _only_announces(reading: Reading) -> bool:
     return reading.announces_evaluation and not reading._replace(announces_evaluation=False).has_content
 
 
-class _Reports:
+class _LossLines:
     """The lines with a training loss, among some rows."""
 
     def __init__(self, rows: Rows, epochs: Floats) -> None:
@@ -85,7 +85,7 @@ class AnnouncedEvaluations(Forkable):
         is_announced = rows.lines - shifted(announcements, self._announced_at) <= _REACH
         self._epoch, self._announced_at = epochs.item(-1), announcements.item(-1)
 
-        reports, found, start = _Reports(rows, epochs), [], 0
+        reports, found, start = _LossLines(rows, epochs), [], 0
         for end in [*is_announced[reports.at].nonzero()[0].tolist(), len(reports.at)]:
             while start < end and self._continues_loop(reports[start]):
                 found.append(start)

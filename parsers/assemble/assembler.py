@@ -32,7 +32,7 @@ from .forking import Forkable
 from .placed import Placed
 from .ranks import Ranks
 from .step_time import DerivedStepTime
-from .steps.bar_steps import BarSteps, Schedule, Wipes
+from .steps.bar_steps import BarSteps, ReportSchedule, Wipes
 from .steps.clock import Clock
 from .time_split import Timing
 
@@ -53,7 +53,7 @@ class Assembler(Forkable):
             Evaluations(),
             Blocks(),
             Chooser(),
-            Clock(report_steps and Schedule(*report_steps)),
+            Clock(report_steps and ReportSchedule(*report_steps)),
         )
         self._bar_steps, self._gatherer, self._announcements = BarSteps(), Gatherer(), Announcements()
         self._timing, self._step_time = Timing(), DerivedStepTime()

@@ -112,7 +112,7 @@ class Wipes(Forkable):
 
 
 @dataclass
-class Schedule(Forkable):
+class ReportSchedule(Forkable):
     """Steps for reports whose bar is in another file, which has shown when they come."""
 
     first: int

@@ -20,7 +20,7 @@ from ...rows import LAST_STEP, Rows
 from ..canonical import Choice
 from ..forking import Forkable
 from ..placed import Placed
-from .bar_steps import Schedule
+from .bar_steps import ReportSchedule
 from .epochs import Epochs
 from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
@@ -47,7 +47,7 @@ def _counts_batches(reading: Reading) -> bool:
 class Clock(Forkable):
     """Keeps the run's step and segment, as the rows go by."""
 
-    schedule: Schedule | None = None  # gives steps to reports that would be counted
+    schedule: ReportSchedule | None = None  # gives steps to reports that would be counted
     segment: int = 0
     new_stage: bool = False  # another kind of line, or a loop of another length, opened the segment
     position: Position = field(default_factory=Position)
