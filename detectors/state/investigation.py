@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ...series import Event
 from ...series.ranks import LastReports
 from .causes import Depth, Ranked, rank_failures, root_cause
-from .culprit import Suspects
+from .culprit.case import Case
+from .culprit.order import find_culprit
 from .failures import Evidence, Failure
 from .outcome import Culprit, RankStatus
 from .processes import Directory, Processes
@@ -65,7 +66,7 @@ def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Proce
         for entry in rank_failures(_identified(_under_headings(file, headings), directory), signalled)
     ]
     root = root_cause(errors)
-    culprit = Suspects(errors, statements, directory, stepped).culprit(root)
+    culprit = find_culprit(Case(errors, statements, directory, stepped), root)
     return Investigation(root and root.failure, culprit, _table(errors, directory, culprit))
 
 

@@ -1,0 +1,69 @@
+"""All that one attempt's files say of its ranks, and the words in which one of them is blamed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from ....series import Event
+from ..causes import Depth, Ranked
+from ..outcome import Culprit
+from ..processes import Directory
+
+VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
+_TIMED_OUT = re.compile(r"(?i)time[sd]?[ -]?out")
+_QUOTED = 120  # characters of an error
+_SIGNAL_NAMES = {
+    1: "SIGHUP",
+    4: "SIGILL",
+    6: "SIGABRT",
+    7: "SIGBUS",
+    8: "SIGFPE",
+    9: "SIGKILL",
+    11: "SIGSEGV",
+    15: "SIGTERM",
+}
+
+
+class Case(Struct, frozen=True, dict=True):
+    """The evidence from one attempt."""
+
+    errors: Sequence[Ranked]  # with their ranks and hosts filled in
+    statements: Sequence[Event]  # the lines about processes that are no errors
+    directory: Directory
+    stepped: bool  # the attempt got as far as its first step
+
+    @cached_property
+    def victims(self) -> list[Event]:
+        return [entry.event for entry in self.errors if entry.depth in VICTIMS]
+
+    @property
+    def timed_out(self) -> bool:
+        return any(_TIMED_OUT.search(event.text) for event in self.victims)
+
+    @property
+    def unexplained_exits(self) -> list[Event]:
+        """Those of ranks that are no victims. A victim's error with no label could be that of any."""
+        victims = {event.rank for event in self.victims}
+        exits = (entry.event for entry in self.errors if entry.depth in (Depth.ABORT, Depth.EXIT))
+        return [] if None in victims else [e for e in exits if e.rank is not None and e.rank not in victims]
+
+
+def describe_status(status: int) -> str:
+    if status >= 0:
+        return f"exited with code {status}"
+    return f"killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
+
+
+def own_words(event: Event) -> str:
+    # A status with no pid and no task is that of the rank's own child, such as a data loader's worker.
+    if event.process.status is not None and (event.process.pid or event.process.tasks):
+        return describe_status(event.process.status)
+    return event.text if len(event.text) <= _QUOTED else event.text[:_QUOTED] + "..."
+
+
+def blame(rank: int | None, host: str | None, evidence: str, line: Event) -> Culprit:
+    return Culprit(rank, host, evidence, line.path, line.line)
