@@ -58,6 +58,7 @@ def rank_failures(failures: Sequence[Failure], signalled: Collection[int | None]
     stopped = clearing = False
     victims: set[int | None] = set()
     aborted: set[int | None] = set()
+    cut_off: dict[int | None, int | None] = {}  # the step at which each rank's collective failed
     for failure in failures:
         event = failure.event
         if failure.is_stop:
@@ -66,6 +67,8 @@ def rank_failures(failures: Sequence[Failure], signalled: Collection[int | None]
             yield Ranked(failure, Depth.CLEAN_UP)
         elif event.kind in ("cuda_error", "error") and event.rank in aborted:
             yield Ranked(failure, Depth.CLEAN_UP)  # the watchdog tears down the GPU's work under it
+        elif event.kind == "error" and not event.victim and cut_off.get(event.rank, -1) == event.step:
+            yield Ranked(failure, Depth.CLEAN_UP)  # as from a handler that then tries to save
         elif event.kind == "signal":
             was_told = event.process.status == SIGKILL and (clearing or event.process.pid in signalled)
             yield Ranked(failure, _signal_depth(event, was_told, event.rank in victims))
@@ -74,15 +77,24 @@ def rank_failures(failures: Sequence[Failure], signalled: Collection[int | None]
         # A program that ends its run by itself goes on to save, and that may fail.
         stopped |= failure.is_stop and not failure.is_own_stop
         clearing |= event.kind == "exit" and event.victim
+        if event.rank is not None and _is_from_a_collective(event):
+            cut_off[event.rank] = event.step
         if event.kind == "nccl":
             victims |= {event.rank, None}
             aborted |= {event.rank} - {None} if event.fatal else set()
+
+
+def _is_from_a_collective(event: Event) -> bool:
+    """Other broken connections, as to a data loader's worker or a storage server, are a rank's own trouble."""
+    return event.victim and (event.kind == "nccl" or bool(event.process.peer) or "gloo" in event.text)
 
 
 def _signal_depth(event: Event, was_told: bool, had_timed_out: bool) -> Depth:
     """A launcher follows SIGTERM with SIGKILL, and a rank whose collective timed out may crash on its way down."""
     if was_told or event.process.status == SIGTERM:
         return Depth.CLEAN_UP
+    if event.process.status == SIGKILL and event.rank is None and event.host:
+        return Depth.OWN_SIGNAL  # whoever got it, no process crashes by SIGKILL
     return Depth.ABORT if had_timed_out or event.process.status in (None, SIGABRT) else Depth.OWN_SIGNAL
 
 

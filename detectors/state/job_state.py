@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...series import Batch, Event, EventKind, Facts
+from ...series.events import Process
 from .attempts import Conclusion, list_attempts, restart_events
 from .causes import SCHEDULER_CAUSES, public_cause
 from .events import Events
@@ -183,7 +184,8 @@ def _latest_trouble(ended: Sequence[Conclusion], present: Conclusion | None) -> 
 def _end_from_outside(word: str, liveness: Liveness, facts: Facts) -> Failure | None:
     """The scheduler's word that the job has failed, or a pipe that closed short of the total."""
     if kind := SCHEDULER_CAUSES.get(word):
-        return Failure(Event(kind, 0, None, f"Slurm says {word}", fatal=True), Evidence.FATAL)
+        process = Process(missing_host=liveness.failed_node if kind == "node_failure" else None)
+        return Failure(Event(kind, 0, None, f"Slurm says {word}", fatal=True, process=process), Evidence.FATAL)
     # What is piped to `report` is more often a copy of a log than a job's own output.
     if liveness.closed and liveness.following and facts.progress is not None:
         return Failure(Event("exit", 0, None, "its output was cut short"), Evidence.DOUBTFUL)

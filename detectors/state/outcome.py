@@ -77,4 +77,5 @@ class Liveness(Struct, frozen=True):
     now: float = 0.0  # the monotonic clock, in seconds
     following: bool = False  # the files will be read again, so a doubtful verdict can wait for more evidence
     reason: str | None = None  # why Slurm keeps the job pending, such as "DependencyNeverSatisfied"
+    failed_node: str | None = None  # the one that Slurm blames for NODE_FAIL
     line_counts: Mapping[str, int] = field(default_factory=dict)  # of each text log as it is now, by path

@@ -16,7 +16,8 @@ from ...series import Event
 from ...series.events import UNKNOWN_PROCESS
 from .failures import KEPT
 
-_Key, _Value = TypeVar("_Key"), TypeVar("_Value")
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 _OF_LAUNCHERS = ("process", "startup", "exit", "signal")  # the kinds of line whose pid is surely a rank's
 _NETWORK = re.compile(r"-(?:ib|eth|hsn|opa|roce|bond)\d*$")
 _SPELT_ADDRESS = re.compile(r"ip-(\d+-\d+-\d+-\d+)\b")
@@ -150,11 +151,13 @@ class Directory:
         last_task = max((task for event in with_tasks for task in event.process.tasks), default=-1)
         self.hosts = {host for hosts in (*self._hosts.values(), *self._hosts_by_task.values()) for host in hosts}
         self._local_ranks = self._find_local_ranks(named)
-        self._ranks_by_place = _index(((self.host_of(rank), local), rank) for rank, local in self._local_ranks.items())
+        places = (((self.host_of(rank), local), rank) for rank, local in self._local_ranks.items())
+        self._ranks_by_place: dict[Hashable, set[int]] = _index(places)
+        self._spawn_hosts = self._find_spawn_hosts(telling)
         self._spawned_all = last_task < 1 and (stepped or 0 in self.lines) and self._is_one_spawn(telling)
         # How many ranks the launchers tell of, which is all of them unless the log is one node's of many.
         pids = {event.process.pid for event in telling if event.kind in _OF_LAUNCHERS} - {None}
-        self.launched = last_task + 1 if self.tasks_are_ranks else len(pids) + _spawn_reports(telling)
+        self.launched = last_task + 1 if self.tasks_are_ranks else len(pids) + sum(map(_is_spawn_report, telling))
 
     def usual_name(self, host: str | None) -> str | None:
         """Slurm's names are short. A program's may have the domain, be that of a network card, or be an address."""
@@ -189,7 +192,7 @@ class Directory:
         if event.rank is None and tasks and self.tasks_are_ranks:
             return [replace(event, rank=task, host=event.host or self.host_of(task)) for task in tasks]
         host_of_task = _only(self._hosts_by_task.get(_only(tasks))) if tasks else None
-        host = self.usual_name(event.host)
+        host = self.usual_name(event.host) or self._spawn_hosts.get((event.path, event.line))
         rank = self._rank_of(event, host or host_of_task) if event.rank is None else event.rank
         host = host or self.host_of(rank) or host_of_task
         return [event if rank == event.rank and host == event.host else replace(event, rank=rank, host=host)]
@@ -198,7 +201,7 @@ class Directory:
         process = event.process
         if process.pid in self._ranks_by_pid:
             return self.rank_by_pid(process.pid, host)
-        if self._spawned_all and _SPAWN_REPORTS.search(event.text):
+        if self._spawned_all and _is_spawn_report(event):
             return process.local_rank
         if not (host or process.tasks):
             host = _only(self.hosts)
@@ -217,7 +220,24 @@ class Directory:
     def _is_one_spawn(self, events: Sequence[Event]) -> bool:
         """Whether one call of torch.multiprocessing.spawn seems to have started every rank, so its numbers hold."""
         stopped = sum(event.kind == "process" and event.victim for event in events)
-        return _spawn_reports(events) == 1 and len(self.hosts) <= 1 and self.world_size in (None, stopped + 1)
+        reports = sum(map(_is_spawn_report, events))
+        return reports == 1 and len(self.hosts) <= 1 and self.world_size in (None, stopped + 1)
+
+    def _find_spawn_hosts(self, events: Sequence[Event]) -> dict[tuple[str, int], str | None]:
+        """Each node's spawn stops its other ranks and then reports. Unless such lines mix, their pids give the node."""
+        reports = list(filter(_is_spawn_report, events))
+        stops = [event for event in events if event.kind == "process" and event.victim] if reports else []
+        hosts: dict[tuple[str, int], str | None] = {}
+        stopped: set[int | None] = set()
+        for event in sorted([*reports, *stops], key=lambda event: (event.path, event.line)):
+            if event.process.local_rank is None:
+                stopped.add(self.rank_by_pid(event.process.pid, None))
+                continue
+            host = _only(set(map(self.host_of, stopped)))
+            if not host or self._ranks_by_place.get((host, event.process.local_rank), set()) & stopped:
+                return {}
+            hosts[event.path, event.line], stopped = host, set()
+        return hosts
 
     def _tasks_fit_ranks(self, named: Sequence[Event]) -> bool:
         """Whether no line shows srun's task N to be anything but rank N."""
@@ -260,9 +280,9 @@ def _hosts_by_address(events: Sequence[Event], named: Sequence[Event]) -> dict[s
     return _index((address, host) for address, host in pairs if not (address or "").startswith("127."))
 
 
-def _spawn_reports(events: Sequence[Event]) -> int:
+def _is_spawn_report(event: Event) -> bool:
     """Each call of spawn tells of the first of its processes to fail, and gives no pid."""
-    return sum(bool(_SPAWN_REPORTS.search(event.text)) for event in events if event.process.local_rank is not None)
+    return event.process.local_rank is not None and bool(_SPAWN_REPORTS.search(event.text))
 
 
 def _is_address(host: str | None) -> bool:

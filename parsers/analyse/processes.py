@@ -66,6 +66,7 @@ _COLLECTIVES = re.compile(
     r"last enqueued (?:\wCCL )?work: (\d{1,15}),.{0,80}last completed (?:\wCCL )?work: (-?\d{1,15})", re.IGNORECASE
 )
 _GROUP = re.compile(r"\[PG (?:ID \d+ PG GUID )?(\w{1,80})")
+_WHOLE_WORLD = "0"  # the default process group
 
 
 class Origin(NamedTuple):
@@ -79,8 +80,13 @@ class Origin(NamedTuple):
 def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -> Origin:
     """From the launchers' labels before a message, its own words, and the groups of its signature's pattern."""
     labels = prefix + message[:3]  # what follows a label tells whose it is
-    # A collective's message gives the rank within its group, so a label is trusted before it.
+    # A collective's message gives the rank within its group. So a label is trusted before it, and it is not trusted at
+    # all where the group is another, or where it would be blamed for a GPU's error that the watchdog met.
     found = {name: message[place] for name, place in _places_in_message(message)}
+    if ("[PG " in message or "watchdog thread terminated" in message) and captured_group(
+        _GROUP, message
+    ) != _WHOLE_WORLD:
+        found.pop("rank", None)
     found |= {name: labels[place] for name, place in _places_in_labels(labels)}
     if captured:
         found |= {name: value for name, value in captured.items() if value}

@@ -26,6 +26,9 @@ RUN, FOUR = steps(1, 100), hello(4) + steps(1, 100)
 ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 TERMINATING = "srun: Terminating StepId=7.0\n"
 RAY_DIED = traceback("ray.exceptions.ActorDiedError: The actor died") + "\tip: 10.0.0.9\n"
+ILLEGAL = "CUDA error: an illegal memory access was encountered"
+NVLINK = "RuntimeError: CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error"
+SIX = hello(6) + RUN
 NOBODY = None
 
 
@@ -36,6 +39,10 @@ def victims(*ranks, error=LOST_PEER):
 def counts(rank, enqueued, completed, group=0):
     numbers = f"Last enqueued NCCL work: {enqueued}, last completed NCCL work: {completed}."
     return watchdog(rank, f"[PG ID 0 PG GUID {group} Rank 0] Received a dump signal. {numbers}")
+
+
+def watchdog_meets(error, group):
+    return f"  what():  {group} watchdog thread terminated with exception: {error}\n"
 
 
 def nccl_init(rank, size, host):
@@ -92,6 +99,20 @@ CASES = {
     "under mpirun": (RUN + "mpirun noticed that process rank 5 with PID 0 on node n9 exited on signal 9\n", (5, "n9")),
     "a local label on one node": (RUN + traceback(label="[default1]:") + summary({1: 1}), (1, "n0")),
     "a local label on two": (RUN + traceback(OOM, label="[default1]:") + summary({1: 1, 2: 1}), NOBODY),
+    "in the watchdog of the default group": (RUN + watchdog_meets(ILLEGAL, "[PG 0 Rank 1] Process group"), (1, None)),
+    "of another, which counts its own ranks": (
+        RUN + watchdog_meets(ILLEGAL, "[PG ID 2 PG GUID 7 Rank 1] Process group") + summary({3: -6}),
+        (3, "n1"),
+    ),
+    "of an unnamed one": (RUN + watchdog_meets(ILLEGAL, "[Rank 1] NCCL"), NOBODY),
+    # An error that another rank's death may have brought
+    "in a handler": (FOUR + victims(0) + on_rank(0) + summary({0: 1, 3: -9}), (3, "n1")),
+    "not after any broken pipe": (FOUR + on_rank(0, "BrokenPipeError: Broken pipe") + on_rank(0), (0, "n0")),
+    "on another node": (FOUR + on_rank(0, "EOFError: Ran out of input") + summary({0: 1, 3: -9}), NOBODY),
+    "on its own node": (FOUR + on_rank(2, NVLINK) + summary({2: 1, 3: -9}), (None, "n1")),
+    "with no such death": (FOUR + on_rank(2, NVLINK) + summary({2: 1, 3: -15}), (2, "n1")),
+    "the dead one had complained": (FOUR + on_rank(0) + victims(3) + summary({0: 1, 3: -11}), (0, "n0")),
+    "memory is no such effect": (FOUR + on_rank(0, OOM) + summary({0: 1, 3: -9}), (0, "n0")),
     # srun's tasks
     "a task is killed": (RUN + victims(0) + srun("n4", 1, "Killed") + TERMINATING + slurm(), (1, "n4")),
     "srun kills the rest": (RUN + srun("n4", 1) + TERMINATING + srun("n3", 0, "Killed"), (1, "n4")),
@@ -140,6 +161,15 @@ CASES = {
     "an abort after a time-out": (RUN + watchdog(0) + summary({1: -6, 2: -15}), NOBODY),
     # Its silence
     "the only silent rank": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + summary({2: 1, 3: -15}), (3, "n1")),
+    "the only one that was just told to dump": (
+        FOUR + "".join(map(watchdog, (0, 1, 3))) + "".join(counts(rank, 5, 5) for rank in range(4)),
+        (2, "n1"),
+    ),
+    "but it was waiting too": (FOUR + "".join(map(watchdog, (0, 1, 3))) + counts(2, 6, 5), NOBODY),
+    "a whole node is silent": (SIX + "".join(map(watchdog, (0, 1, 4, 5))), (None, "n1")),
+    "but srun ended its tasks": (SIX + "".join(map(watchdog, (0, 1, 4, 5))) + srun("n1", 1, "Terminated"), NOBODY),
+    "or its launcher did": (SIX + "".join(map(watchdog, (0, 1, 4, 5))) + agent_stops(2), NOBODY),
+    "so is a rank elsewhere": (SIX + "".join(map(watchdog, (0, 1, 4))), NOBODY),
     "two are silent": (FOUR + victims(0, 1, error=TIMED_OUT), NOBODY),
     "none is": (FOUR + victims(0, 1, 2, 3, error=TIMED_OUT), NOBODY),
     "there may be other nodes": (RUN + victims(0, 2, 3, error=TIMED_OUT), NOBODY),
@@ -187,6 +217,16 @@ def test_the_evidence_is_the_error_itself_unless_a_launcher_reports_a_status():
     worker = "RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed."
     endings = [on_rank(1, worker), srun("n1", 1, "Killed"), traceback(OOM) + summary({3: 1})]
     assert [look(RUN + ending).culprit.evidence for ending in endings] == [worker, "killed by SIGKILL", OOM]
+
+
+def test_the_evidence_leaves_out_where_the_error_was_passed_on():
+    passed_on = f"[PG ID 0 PG GUID 0 Rank 1] Process group watchdog thread terminated with exception: {ILLEGAL}"
+    assert look(RUN + watchdog(1, passed_on)).culprit.evidence == ILLEGAL
+
+
+def test_the_node_that_slurm_blames_is_named_though_the_log_names_none():
+    assert look(FOUR + slurm("NODE FAILURE"), scheduler="NODE_FAIL", failed_node="n0").culprit.host == "n0"
+    assert look(FOUR, scheduler="TIMEOUT", failed_node="n0").culprit is None
 
 
 def test_nobody_is_named_while_the_verdict_waits():

@@ -41,9 +41,9 @@ def spawn_ends(how, survivors=(1, 2, 3)):
     return stops + traceback(f"torch.multiprocessing.spawn.{how}")
 
 
-def spawn_raises(local_rank, error="KeyError: 'labels'"):
+def spawn_raises(local_rank, error="KeyError: 'labels'", survivors=(1, 2, 3)):
     heading = f"\n-- Process {local_rank} terminated with the following error:\n"
-    return spawn_ends("ProcessRaisedException: ") + heading + traceback(error, "_wrap")
+    return spawn_ends("ProcessRaisedException: ", survivors) + heading + traceback(error, "_wrap")
 
 
 def nccl_start(count=6, addresses=True, world=6):
@@ -86,6 +86,7 @@ RAY += RUN
 RAY_FAILS = RAY + traceback("ray.train.WorkerGroupError: Training failed due to worker errors:")
 RAY_DIED = traceback("ray.exceptions.ActorDiedError: The actor died")
 HCCL = RUN + on_rank(0, "RuntimeError: ACL stream synchronize failed") + "EI0002: The Notify register times out.\n"
+JAX_ENDS = "Terminating process because the JAX distributed service says: {}\n/job:jax_worker/replica:0/task:2\n"
 LOADER = "RuntimeError: DataLoader worker (pid(s) 31) exited unexpectedly"
 
 CASES = {
@@ -117,6 +118,10 @@ CASES = {
         PDSH + labelled("n1: ", deepspeed_stops(0, 900, 901)) + "pdsh@n0: n1: ssh exited with exit code 247\n",
         (3, "n1"),
     ),
+    "after NCCL has lost it": (
+        PDSH + watchdog(0) + "pdsh@n0: n1: ssh exited with exit code 247\n",
+        (None, "n1"),
+    ),
     "on both nodes": (
         PDSH + labelled("n1: ", deepspeed_stops(0, 900, 901)) + labelled("n0: ", deepspeed_stops(0, 0, 900)),
         NOBODY,
@@ -133,6 +138,18 @@ CASES = {
     "the other node's was stopped": (
         hello(4) + RUN + spawn_ends(KILLED, [502]) + spawn_ends("ProcessRaisedException: ", [501]),
         (3, "n1"),
+    ),
+    "each node's report follows its own stops": (
+        hello(4) + RUN + spawn_raises(0, lost(), [501]) + spawn_raises(1, survivors=[502]),
+        (3, "n1"),
+    ),
+    "two nodes' stops mix": (
+        hello(4) + RUN + spawn_raises(1, survivors=[500, 502]) + spawn_raises(1, lost(), []),
+        NOBODY,
+    ),
+    "a report follows only the other node's stop": (
+        hello(4) + RUN + spawn_raises(1, survivors=[500]) + spawn_raises(1, lost(), []),
+        NOBODY,
     ),
     "srun's label gives the node": (
         hello(4) + RUN + labelled("1: ", spawn_ends(KILLED, [])) + srun("n1", 1),
@@ -160,6 +177,8 @@ CASES = {
     # mpirun, JAX and HCCL
     "the first to exit": (RUN + traceback() + "  Process name: [[411,1],5]\n", (5, None)),
     "no heartbeat": (RUN + watchdog(0) + "UNAVAILABLE: Task 3 heartbeat timeout. This indicates\n", (3, None)),
+    "JAX's barrier": (RUN + JAX_ENDS.format("Barrier timed out"), (2, None)),
+    "at which a task that has left waits for the healthy": (RUN + JAX_ENDS.format("Shutdown barrier failed"), NOBODY),
     "HCCL's heartbeat": (HCCL + "Cluster Exception Location[IP/ID]:[10.0.0.4/1], Arrival\n", (None, "10.0.0.4")),
     "by the node's name": (
         "rank 5/8 on n4 (10.0.0.4)\n" + HCCL + "Cluster Exception Location[IP/ID]:[10.0.0.4/1], Arrival\n",
@@ -168,6 +187,10 @@ CASES = {
     # The peer that the others lost
     "a silent node": (NCCL + nccl_loses(1, "10.0.0.1") + nccl_loses(4, "10.0.0.0"), (None, "n1")),
     "by the name of its card": (nccl_start(addresses=False) + RUN + nccl_loses(1, "n2-ib0.example"), (None, "n2")),
+    "in PyTorch's last error": (
+        NCCL + "[rank1]: socketProgress: Connection closed by remote peer n2<4100>\n" + summary({1: 1}),
+        (None, "n2"),
+    ),
     "by a name that spells it": (
         "rank 0/9 on ip-10-0-0-1\nrank 8/9 on ip-10-0-0-2\n" + RUN + on_rank(0, lost("10.0.0.2")),
         (None, "ip-10-0-0-2"),

@@ -10,6 +10,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from ...detectors.alert import Alert, Diagnosis
+from ...detectors.state.culprit.case import without_sources
 from ...detectors.state.outcome import Culprit, RankStatus
 from ...series.formatting import number_ranges
 from .status import CRITICAL, WARNING, Mark, severity_mark
@@ -21,8 +22,6 @@ _MARKS = {"culprit": CRITICAL, "failed": WARNING, "victim": Mark("○", "dim"), 
 _SIGNALS = {member.value: member.name for member in signal.Signals}
 # Ranks that tell of the same failure still differ in their own numbers, addresses and process ids.
 _NUMBERS = re.compile(r"0x[0-9a-f]+|\d+")
-# Where in a library an error was raised, as in "[/src/gloo/pair.cc:553]", would push its words out of a narrow column.
-_SOURCE_PLACE = re.compile(r"\[[^\s\]]+:\d+\] (?=[A-Za-z])")
 
 
 class RankFate(NamedTuple):
@@ -50,8 +49,8 @@ def _fate(rank: RankStatus, culprit: Culprit | None, alert: Alert | None) -> Ran
     who = rank.rank, rank.host, rank.last_step, rank.last_seen, rank.values
     if alert and rank.role in (None, "victim"):
         return RankFate(*who, _ALERT_ROLES[alert.kind], severity_mark(alert), alert.gist, alert.path, alert.line or 1)
-    words = _SOURCE_PLACE.sub("", rank.error) if rank.error else _exit_words(rank.status)
-    if culprit and rank.role == "culprit" and culprit.evidence not in (rank.error or words):
+    words = without_sources(rank.error) if rank.error else _exit_words(rank.status)
+    if culprit and rank.role == "culprit" and culprit.evidence.removesuffix("...") not in words:
         words = f"{culprit.evidence} · {words}" if words else culprit.evidence
     return RankFate(*who, rank.role or "", _MARKS[rank.role], words, rank.path, rank.line)
 

@@ -12,12 +12,16 @@ from ..causes import Depth, Ranked
 from ..outcome import Culprit
 from .case import VICTIMS, Case, blame, own_words
 
+_JAX_SHUTDOWN = ("Shutdown barrier", "Shutdown::")
+_TOLD_TO_DUMP = "dump signal"
 _AFTER_A_TRACEBACK = 1  # Python's exit code; if the log lacks the traceback, it may have been a victim's
 
 
 def named_by_peers(case: Case, root: Ranked) -> Culprit | None:
     """The only rank or node that the others say is missing. A worker that died at an earlier step was replaced."""
     events = [*case.victims, *(event for event in case.statements if (event.step or 0) >= (root.event.step or 0))]
+    if any(word in event.text for event in case.victims for word in _JAX_SHUTDOWN):
+        return None  # a task that fails waits at that barrier, which then lists the healthy ones as missing
     naming = [event for event in events if event.process.missing_ranks]
     ranks = {rank for event in naming for rank in event.process.missing_ranks}
     if len(ranks) == 1:
@@ -74,17 +78,41 @@ def left_quietly(case: Case) -> Culprit | None:
 
 
 def silent(case: Case) -> Culprit | None:
-    """The only rank that neither complained nor exited by itcase."""
-    spoke = {entry.event.rank for entry in case.errors if entry.depth < Depth.CLEAN_UP} - {None}
+    """The only rank that neither complained nor exited by itself."""
+    bystanders = _bystanders(case)
+    spoke = {entry.event.rank for entry in case.errors if entry.depth < Depth.CLEAN_UP} - {None} - bystanders
     # A log may be one node's of many. Its launcher's count is trusted only after a time-out, which all the
     # ranks that wait meet at once, so that none is silent by chance.
     timed_out = any(event.kind == "nccl" or "timed out" in event.text.lower() for event in case.victims)
     size = case.directory.world_size or (case.directory.launched if timed_out else 0)
-    silent = set(range(size)) - spoke if size == len(spoke) + 1 else ()
-    if len(silent) != 1 or _has_a_stray_complaint(case, len(spoke)):
+    quiet = set(range(size)) - spoke if spoke and size == len(spoke) + 1 else ()
+    if len(quiet) != 1 or _has_a_stray_complaint(case, len(spoke)):
         return None
-    (rank,) = silent
-    return blame(rank, case.directory.host_of(rank), "the only rank that reported no error", case.victims[0])
+    (rank,) = quiet
+    evidence = "the only rank that waited for no other" if bystanders else "the only rank that reported no error"
+    return blame(rank, case.directory.host_of(rank), evidence, case.victims[0])
+
+
+def _bystanders(case: Case) -> set[int | None]:
+    """Ranks that were only told to dump their flight recorders, as all are when one times out."""
+    told = {event.rank for event in case.victims if _TOLD_TO_DUMP in event.text}
+    waiting = (e for e in case.victims if _TOLD_TO_DUMP not in e.text or e.process.enqueued != e.process.completed)
+    return told and told - {None} - {event.rank for event in waiting}
+
+
+def silent_node(case: Case) -> Culprit | None:
+    """The only node of which nothing was heard, not even from a launcher, while every rank elsewhere complained."""
+    directory = case.directory
+    quiet = set(range(directory.world_size or 0)) - {event.rank for event in case.victims}
+    hosts = set(map(directory.host_of, quiet))
+    # Of two nodes, one may simply be the later to write.
+    if len(hosts) != 1 or None in hosts or len(directory.hosts) < 3:
+        return None
+    (host,) = hosts
+    stopped = (directory.identify(event)[0] for event in case.statements if event.victim)
+    if any(event.host == host for event in (*(entry.event for entry in case.errors), *stopped)):
+        return None
+    return blame(None, host, "the only node from which nothing more was heard", case.victims[0])
 
 
 def _has_a_stray_complaint(case: Case, speakers: int) -> bool:

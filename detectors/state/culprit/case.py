@@ -9,12 +9,17 @@ from functools import cached_property
 from msgspec import Struct
 
 from ....series import Event
+from ....series.patterns import lazy_regex
 from ..causes import Depth, Ranked
 from ..outcome import Culprit
 from ..processes import Directory
 
 VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
 _TIMED_OUT = re.compile(r"(?i)time[sd]?[ -]?out")
+_SOURCES = lazy_regex(
+    r"\[(?:[EWF][\d:. ]{1,30})?[^\s\]]{1,300}:\d+\] (?=[A-Za-z[])|\[(?:PG [^\]]{1,80})?Rank \d+\] +"
+    r"|(?:Process group|NCCL) watchdog thread terminated with exception: "
+)
 _QUOTED = 120  # characters of an error
 _SIGNAL_NAMES = {
     1: "SIGHUP",
@@ -62,7 +67,13 @@ def own_words(event: Event) -> str:
     # A status with no pid and no task is that of the rank's own child, such as a data loader's worker.
     if event.process.status is not None and (event.process.pid or event.process.tasks):
         return describe_status(event.process.status)
-    return event.text if len(event.text) <= _QUOTED else event.text[:_QUOTED] + "..."
+    text = without_sources(event.text)
+    return text if len(text) <= _QUOTED else text[:_QUOTED] + "..."
+
+
+def without_sources(error: str) -> str:
+    """Where in a library an error was raised or passed on would push its words out of a short line."""
+    return _SOURCES.sub("", error) or error
 
 
 def blame(rank: int | None, host: str | None, evidence: str, line: Event) -> Culprit:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..causes import Depth, Ranked
 from ..outcome import Culprit
-from .absence import behind, left_quietly, lost_by_peers, named_by_peers, named_host, silent
+from .absence import behind, left_quietly, lost_by_peers, named_by_peers, named_host, silent, silent_node
 from .case import VICTIMS, Case
 from .own_faults import failed_alone, first_to_exit, killed, own_faults
 
@@ -22,9 +22,13 @@ def find_culprit(case: Case, root: Ranked | None) -> Culprit | None:
         return (killed(case, found.host) or found) if found and found.rank is None else found
     if root.depth in VICTIMS:
         left = left_quietly(case) if root.depth == Depth.LOST_PEER else None
-        return named_by_peers(case, root) or behind(case) or left or silent(case) or lost_by_peers(case)
+        return named_by_peers(case, root) or behind(case) or left or _unheard(case)
     if root.depth == Depth.OWN_SIGNAL and (found := killed(case, None)):
         return found
     if root.failure.copies > 1 or root.event.kind == "nan" or not case.stepped:
         return None  # several ranks met this error, or all of them would have
-    return first_to_exit(case, root) or (silent(case) or lost_by_peers(case) if case.victims else None)
+    return first_to_exit(case, root) or (_unheard(case) if case.victims else None)
+
+
+def _unheard(case: Case) -> Culprit | None:
+    return silent(case) or lost_by_peers(case) or silent_node(case)

@@ -13,6 +13,7 @@ from .case import VICTIMS, Case, blame, describe_status, own_words
 
 # DeepSpeed waits for each process that it stops. That takes it no time for the one whose death it has seen.
 _AT_ONCE, _A_WAIT = 0.0025, 0.01  # seconds
+_PEER_MEMORY = "peer GPU memory"  # CUDA's words for a faulty NVLink, and also for a neighbour that has died
 
 
 def own_faults(case: Case) -> list[Ranked]:
@@ -40,12 +41,28 @@ def failed_alone(case: Case, own: list[Ranked]) -> Culprit | None:
         if ranks:
             break
     host = next(iter(hosts)) if len(hosts) == 1 else None
-    if len(ranks) == 1 and not _others_failed_unseen(case, min(ranks)):
+    rivals = _killed_beside(case, ranks) if _may_be_an_effect(deepest) else []
+    if any(event.host != host for event in rivals):
+        return None
+    is_sure = not any(event.rank is not None or _PEER_MEMORY in deepest.event.text for event in rivals)
+    if len(ranks) == 1 and is_sure and not _others_failed_unseen(case, min(ranks)):
         return blame(min(ranks), host, own_words(deepest.event), deepest.event)
     # On one node that is all ranks alike, unless the hardware says otherwise.
     if host and (not ranks or deepest.depth == Depth.HARDWARE or _victims_elsewhere(case, host)):
         return blame(None, host, own_words(deepest.event), deepest.event)
     return None
+
+
+def _may_be_an_effect(error: Ranked) -> bool:
+    """A peer's death brings errors in more wordings than can be listed, but it uses no memory and flips no bits."""
+    return error.event.kind in ("error", "cuda_error") or _PEER_MEMORY in error.event.text
+
+
+def _killed_beside(case: Case, ranks: set[int]) -> list[Event]:
+    """The signals that ended other processes before those had complained of anything."""
+    accounted = ranks | {event.rank for event in case.victims} - {None}
+    signals = (entry.event for entry in case.errors if entry.depth == Depth.OWN_SIGNAL)
+    return [event for event in signals if event.rank not in accounted and _is_identified(event)]
 
 
 def _others_failed_unseen(case: Case, rank: int) -> bool:
