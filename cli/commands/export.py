@@ -8,11 +8,12 @@ import sys
 from collections.abc import Sequence
 from functools import lru_cache
 
+import msgspec
 import numpy as np
 
 from ...monitor.once import all_jobs, read_job
 from ...monitor.settings import Settings
-from ...series import Batch, InputError, Points
+from ...series import Batch, Floats, InputError, Points
 from ...series.formatting import printable
 from ...series.store import MAX_SERIES
 from ..metric_patterns import matches, no_such_metric
@@ -89,7 +90,7 @@ class _Writer:
 
     def _cells(self, points: Points) -> tuple[object, ...]:
         cells = np.empty((len(points), 2), object)
-        cells[:, 0], cells[:, 1] = points.steps, points.values
+        cells[:, 0], cells[:, 1] = points.steps, _written(points.values)
         if not self._csv:
             odd = ~np.isfinite(points.values)
             cells[odd, 1] = [f'"{value}"' for value in points.values[odd].tolist()]
@@ -103,6 +104,15 @@ class _Writer:
 
     def _quoted(self, name: str) -> str:
         return (_field(name) if self._csv else json.dumps(name)).replace("%", "%%")
+
+
+def _written(values: Floats) -> list[str]:
+    """What `repr` gives for each. msgspec is five times as fast, and differs only in exponents and NaNs."""
+    texts = msgspec.json.encode(values.tolist())[1:-1].decode().split(",")
+    is_plain = (values == 0) | ((abs(values) >= 1e-4) & (abs(values) < 1e16))
+    for at, value in zip((~is_plain).nonzero()[0].tolist(), values[~is_plain].tolist(), strict=True):
+        texts[at] = repr(value)
+    return texts
 
 
 def _field(text: str) -> str:

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import random
 import shlex
 import shutil
 import signal
@@ -91,6 +92,15 @@ def test_export_as_csv_and_json_lines(run):
         {"segment": 0, "step": 1, "metric": "loss", "value": 2.5},
         {"segment": 0, "step": 2, "metric": "loss", "value": "nan"},
     ]
+
+
+def test_export_writes_each_value_as_python_does(run):
+    draw = random.Random(1)
+    values = [draw.uniform(-1, 1) * 10.0**power for power in range(-30, 30) for _ in range(5)]
+    values += [0.0, 1e-4, 9.999e-5, 1e15, 1e16, 3.0, float("inf")]
+    log = "".join(json.dumps({"step": step, "loss": value}) + "\n" for step, value in enumerate(values, 1))
+    rows = run("export", "a.log", a=log)[1].splitlines()[1:]
+    assert [row.split(",")[3] for row in rows] == list(map(repr, values))
 
 
 def test_export_says_what_it_could_not_do(run):
