@@ -30,6 +30,8 @@ class Points(Struct, frozen=True):
         return len(self.steps)
 
     def __getitem__(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Points:
+        if not isinstance(which, slice) and which.dtype == bool:
+            which = which.nonzero()[0]  # numpy would do this for each column, and more slowly
         return Points(self.steps[which], self.values[which], self.lines[which])
 
     @staticmethod

@@ -124,7 +124,8 @@ def fill(deliveries: Sequence[Delivery]) -> None:
     points, segments = (parts[0], segments[0]) if len(parts) == 1 else (Points.join(parts), np.concatenate(segments))
     starts = np.concatenate(starts)
     if restarted:
-        starts = np.union1d(starts, run_starts(segments))
+        starts = np.sort(np.concatenate([starts, run_starts(segments)]))
+        starts = starts[run_starts(starts)]  # np.union1d would take 6 ms to load
     for buckets, rows in zip(targets, _split(fold(points, segments, starts), starts, edges), strict=True):
         buckets.rows = join((buckets.rows, rows))
     fit(dict.fromkeys(targets))

@@ -9,7 +9,8 @@ from .evidence import if_settings
 from .printed import read_items, read_value
 
 # The bracket of a call with keywords or of a dict, or one that ends its line.
-_OPENING = re.compile(r"\b[A-Za-z_]\w* ?\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
+_BRACKET = re.compile(r"\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
+_OPENING = re.compile(rf"(?:\b[A-Za-z_]\w* ?(?=\()|(?=\{{))(?:{_BRACKET.pattern})")  # with the name of what is called
 PAIRS = re.compile(r"(?<![\w.-])[A-Za-z_][\w.]*=[^,=]*, *[A-Za-z_][\w.]*=")
 # With no brackets: "a=1 b=2", "a=1 | b=2" and "A name: 1, another: 2".
 _LOOSE_PAIR = re.compile(
@@ -49,4 +50,4 @@ def _of_loose_pairs(line: str) -> dict[str, Setting]:
 
 
 def opening_bracket(line: str) -> re.Match[str] | None:
-    return _OPENING.search(line) if "(" in line or "{" in line else None  # the search is slow
+    return _OPENING.search(line) if _BRACKET.search(line) else None  # a search that starts at a name is slow
