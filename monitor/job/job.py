@@ -263,6 +263,7 @@ class Job:
             scheduler=self.spec.scheduler,
             time_left=self.spec.time_left,
             reason=self.spec.reason,
+            failed_node=self.spec.allocations[-1].failed_node if self.spec.allocations else None,
             ages=self.activity.ages,
             metric_files=frozenset(log.key for log in logs if not log.holds_text),
             closed=exhausted and all(log.reader.source.is_pipe for log in logs),
