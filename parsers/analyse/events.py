@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,10 +16,11 @@ from ...series.patterns import by_layout
 from ..plan import Notice, Reading
 from ..signatures import Signature, searched
 from .prefixes import Line
-from .processes import captured_group, read_origin
+from .processes import captured_group, read_labels, read_origin
 from .progress_bars import find_bar
 
 _EVENT_TEXT = 500  # enough for PyTorch's out-of-memory message to give its sizes
+_MESSAGES_KEPT = 64  # thousands of ranks print the same few, each under its own label
 _SIGINT, _SIGTERM = -2, -15
 _ABOUT_CHECKPOINTS = ("checkpoint", "checkpoint_deleted", "resume")
 _MAY_BE_CAUGHT = ("traceback", "oom", "cuda_error", "disk_full", "nccl", "error")
@@ -38,30 +41,79 @@ _STEP = re.compile(
 )
 
 
+class _Message(NamedTuple):
+    """What a message announces, whoever prints it."""
+
+    notice: Notice
+    captured: Collection[str] = ()  # the details of its process that its signature gives, and no label overrules
+    may_be_caught: bool = False
+
+
+class _LineForm(NamedTuple):
+    """What the lines of one layout have in common."""
+
+    message: slice | None  # None if the line must be cleaned first
+    host: slice | None
+    is_handled: bool
+    is_hooked: bool
+
+
 def read_notice(reading: Reading, raw: str) -> Notice:
     """What one line announces, given the signatures that lines of its shape have."""
-    line = Line(raw)
-    prefix, text = _split(line)
-    event, settings = None, {}
-    for signature in reading.signatures:
+    form = _form(raw)
+    if form.message:
+        prefix, text, host = raw[: form.message.start], raw[form.message], form.host and raw[form.host]
+    else:
+        prefix, text, host = _split(raw)
+    notice, captured, may_be_caught = _read_message(reading.signatures, text)
+    if not (event := notice.event):
+        return notice
+    changes = read_labels(prefix + text[:3], event.process, captured)  # what follows a label tells whose it is
+    if host and not event.host:
+        changes.setdefault("host", host.removeprefix("slurmstepd-"))
+    if form.is_hooked and event.kind == "traceback" and not event.caught:
+        changes["fatal"] = True
+    if form.is_handled and may_be_caught:
+        changes["caught"] = True
+    if event.stage == "part_written" and "%|" in raw and "100%|" not in raw:
+        changes["stage"] = "begun"  # its progress bar is not yet full
+    return Notice(replace(event, **changes), notice.settings) if changes else notice
+
+
+@by_layout
+def _form(layout: str) -> _LineForm:
+    prefix, text, host = _split(layout)
+    # An error that is logged as a warning was caught. One that ends a Ray job is printed again by its driver.
+    is_handled = bool(_LOW_LEVEL.search(prefix) or _RAY_ACTOR.search(prefix))
+    is_clean = layout.startswith(prefix + text) and ".#" not in layout and (not host or prefix.count(host) == 1)
+    message = slice(len(prefix), len(prefix) + len(text)) if is_clean else None
+    place = slice(start := prefix.find(host), start + len(host)) if host else None
+    return _LineForm(message, place, is_handled, bool(_UNCAUGHT_HOOK.search(prefix)))
+
+
+@lru_cache(_MESSAGES_KEPT)
+def _read_message(signatures: tuple[Signature, ...], text: str) -> _Message:
+    event, captured, may_be_caught, settings = None, {}, False, {}
+    for signature in signatures:
         if signature.setting:
             if match := signature.search(text):
                 is_text = signature.setting == "output_dir"
                 settings[signature.setting] = match[1] if is_text else int(match[1].replace(",", ""))
         elif match := signature.search(searched(text)):
-            event = _event(signature, match, prefix, line.host)
-            if event and event.stage == "part_written" and "%|" in raw and "100%|" not in raw:
-                event = replace(event, stage="begun")  # its progress bar is not yet full
-    return Notice(event, settings)
+            captured = {name: value for name, value in match.groupdict().items() if value}
+            event = _event(signature, match.string, captured)
+            may_be_caught = event is not None and event.kind in _MAY_BE_CAUGHT and not signature.fatal
+    return _Message(Notice(event, settings), captured, may_be_caught)
 
 
-def _split(line: Line) -> tuple[str, str]:
-    """The labels of launchers and loggers, and the message."""
-    after_bar, start, end = _place_of_message(line.raw)
-    labels = line.plain[: line.start] if after_bar else ""
-    line = Line(line.plain[after_bar:]) if after_bar else line
+def _split(raw: str) -> tuple[str, str, str | None]:
+    """The labels of launchers and loggers, the message, and the host that the labels name."""
+    whole = Line(raw)
+    after_bar, start, end = _place_of_message(raw)
+    labels = whole.plain[: whole.start] if after_bar else ""
+    line = Line(whole.plain[after_bar:]) if after_bar else whole
     text = line.text[start:end].lstrip()
-    return labels + line.plain[: end - len(text)], text.rstrip()
+    return labels + line.plain[: end - len(text)], text.rstrip(), whole.host
 
 
 @by_layout
@@ -75,9 +127,8 @@ def _place_of_message(layout: str) -> tuple[int, int, int]:
     return after_bar, line.body(line.start, end), end
 
 
-def _event(signature: Signature, match: re.Match[str], prefix: str, host: str | None) -> Event | None:
-    message = match.string
-    origin = read_origin(prefix, message, match.groupdict())
+def _event(signature: Signature, message: str, captured: Mapping[str, str]) -> Event | None:
+    origin = read_origin(message, captured)
     status = origin.process.status
     if not (kind := _kind(signature, status)):
         return None
@@ -88,17 +139,16 @@ def _event(signature: Signature, match: re.Match[str], prefix: str, host: str | 
     step = captured_group(_STEP, message) if details else None
     # Only SIGTERM asks a process to stop. Any other signal that a launcher passes on has killed the run.
     polite = signature.polite and status in (None, _SIGTERM)
-    fatal = signature.fatal or signature.polite or (kind == "traceback" and bool(_UNCAUGHT_HOOK.search(prefix)))
     return Event(
         kind,
         0,
         int(step) if step else None,
         printable(message[:_EVENT_TEXT]),
         rank=origin.rank,
-        host=origin.host or (host and host.removeprefix("slurmstepd-")),
-        fatal=fatal and not signature.caught,
+        host=origin.host,
+        fatal=(signature.fatal or signature.polite) and not signature.caught,
         process=origin.process,
-        caught=signature.caught or (kind in _MAY_BE_CAUGHT and not signature.fatal and _is_handled(prefix)),
+        caught=signature.caught,
         polite=polite,
         victim=signature.victim or kind == "nccl",
         **details,
@@ -114,11 +164,6 @@ def _kind(signature: Signature, status: int | None) -> EventKind | None:
     if status == _SIGINT:
         return "cancelled"
     return "signal" if status < 0 else signature.event
-
-
-def _is_handled(prefix: str) -> bool:
-    """An error that is logged as a warning was caught. One that ends a Ray job is printed again by its driver."""
-    return bool(_LOW_LEVEL.search(prefix) or _RAY_ACTOR.search(prefix))
 
 
 def _save_stage(signature: Signature, message: str) -> SaveStage:

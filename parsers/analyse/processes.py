@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -77,22 +77,32 @@ class Origin(NamedTuple):
     process: Process
 
 
-def read_origin(prefix: str, message: str, captured: Mapping[str, str | None]) -> Origin:
-    """From the launchers' labels before a message, its own words, and the groups of its signature's pattern."""
-    labels = prefix + message[:3]  # what follows a label tells whose it is
-    # A collective's message gives the rank within its group. So a label is trusted before it, and it is not trusted at
-    # all where the group is another, or where it would be blamed for a GPU's error that the watchdog met.
+def read_origin(message: str, captured: Mapping[str, str]) -> Origin:
+    """From a message's own words, and the groups of its signature's pattern."""
     found = {name: message[place] for name, place in _places_in_message(message)}
+    # A collective's message gives the rank within its group. That is not trusted where the group is not the default
+    # one, nor where it is unknown and the rank would be blamed for a GPU's error that the watchdog met.
     if ("[PG " in message or "watchdog thread terminated" in message) and captured_group(
         _GROUP, message
     ) != _WHOLE_WORLD:
         found.pop("rank", None)
-    found |= {name: labels[place] for name, place in _places_in_labels(labels)}
-    if captured:
-        found |= {name: value for name, value in captured.items() if value}
+    found |= captured
     rank, host = found.pop("rank", None), found.pop("host", None)
     details = (_details(found) if found else {}) | _collectives(message)
     return Origin(int(rank) if rank else None, host, Process(**details) if details else UNKNOWN_PROCESS)
+
+
+def read_labels(labels: str, process: Process, captured: Collection[str]) -> dict[str, Any]:
+    """The fields of an event that launchers' labels change. They are trusted before all but what was `captured`."""
+    fields: dict[str, Any] = {}
+    for name, place in _places_in_labels(labels):
+        if name in captured:
+            continue
+        if name in _READERS:
+            process = fields["process"] = process._replace(**{name: _READERS[name](labels[place])})
+        else:
+            fields[name] = int(labels[place]) if name == "rank" else labels[place]
+    return fields
 
 
 def _places(layout: str, patterns: _Patterns) -> tuple[tuple[str, slice], ...]:
