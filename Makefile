@@ -17,7 +17,7 @@ test-slurm record-slurm: .venv/installed-dev
 # Also needs py-spy on PATH, and TORCH_PYTHON: an interpreter that has torch. SEED picks the ranks and steps.
 .PHONY: test-faults
 test-faults: .venv/installed-dev
-	TORCH_PYTHON=$${TORCH_PYTHON:?name a Python that has torch} $(BIN)/pytest -v tests/test_real_faults.py
+	TORCH_PYTHON=$${TORCH_PYTHON:?name a Python that has torch} $(BIN)/pytest -vs tests/test_real_faults.py
 
 .PHONY: fuzz
 fuzz: .venv/installed-dev

@@ -37,7 +37,9 @@ def test_the_culprit_is_mostly_right_and_never_wrong(cluster):
         (report,) = own.report(job)
         own.run("scancel", job)
         verdicts[trial] = real_faults.judge(trial, host, report)
+        print(number, trial, host, verdicts[trial])
     counts = Counter(verdicts.values())
+    print(dict(counts))
     missed = {trial: verdict for trial, verdict in verdicts.items() if verdict != "right"}
     assert counts["wrong"] == 0, missed
     assert counts["right"] >= 0.85 * len(verdicts), missed
