@@ -41,7 +41,7 @@ _STEP = re.compile(
 )
 
 
-class _Message(NamedTuple):
+class _Gist(NamedTuple):
     """What a message announces, whoever prints it."""
 
     notice: Notice
@@ -92,7 +92,7 @@ def _form(layout: str) -> _LineForm:
 
 
 @lru_cache(_MESSAGES_KEPT)
-def _read_message(signatures: tuple[Signature, ...], text: str) -> _Message:
+def _read_message(signatures: tuple[Signature, ...], text: str) -> _Gist:
     event, captured, may_be_caught, settings = None, {}, False, {}
     for signature in signatures:
         if signature.setting:
@@ -103,7 +103,7 @@ def _read_message(signatures: tuple[Signature, ...], text: str) -> _Message:
             captured = {name: value for name, value in match.groupdict().items() if value}
             event = _event(signature, match.string, captured)
             may_be_caught = event is not None and event.kind in _MAY_BE_CAUGHT and not signature.fatal
-    return _Message(Notice(event, settings), captured, may_be_caught)
+    return _Gist(Notice(event, settings), captured, may_be_caught)
 
 
 def _split(raw: str) -> tuple[str, str, str | None]:
