@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import argparse
 import pwd
-import re
 import time
 from datetime import datetime
 
 from ..monitor.targets import Targets, default_targets
 from ..series import InputError
+from ..series.patterns import lazy_regex
 from ..sources.slurm.answer import ME, USER, Filters, is_owner
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _UNIT_NAMES = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
-_AMOUNT = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?) *({_UNIT_NAMES})(?![a-z]) *")
+_AMOUNT = lazy_regex(rf"([0-9]{{1,9}}(?:\.[0-9]+)?) *({_UNIT_NAMES})(?![a-z]) *")
 _LONGEST = 366 * 86400  # sacct reads every job of the period, from a database that the cluster shares
 
 

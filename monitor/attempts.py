@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from ..detectors.state.causes import SCHEDULER_CAUSES
 from ..detectors.state.outcome import ENDED, Attempt
+from ..series.patterns import lazy_regex
 from ..sources.slurm.jobs import Allocation
 
 _CLOCKS_DIFFER = 5.0  # seconds, between a node and the controller
-_NODE_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)  # it comes from a log, and will be pasted into a command
+_NODE_NAME = lazy_regex(r"[A-Za-z][\w-]*", re.ASCII)  # it comes from a log, and will be pasted into a command
 
 
 def with_allocations(attempts: Sequence[Attempt], allocations: Sequence[Allocation]) -> tuple[Attempt, ...]:

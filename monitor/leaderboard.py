@@ -18,6 +18,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..series import InputError, Setting
+from ..series.patterns import lazy_regex
 from .snapshot import JobSnapshot
 
 
@@ -140,7 +141,7 @@ def _sort_key(value: Setting) -> tuple[float, list[str]] | None:
 # Settings
 
 # These differ between any two launches, and say nothing about the experiment.
-_INCIDENTAL = re.compile(
+_INCIDENTAL = lazy_regex(
     r"(?<![a-z])(?:dir|folder|port|addr|host(?:name)?|pid|u?uid|id|date|timestamp|url|output|save|load|resume"
     r"|(?:run|job|exp|experiment)[_. -]?name|(?:local|global|node)[_. -]?rank|log[_. -]?(?:file|path))$"
     r"|^(?:name|rank)$",

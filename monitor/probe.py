@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
+from ..series.patterns import lazy_regex
 from ..series.secrets import mask_text
 from ..sources.slurm.probe import Replies, ask_nodes
 
-_FRAME = re.compile(r" +(?P<function>.+) \((?P<file>.+?)(?::(?P<line>[0-9]+))?\)")
-_PROCESS = re.compile(r"([0-9]+),([0-9]*),([0-9]*),[0-9]*,([0-9]*),(.*)")
-_GPU = re.compile(r"([0-9]+), ([^,]*), ([^,]*), ([^,]*)")
+_FRAME = lazy_regex(r" +(?P<function>.+) \((?P<file>.+?)(?::(?P<line>[0-9]+))?\)")
+_PROCESS = lazy_regex(r"([0-9]+),([0-9]*),([0-9]*),[0-9]*,([0-9]*),(.*)")
+_GPU = lazy_regex(r"([0-9]+), ([^,]*), ([^,]*), ([^,]*)")
 _MISSING = {
     "py-spy": "py-spy is not on PATH, so there are no stacks; pip install py-spy, where the nodes can see it",
     "nvidia-smi": "nvidia-smi is not on PATH, so GPU use is not known",

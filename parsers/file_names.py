@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-_JSON_NAME = re.compile(
+from ..series.patterns import lazy_regex
+
+_JSON_NAME = lazy_regex(
     r"(?:\w+[_-])?(?:args|arguments|config|cfg|h?params|hyperparameters|opts?|options|settings)\.json"
 )
 # In MLflow's file store a run's folder is named by its id, and a key may hold slashes.
-_MLFLOW_FILE = re.compile(r".*/[0-9a-f]{32}/(?P<folder>metrics|params)/(?P<key>.+)", re.DOTALL)
+_MLFLOW_FILE = lazy_regex(r".*/[0-9a-f]{32}/(?P<folder>metrics|params)/(?P<key>.+)", re.DOTALL)
 
 
 def is_settings_file(path: str) -> bool:

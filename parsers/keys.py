@@ -9,6 +9,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..series.patterns import lazy_regex
 from ..series.roles import Role, is_loss, is_measure
 from ..series.roles.names import sense
 from ..series.roles.words import TRAIN, VALIDATION, words
@@ -31,14 +32,14 @@ _STEP_KEYS = {
     ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|ite?){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
     BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|(?:episode|frame){_NUMBERED}|batch i",
 }
-_COUNTER = re.compile(
+_COUNTER = lazy_regex(
     r"(?:^| )(?:"
     + "|".join(f"(?P<step{order}>{pattern})" for order, pattern in _STEP_KEYS.items())
     + rf"|(?P<epoch>(?:i )?epoch{_NUMBERED}|epochs|ep)|(?P<rank>(?:local |global )?rank))$"
 )
-_INDEX = re.compile(r"i|idx|index|timestep")
-_TOTAL = re.compile(r"(?:total|max|num) (?:steps|iters|iterations)")
-_DEVICE = re.compile(r"(?:gpu|cuda|process|proc|worker)(?: id| index)?")
+_INDEX = lazy_regex(r"i|idx|index|timestep")
+_TOTAL = lazy_regex(r"(?:total|max|num) (?:steps|iters|iterations)")
+_DEVICE = lazy_regex(r"(?:gpu|cuda|process|proc|worker)(?: id| index)?")
 _PLURAL = ("steps", "iters", "iterations", "epochs", "batches")
 # Before a counter's word, these make it a setting or a rate: "warmup step", "time per step".
 _NOT_A_COUNTER = {"per", "micro", "every", "accumulation", "warmup", "max", "min", "num", "n", "start", "save", "log"}
@@ -58,9 +59,9 @@ _SIDE_TERMS = {"pg", "policy", "value", "vf", "actor", "critic", "kl", "aux", "m
 _SIDE_TERMS |= {"gen", "discriminator", "generator", "reg", "balancing", "final", "initial", "min", "max"}
 _SIDE_TERMS |= {"act", "pi", "surrogate"}
 _MOST_WORDS_IN_A_TERM = 3
-_LOSS_SETTING = re.compile(r"\b(?:type|fn|name|mode|interval|every|factor|eps|temperature|smoothing|start)\b|\bw$")
+_LOSS_SETTING = lazy_regex(r"\b(?:type|fn|name|mode|interval|every|factor|eps|temperature|smoothing|start)\b|\bw$")
 # Names for the loss that also have other meanings, such as a time.
-_OTHER_NAME_FOR_LOSS = re.compile(
+_OTHER_NAME_FOR_LOSS = lazy_regex(
     r"(?:(?:avg|average|mean|total|batch|current) )?(?P<word>cost|objective)(?: value)?|(?:l )?total|l"
 )
 
@@ -83,7 +84,7 @@ _CANONICAL_KEYS = [
     ("step_time", PLAIN, rf"(?:s|sec|secs|seconds|ms) (?:per )?{_STEP}"),
     ("step_time", QUALIFIED, r"time|total step time"),
 ]
-_CANONICAL = re.compile("|".join(f"({pattern})" for _, _, pattern in _CANONICAL_KEYS))
+_CANONICAL = lazy_regex("|".join(f"({pattern})" for _, _, pattern in _CANONICAL_KEYS))
 _GROUPING = {"optim", "optimizer", "opt", "actor", "perf", "throughput", "trainer", "stats", "charts", "in"}
 _UNITS = {"s": 0, "sec": 0, "secs": 0, "second": 0, "seconds": 0, "ms": -3, "msec": -3, "us": -6, "µs": -6}
 _TIMERS = {
@@ -93,20 +94,20 @@ _TIMERS = {
     "optimizer": r"(optimizer|optim|opt)( step)?",
     "comms": r"comms?|communication|all ?reduce",
 }
-_TIMER = re.compile("|".join(f"(?P<{phase}>(time )?({pattern})( time)?)" for phase, pattern in _TIMERS.items()))
-_RATE = re.compile(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
+_TIMER = lazy_regex("|".join(f"(?P<{phase}>(time )?({pattern})( time)?)" for phase, pattern in _TIMERS.items()))
+_RATE = lazy_regex(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 
-_SETTING = re.compile(
+_SETTING = lazy_regex(
     r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|eps|epsilon"
     r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|lineno|id|device"
     r"|beta ?\d|adam beta|(?<!kl )coef|shape|eta|remaining)( |$)"
 )
 # The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
-_MEASURE = re.compile(
+_MEASURE = lazy_regex(
     r"(^| )(loss|acc\d?|accuracy|ppl|perplexity|bpb|bpc|f1|auc|m ?ap|bleu|wer|cer|reward|psnr|ssim|m?iou|dice|mse|mae"
     r"|rmse|elbo|box|obj|cls|lr|rate|norm|gnorm|scale|time|top ?[15]|recall|mfu)( \d+)?$"
 )
-_MAY_BE_REWARD = re.compile(r"rew|ret|score|r$", re.IGNORECASE)  # spares most keys the whole classifier
+_MAY_BE_REWARD = lazy_regex(r"rew|ret|score|r$", re.IGNORECASE)  # spares most keys the whole classifier
 
 
 class Meaning(NamedTuple):

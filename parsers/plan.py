@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from ..series import Event
+from ..series.patterns import lazy_regex
 from .signatures import Signature
 
 # A number as it is printed, less its sign. A plan finds a line's numbers by their places among these.
-TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)*(?:[eE][-+]?[0-9]+(?:\.[0-9]+)*)*")
+TOKEN = lazy_regex(r"[0-9]+(?:\.[0-9]+)*(?:[eE][-+]?[0-9]+(?:\.[0-9]+)*)*")
 
 
 FOLD = "\x1e"  # a line end within a record whose lines have been joined

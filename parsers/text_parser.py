@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from ..series import Batch, InputError
+from ..series.patterns import lazy_regex
 from .analyse.analyser import Analyser
 from .assemble.assembler import Assembler
 from .catalogue import Catalogue
@@ -25,7 +25,7 @@ from .unread_lines import UnreadCount, without_unread
 # and a tenth of random bytes.
 _SNIFFED, _MOST_CONTROL_CODES = 4096, 16
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 11, 12, 13, 27, *range(32, 256)])
-_OPEN_NUMBER = re.compile(rb"[0-9](?:[.,]|[eE][-+]?)?\Z")
+_OPEN_NUMBER = lazy_regex(rb"[0-9](?:[.,]|[eE][-+]?)?\Z")
 
 # Is shown each run of lines, its scan and the rows that are kept of that, before any batch holds those rows.
 Observer = Callable[[bytes, Scan, Rows], None]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-_WHOLE_NUMBER = re.compile(r"(?<![\d.])0*(\d+)(?!\.?\d)")  # less its leading zeros
+from .patterns import lazy_regex
+
+_WHOLE_NUMBER = lazy_regex(r"(?<![\d.])0*(\d+)(?!\.?\d)")  # less its leading zeros
 
 EventKind = Literal[
     "overflow",

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from .patterns import lazy_regex
+
 MASK = "***"
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = lazy_regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A name that ends in one of these holds a secret, whatever comes before.
-_SECRET_ENDING = re.compile(
+_SECRET_ENDING = lazy_regex(
     r"(password|passwd|passphrase|secrets?|credentials?|authorization|cookie|webhook|apikeys?|accesskey|secretkey|privatekey"
     r"|(access|auth|api|hf|hub|bot)token)$"
 )
@@ -37,12 +39,12 @@ _KINDS_OF_PASSWORD = _SERVICES | {
     "proxy",
     "user",
 }
-_RANDOM_LOOKING = re.compile(r"(?=[^0-9]*[0-9])(?=[^A-Za-z]*[A-Za-z])[\w.+/=:-]{16,}")
+_RANDOM_LOOKING = lazy_regex(r"(?=[^0-9]*[0-9])(?=[^A-Za-z]*[A-Za-z])[\w.+/=:-]{16,}")
 # Values that only say whether there is a secret, and what libraries print in the place of one.
-_NO_VALUE = re.compile(r"|none|null|true|false|\*+|<\w+>", re.IGNORECASE)
+_NO_VALUE = lazy_regex(r"|none|null|true|false|\*+|<\w+>", re.IGNORECASE)
 
 # Secrets that their own form gives away, under any name or none.
-_KNOWN_FORM = re.compile(
+_KNOWN_FORM = lazy_regex(
     r"(?<![A-Za-z0-9])(?:"
     r"(?:hf|api_org)_[A-Za-z0-9]{30,}"  # Hugging Face
     r"|(?:sk-|nvapi-|glpat-|xox[abeprs]-|wandb_v1_|gh[opsru]_|github_pat_)(?=[\w-]{0,200}[0-9])[\w-]{20,}"
@@ -52,7 +54,7 @@ _KNOWN_FORM = re.compile(
     r")"
 )
 # Secrets that follow something which gives them away. That part, the first group, stays.
-_AFTER_A_CUE = re.compile(
+_AFTER_A_CUE = lazy_regex(
     r"(://[^\s/:@]{0,200}:)(?!\d+/)[^\s'\",]{1,500}(?=@)"  # the password in a URL, but no port
     r"|(\bcurl .{0,200}?(?:-u|--user) ['\"]?[^\s:]{1,200}:|\bsshpass -p ?)[^\s'\"]+"
     r"|(https?://)[\w-]{1,500}(?=@)"  # a token in the place of the user
@@ -65,23 +67,23 @@ _AFTER_A_CUE = re.compile(
 )
 # The end of a name that may be a secret's, and what parts it from its value: a type, as in `token: str = `; the key
 # of Kubernetes's `{name: TOKEN, value: ...}`; a sign; or only a comma or a space.
-_NAME_END = re.compile(
+_NAME_END = lazy_regex(
     r"(?i:token|keys?|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie|webhook(?:_url)?|_notify)"
     r"(?:_?\d)?(?P<separator>: [\w.\[\]| ]{1,40} = |[\"']?,\s*[\"']?value[\"']?: *"
     r"|\\?[\"']?[ \t]*(?:=>|[=:]|\.{3,}|[|│])[ \t]*|[\"'],[ \t]*|[ \t]+)"
 )
-_NAME_BACKWARDS = re.compile(r"[\w.-]*")
-_VALUE = re.compile(
+_NAME_BACKWARDS = lazy_regex(r"[\w.-]*")
+_VALUE = lazy_regex(
     r"""\[?b?(?P<quote>\\?["'])(?P<quoted>.*?)(?:(?<!\\)(?P=quote)|$)"""
     r"""|(?:(?:Bearer|Basic|[Tt]oken) +)?(?P<bare>[^\s"'{\[(](?:[^\s"',;&)}\]]|[,;&)}\]](?=\w)(?![\w-]{1,40}=))*)""",
     re.MULTILINE,
 )
 # Each pattern above needs one of these. Most lines have none, and are spared the slower searches.
-_ANY_CUE = re.compile(
+_ANY_CUE = lazy_regex(
     r"token|key|secret|pass|pwd|credential|auth|cookie|bearer|://|hook|_notify|curl|/bot|sig|wandb"
     r"|hf_|api_org|sk-|nvapi-|glpat-|xox|gh[opsru]_|github_pat|a[ks]ia|aiza|eyj"
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_COLOUR = lazy_regex(r"\x1b\[[0-9;]*m")
 _LONGEST_NAME = _TELLING_LENGTH = 80
 
 

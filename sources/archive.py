@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -10,6 +9,7 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from ..series.errors import InputError
+from ..series.patterns import lazy_regex
 from .chunk import Chunk
 
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
@@ -24,7 +24,7 @@ FOREIGN_BYTES = "the archive is followed by bytes that are neither text nor anot
 # A decompressor that finds damage drops all the output of that call. So it is given little at a time, and the last
 # bytes, which may be its trailer, one by one.
 _SLICE_BYTES = 1 << 13
-_NOT_TEXT = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f\xf8-\xff]")  # in no UTF-8 text, colours and all
+_NOT_TEXT = lazy_regex(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f\xf8-\xff]")  # in no UTF-8 text, colours and all
 _SEPARATOR = b"\r"  # keeps the texts on its two sides apart without changing any line's number
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
 from msgspec import Struct
+
+from ..series.patterns import lazy_regex
 
 # Large enough to spread the fixed cost of parsing, small enough for its temporaries to stay in the CPU's cache.
 CHUNK_BYTES = 1 << 19
 
 # Every binary format has a NUL or a control byte within its first few bytes; a log may begin with a hole.
-_TEXT = re.compile(rb"\0{16}|[^\0-\x06\x10-\x1a]{8,}\0|[^\0]*\Z")
-_HOLE = re.compile(rb"\0+")
+_TEXT = lazy_regex(rb"\0{16}|[^\0-\x06\x10-\x1a]{8,}\0|[^\0]*\Z")
+_HOLE = lazy_regex(rb"\0+")
 
 
 class Chunk(Struct, frozen=True):

@@ -7,17 +7,18 @@ import re
 
 from msgspec.structs import replace
 
+from ..series.patterns import lazy_regex
 from .chunk import Chunk
 
 # Docker's json-file driver. The text holds its own newline, unless the line goes on in the next record.
-_DOCKER_START = re.compile(rb'\{"log": ?"')
-_DOCKER_RECORD = re.compile(rb'^\{"log": ?(".*"), ?"stream": ?"std(?:out|err)".*\n', re.MULTILINE)
+_DOCKER_START = lazy_regex(rb'\{"log": ?"')
+_DOCKER_RECORD = lazy_regex(rb'^\{"log": ?(".*"), ?"stream": ?"std(?:out|err)".*\n', re.MULTILINE)
 # Kubernetes's CRI format: a time, a stream, and F for a full line or P for a part of one.
 _CRI_PREFIX = rb"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+]\d\d:\d\d) std(?:out|err) "
-_CRI_START = re.compile(_CRI_PREFIX + rb"[FP]")
-_CRI_RECORD = re.compile(rb"^" + _CRI_PREFIX + rb"(?:F ?|P ?(.*)\n)", re.MULTILINE)
+_CRI_START = lazy_regex(_CRI_PREFIX + rb"[FP]")
+_CRI_RECORD = lazy_regex(rb"^" + _CRI_PREFIX + rb"(?:F ?|P ?(.*)\n)", re.MULTILINE)
 # A file's first bytes, while they may yet prove to be either.
-_UNDECIDED = re.compile(rb'[{"log: ]{0,8}|[-+\dT:.Z]{1,36}(?: [stdouer]{0,6} ?)?')
+_UNDECIDED = lazy_regex(rb'[{"log: ]{0,8}|[-+\dT:.Z]{1,36}(?: [stdouer]{0,6} ?)?')
 _LONGEST_RECORD = 1 << 20  # runtimes cut lines at 16 kB, which escapes can make six times as long
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
+from ..series.patterns import lazy_regex
 from .chunk import CHUNK_BYTES
 from .file import GrowingFile, read_at
 
 # About two lines: long enough to occur only once, short enough to survive `tail -n 5`.
 _NEEDLE_BYTES = 128
-_LINE_END = re.compile(rb"[\r\n]+")
-_NUMBER = re.compile(rb"\s*[-+]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?")
+_LINE_END = lazy_regex(rb"[\r\n]+")
+_NUMBER = lazy_regex(rb"\s*[-+]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?")
 
 
 def begins_alike(old: GrowingFile, head: bytes) -> bool:

@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Iterable
 
+from ..series.patterns import lazy_regex
 from .archive import SUFFIXES
 
 _PACKED = "|".join(map(re.escape, SUFFIXES))
 # train.log.0 is a rank's or a seed's, and a number of four digits or more is a job's id.
-_ROTATED = re.compile(
+_ROTATED = lazy_regex(
     rf"""(?P<live>.+\.[A-Za-z]+)
          (?: \.(?P<number>[1-9][0-9]{{0,2}}) | [-._](?P<date>20[0-9]{{2}}-?[01][0-9]-?[0-3][0-9][-_.0-9]*) )
          (?:{_PACKED})?""",

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 import string
 from collections import deque
 from typing import NamedTuple
 
+from ..series.patterns import lazy_regex
 from .file import open_log, read_at
 
 _RECENT_BYTES = 1 << 15  # learnt from at first; a second's output beyond this is not skimmed
@@ -15,7 +15,7 @@ _KINDS_KEPT = 32
 # Noise seldom leaves the range of sixteen values by that range again, which is about five standard deviations.
 _LINES_KEPT = 16
 # Whole numbers are steps and times of day, which jump as a matter of course.
-_DECIMAL = re.compile(rb"[0-9]+(?:\.[0-9]+(?:e[-+]?[0-9]+)?|e[-+]?[0-9]+)")
+_DECIMAL = lazy_regex(rb"[0-9]+(?:\.[0-9]+(?:e[-+]?[0-9]+)?|e[-+]?[0-9]+)")
 _NO_WORD = bytes(set(range(256)) - set(string.ascii_letters.replace("e", "").encode()))  # e may be an exponent's
 
 

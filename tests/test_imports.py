@@ -126,3 +126,17 @@ def test_each_class_has_a_name_of_its_own():
 
 def test_each_class_says_what_it_is():
     assert [f"{path}: {node.name}" for node, path in classes() if not ast.get_docstring(node)] == []
+
+
+def test_every_pattern_that_is_compiled_at_first_use_compiles():
+    code = """
+import gc, importlib, pkgutil, sys
+from spiketail.series.patterns import lazy_regex
+for stage in sys.argv[1:]:
+    package = importlib.import_module(f"spiketail.{stage}")
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+print(len([found.search for found in gc.get_objects() if type(found) is type(lazy_regex(""))]))
+"""
+    done = subprocess.run([sys.executable, "-c", code, *MAY_IMPORT], capture_output=True, text=True, check=True)
+    assert int(done.stdout) > 100

@@ -6,7 +6,6 @@ There may be thousands of such series with a few points each, so they are judged
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...series import Batch, Floats, Ints, Points
+from ...series.patterns import lazy_regex
 from ..alert import Alert
 from ..base import Detector
 from ..narrative.findings.loss import LayerChange, LayersMoved
@@ -21,7 +21,7 @@ from ..settings import AlertSettings
 from ..window import Location
 
 # Composer's `l2_norm/update/LAYER` and its kin, and OLMo's `optim/exp_avg/LAYER.norm`.
-FAMILY = re.compile(r"(?:^|/)(?:l2_norm|l2_norm_ratio|cosine)/[^/]+/.|^optim/(?:step|exp_avg|exp_avg_sq|param)/.+norm$")
+FAMILY = lazy_regex(r"(?:^|/)(?:l2_norm|l2_norm_ratio|cosine)/[^/]+/.|^optim/(?:step|exp_avg|exp_avg_sq|param)/.+norm$")
 HISTORY = 8  # points that give a series its usual range
 JUMP = 2.0  # a norm must be this many times the top of that range
 TURN = 0.3  # a cosine must be this far outside it, either way

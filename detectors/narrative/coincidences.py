@@ -11,6 +11,7 @@ import numpy as np
 
 from ...series import Event, Facts
 from ...series.formatting import number
+from ...series.patterns import lazy_regex
 from ..alert import Alert, When
 from ..state.checkpoints import Checkpoints
 from ..window import LARGEST, median
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 NEAR = 2  # reports within which something counts as coinciding
 LAG = 20  # reports by which a reward may lag behind its cause, as it is often a moving mean
 BUCKETS = 400  # in which a stretch of a series is read
-_SAMPLES = re.compile(r"consumed.?(?:train.)?samples|samples.?(?:consumed|seen)|^time/sample$", re.IGNORECASE)
+_SAMPLES = lazy_regex(r"consumed.?(?:train.)?samples|samples.?(?:consumed|seen)|^time/sample$", re.IGNORECASE)
 
 
 class Surroundings:

@@ -8,10 +8,11 @@ from functools import lru_cache
 import numpy as np
 
 from ...series import Batch, Floats, Points
+from ...series.patterns import lazy_regex
 from ..window import LARGEST, Location, Window
 
 # The weight of a loss term, as a VAE anneals that of its KL.
-WEIGHT = re.compile(
+WEIGHT = lazy_regex(
     r"(?:^|[/_.])(?:(?:kld?|loss)[_-]?(?:w|weight|coeff?|beta|factor)|(?:w|weight|lambda|beta)_kld?|beta)$|anneal",
     re.IGNORECASE,
 )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import posixpath
-import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,6 +16,7 @@ from msgspec.structs import replace
 
 from ...series import Batch, Event, Facts, Ints, Points
 from ...series.events import SaveStage
+from ...series.patterns import lazy_regex
 from ..alert import Alert
 from ..window import NO_POINTS
 from .outcome import Rollback
@@ -25,7 +25,7 @@ KEPT = 1024  # of each file; past this, the older half is thinned, so that an ol
 _AT_ONCE_SECONDS = 0.05  # a step takes longer wherever reports are several steps apart
 _STAGES = get_args(SaveStage)
 _HARMLESS = ("crash", "stall", "stuck", "deadline", "slowdown")  # to the weights
-_SINGLE_FILE = re.compile(r"\.(pt|pth|ckpt|bin|safetensors|h5|hdf5|keras|tar|pdparams|pkl)$")
+_SINGLE_FILE = lazy_regex(r"\.(pt|pth|ckpt|bin|safetensors|h5|hdf5|keras|tar|pdparams|pkl)$")
 
 
 class _Save(Struct, frozen=True):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
@@ -14,19 +13,20 @@ from msgspec.structs import replace
 
 from ...series import Event
 from ...series.events import UNKNOWN_PROCESS
+from ...series.patterns import lazy_regex
 from .failures import KEPT
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 _OF_LAUNCHERS = ("process", "startup", "exit", "signal")  # the kinds of line whose pid is surely a rank's
-_NETWORK = re.compile(r"-(?:ib|eth|hsn|opa|roce|bond)\d*$")
-_SPELT_ADDRESS = re.compile(r"ip-(\d+-\d+-\d+-\d+)\b")
-_SPAWN_REPORTS = re.compile(r"[Pp]rocess \d+ terminated with")
-_SUMMARY_LINE = re.compile(r"(host )|(rank |= +RANK )|(exitcode |= +KILLED)")  # torchrun's, and MPICH's
+_NETWORK = lazy_regex(r"-(?:ib|eth|hsn|opa|roce|bond)\d*$")
+_SPELT_ADDRESS = lazy_regex(r"ip-(\d+-\d+-\d+-\d+)\b")
+_SPAWN_REPORTS = lazy_regex(r"[Pp]rocess \d+ terminated with")
+_SUMMARY_LINE = lazy_regex(r"(host )|(rank |= +RANK )|(exitcode |= +KILLED)")  # torchrun's, and MPICH's
 _STATUS = 3  # the last of those parts
 _ENTRY_LINES = 8
-_DEEPSPEED_NODE = re.compile(r"'([^']+)': \[([\d, ]+)\]")
-_DEEPSPEED_PLACE = re.compile(r"num_local_procs=(?P<count>\d{1,3}), node_rank=(?P<node>\d{1,5})\b")
+_DEEPSPEED_NODE = lazy_regex(r"'([^']+)': \[([\d, ]+)\]")
+_DEEPSPEED_PLACE = lazy_regex(r"num_local_procs=(?P<count>\d{1,3}), node_rank=(?P<node>\d{1,5})\b")
 
 
 class Processes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
@@ -11,12 +10,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...series import Batch, Points
+from ...series.patterns import lazy_regex
 from ...series.store import MAX_SERIES
 from ..logs.log_file import LogFile
 
 # Points at their true steps are worth more than twice as many that are only counted.
 _COUNTED_WEIGHT = 0.5
-_PHASE = re.compile(r"(?:(train)|eval)/")
+_PHASE = lazy_regex(r"(?:(train)|eval)/")
 
 
 class SeriesOrigin(NamedTuple):

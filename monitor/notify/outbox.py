@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
 from ...series.formatting import printable
+from ...series.patterns import lazy_regex
 
 LONGEST_LINE = 300
 _MOST_QUEUED = 1_000  # lines
 _MOST_PARTS = 3  # messages for the lines that have waited; when a whole sweep ends, the rest are counted
 # What Slack, Discord, Teams, Markdown or HTML would act on: mentions, links, emphasis, entities and :emoji:.
-_MARKUP = re.compile(r"[@<>&#*~`|\[\]\\]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[A-Za-z+][\w+-]{0,40}:)")
+_MARKUP = lazy_regex(r"[@<>&#*~`|\[\]\\]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[A-Za-z+][\w+-]{0,40}:)")
 
 
 class SendFailure(Enum):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +11,7 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from ...series.errors import InputError
+from ...series.patterns import lazy_regex
 from ...sources.gather.discover import find, find_nearby, join_named_parts
 from ...sources.gather.names import natural
 from ...sources.gather.rescan import Searches
@@ -33,7 +33,7 @@ MAX_WAITING = 100  # tabs for jobs that have not started; an array may hold thou
 _NEARBY_SECONDS = 20.0  # between searches of a Slurm job's folder for its other files
 _COURTESY_WAIT = 2.0  # seconds that a report waits for Slurm when only files were named
 # Names that sbatch may have chosen. Other logs never cause a query.
-_BATCH_LOG = re.compile(r"\.(?:out|err)\Z|[0-9]{3}[^/]*\.(?:log|txt)\Z|\.[oe][0-9]+\Z")
+_BATCH_LOG = lazy_regex(r"\.(?:out|err)\Z|[0-9]{3}[^/]*\.(?:log|txt)\Z|\.[oe][0-9]+\Z")
 
 
 def default_targets() -> list[str]:

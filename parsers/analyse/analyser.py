@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..formats.loader import Format, built_in
 from ..plan import FOLD, QUOTED, TOKEN, Header, Joining, Plan, Reading
@@ -24,7 +24,7 @@ from .unread import suggested_rule
 # a label or a rule. The last three are of the rows of dicts and boxes.
 _SIGNS_OF_A_REPORT = ("loss", "reward", "epoch", "valid", "eval", "0e-0", '":', "':", "| ")
 # A warning from Python, printed in the middle of a report's line.
-_INTRUDER = re.compile(r"(?<=[\d|] )/\S+\.py:\d+: \w*Warning: |(?<=\d)/[a-z]\S+\.py:\d+: \w*Warning: ")
+_INTRUDER = lazy_regex(r"(?<=[\d|] )/\S+\.py:\d+: \w*Warning: |(?<=\d)/[a-z]\S+\.py:\d+: \w*Warning: ")
 # These are signs of one only among few words.
 WEAK_KEYWORDS = (
     "step",
@@ -44,8 +44,8 @@ WEAK_KEYWORDS = (
 _SHORT_TEXT = 5
 # A logger's level is all that marks this as an error. The program has handled it, and may or may not go on.
 _LOGGED_ERROR = Signature(has=("error", "critical"), event="error", caught=True)
-_ERROR_LEVEL = re.compile(r"\b(?:ERROR|CRITICAL)\b")
-_OPENING = re.compile(r" *(?P<counter>(?i:step|iter|iteration|epoch)[ :=]) *\d(?=[\W\d]*(?P<next_word>[A-Za-z]{0,2}))")
+_ERROR_LEVEL = lazy_regex(r"\b(?:ERROR|CRITICAL)\b")
+_OPENING = lazy_regex(r" *(?P<counter>(?i:step|iter|iteration|epoch)[ :=]) *\d(?=[\W\d]*(?P<next_word>[A-Za-z]{0,2}))")
 
 
 class _Understood(NamedTuple):

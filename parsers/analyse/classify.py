@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import BLANK, TRAINING, Counter, Metric, Reading, Slot
 from .counters import LineCounters, find_counters
@@ -13,7 +12,7 @@ from .reports import reported
 
 __all__ = ["Message", "interpret"]
 
-_ASSIGNED = re.compile(r"^\s\s|^\s*['\"-]| = |,$")
+_ASSIGNED = lazy_regex(r"^\s\s|^\s*['\"-]| = |,$")
 _NUMBERS_IN_A_HEADER = 8  # with more and no metric, its "1/2" is no step, but a part of something like NCCL's rings
 _LABELS = keys.PHASES | {"fold", "class", "gpu", "cuda", "trial", "run", "stage", "phase", "task", "client", "model"}
 _TIME_OF_DAY = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Slot, StepCounter
 from .fields import Field
@@ -13,7 +13,7 @@ from .message import Message, Named
 
 _BY_KEY = {"skipped steps": Counter.SKIPPED, "nan steps": Counter.NAN_STEPS}
 _RATE_UNITS = frozenset({"it/s", "iter/s", "iters/s", "step/s", "steps/s", "steps/sec", "batch/s"})
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
+_THOUSANDS = lazy_regex(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
 _SAYS_HOW_FAR = {"progress", "sample", "samples", "examples", "images", "data", "processed", "seen"}  # in an epoch
 _NUMBERING_WORDS = {"num", "number", "no", "nr", "id", "idx", "index", "count", "cnt"}
 

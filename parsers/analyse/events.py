@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...series import Event, EventKind
 from ...series.events import SaveStage
 from ...series.formatting import printable
-from ...series.patterns import by_layout
+from ...series.patterns import by_layout, lazy_regex
 from ..plan import Notice, Reading
 from ..signatures import Signature, searched
 from .prefixes import Line
@@ -24,17 +24,17 @@ _MESSAGES_KEPT = 64  # thousands of ranks print the same few, each under its own
 _SIGINT, _SIGTERM = -2, -15
 _ABOUT_CHECKPOINTS = ("checkpoint", "checkpoint_deleted", "resume")
 _MAY_BE_CAUGHT = ("traceback", "oom", "cuda_error", "disk_full", "nccl", "error")
-_LOW_LEVEL = re.compile(r"\b(?:WARNING|WARN|DEBUG)\b|\bW\d{4} \d\d:")  # the last is glog's
-_RAY_ACTOR = re.compile(r" pid=\d+[^)]{0,80}\)")
-_UNCAUGHT_HOOK = re.compile(r"\[rank\d+\]: $")  # PyTorch's sys.excepthook labels what it prints like this
-_PRESENT_TENSE = re.compile(r"(?<!finished )(?<!done )\b(?:saving|writing|storing)\b", re.IGNORECASE)
-_PATH = re.compile(
+_LOW_LEVEL = lazy_regex(r"\b(?:WARNING|WARN|DEBUG)\b|\bW\d{4} \d\d:")  # the last is glog's
+_RAY_ACTOR = lazy_regex(r" pid=\d+[^)]{0,80}\)")
+_UNCAUGHT_HOOK = lazy_regex(r"\[rank\d+\]: $")  # PyTorch's sys.excepthook labels what it prints like this
+_PRESENT_TENSE = lazy_regex(r"(?<!finished )(?<!done )\b(?:saving|writing|storing)\b", re.IGNORECASE)
+_PATH = lazy_regex(
     r"(?:\b(?:to|at|in|from|under|as|checkpoint|saved|saving)|:) +['\"`\[]?"
     r"((?=[^\s'\"`]{0,400}?(?:/|\.(?:pt|pth|ckpt|bin|safetensors|h\d|keras|tar)\b))[^\s'\"`,()\[\]]{1,400})"
     r"|\b(?:to|from) ['\"`]?([\w.-]{1,200})['\"`]?\s*$",
     re.IGNORECASE,
 )
-_STEP = re.compile(
+_STEP = lazy_regex(
     r"(?:\b|_)(?:global[ _]?step|step|iter(?:ation)?|ba)[ =:_-]{0,12}(\d{1,15})(?![\d.]\d)"
     r"|checkpoint-(\d{1,15})\b|@ (\d{1,15}) updates|\bmodel_(\d{7,15})\.",
     re.IGNORECASE,

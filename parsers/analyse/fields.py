@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import BLANK, Slot
 from .prefixes import Line
@@ -15,7 +16,7 @@ MOST_FIELDS = 20_000
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 _GROUPED = r"\d{1,3}(?:,\d{3})+(?!\d)"
 _GLUED_KEY = r"(?i:(?:loss|lr|acc)\b|(?:val|test|train)\w{0,7}[ _](?:loss|acc))"  # as in "0.52Val Loss: 0.61"
-_VALUE = re.compile(
+_VALUE = lazy_regex(
     r"(?<![A-Za-z\d_.@/^$\\])(?<![A-Za-z\d]-)"
     rf"(?P<number>-?{_GROUPED}(?:\.\d+)?|{NUMBER}|null\b|None\b)(?!\d|\.\d)"
     r"(?:(?P<suffix>[KkMBGT])(?![A-Za-z]))?"
@@ -27,46 +28,46 @@ _VALUE = re.compile(
     rf"(?: *\( *(?P<mean>{NUMBER}) *\))?"
 )
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
-_NOT_A_VALUE = re.compile(
+_NOT_A_VALUE = lazy_regex(
     rf"(?!{_GLUED_KEY})[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
     r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]| ?-+> ?(?![A-Za-z ])|(?: \w+)?\) ?[:=] ?[-\d]"
 )
-_TIME_SO_FAR = re.compile(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
+_TIME_SO_FAR = lazy_regex(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 # Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
-_NO_FIELD = re.compile(
+_NO_FIELD = lazy_regex(
     r"\d(?<!\w\d)\d*(?:(?: days?, +\d+)?:\d\d:\d\d(?:\.\d+)?|[dhm](?: ?\d+(?:\.\d+)?[hms])+\b)|device='\w+:\d+'"
 )
 # What stands between a key and its value, and says nothing.
-_DECORATION = re.compile(
+_DECORATION = lazy_regex(
     r"\.item\(\)|Variable containing:|(?<=[A-Za-z:])(?:\*\*|[`↓↑])(?=[ :=])"
     r"|(?<=[Ll]oss) \[\d+\](?= ?[:=])"
     r"|<?(?:tf\.)?Tensor[(:] ?(?:id=\d+, )?shape=[\[(]\d?,?[\])],[^\[\]]{0,100}?(?:stop_gradient=\w+,|value=|numpy=)"
 )
-_CHAIN = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?(?: ?/ ?-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?%?){1,9}(?![\w.])")
-_LINK = re.compile(r"[-\d.eE+]+")
+_CHAIN = lazy_regex(r"-?\d+\.\d+(?:[eE][-+]?\d+)?(?: ?/ ?-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?%?){1,9}(?![\w.])")
+_LINK = lazy_regex(r"[-\d.eE+]+")
 # A key that only a comma, a bar or a dash parts from its value, as print("loss", x) gave in Python 2.
-_LISTED_KEY = re.compile(r"(?:^|[,|;(\[-])\s*['\"]?(?P<key>[A-Za-z][A-Za-z_ ]{0,30}?)[:=]? ?['\"]?\s*(?:[,|]|- )\s*$")
+_LISTED_KEY = lazy_regex(r"(?:^|[,|;(\[-])\s*['\"]?(?P<key>[A-Za-z][A-Za-z_ ]{0,30}?)[:=]? ?['\"]?\s*(?:[,|]|- )\s*$")
 # After a value that is a word, as in "entropy nan | ..." but not "number of nan iterations: 0".
-_NEXT_FIELD = re.compile(r"\s*(?:$|[|,;)\]]|[\w/]+ +(?:[-\d]|nan))")
-_MORE_OF_A_LIST = re.compile(rf"(?:,? +|,){NUMBER}")
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+(?:[eE][-+]?\d+)?(?![,.]?\d)")
-_DECIMAL_POINT = re.compile(r"\d\.\d")
-_GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}(?:(?: \d{3})+|(?:'\d{3})+|(?:_\d{3})+|(?:\.\d{3}){2,})(?![.,]?\d|\w|/)")
+_NEXT_FIELD = lazy_regex(r"\s*(?:$|[|,;)\]]|[\w/]+ +(?:[-\d]|nan))")
+_MORE_OF_A_LIST = lazy_regex(rf"(?:,? +|,){NUMBER}")
+_DECIMAL_COMMA = lazy_regex(r"-?\d+,\d+(?:[eE][-+]?\d+)?(?![,.]?\d)")
+_DECIMAL_POINT = lazy_regex(r"\d\.\d")
+_GROUPED_COUNT = lazy_regex(r"[1-9]\d{0,2}(?:(?: \d{3})+|(?:'\d{3})+|(?:_\d{3})+|(?:\.\d{3}){2,})(?![.,]?\d|\w|/)")
 
-_ARROW = re.compile(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:[-=]{1,4}>|[→≈]|>>|-{2,5}| #:)$")
-_SENTENCE_END = re.compile(r".*(?:[A-Za-z]{6}|\d|done)\. +")  # not "Val. loss"
-_FILE = re.compile(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
-_WRAPPER = re.compile(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#<{]*$")
-_QUOTED_KEY = re.compile(r"""['"]([^'"]+)['"]$""")
-_PAIR = re.compile(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
+_ARROW = lazy_regex(r"(?<=[A-Za-z\d])(?<!inf)(?<![ (.]\d)(?<!\d\d) ?(?:[-=]{1,4}>|[→≈]|>>|-{2,5}| #:)$")
+_SENTENCE_END = lazy_regex(r".*(?:[A-Za-z]{6}|\d|done)\. +")  # not "Val. loss"
+_FILE = lazy_regex(r"\.(?:py|cc|cpp|pth?|tar|ckpt)$")
+_WRAPPER = lazy_regex(r"(?:(?:\w+\.)?(?:[tT]ensor|[aA]rray|DeviceArray|float\d*|metatensor)\()?[\s'\"\[(#<{]*$")
+_QUOTED_KEY = lazy_regex(r"""['"]([^'"]+)['"]$""")
+_PAIR = lazy_regex(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
 # Matched against reversed text, where a key is a plain prefix: linear, as a search for a suffix would not be.
-_REVERSED_KEY = re.compile(
+_REVERSED_KEY = lazy_regex(
     r"(?:\[[\w ]{1,20}\](?=\w))?(?:\([\w %/.,-]{1,40}\)|^\[(?:niart|lav|dilav|tset)\]|s'(?=\w)|[\w/@%.-]| (?![ -]))+"
 )
 _MIRROR = str.maketrans("()[]", ")(][")
-_VERB = re.compile(r" (?:is|was|of)$")
-_ABBREVIATION = re.compile(r"(?i:\b(?:no|nr|it|iter|ep|up|acc))\.$")
-_LEADING_DIGITS = re.compile(r"(?:\d[\d/.:-]* )+")
+_VERB = lazy_regex(r" (?:is|was|of)$")
+_ABBREVIATION = lazy_regex(r"(?i:\b(?:no|nr|it|iter|ep|up|acc))\.$")
+_LEADING_DIGITS = lazy_regex(r"(?:\d[\d/.:-]* )+")
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
 _LONGEST_KEY = 300  # parameter names under FSDP wrappers reach about 150
 

@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ...series.patterns import lazy_regex
 from ..plan import Counter, Reading
 from .fields import Field
 
 # A row of a table within a panel, as TRL prints its completions. `Line` has made the borders plain bars.
-_PANEL_ROW = re.compile(r"\s*\| \|.*\| \|\s*$")
+_PANEL_ROW = lazy_regex(r"\s*\| \|.*\| \|\s*$")
 _LABEL_WORDS = ["prompt", "completion", "response", "question", "answer", "generated", "generated text", "generation"]
 _LABEL_WORDS += ["sample", "prediction", "user", "assistant", "ground_truth"]
-_LABEL = re.compile(rf"[\W_]{{0,40}}(?:{'|'.join(_LABEL_WORDS)})(?: #?\d+)?(?:\]|:| ?[-=]{{3}})", re.IGNORECASE)
+_LABEL = lazy_regex(rf"[\W_]{{0,40}}(?:{'|'.join(_LABEL_WORDS)})(?: #?\d+)?(?:\]|:| ?[-=]{{3}})", re.IGNORECASE)
 LABELS = [word + ending for word in _LABEL_WORDS for ending in ("]", ":")]  # as they open a sentence
-_STRING_VALUE = re.compile(r"""(["'])(?P<key>[^"']{1,80})\1: *(?P<value>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
+_STRING_VALUE = lazy_regex(r"""(["'])(?P<key>[^"']{1,80})\1: *(?P<value>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 # Structured loggers put the line itself under such a key.
-_MESSAGE_KEY = re.compile(r"message|msg|log|event|err|exc|traceback|reason|status|dir|path", re.IGNORECASE)
-NUMERIC_LOSS = re.compile(r"""loss["']: *["']?[-\dNn]""")
-_PARTS_WORDS = re.compile("[ :=]")
-_ITEM_OF_A_LIST = re.compile(r"^\s*[#*]|:\W*$")
+_MESSAGE_KEY = lazy_regex(r"message|msg|log|event|err|exc|traceback|reason|status|dir|path", re.IGNORECASE)
+NUMERIC_LOSS = lazy_regex(r"""loss["']: *["']?[-\dNn]""")
+_PARTS_WORDS = lazy_regex("[ :=]")
+_ITEM_OF_A_LIST = lazy_regex(r"^\s*[#*]|:\W*$")
 
 
 def is_panel_row(text: str) -> bool:

@@ -5,24 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import QUOTED, TEST, VALIDATION, Header, Reading
 from .prefixes import Line
 from .progress_bars import Bar
 from .tables import find_header
 
-_HEADING_WORD = re.compile(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失")
-_TITLE_END = re.compile(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
-_BARE_TITLE = re.compile(
+_HEADING_WORD = lazy_regex(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失")
+_TITLE_END = lazy_regex(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
+_BARE_TITLE = lazy_regex(
     r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running|phase:|mode:) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE
 )
 _OVER = frozenset({"done", "finished", "end", "ended", "skipping", "skipped", "no"})
-_PLAIN_VALUE = re.compile(r"\s+[A-Za-z][\w ]{0,30}: *[\d,/]+\s*")  # such as "  Samples: 500", which is no series
+_PLAIN_VALUE = lazy_regex(r"\s+[A-Za-z][\w ]{0,30}: *[\d,/]+\s*")  # such as "  Samples: 500", which is no series
 _LONGEST_TITLE, _LONGEST_ANNOUNCEMENT = 5, 10  # words
-_EVALUATING = re.compile(r"\W*(?:evaluating|validating|testing) (?:the )?(?:model|on)\b.*(?:\.\.\.|:)$", re.IGNORECASE)
-_EVALUATION_WORD = re.compile("val|test|dev|验证|测试|评估", re.IGNORECASE)  # spares most lines the split into words
-_WORD = re.compile(r"[^\W\d_]{2,}")
-_BANNER = re.compile(
+_EVALUATING = lazy_regex(r"\W*(?:evaluating|validating|testing) (?:the )?(?:model|on)\b.*(?:\.\.\.|:)$", re.IGNORECASE)
+_EVALUATION_WORD = lazy_regex("val|test|dev|验证|测试|评估", re.IGNORECASE)  # spares most lines the split into words
+_WORD = lazy_regex(r"[^\W\d_]{2,}")
+_BANNER = lazy_regex(
     r"\W*(?:(?:starting|start|running|training|begin) )?(?:fold|run|trial|seed|stage|phase|task|round|experiment)"
     r"[ :#\[]{1,3}\d+(?:(?: ?/ ?| of )\d+)?\W*$",
     re.IGNORECASE,

@@ -7,37 +7,38 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
 from ...series.secrets import is_secret
 from .. import keys
 from ..formats.loader import LineRule
 from ..plan import TEST, TRAINING, VALIDATION, Counter, Slot
 from .fields import Field
 
-_CHUNK = re.compile(r"[\w./=-]+")
-_PATH = re.compile(r"^\.{0,2}/|/$|\w\.\w")
+_CHUNK = lazy_regex(r"[\w./=-]+")
+_PATH = lazy_regex(r"^\.{0,2}/|/$|\w\.\w")
 # With these, a phase still names all that follows it: "Val-Epoch 3", "val_metrics: {...}". With others, as in
 # "val_acc", it names one value.
 _LABEL_WORDS = {"epoch", "step", "iter", "batch", "metrics", "stats", "result", "results", "log", "set", "ema", "phase"}
-_TAG = re.compile(r"\[[\w ()-]{3,40}\]")
+_TAG = lazy_regex(r"\[[\w ()-]{3,40}\]")
 _SURELY_VALIDATION = frozenset({"val", "valid", "validation", "eval", "evaluation"})
-_CLOSING_TAG = re.compile(r"[\s,|(\[]+(?:on (?:the )?)?\w+(?: set| data| dataset)?[\s.)\]]*")
-_DECLARED_PHASE = re.compile(
+_CLOSING_TAG = lazy_regex(r"[\s,|(\[]+(?:on (?:the )?)?\w+(?: set| data| dataset)?[\s.)\]]*")
+_DECLARED_PHASE = lazy_regex(
     rf"""(?:mode|phase|split|stage|event|type|kind)["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
     re.IGNORECASE,
 )
-_UP_TO_A_BRACE = re.compile(r"[^{}]*[{}]|[^{}]+")
-_PROSE_WORD = re.compile(r"[^\W\d_]{2,}")
-_COMPOSER_PREFIX = re.compile(r"^(?:Train|Eval) (?=\S*/)")
+_UP_TO_A_BRACE = lazy_regex(r"[^{}]*[{}]|[^{}]+")
+_PROSE_WORD = lazy_regex(r"[^\W\d_]{2,}")
+_COMPOSER_PREFIX = lazy_regex(r"^(?:Train|Eval) (?=\S*/)")
 # The part of a sentence that has run into the name of a loss: "finished with loss", "100 batches loss".
-_LEAD_IN = re.compile(
+_LEAD_IN = lazy_regex(
     r".*\b(?:with|an?|the|and|gets?|got|ha[sd]|finished|completed?|done|ended|results?|summary"
     r"|batches|steps|iters|iterations|samples|epochs|m?s|secs?|seconds) (?=.*loss)",
     re.IGNORECASE,
 )
 _SMALL_WORDS = frozenset({"in", "at", "on", "of", "for", "to", "from", "by", "over", "after", "with", "and", "the"})
 _EARLIER_VALUE = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
-_PART_OF_OTHER_TOTAL = re.compile(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
-_RESOURCE = re.compile(r"mem|\bv?ram\b|\btim(?:es?|ings?)\b", re.IGNORECASE)
+_PART_OF_OTHER_TOTAL = lazy_regex(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
+_RESOURCE = lazy_regex(r"mem|\bv?ram\b|\btim(?:es?|ings?)\b", re.IGNORECASE)
 
 
 class Message(NamedTuple):

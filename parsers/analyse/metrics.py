@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...series.patterns import lazy_regex
 from ...series.roles import CANONICAL
 from .. import keys
 from ..plan import BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, TEST, Candidate, Counter, Metric, Slot, Timer
@@ -11,7 +12,7 @@ from .counters import LineCounters
 from .message import Message, Named
 
 _TIERS = {"strong": 2, "normal": 0, "weak": -2}
-_VAL = re.compile(r"(?<![a-z])val(?!ue)", re.IGNORECASE)  # as in "valacc"
+_VAL = lazy_regex(r"(?<![a-z])val(?!ue)", re.IGNORECASE)  # as in "valacc"
 _SURELY_AN_OBJECTIVE = (["bce"], ["ce"])
 _NAMES_OF_AN_OBJECTIVE = ([], ["mse"], ["ls"], *_SURELY_AN_OBJECTIVE)  # less the word for the phase
 _NEW_SCALE, _FIRST_SCALE = "new loss scale", "attempted loss scale"  # as rules name those of an overflow message

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from .fields import Field
 
@@ -12,7 +13,7 @@ _ALONE = r"(?<![\w/.=:-])"
 _ENDS = r"(?=[\s,:;|\])]|$)"
 # Numbers that are glued to their names or to one another. Their groups are read like those of a format's rule.
 _GLUED = [
-    re.compile(pattern, re.IGNORECASE)
+    lazy_regex(pattern, re.IGNORECASE)
     for pattern in (
         rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
         rf"{_ALONE}ep?[:= ]?(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}(?:[bsi]|bt|mb)[:= ]?(?P<batch>{_COUNT}){_ENDS}",  # E3 B9
@@ -29,34 +30,34 @@ _GLUED = [
     )
 ]
 # A counter between a name and its value: "val loss (step 100): 0.5".
-ASIDE = re.compile(
+ASIDE = lazy_regex(
     rf"(?<=[a-z] )[(\[](?P<key>step|iter|iteration|epoch|batch) (?P<value>{_COUNT})[)\]](?= ?[:=])", re.I
 )
 # Several names, and then as many values: "(loss, acc) = (0.5, 0.9)", "loss (train | val): 0.5 | 0.7".
-_LISTS = re.compile(
+_LISTS = lazy_regex(
     r"(?P<names>[A-Za-z_]+(?: ?[,|&] ?[A-Za-z_]+){1,4})[)\]]?(?: loss)? ?[:=] ?[(\[]?"
     r"(?P<values>-?\d+\.[\de-]+(?: ?[,|] ?-?\d+\.[\de-]+){1,4})"
 )
-_SEVERAL_VALUES = re.compile(r"\d ?[,|] ?-?\d+\.")  # a quick look
-_PARTS_A_LIST = re.compile("[,|&]")
-_REPORTS = re.compile(r"loss|acc|reward|损失|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
+_SEVERAL_VALUES = lazy_regex(r"\d ?[,|] ?-?\d+\.")  # a quick look
+_PARTS_A_LIST = lazy_regex("[,|&]")
+_REPORTS = lazy_regex(r"loss|acc|reward|损失|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
 
-_COUNTED_THING = re.compile(
+_COUNTED_THING = lazy_regex(
     r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s|\(s\))?(?!\w)[\s,:]*"
 )
 _BEFORE_A_COUNT = ("after", "trained for", "completed", "finished", "the")
-_NAME_AFTER = re.compile(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
-_AT = re.compile(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
-_SLASHED = re.compile(r"[\w@]+(?: ?/ ?[\w@]+)+")
-_HEADING = re.compile(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
-_BEFORE_A_COMMA = re.compile(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
-_OVER_THE_LAST = re.compile(r"(.*loss)(?: (?:per|over|of|for|in|on|every|the|last|past))*", re.IGNORECASE)
-_SAMPLES = re.compile(r"(?P<phase>[a-z]+ |)(?:samples|images|examples)")
-_PHASE_AFTER = re.compile(r" ?[(\[]([A-Za-z]+)[)\]](?= *(?:[,;|/]|$))")
-_LABEL = re.compile(r"([A-Za-z]+)[\]:] *$")
+_NAME_AFTER = lazy_regex(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
+_AT = lazy_regex(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
+_SLASHED = lazy_regex(r"[\w@]+(?: ?/ ?[\w@]+)+")
+_HEADING = lazy_regex(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
+_BEFORE_A_COMMA = lazy_regex(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
+_OVER_THE_LAST = lazy_regex(r"(.*loss)(?: (?:per|over|of|for|in|on|every|the|last|past))*", re.IGNORECASE)
+_SAMPLES = lazy_regex(r"(?P<phase>[a-z]+ |)(?:samples|images|examples)")
+_PHASE_AFTER = lazy_regex(r" ?[(\[]([A-Za-z]+)[)\]](?= *(?:[,;|/]|$))")
+_LABEL = lazy_regex(r"([A-Za-z]+)[\]:] *$")
 _PARTS = keys.PHASES | {"total", "overall", "cur", "current"}
-_NAMED_BEFORE = re.compile(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
-_INITIALS = re.compile(
+_NAMED_BEFORE = lazy_regex(r"""["'](?:name|tag|key|metric)["']: ["']([^"']+)["']""")
+_INITIALS = lazy_regex(
     r"(?P<phase>[tv])[_ .-]?(?P<name>loss|acc|l)|(?P<name_first>loss|acc)_(?P<phase_last>[tv])", re.I
 )
 

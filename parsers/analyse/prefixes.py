@@ -6,19 +6,20 @@ import re
 from bisect import bisect_left
 from functools import cached_property
 
+from ...series.patterns import lazy_regex
 from ..plan import FOLD, TOKEN, Counter, Slot
 
-_INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
+_INVISIBLE = lazy_regex(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
 _CURSOR_UP = "\x1b[A"
 _WIDE_PUNCTUATION = str.maketrans("：，│┃║｜（）【】", ":,||||()[]")
 
 _CLOCK_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?)(?:,(?P<milli>\d{3})\b)?"
 _TIME_OF_DAY = {Counter.HOUR: "hour", Counter.MINUTE: "minute", Counter.SECOND: "second", Counter.MILLISECOND: "milli"}
 _DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d(?:[-/.]\d{2,4})?|[IWEF]\d{4}|[A-Z][a-z]{2} +\d\d?)"
-_TIMESTAMP = re.compile(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
-_HYPHEN = re.compile(r"[^\W_]-")  # after a letter or a digit, it is no minus
-_HOURS = re.compile(r":\d\d:")
-_LAUNCHER = re.compile(
+_TIMESTAMP = lazy_regex(rf"(?:{_DATE}[ T_,-]{{1,3}}|^\W{{0,8}}){_CLOCK_TIME}(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?")
+_HYPHEN = lazy_regex(r"[^\W_]-")  # after a letter or a digit, it is no minus
+_HOURS = lazy_regex(r":\d\d:")
+_LAUNCHER = lazy_regex(
     r" *(?:(?P<task>\d{1,6}):(?=[ \t]|$)(?! -?(?:\d+\.\d+|nan),)"  # srun --label, but not Darknet's step
     r"|\[(?:rank|default|trainer)(?P<rank>\d+)\]:"
     r"|\[\d+,(?P<mpi>\d+)\]<std(?:out|err)>:"
@@ -29,18 +30,18 @@ _LAUNCHER = re.compile(
     r"|\(\w{1,60} pid=\d+[^)]{0,80}\))"  # Ray
 )
 # INFO, DEBUG, WARNING, ERROR, CRITICAL. A pattern that starts with letters is searched much faster.
-_LEVEL = re.compile(r"[IDWEC](?<![\w/'\"].)(?<!NCCL .)(?<!CUDA .)(?:NFO|EBUG|ARNING|ARN|RROR|RITICAL)(?![\w/'\"])")
-_LOGGER_AFTER_LEVEL = re.compile(
+_LEVEL = lazy_regex(r"[IDWEC](?<![\w/'\"].)(?<!NCCL .)(?<!CUDA .)(?:NFO|EBUG|ARNING|ARN|RROR|RITICAL)(?![\w/'\"])")
+_LOGGER_AFTER_LEVEL = lazy_regex(
     r"[\]\s:|>-]*(?:\[?[\w.<>-]+(?::[\w<>]+)?:\d+(?::\w+)?\]?|(?<=:)[\w.]+:(?! )|(?:[A-Z]P=\d+\|?)+[\w.-]*\]:)?"
 )
 # Where the call was made: "1403 train.py:77]", "(main.py 222):", or a logger's dotted name and a dash.
-_CALLER = re.compile(
+_CALLER = lazy_regex(
     r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
-_END_OF_BRACKET = re.compile(r"\]| [\w.-]+\]:")  # a logger's name may share the bracket with the time
-_METRIC_WORD = re.compile(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
+_END_OF_BRACKET = lazy_regex(r"\]| [\w.-]+\]:")  # a logger's name may share the bracket with the time
+_METRIC_WORD = lazy_regex(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
 # Paddle pads NaN with x, Lightning adds ".0", and Microsoft's C library writes "1.#QNAN", "1.#IND" or "-nan(ind)".
-_ODD_NAN = re.compile(r"\bnan(?:x+\b|\.0+\b|\((?:ind|snan)\))|-?1\.#(?:[QS]NAN?|IND|(?P<infinite>INF))0*(?:e\+0+)?")
+_ODD_NAN = lazy_regex(r"\bnan(?:x+\b|\.0+\b|\((?:ind|snan)\))|-?1\.#(?:[QS]NAN?|IND|(?P<infinite>INF))0*(?:e\+0+)?")
 _STAMP_WIDTH = 32
 _PREFIX_WIDTH = 160  # prefixes come first; later such text is part of the message
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...series.events import UNKNOWN_PROCESS, Process
-from ...series.patterns import by_layout, search_by_layout
+from ...series.patterns import by_layout, lazy_regex, search_by_layout
 
 _MOST_TASKS = 16_384  # of one list such as "0-7,12"; twice the largest job that the table of ranks must hold
 # As Linux numbers them, by their names and by what a shell or srun calls them.
@@ -37,35 +37,35 @@ _Patterns = tuple[tuple[str, re.Pattern[str]], ...]  # each gives the named deta
 # are those of torchrun's --tee, which start again on each node.
 _GLOBAL = r"(?= |\[[EWF]\d)"
 _IN_LABELS: _Patterns = (
-    ("rank", re.compile(rf"\[rank(\d{{1,6}})\]:{_GLOBAL}|\[(?:\d+,)?(\d{{1,6}})\]<std(?:out|err)>:")),
+    ("rank", lazy_regex(rf"\[rank(\d{{1,6}})\]:{_GLOBAL}|\[(?:\d+,)?(\d{{1,6}})\]<std(?:out|err)>:")),
     (
         "local_rank",
-        re.compile(rf"\[rank(\d{{1,6}})\]:(?!{_GLOBAL})|\[(?:default|trainer|[A-Za-z][\w.-]{{0,80}}:)(\d{{1,6}})\]:"),
+        lazy_regex(rf"\[rank(\d{{1,6}})\]:(?!{_GLOBAL})|\[(?:default|trainer|[A-Za-z][\w.-]{{0,80}}:)(\d{{1,6}})\]:"),
     ),
-    ("tasks", re.compile(r"^ *(\d{1,6}):(?=[ \t]|$)")),  # srun --label
-    ("pid", re.compile(r"\(\w+ pid=(\d{1,10})[,)]")),  # Ray
-    ("host", re.compile(rf" pid=\d+, ip=({_IP})\)")),
+    ("tasks", lazy_regex(r"^ *(\d{1,6}):(?=[ \t]|$)")),  # srun --label
+    ("pid", lazy_regex(r"\(\w+ pid=(\d{1,10})[,)]")),  # Ray
+    ("host", lazy_regex(rf" pid=\d+, ip=({_IP})\)")),
 )
 _IN_MESSAGE: _Patterns = (
     # A bare "rank 2" may be a tensor's, so only the forms that name a process count.
-    ("rank", re.compile(r"[\[ ]rank[ :=]{0,2}(\d{1,6})(?:\]|, node )", re.IGNORECASE)),
-    ("host", re.compile(r" (?:(?<=\d )ON|(?<=\d, )node|node \(IP:) ([\w.-]{1,80})[ ,]")),
-    ("host", re.compile(r"^([\w.-]{1,80}):\d+:\d+ \[")),  # NCCL's lines begin with host, pid and thread
-    ("pid", re.compile(r"^[\w.-]{1,80}:(\d{1,10}):\d+ \[")),
+    ("rank", lazy_regex(r"[\[ ]rank[ :=]{0,2}(\d{1,6})(?:\]|, node )", re.IGNORECASE)),
+    ("host", lazy_regex(r" (?:(?<=\d )ON|(?<=\d, )node|node \(IP:) ([\w.-]{1,80})[ ,]")),
+    ("host", lazy_regex(r"^([\w.-]{1,80}):\d+:\d+ \[")),  # NCCL's lines begin with host, pid and thread
+    ("pid", lazy_regex(r"^[\w.-]{1,80}:(\d{1,10}):\d+ \[")),
     # gloo's wordings, and then NCCL's
     (
         "peer",
-        re.compile(
+        lazy_regex(
             r"(?:closed by peer|Read error|Write error|writev|Socket (?:unexpectedly )?closed) \[([\w.:]{2,45})\]:\d"
         ),
     ),
-    ("peer", re.compile(r"(?:remote peer|from peer|Call to (?:recv|send) (?:from|to)) ([\w.-]{1,80})<\d")),
-    ("is_repeated", re.compile(r"\[(repeated) \d+x across cluster\]")),  # Ray
+    ("peer", lazy_regex(r"(?:remote peer|from peer|Call to (?:recv|send) (?:from|to)) ([\w.-]{1,80})<\d")),
+    ("is_repeated", lazy_regex(r"\[(repeated) \d+x across cluster\]")),  # Ray
 )
-_COLLECTIVES = re.compile(
+_COLLECTIVES = lazy_regex(
     r"last enqueued (?:\wCCL )?work: (\d{1,15}),.{0,80}last completed (?:\wCCL )?work: (-?\d{1,15})", re.IGNORECASE
 )
-_GROUP = re.compile(r"\[PG (?:ID \d+ PG GUID )?(\w{1,80})")
+_GROUP = lazy_regex(r"\[PG (?:ID \d+ PG GUID )?(\w{1,80})")
 _WHOLE_WORLD = "0"  # the default process group
 
 

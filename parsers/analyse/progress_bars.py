@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import Counter, Slot
 from .prefixes import Line
@@ -15,8 +16,8 @@ _SPEED = r"(?:(?P<speed>\d+(?:\.\d+)?) ?(?P<unit>[A-Za-z]+/[A-Za-z]+)|\?[A-Za-z]
 _STYLES = [
     # tqdm, with a total or without; the values follow inside the bracket
     (
-        re.compile(r"\[\d[\d:]+[<,\]]"),
-        re.compile(
+        lazy_regex(r"\[\d[\d:]+[<,\]]"),
+        lazy_regex(
             r"(?:(?<!\d)\d{1,3}%(?:\|[^|]{0,400}\|)? *|(?<![\w./])(?=[\d.]{1,20}(?:[kM]?it|[a-z]{4,7}|/[?\d]+) \[))"
             rf"{_COUNT}"
             rf"(?:[a-z]{{1,7}}|/\?)? \[[\d:]+(?:<[\d:?]+)?(?:, +{_SPEED})?(?P<values>(?:[^\[\]]|\[[^\[\]]*\])*)\]?"
@@ -24,29 +25,29 @@ _STYLES = [
     ),
     # rich and ultralytics: the count follows the bar
     (
-        re.compile("[━─]"),
-        re.compile(
+        lazy_regex("[━─]"),
+        lazy_regex(
             rf"(?<![━─╸╺])(?:\d{{1,3}}% )?[━─╸╺]{{5,400}} +{_COUNT}(?=[ \t]|$)"
             rf"(?:[ •<]+[\d-]+(?::[\d-]+)+)*[ •]*(?:{_SPEED})?(?P<values>.*)"
         ),
     ),
     # tqdm-loggable, which stands in for tqdm where the output is a file
     (
-        re.compile("it rate:"),
-        re.compile(
+        lazy_regex("it rate:"),
+        lazy_regex(
             rf"(?<![\w./]){_COUNT}it rate:(?:{_SPEED}|-) remaining:\S+(?: days?, \S+)? elapsed:\S+(?: postfix:)?"
             r"(?P<values>.*?)(?= \(\d+:tqdm_logging|$)"
         ),
     ),
     # The bar of the pytorch-cifar examples: the count comes last
     (
-        re.compile(r"\| Tot: "),
-        re.compile(rf"\[[=>.]{{5,100}}\] +Step: \S+ \| Tot: \S+ (?P<values>.*\S) +{_COUNT} *$"),
+        lazy_regex(r"\| Tot: "),
+        lazy_regex(rf"\[[=>.]{{5,100}}\] +Step: \S+ \| Tot: \S+ (?P<values>.*\S) +{_COUNT} *$"),
     ),
     # Keras: the count comes first
     (
-        re.compile(r"[━─]|\[[=>.]{5}|/Unknown"),
-        re.compile(
+        lazy_regex(r"[━─]|\[[=>.]{5}|/Unknown"),
+        lazy_regex(
             rf"(?<![\w./])(?<!poch )(?=\d+/){_COUNT}"
             r"(?: +\[[=>.]{5,100}\]| +[━─][━─ ]{4,100}|/Unknown)(?P<values>.*)"
         ),
@@ -54,9 +55,9 @@ _STYLES = [
 ]
 _TRAINING_WORDS = keys.TRAIN | {"epoch", "epochs", "step", "steps", "iter", "iteration", "iterations", "progress"}
 _TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tuning", "overall", "on", "i"}
-_DATA_UNIT = re.compile(r"(?:[kMG]?i?B|ba|ex|examples|files?|rows|lines|obj)/s")
-_NUMBERED_EPOCH = re.compile(r"\bepoch[ :\[]{1,3}\d", re.IGNORECASE)
-_EPOCHS = re.compile(r"\W*(?:training )?epochs?\W*", re.IGNORECASE)
+_DATA_UNIT = lazy_regex(r"(?:[kMG]?i?B|ba|ex|examples|files?|rows|lines|obj)/s")
+_NUMBERED_EPOCH = lazy_regex(r"\bepoch[ :\[]{1,3}\d", re.IGNORECASE)
+_EPOCHS = lazy_regex(r"\W*(?:training )?epochs?\W*", re.IGNORECASE)
 _POWERS = {"k": 3, "M": 6}
 
 

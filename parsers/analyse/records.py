@@ -5,18 +5,17 @@ The scanner joins such lines, so that one report is one message even if its step
 
 from __future__ import annotations
 
-import re
-
+from ...series.patterns import lazy_regex
 from ..plan import FOLD, Joining
 from .fields import Field, field_at
 from .prefixes import Line
 
 # A name and a value, unlike "| epoch 1 | loss: 0.5 |".
-_BOX_ROW = re.compile(
+_BOX_ROW = lazy_regex(
     r"\| +(?P<key>[^\W\d][^|:=]{0,80}?)(?<! \d)(?<! ) *\| *"
     r"(?P<value>[^|:= ]{0,80}|[^|\d]{0,80}?) *\| *$"
 )
-_DICT_ROW = re.compile(r"""\s*\{?(["'])[^"']{1,200}\1: [^{}]{0,200}?(?P<end>,|\{|\}|)\s*$""")
+_DICT_ROW = lazy_regex(r"""\s*\{?(["'])[^"']{1,200}\1: [^{}]{0,200}?(?P<end>,|\{|\}|)\s*$""")
 
 
 def joining(line: Line) -> Joining:

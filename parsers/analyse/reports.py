@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import re
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from .counters import LineCounters
 from .message import Message, Named
 
-_CODE = re.compile(
+_CODE = lazy_regex(
     r"^\s*\+ |^\s+return |\b(?:self|torch|args|np|F|nn)\.(?!float)\w"
     r"|\b(?:def|print|return|Namespace|dict|Adam\w?|SGD)\b ?\("
 )
-_COMMENT = re.compile(r"\s*#(?!#+ ?(?i:epoch|step|iter))")
-_SPEECH = re.compile(r"\b(?:[Mm]y|[Yy]our?|[Hh]ow|[Ww]hy|[Ww]hat)\b|\w\?")
+_COMMENT = lazy_regex(r"\s*#(?!#+ ?(?i:epoch|step|iter))")
+_SPEECH = lazy_regex(r"\b(?:[Mm]y|[Yy]our?|[Hh]ow|[Ww]hy|[Ww]hat)\b|\w\?")
 # A line that opens so tells of a saved model. Its loss was reported before, or is a placeholder.
-_ABOUT_A_MODEL = re.compile(
+_ABOUT_A_MODEL = lazy_regex(
     r"\b(?:best|sav(?:ed?|ing)|checkpoint|load(?:ed|ing)|resum(?:ed?|ing)|restor(?:ed|ing)|early stop\w*)\b"
     r"|最[优佳好]|保存|加载",
     re.IGNORECASE,
 )
-_PLAN_OF_A_RUN = re.compile(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
+_PLAN_OF_A_RUN = lazy_regex(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
 _OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
-_OF_ONE_CLASS = re.compile(r"\W*(?:class|label|sample|image|example) #?\d+\b", re.IGNORECASE)  # they make no curve
-_CONSTANT_NAME = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+")
+_OF_ONE_CLASS = lazy_regex(r"\W*(?:class|label|sample|image|example) #?\d+\b", re.IGNORECASE)  # they make no curve
+_CONSTANT_NAME = lazy_regex(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
 _PROSE_WITH_COUNTER, _PROSE_WITHOUT, _PROSE_WITH_NO_MEASURE = 12, 4, 3

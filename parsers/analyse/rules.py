@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..formats.loader import LineRule
 from .fields import Field, field_at, find_fields
@@ -16,18 +17,18 @@ from .prefixes import Line
 _TELLING = ("loss", "entropy", "step", "iter", "epoch", "batch", "update", "episode", "损失")
 
 _NO_RULE = LineRule("generic", "")
-_HAS_NUMBER = re.compile(r"\d|nan|inf")
-_SHORT_COUNTER = re.compile(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
-_PAIR = re.compile(r"[:=~] *[-\d'\"ni]")
-_LIST_OF_LOSSES = re.compile(r"""loss(?:es)?['"]: ?\[[^\],]{1,30},""")
+_HAS_NUMBER = lazy_regex(r"\d|nan|inf")
+_SHORT_COUNTER = lazy_regex(r"\b(?:it|itr|ep)\W{1,4}\d|\d ?/ *\d")
+_PAIR = lazy_regex(r"[:=~] *[-\d'\"ni]")
+_LIST_OF_LOSSES = lazy_regex(r"""loss(?:es)?['"]: ?\[[^\],]{1,30},""")
 # With no counter and no loss, an integer counts only under a name such as these.
-_MAY_BE_MEASURED = re.compile(r"\d\.\d|\de-|nan|inf|/|acc|rew|ret|score|[ft]ps|per.s|len|lr|time|norm|scale|ppl|kl")
-_DOWNLOAD = re.compile(r"\d ?[kmg]i?b/s.* eta ")
+_MAY_BE_MEASURED = lazy_regex(r"\d\.\d|\de-|nan|inf|/|acc|rew|ret|score|[ft]ps|per.s|len|lr|time|norm|scale|ppl|kl")
+_DOWNLOAD = lazy_regex(r"\d ?[kmg]i?b/s.* eta ")
 
 _PHASE = r"\b(?:val|valid|validation|validating|eval|evaluation|evaluating|test|testing|dev)\b"
 _NAME = r"([A-Za-z][\w./-]{0,40}(?<!\.))"
 # The name of a validation set: "Eval on c4", "Val [wiki]", "[wiki] val loss", "dataset=c4".
-_DATA_SET = re.compile(
+_DATA_SET = lazy_regex(
     rf"{_PHASE}(?: (?:results|set))?(?: ?[\[(]{_NAME}[\])]"
     rf"| (?:on|for) (?:the )?(?:dataset )?['\"]?{_NAME}(?![\w ]*\d *[:,]))"
     rf"|^\W*\[{_NAME}\] {_PHASE}"

@@ -6,34 +6,35 @@ import keyword
 import re
 from collections.abc import Iterator
 
+from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import BLANK, Header
 from .fields import Field, field_at, may_be_blank
 from .prefixes import Line
 
 _DELIMITERS = ";\t,| "
-_CELL = {d: re.compile(rf'(?: *"((?:[^"]|"")*)" *|([^{d}]*))(?:[{d}]|$)') for d in _DELIMITERS[:-1]}
+_CELL = {d: lazy_regex(rf'(?: *"((?:[^"]|"")*)" *|([^{d}]*))(?:[{d}]|$)') for d in _DELIMITERS[:-1]}
 _FOR_THE_EYE = "\t| "  # delimiters of tables that are printed to be looked at, whose rows may be parted otherwise
 _UNIT = r"%|m?s|secs?|min|[KMG]i?B"
 _MARK = r"[*✓✔★←]+"
-_ALIGNED_CELL = re.compile(
+_ALIGNED_CELL = lazy_regex(
     rf"(?!{_MARK}(?:\s|$))[^\s|]+(?:(?<=\d) ?/ *\d+|(?<=\d) +(?:{_UNIT})(?![^\s|])| +\( *[\d.]+\))?"
 )
-_DECORATED_NUMBER = re.compile(
+_DECORATED_NUMBER = lazy_regex(
     r"(?:(?:tf\.Tensor|tensor|array|np\.float\d\d)\()?\[?(?P<number>[-\d.eE+]+|nan|inf)\]?"
     rf" *(?:(?P<unit>{_UNIT})|{_MARK}|(?:, \w+=.*)?\))?"
 )
-_WORDS = re.compile(r"[^\s|]+")
-_PHRASES = re.compile(r"[^\s|]+(?: [^\s|]+)*")
-_COLUMN = re.compile(r"[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
-_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_WORDS = lazy_regex(r"[^\s|]+")
+_PHRASES = lazy_regex(r"[^\s|]+(?: [^\s|]+)*")
+_COLUMN = lazy_regex(r"[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
+_DECIMAL_COMMA = lazy_regex(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
+_GROUPED = lazy_regex(r"-?[1-9]\d{0,2},\d{3}")
 _ADJECTIVES = keys.PHASES | {"learning", "grad", "avg", "mean", "best"}
 _EMPTY = ("", "null", "None", "NA", "N/A", "n/a", "-")
-_CALL = re.compile(r"\w\.\w+\(")  # "loss.backward()", in a traceback
-_REMARK = re.compile(r"notes?|status|best|saved?|improved|remarks?|comments?", re.IGNORECASE)
+_CALL = lazy_regex(r"\w\.\w+\(")  # "loss.backward()", in a traceback
+_REMARK = lazy_regex(r"notes?|status|best|saved?|improved|remarks?|comments?", re.IGNORECASE)
 _NAMES = ("name", "tag", "key", "metric")
-_HINT = re.compile(r"loss|step|epoch|iter|episode|reward|损失", re.IGNORECASE)
+_HINT = lazy_regex(r"loss|step|epoch|iter|episode|reward|损失", re.IGNORECASE)
 
 _Span = tuple[int, int]
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 
+from ...series.patterns import lazy_regex
+
 _DECIMAL = r"-?\d+\.\d+(?:[eE][-+]?\d+)?"
 _ANY_NUMBER = r"[-+.\deE]+|nan"
-_BARE_NUMBERS = re.compile(rf"[\s\[\](),;:|/]*(?:(?:{_DECIMAL}|\d+)(?:[\s\[\](),;:|/]+|$)){{1,12}}")
-_ARRAY = re.compile(rf"\s*\[+ *{_DECIMAL} |(?:\s+{_DECIMAL}){{4}}")  # a row of one, as numpy prints it
-_NUMBER = re.compile(rf"(?P<decimal>{_DECIMAL})|\d+")
+_BARE_NUMBERS = lazy_regex(rf"[\s\[\](),;:|/]*(?:(?:{_DECIMAL}|\d+)(?:[\s\[\](),;:|/]+|$)){{1,12}}")
+_ARRAY = lazy_regex(rf"\s*\[+ *{_DECIMAL} |(?:\s+{_DECIMAL}){{4}}")  # a row of one, as numpy prints it
+_NUMBER = lazy_regex(rf"(?P<decimal>{_DECIMAL})|\d+")
 _BETWEEN_NUMBERS = r"[^\d-]+"
-_LOSS_THEN_NUMBER = re.compile(rf"(?P<words>(?P<loss>(?i:loss))[^\d'\"\\]{{1,40}}?){_DECIMAL}")
-_COUNTER_THEN_NUMBER = re.compile(rf"\W*((?i:epoch|step|iter(?:ation)?))\W*[\d/]+[^\w.-]+{_DECIMAL}(?!\d| ?[a-z%])")
-_LEAST_DECIMALS = re.compile(r"\.\d{3}")  # with fewer it is more likely a setting, or a model's arithmetic
+_LOSS_THEN_NUMBER = lazy_regex(rf"(?P<words>(?P<loss>(?i:loss))[^\d'\"\\]{{1,40}}?){_DECIMAL}")
+_COUNTER_THEN_NUMBER = lazy_regex(rf"\W*((?i:epoch|step|iter(?:ation)?))\W*[\d/]+[^\w.-]+{_DECIMAL}(?!\d| ?[a-z%])")
+_LEAST_DECIMALS = lazy_regex(r"\.\d{3}")  # with fewer it is more likely a setting, or a model's arithmetic
 
 
 def suggested_rule(text: str) -> str:

@@ -7,10 +7,11 @@ import math
 import re
 from typing import Literal
 
+from ...series.patterns import lazy_regex
 from .decoder import Record
 
 # What `trainer.test()` and `trainer.validate()` log too.
-_NOT_OF_TRAINING = re.compile(r"epoch$|(?<![a-z])(?:test|val|valid|validation|eval)(?![a-z])", re.IGNORECASE)
+_NOT_OF_TRAINING = lazy_regex(r"epoch$|(?<![a-z])(?:test|val|valid|validation|eval)(?![a-z])", re.IGNORECASE)
 
 
 class Launches:

@@ -8,15 +8,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...series import Event
+from ...series.patterns import lazy_regex
 from ..settings.documents import read_summary_text
 from .decoder import DAMAGED, MAX_RECORD, OVERSIZED, TRAINER_IS_DONE, ProtobufDecoder, Record, Remark, importing
 
 # The first record is short, and begins with the tag of the wall time.
-MAGIC = re.compile(rb"(?!\0\0)..\0{6}....\x09", re.DOTALL)
+MAGIC = lazy_regex(rb"(?!\0\0)..\0{6}....\x09", re.DOTALL)
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
-_PLAUSIBLE_LENGTH = re.compile(rb"(?!\0{4})....\0{4}", re.DOTALL)
+_PLAUSIBLE_LENGTH = lazy_regex(rb"(?!\0{4})....\0{4}", re.DOTALL)
 _FLOAT16, _BFLOAT16 = 19, 14
 # By TensorFlow's DataType: the packed form, and the field that holds the number otherwise.
 _TENSOR_TYPES = {
@@ -28,7 +29,7 @@ _TENSOR_TYPES = {
     _BFLOAT16: (struct.Struct("<H"), "half_val"),
 }
 _PLACEHOLDER = "hp_metric"  # Lightning opens every file with a -1 under this tag
-_TEXT_OF_SETTINGS = re.compile(
+_TEXT_OF_SETTINGS = lazy_regex(
     r"(?:args|arguments|config|cfg|h?params|hyper_?parameters)(?:/text_summary)?", re.IGNORECASE
 )
 _LONGEST_TEXT = 1 << 18

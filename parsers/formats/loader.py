@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import fields
 
 from ...series import EventKind, InputError
+from ...series.patterns import lazy_regex
 from ...series.roles import PHASES
 from .. import keys
 from ..plan import Timer
@@ -19,7 +20,7 @@ from ..signatures import Signature, read_toml
 
 FOLDER = Path(__file__).parent
 
-_TIMER = re.compile(rf"(?P<percent>% )?({'|'.join(PHASES)})(?: in ({'|'.join(PHASES)}))?(?: unless (.+))?")
+_TIMER = lazy_regex(rf"(?P<percent>% )?({'|'.join(PHASES)})(?: in ({'|'.join(PHASES)}))?(?: unless (.+))?")
 _CHOICES = {"weight": ("strong", "normal", "weak"), "event": (None, *get_args(EventKind)), "unit": ("s", "ms", "us")}
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...series import Floats, Ints
+from ...series.patterns import lazy_regex
 from ..catalogue import Flags
 from ..plan import Slot
 
@@ -17,10 +17,10 @@ _POWERS = np.array([10**power for power in range(_EXACT_POWER + 1)], np.float64)
 _EXACT_DIGITS = 15  # so many digit characters, weighted and summed, stay below 2**53
 _LARGEST_HEAD = 9000  # of the digits before those, for the whole to fit an int64
 
-_FORM = re.compile(rb"(-?)(0*(?:,+0+)*)(\.0*)?(?:[eE]([-+]?)(0+))?")
-_GROUPED = re.compile(rb"0{1,3}(?:[^0eE]{1,3}000)+")  # a narrow space is three bytes
-_GROUP_SEPARATOR = re.compile(rb"[^0]")
-_NOT_THOUSANDS = re.compile(rb",(?!000(?!0))")
+_FORM = lazy_regex(rb"(-?)(0*(?:,+0+)*)(\.0*)?(?:[eE]([-+]?)(0+))?")
+_GROUPED = lazy_regex(rb"0{1,3}(?:[^0eE]{1,3}000)+")  # a narrow space is three bytes
+_GROUP_SEPARATOR = lazy_regex(rb"[^0]")
+_NOT_THOUSANDS = lazy_regex(rb",(?!000(?!0))")
 
 
 class Form(NamedTuple):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...series.patterns import lazy_regex
 from .. import keys
 
 LARGEST_DOCUMENT = 16 << 20  # a list of half a million losses
 _SNIFFED = 64 << 10  # the first list may come after the settings
-_OPENING = re.compile(rb"(?:\xef?\xbb?\xbf?)\s*(?:\{|\Z)")
-_LIST_OF_NUMBERS = re.compile(rb"""["']: *\[\s*(?:-?\d[\d.eE+-]*|NaN|nan)\s*[,\]]""")
+_OPENING = lazy_regex(rb"(?:\xef?\xbb?\xbf?)\s*(?:\{|\Z)")
+_LIST_OF_NUMBERS = lazy_regex(rb"""["']: *\[\s*(?:-?\d[\d.eE+-]*|NaN|nan)\s*[,\]]""")
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...series import Ints
+from ...series.patterns import lazy_regex
 from ..analyse.analyser import WEAK_KEYWORDS, Analyser
 from ..analyse.events import read_notice
 from ..catalogue import Catalogue
@@ -28,7 +28,7 @@ from .prose import ProseFinder
 _PLAN_BYTES = 4 << 20
 _LAYOUT_BYTES = 3 << 20
 _NOTICES = 64
-_FIRST_LINE = re.compile(rb"(?<![^\r\n])[^\r\nA-Za-z0-9]*[A-Za-z0-9][^\r\n]*")
+_FIRST_LINE = lazy_regex(rb"(?<![^\r\n])[^\r\nA-Za-z0-9]*[A-Za-z0-9][^\r\n]*")
 _prose_finder = lru_cache(4)(ProseFinder)  # 200 jobs need only one
 
 

@@ -8,18 +8,18 @@ line, and shapes only for new layouts.
 from __future__ import annotations
 
 import io
-import re
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...series import Ints
+from ...series.patterns import lazy_regex
 from .. import plan
 
 MARKER = b"\x01"  # stands for a token in a shape
 FOLD = plan.FOLD.encode()
-_WIPE = re.compile(rb" {10,}\r?\n")
+_WIPE = lazy_regex(rb" {10,}\r?\n")
 
 _SEPARATOR = b"1"  # no layout holds one
 # Padding, signs and the glyphs of progress bars vary between lines that mean the same.

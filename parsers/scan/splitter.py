@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
+from ...series.patterns import lazy_regex
 from .shapes import FOLD
 
 # Large enough to hide numpy's cost per call, small enough for the temporaries to stay in the processor's cache.
@@ -13,7 +13,7 @@ CHUNK_BYTES = 512 * 1024
 LONGEST_LINE = 1024 * 1024
 
 _HISTORY = b'"log_history":'
-_ARRAY_OF_RECORDS = re.compile(rb"(?:\xef\xbb\xbf)? *\[(?= *[{\r\n])")
+_ARRAY_OF_RECORDS = lazy_regex(rb"(?:\xef\xbb\xbf)? *\[(?= *[{\r\n])")
 _MARGIN = b" \t|\xc2\xa0"  # also what a table on a web page puts round each line
 
 

@@ -7,6 +7,7 @@ import re
 from functools import lru_cache
 
 from ...series import Setting
+from ...series.patterns import lazy_regex
 from .evidence import TITLE, if_settings
 from .one_line import PAIRS
 from .printed import read_value
@@ -18,17 +19,17 @@ DOTTED_ROW = re.compile(
     r"(?P<indent>\s*)(?P<name>[A-Za-z_][\w.]*) \.{3,} (?!\[(?:YES|NO|OKAY)\])(?P<value>.*?)"
     r"(?:(?:\.{1,80}|(?<=[\]}]))(?:updated|default))?"
 )
-_BOXED_ROW = re.compile(rf"(?P<indent>\s*)[|│] *(?P<name>{_NAME}) *[|│](?P<value>[^|│]*)[|│]")
-_OPTION_ROW = re.compile(r"(?P<indent>)\s*--(?P<name>[A-Za-z][\w.-]*)[= ](?P<value>[^\s\\]+) ?\\?")
-_PLAIN_ROW = re.compile(
+_BOXED_ROW = lazy_regex(rf"(?P<indent>\s*)[|│] *(?P<name>{_NAME}) *[|│](?P<value>[^|│]*)[|│]")
+_OPTION_ROW = lazy_regex(r"(?P<indent>)\s*--(?P<name>[A-Za-z][\w.-]*)[= ](?P<value>[^\s\\]+) ?\\?")
+_PLAIN_ROW = lazy_regex(
     rf"(?P<indent>\s*(?:[-*] )?)(?P<name>{_NAME})\s*"
     r"(?::(?: +(?:int|float|str|bool) =)?(?=\s|$)|(?<=[a-z]):(?![/:\\])|=(?![=>]))(?P<value>.*)"
 )
 # A script that prints its own source has docstrings and assignments in the same form. A table has its header.
-_NO_VALUE = re.compile(r"""(?:[^\s'"\[({]+ ){5}|[a-z_][\w.]*\((?!\s*\w+=)|[Vv]alue$""")
-_YAML_MARKS = re.compile(r"(?:[&!]\S+\s*)+")
-_COMMENT = re.compile(r"\s#[^'\"#]*$|\s\[default: [^\t]{0,200}\]$")
-_STATEMENT = re.compile(r"\s*(?:(?:def|class|if|elif|else|for|while|with|return|assert)\b|self\.)")
+_NO_VALUE = lazy_regex(r"""(?:[^\s'"\[({]+ ){5}|[a-z_][\w.]*\((?!\s*\w+=)|[Vv]alue$""")
+_YAML_MARKS = lazy_regex(r"(?:[&!]\S+\s*)+")
+_COMMENT = lazy_regex(r"\s#[^'\"#]*$|\s\[default: [^\t]{0,200}\]$")
+_STATEMENT = lazy_regex(r"\s*(?:(?:def|class|if|elif|else|for|while|with|return|assert)\b|self\.)")
 _FEWEST_DOTTED = 3  # "loading ...... done" comes once or twice
 
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...series import InputError
+from ...series.patterns import lazy_regex
 from .printed import read_items, read_value
 from .values import typed
 
 _DEEPEST = 64
-_TABLE_ROW = re.compile(r"^\|([^|\n]+)\|([^|\n]*)\|\s*$", re.MULTILINE)
+_TABLE_ROW = lazy_regex(r"^\|([^|\n]+)\|([^|\n]*)\|\s*$", re.MULTILINE)
 
 
 def read_json(text: str) -> object:

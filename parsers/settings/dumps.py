@@ -6,13 +6,14 @@ import copy
 import re
 
 from ...series import Setting
+from ...series.patterns import lazy_regex
 from .blocks import DOTTED_ROW, SettingsBlock, as_row
 from .one_line import opening_bracket, read_one_line
 from .printed import depth_change
 
 # Blank lines, comments, rules and the items of a YAML list do not end a block.
-_FILLER = re.compile(r"#.*|- .*|[-=*+_─━┼├┤|│ ]*")
-_LIST_OPENING = re.compile(r"^\s*\w+ ?= ?\[")
+_FILLER = lazy_regex(r"#.*|- .*|[-=*+_─━┼├┤|│ ]*")
+_LIST_OPENING = lazy_regex(r"^\s*\w+ ?= ?\[")
 _MOST_OPEN_LINES, _MOST_OPEN_CHARACTERS = 5000, 1 << 19
 
 

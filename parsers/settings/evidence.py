@@ -6,23 +6,24 @@ import re
 from collections.abc import Mapping
 
 from ...series import Setting
+from ...series.patterns import lazy_regex
 from .values import flatten
 
 # Under these titles anything is a setting. Under the looser ones, so is a library's build or a cluster's layout.
-_SURE_TITLE = re.compile(r"namespace\(|arguments\W*$|h(?:yper[ _-]?)?param", re.IGNORECASE)
-TITLE = re.compile(
+_SURE_TITLE = lazy_regex(r"namespace\(|arguments\W*$|h(?:yper[ _-]?)?param", re.IGNORECASE)
+TITLE = lazy_regex(
     rf"{_SURE_TITLE.pattern}|config|\bcfg|(?<!kw)args\b|\bparam(?:eter)?s\W*$|setting|\bopt(?:ion)?s\b"
     r"|running training",
     re.IGNORECASE,
 )
 # Names that a report of metrics does not have, or only one of: the learning rate.
-_TYPICAL = re.compile(
+_TYPICAL = lazy_regex(
     r"(?:^|[^a-z])(?:lr|learning.?rate|batch(?:.?size)?|bs|(?:n|num|max|total|train).?(?:epoch|step|iter)s?|epochs|seed"
     r"|weight.?decay|wd|dropout|momentum|optim(?:izer)?|scheduler|warm.?up\w*|\w*workers|\w*layers?|hidden.?\w+"
     r"|(?:out(?:put)?|save|log|data).?(?:dir|path|root)|model(?:.?name\w*)?|dataset|device)$",
     re.IGNORECASE,
 )
-_SCORE = re.compile(r"(?:^|[^a-z])(?:loss|acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
+_SCORE = lazy_regex(r"(?:^|[^a-z])(?:loss|acc|accuracy|reward|ppl|grad.?norm)$", re.IGNORECASE)
 _FEWEST_TYPICAL = 2
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-import re
 from functools import lru_cache
 
 import numpy as np
 
 from ...series import Event, Ints, Setting
+from ...series.patterns import lazy_regex
 from ...series.roles import is_loss
 from ...series.secrets import mask_text
 from ..analyse.prefixes import Line
@@ -22,20 +22,20 @@ from .values import MOST_SETTINGS
 _EVIDENCE_OF_TRAINING = 2000
 _OF_A_LOSS, _OF_A_REPORT, _OF_A_LONE_VALUE = 200, 5, 1
 _MOST_LINES, _MOST_BYTES = 20_000, 4 << 20  # of the whole log: ranks and relaunches repeat the same dumps
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
+_COLOUR = lazy_regex(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
 # Of the lines that a dump never holds, those that come by the thousand.
-_NOISE = re.compile(rb"NCCL INFO|%\|")
-_NAME_AND_VALUE = re.compile(r"""\s*["']?[a-z_]\w*["']? ?[:=]""")
-_END_OF_PREFIX = re.compile(
+_NOISE = lazy_regex(rb"NCCL INFO|%\|")
+_NAME_AND_VALUE = lazy_regex(r"""\s*["']?[a-z_]\w*["']? ?[:=]""")
+_END_OF_PREFIX = lazy_regex(
     r"[:\]|>-]*(?: [|-](?= ))?(?: ?[\w.]+ [|-](?= ))?"
 )  # its punctuation, and the logger's name
-_LABEL = re.compile(r"(?:wandb:|Overriding:)(?= )")  # of a sweep's agent, and of nanoGPT
+_LABEL = lazy_regex(r"(?:wandb:|Overriding:)(?= )")  # of a sweep's agent, and of nanoGPT
 # Rich's tree, which Hydra templates print: a section's name, and the lines before what it holds.
-_BRANCH = re.compile(r"[├└]── (\w+)\s*")
-_TWIGS = re.compile(r"^[│ ]   (?:└── )?(?!.*│\s*$)")
+_BRANCH = lazy_regex(r"[├└]── (\w+)\s*")
+_TWIGS = lazy_regex(r"^[│ ]   (?:└── )?(?!.*│\s*$)")
 _PREFIX_WIDTH = 200
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
-_BEST_CHECKPOINT = re.compile(rb'"best_model_checkpoint": "([^"]{1,4096})"')  # in trainer_state.json
+_BEST_CHECKPOINT = lazy_regex(rb'"best_model_checkpoint": "([^"]{1,4096})"')  # in trainer_state.json
 
 
 def _has_values(reading: Reading) -> bool:

@@ -5,23 +5,24 @@ from __future__ import annotations
 import re
 
 from ...series import Setting
+from ...series.patterns import lazy_regex
 from .evidence import if_settings
 from .printed import read_items, read_value
 
 # The bracket of a call with keywords or of a dict, or one that ends its line.
-_BRACKET = re.compile(r"\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
-_OPENING = re.compile(rf"(?:\b[A-Za-z_]\w* ?(?=\()|(?=\{{))(?:{_BRACKET.pattern})")  # with the name of what is called
-PAIRS = re.compile(r"(?<![\w.-])[A-Za-z_][\w.]*=[^,=]*, *[A-Za-z_][\w.]*=")
+_BRACKET = lazy_regex(r"\((?=\s*(?:[A-Za-z_]\w*=|$))|\{(?=\s*(?:['\"]|$))")
+_OPENING = lazy_regex(rf"(?:\b[A-Za-z_]\w* ?(?=\()|(?=\{{))(?:{_BRACKET.pattern})")  # with the name of what is called
+PAIRS = lazy_regex(r"(?<![\w.-])[A-Za-z_][\w.]*=[^,=]*, *[A-Za-z_][\w.]*=")
 # With no brackets: "a=1 b=2", "a=1 | b=2" and "A name: 1, another: 2".
-_LOOSE_PAIR = re.compile(
+_LOOSE_PAIR = lazy_regex(
     r"(?<![\w./-])(?:(?P<key>[A-Za-z_][\w.]{0,60})="
     r"|(?P<words>[A-Za-z_]\w{0,40}(?: \w{1,20}){0,2}): (?=[^\s,|]{1,200}(?:,| \||$)))"
     r"(?P<value>[^\s,|]+)"
 )
-_PLACE_IN_TRAINING = re.compile(r"(?<![\w-])(?<!per )(?:global_)?(?:step|iter|iteration|epoch)\W{0,9}\d", re.IGNORECASE)
-_OPTION = re.compile(r"(?<!\S)--([A-Za-z][\w.-]*)(?:[= ](?!--)('[^']*'|\"[^\"]*\"|\S+))?")
+_PLACE_IN_TRAINING = lazy_regex(r"(?<![\w-])(?<!per )(?:global_)?(?:step|iter|iteration|epoch)\W{0,9}\d", re.IGNORECASE)
+_OPTION = lazy_regex(r"(?<!\S)--([A-Za-z][\w.-]*)(?:[= ](?!--)('[^']*'|\"[^\"]*\"|\S+))?")
 # Layers, optimizers and failed calls are printed with keyword arguments too.
-_CODE = re.compile(r"^\s*\(\w+\): |\b(?:def|return|self|torch|nn)[ .]|Error|Warning")
+_CODE = lazy_regex(r"^\s*\(\w+\): |\b(?:def|return|self|torch|nn)[ .]|Error|Warning")
 
 
 def read_one_line(line: str, line_before: str) -> dict[str, Setting]:

@@ -8,18 +8,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ...series.patterns import lazy_regex
 from .values import typed
 
 _QUOTED = r"'(?:[^'\\\n]|\\.)*'" + r'|"(?:[^"\\\n]|\\.)*"'
 # A quote opens a string only where a value can begin, and not in "it's".
-_STRUCTURE = re.compile(rf"(?<!\w)(?:{_QUOTED})|<[A-Za-z][^<>\n]{{0,200}}>|[,()\[\]{{}}]")
-_STRING = re.compile(_QUOTED)
-_ITEM = re.compile(
+_STRUCTURE = lazy_regex(rf"(?<!\w)(?:{_QUOTED})|<[A-Za-z][^<>\n]{{0,200}}>|[,()\[\]{{}}]")
+_STRING = lazy_regex(_QUOTED)
+_ITEM = lazy_regex(
     rf"\s*(?:(?P<name>[A-Za-z_][\w.-]*) ?=|(?P<quoted>{_QUOTED}|\d+)\s*:)\s*(?P<value>.*)",
     re.DOTALL,
 )
-_CONTAINER = re.compile(r"(?:[A-Za-z_][\w.]* ?)?\((?P<arguments>.*)\)|\{(?P<items>.*)\}", re.DOTALL)
-_ENUM = re.compile(r"<\w+\.\w+: (.*)>")
+_CONTAINER = lazy_regex(r"(?:[A-Za-z_][\w.]* ?)?\((?P<arguments>.*)\)|\{(?P<items>.*)\}", re.DOTALL)
+_ENUM = lazy_regex(r"<\w+\.\w+: (.*)>")
 _DEEPEST = 8
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from ...series import Setting
+from ...series.patterns import lazy_regex
 from ...series.secrets import MASK, is_secret, mask_text
 
 MOST_SETTINGS = 3000  # Megatron prints about 700, and verl 1,200
@@ -17,8 +17,8 @@ _LONGEST_NAME, _LONGEST_VALUE, _LONGEST_LIST = 200, 400, 40
 _MOST_VISITED = 10 * MOST_SETTINGS
 
 _WORDS: dict[str, Setting] = {"true": True, "false": False, "none": None, "null": None, "~": None}
-_INTEGER = re.compile(r"[-+]?(?:0|[1-9]\d{0,17}|[1-9]\d{0,2}(?:(?:,\d{3}){1,5}|(?:_\d{3}){1,5}))")
-_DECIMAL = re.compile(r"[-+]?(?:(?:\d{1,40}\.\d*|\.\d+)(?:[eE][-+]?\d{1,2})?|\d{1,3}[eE][-+]?\d{1,2})")
+_INTEGER = lazy_regex(r"[-+]?(?:0|[1-9]\d{0,17}|[1-9]\d{0,2}(?:(?:,\d{3}){1,5}|(?:_\d{3}){1,5}))")
+_DECIMAL = lazy_regex(r"[-+]?(?:(?:\d{1,40}\.\d*|\.\d+)(?:[eE][-+]?\d{1,2})?|\d{1,3}[eE][-+]?\d{1,2})")
 
 
 def typed(text: str) -> Setting:

@@ -17,6 +17,7 @@ from typing import Any
 from msgspec import Struct
 
 from ...series.events import EventKind, SaveStage
+from ...series.patterns import lazy_regex
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -27,7 +28,7 @@ _FILES = ("schedulers", "launchers", "errors", "training", "settings")  # in the
 # A message is near the start of its line, or glued to the end of a long one. Settings can be anywhere in a dump.
 _SEARCHED = 2000
 # A traceback quotes the program's source, and `set -x` the job's script. What they say has not happened.
-_SOURCE_CODE = re.compile(
+_SOURCE_CODE = lazy_regex(
     r"""\s*(?:#(?!###)|\+ (?!Exception Group)|\| +(?:❱ +)?\d+ |File "|frame #"""
     r"""|(?:raise|except|assert|def|elif|import|return|echo) """
     r"""|if .*:$|[\w.]+\(\s*f?["']|f?["'].*["'],?\)?$)"""

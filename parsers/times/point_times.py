@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ...series import Batch, Points
+from ...series.patterns import lazy_regex
 from ...series.timestamps import Timestamp
 from ..rows import shifted
 from .spellings import DAY, EARLIEST, LATEST, ClockReading, from_unix
@@ -27,7 +28,7 @@ _LEAP = 1.1
 _MISSES_TO_GIVE_UP = 200  # points in a row with no timestamp, in one segment
 # Ranks' clocks differ, and summer time ends. A time that goes back further has passed midnight or New Year.
 _LONGEST_STEP_BACK = 2 * 3600
-_TIME_COLUMN = re.compile(r"_?(?:(?:wall|unix|epoch|clock)[ _]?)?time(?:[ _]?stamp)?(?:_m?s)?|ts", re.IGNORECASE)
+_TIME_COLUMN = lazy_regex(r"_?(?:(?:wall|unix|epoch|clock)[ _]?)?time(?:[ _]?stamp)?(?:_m?s)?|ts", re.IGNORECASE)
 
 
 @dataclass

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
-import re
 from bisect import bisect_right
 
 from ...series.buckets import run_starts
+from ...series.patterns import lazy_regex
 from ..plan import Reading
 from ..rows import Rows
 from ..scan.scanner import Scan
@@ -14,7 +14,7 @@ from .spellings import LONGEST_LINE, ClockReading, read_clock
 
 # A full batch of most logs is made from less. Past it, only the lines that may be asked for are kept of the oldest.
 _MOST_BYTES = 6 << 20
-_ANY_TIME = re.compile(rb":\d\d:\d\d")
+_ANY_TIME = lazy_regex(rb":\d\d:\d\d")
 _FEW_LINES = 500  # keeping so many takes as long as one search of a chunk for any
 
 

@@ -7,23 +7,25 @@ from datetime import date, datetime, timedelta, timezone
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
+
 DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 # Unix time from 2001 to 2096. Counts of tokens reach this range too, so a name has to say that it is a time.
 EARLIEST, LATEST = 1e9, 4e9
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_BAR_END = re.compile(r"(?:it/s|s/it)[^\]]{0,400}\]")
+_COLOUR = lazy_regex(r"\x1b\[[0-9;]*m")
+_BAR_END = lazy_regex(r"(?:it/s|s/it)[^\]]{0,400}\]")
 # Starts at the first colon, as a pattern that begins with a literal is found many times faster.
-_TIME = re.compile(
+_TIME = lazy_regex(
     r":(?P<minute>[0-5]\d):(?P<second>[0-5]\d(?:[.,]\d{3,9}|\.\d\d?)?)(?![\d:<])(?: ?(?P<half>[AP]M)\b)?"
     r"(?P<zone>Z\b| ?[-+](?:0\d|1[0-4]):?[0134][05]\b| (?:UTC|GMT)\b)?(?:(?: [A-Z]{3,5})? (?P<year>20\d\d)\b)?"
 )
 _MONTH = rf"(?i:{'|'.join(_MONTHS)})"
 # What may stand before that colon: a date, with its fields named by their first letters, and the hour.
 _DATES = tuple(
-    re.compile(rf"(?<![\d:]){spelling}(?P<hour>[012]?\d)\Z")
+    lazy_regex(rf"(?<![\d:]){spelling}(?P<hour>[012]?\d)\Z")
     for spelling in (
         r"(?P<y>20\d\d)[-/.](?P<m>\d\d)[-/.](?P<d>\d\d)[ T_,:-]{1,3}",
         r"(?P<m>\d\d)[-/.](?P<d>\d\d)[-/.](?P<either_order>20\d\d)[ _,-]{1,3}",
@@ -34,20 +36,20 @@ _DATES = tuple(
         rf"(?:[A-Z][a-z]{{2}} )?(?P<m>{_MONTH}) +(?P<d>\d\d?),? (?:(?P<y>20\d\d),? )?",
     )
 )
-_HOUR_ALONE = re.compile(r"(?<![\d:])(?P<hour>[012]\d)\Z")
+_HOUR_ALONE = lazy_regex(r"(?<![\d:])(?P<hour>[012]\d)\Z")
 _LONGEST_DATE = 24
 # With no date, a time is the line's own only if nothing but a rank or a level comes before it.
-_ONLY_LABELS = re.compile(r"(?:[^\w<]|\d|rank|default|INFO|DEBUG|WARNING|ERROR)*")
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_ONLY_LABELS = lazy_regex(r"(?:[^\w<]|\d|rank|default|INFO|DEBUG|WARNING|ERROR)*")
+_WORD = lazy_regex(r"[^\W\d_]{2,}")
 _WORDS_OF_A_PREFIX = 6  # as in "(TaskRunner pid=12) [INFO|tokenization_utils_base.py:20]"
-_SAYS_WHEN = re.compile(r"(?:(?<![a-z])(?:time(?:stamp)?|date(?:time)?|asctime|ts)\W*|CANCELLED AT |[,\t]\"?)\Z")
-_ANOTHER_TIME = re.compile(
+_SAYS_WHEN = lazy_regex(r"(?:(?<![a-z])(?:time(?:stamp)?|date(?:time)?|asctime|ts)\W*|CANCELLED AT |[,\t]\"?)\Z")
+_ANOTHER_TIME = lazy_regex(
     r"(?<![a-z])(?:eta|elapsed|remaining|estimated|expected|expires?|until|since|deadline|built|modified|will)(?![a-z])"
     r"[^|,;]{0,24}\Z|[^\W\d][/_-]\Z",  # the last is part of a path
     re.IGNORECASE,
 )
 # Hugging Face's example scripts, and the many that copy them, put the month first.
-_MONTH_FIRST = re.compile(r" - (?:INFO|WARNING|ERROR) - ")
+_MONTH_FIRST = lazy_regex(r" - (?:INFO|WARNING|ERROR) - ")
 LONGEST_LINE = 2000  # that is searched
 
 

@@ -5,23 +5,24 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from ..patterns import lazy_regex
 from .vocabulary import DOWN, FIRST, LAST, LAYER, PHASE_SERIES, SECOND, THIRD, UNWATCHED, UP, NameSense, Role
 from .words import TRAIN, VALIDATION, words
 
-_LOSS = re.compile(r"loss(?:es)?(?![a-z])|cross.?entropy", re.IGNORECASE)
-_ABOUT_A_LOSS = re.compile(
+_LOSS = lazy_regex(r"loss(?:es)?(?![a-z])|cross.?entropy", re.IGNORECASE)
+_ABOUT_A_LOSS = lazy_regex(
     r"scal(?:e|er|ing)|weight(?!ed)|coef|ratio(?!n)|best|lowest|(?<![a-z])min(?![a-z])|time|ppl|mask$|tokens"
     r"|alpha|gamma|lambda|_beta$|num_classes|thresh",
     re.IGNORECASE,
 )
-_ECHO = re.compile(r" \((?:no step|steps?|epoch so far|bar|epoch|batch of)\)$")
-_PER_SECOND = re.compile(r"per.?sec|/s(?:ec)?\b|flops?(?![a-z])", re.IGNORECASE)
-_TOKEN_RATE = re.compile(r"per|/s\b|sec|rate|throughput|acc|loss|mean|avg|batch|len", re.IGNORECASE)
+_ECHO = lazy_regex(r" \((?:no step|steps?|epoch so far|bar|epoch|batch of)\)$")
+_PER_SECOND = lazy_regex(r"per.?sec|/s(?:ec)?\b|flops?(?![a-z])", re.IGNORECASE)
+_TOKEN_RATE = lazy_regex(r"per|/s\b|sec|rate|throughput|acc|loss|mean|avg|batch|len", re.IGNORECASE)
 
 
 def _any(pattern: str) -> re.Pattern[str]:
     """Matches whole words, anywhere in a name's words."""
-    return re.compile(rf"(?:^| )(?:{pattern})(?: |$)")
+    return lazy_regex(rf"(?:^| )(?:{pattern})(?: |$)")
 
 
 _SPEED = _any(r"throughput|speed|mfu|[twuisf]ps|tgs")
@@ -50,7 +51,7 @@ _NOT_THE_REWARD = _any(
 )
 _SCORE = _any(r"scores?")
 _TIED_SHARE = _any(r"reward zero std|zero (?:std|advantage) (?:frac|ratio)")
-_REWARD_SPREAD = re.compile(r"(?:train )?(?:group )?reward std")
+_REWARD_SPREAD = lazy_regex(r"(?:train )?(?:group )?reward std")
 _CUT_OFF_SHARE = _any(r"completions clipped ratio|response (?:length )?clip ratio|^truncated$|truncation rate")
 _KL = _any(r"kl|kld|approxkl|policykl")
 _KL_TO_OLD_POLICY = _any(r"approx kl|approxkl|ppo kl|policykl")
@@ -61,10 +62,10 @@ _POLICY_LOSS = _any(r"pg|policy|pi|actor|surrogate|ppo|grpo")
 _CRITIC_LOSS = _any(r"value|vf|v|critic|cri|c loss|q|qf?\d|qf|td")
 _OTHER_RL = _any(r"^rl \w+ \w+|advantages|exploration rate")
 # Each of these has another meaning outside reinforcement learning, such as a privacy budget or gradient clipping.
-_RL_HINT = re.compile(r"(?:train |losses )?(eps|epsilon|clip ?frac|clip fraction|explained variance)")
+_RL_HINT = lazy_regex(r"(?:train |losses )?(eps|epsilon|clip ?frac|clip fraction|explained variance)")
 _GRAD_NORM = _any(r"grad(?:ient)?s? (?:l2 )?norm$|g ?norm$|grdn|^grad(?:ient)? norm (?!is)\w+$")
 # Losses that do not say so: DCGAN's errD, pix2pix's G_GAN and D_real, and BasicSR's l_pix.
-_UNNAMED_LOSS = re.compile(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}")
+_UNNAMED_LOSS = lazy_regex(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}")
 _LIKE_A_LOSS = _any(r"ppl|perplexity|bpb|bpc|bpd")
 _YOLO_TERMS = frozenset({"box", "obj", "cls", "dfl"})  # its columns, which newer versions print with no total
 # These only steer the real objective, or pull against one another, so they may rise in a healthy run.

@@ -6,13 +6,15 @@ import re
 from enum import Enum
 from typing import NamedTuple
 
+from ..patterns import lazy_regex
+
 CANONICAL = ("loss", "val_loss", "grad_norm", "lr", "loss_scale", "step_time")
 
 PHASES = ("forward", "backward", "compute", "comms", "optimizer", "data", "other")
 # Each phase's share of the step in percent. All that a log gives have a point at the same steps.
 PHASE_SERIES = {phase: f"timing/{phase}" for phase in PHASES}
 
-LAYER = re.compile(r"(?:layers?|blocks?|\bh)[._/]?\d+|\.\d+(?=\.)", re.IGNORECASE)
+LAYER = lazy_regex(r"(?:layers?|blocks?|\bh)[._/]?\d+|\.\d+(?=\.)", re.IGNORECASE)
 
 UP, DOWN = 1, -1
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
+from ..patterns import lazy_regex
 
 TRAIN = frozenset({"train", "training", "trained", "trn", "tr"})
 VALIDATION = frozenset({"val", "valid", "vali", "validation", "validate", "validating", "dev"})
 VALIDATION |= {"eval", "evaluation", "evaluate", "evaluating", "evaluated", "validated"}
 VALIDATION |= {"test", "testing", "tested", "sanity", "inference", "cv", "va", "vld", "tst", "holdout"}
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f↑↓]+")
+_WORD = lazy_regex(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\x00-\x7f↑↓]+")
 # Other ways of writing the words that matter most. Chinese has no spaces, so its words are found anywhere.
 _SPELLINGS = {
     "loss": r"(?<=[a-z])loss$|(?<=[A-Z]{3})LOSS$|^loss(?=train|val|test)"
@@ -32,7 +32,7 @@ _SPELLINGS = {
     "accuracy": r"[准正]确率",
     "": r"'s|的|当前",
 }
-_SPELLING = re.compile("|".join(f"({pattern})" for pattern in _SPELLINGS.values()))
+_SPELLING = lazy_regex("|".join(f"({pattern})" for pattern in _SPELLINGS.values()))
 _PLAIN_SPELLINGS = ["", *_SPELLINGS]  # by the number of the group
 
 

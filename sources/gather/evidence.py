@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from ...series.errors import InputError
+from ...series.patterns import lazy_regex
 from ..source import Source
 from .runs import File
 
@@ -24,13 +25,13 @@ _OPENING_BYTES = 1 << 14  # two launches differ within these, in a time or a set
 _FILES_REMEMBERED = 4096
 
 # Only places that are written to: a run also names the folders of the models that it starts from.
-_OUTPUT = re.compile(
+_OUTPUT = lazy_regex(
     rb"""(?: (?:output|out|log|logging|save|work|run|tensorboard)[-_ ]?(?:dir|path|folder) | logging\ to | wandb\ sync
            | sav(?:e|ed|ing) [\w ]{0,30}? \ (?:to|in|at) | logs?\ directory )
          ["']? [ .:=]* ["']? (?:PosixPath\(')? ([\w./][\w./=+,@-]*)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_VERSION = re.compile(rb"v_num[=:] ?([0-9]{1,9})")
+_VERSION = lazy_regex(rb"v_num[=:] ?([0-9]{1,9})")
 
 
 def no_glance(_path: str) -> FirstLosses:

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import takewhile
 
 from ...series.dump_names import dump_rank
+from ...series.patterns import lazy_regex
 from .dumps import with_dumps
 from .evidence import FirstLosses, Glance, are_one_curve, is_deleted, output_folders
 from .launches import launches, rotated_logs
@@ -25,7 +26,7 @@ _START_SECONDS, _END_SECONDS = 1800.0, 3600.0
 _SAME_DAY_SECONDS = 43_200.0
 _NEAR = 3  # folders below a log, as in tb_logs/name/version_0
 _MOST_COMPARED = 16  # logs of one folder; a glance at each takes some 20 ms
-_LOG_FOLDER = re.compile(r"(?:slurm[-_]?)?logs?|slurm", re.IGNORECASE)
+_LOG_FOLDER = lazy_regex(r"(?:slurm[-_]?)?logs?|slurm", re.IGNORECASE)
 
 Pairs = Iterator[tuple[RunFiles, RunFiles]]  # of runs that belong together
 

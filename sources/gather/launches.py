@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from ...series.patterns import lazy_regex
 from ..archive import SUFFIXES
 from ..rotation import live_name, oldest_first
 from .evidence import beginning
@@ -17,11 +18,11 @@ from .streams import streams
 
 # A copy gives its files new times in any order, but within moments of one another.
 _COPY_SECONDS = 60.0
-_RANK = re.compile(r"(?:[-_.]?(?<![a-z])rank[-_]?(?=[0-9])|(?<=workerlog)\.)([0-9]+)(?=[^/]*\Z)", re.IGNORECASE)
-_TASK = re.compile(r"(?P<batch>(?:.*[-_./])?[0-9]+)[-.](?P<task>[0-9]+)(?P<suffix>\.[a-z]+)", re.DOTALL)
-_SUBMITIT = re.compile(r"(?P<job>.*[0-9])_(?P<task>[0-9]+)_log\.out", re.DOTALL)
+_RANK = lazy_regex(r"(?:[-_.]?(?<![a-z])rank[-_]?(?=[0-9])|(?<=workerlog)\.)([0-9]+)(?=[^/]*\Z)", re.IGNORECASE)
+_TASK = lazy_regex(r"(?P<batch>(?:.*[-_./])?[0-9]+)[-.](?P<task>[0-9]+)(?P<suffix>\.[a-z]+)", re.DOTALL)
+_SUBMITIT = lazy_regex(r"(?P<job>.*[0-9])_(?P<task>[0-9]+)_log\.out", re.DOTALL)
 # torchrun --redirects: LOG_DIR/<rendezvous id>_<random>/attempt_<n>/<local rank>/stdout.log, a folder for each node.
-_REDIRECT = re.compile(
+_REDIRECT = lazy_regex(
     r"(?P<node>(?P<top>(?:.*/)?)(?P<id>[^/]+)_[a-z0-9_]{8})/attempt_[0-9]+/(?P<local>[0-9]+)"
     r"/(?P<file>std(?:out|err)\.log)",
     re.DOTALL,

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 
 from ...series.dump_names import dump_rank
+from ...series.patterns import lazy_regex
 from ..archive import SUFFIXES
 from ..rotation import live_name
 from .runs import File, Holds, LogSpec
@@ -19,7 +20,7 @@ SETTINGS_FILES = frozenset(
     }
 )
 
-_TEXT = re.compile(
+_TEXT = lazy_regex(
     r""".*\.(?:out|err|log|[oe]\d*|stdout|stderr) | stdout | stderr | workerlog\.\d+ | .*\.(?:log|out)\.\d+
       | (?:.*[-_.])? (?:logs?|metrics|results|progress|history|scalars|stdout|stderr) (?:[-_.\d].*)?
         \.txt (?:\.rank\d+)?
@@ -27,7 +28,7 @@ _TEXT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_TABLE = re.compile(
+_TABLE = lazy_regex(
     r"""(?:.*[-_.])? (?:logs?|metrics|results|progress|history|scalars) (?:[-_.\d].*)? \.(?:csv|tsv|jsonl)
       | (?:.*[-_.])? (?:history|scalars) \.json | trainer_state\.json | result\.json
     """,
@@ -35,13 +36,13 @@ _TABLE = re.compile(
 )
 _METRIC_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".wandb")
 # Words that any run's file may be called by. A name with other words in it is one experiment's own.
-_COMMON_WORDS = re.compile(
+_COMMON_WORDS = lazy_regex(
     r"(?:logs?|metrics?|results?|progress|history|scalars|train(?:ing|er)?|state|loss(?:es)?|run|job|main|console"
     r"|nohup|(?:std)?out(?:put)?|(?:std)?err(?:or)?|csv|tsv|jsonl?|txt|[-_. ])+",
     re.IGNORECASE,
 )
 # Only what must be a fraction is read as one: 123.10 is a job and its step.
-_NUMBER = re.compile(r"((?<![0-9.])(?:[0-9](?:\.[0-9]+)?e-[0-9]{1,2}|0\.[0-9]+)|[0-9]+)")
+_NUMBER = lazy_regex(r"((?<![0-9.])(?:[0-9](?:\.[0-9]+)?e-[0-9]{1,2}|0\.[0-9]+)|[0-9]+)")
 
 
 def plain_name(path: str) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator
 
+from ...series.patterns import lazy_regex
+
 _PAIRS = (("out", "err"), ("stdout", "stderr"), ("output", "error"), ("outputs", "errors"))
-_STREAM = re.compile(r"(?<![a-z])(?:(?:std)?(?:out|err)|outputs?|errors?)(?![a-z])")
-_PBS = re.compile(r"\.[oe]([0-9]*(?:\.(?:gz|bz2|xz|zst))?)\Z")
+_STREAM = lazy_regex(r"(?<![a-z])(?:(?:std)?(?:out|err)|outputs?|errors?)(?![a-z])")
+_PBS = lazy_regex(r"\.[oe]([0-9]*(?:\.(?:gz|bz2|xz|zst))?)\Z")
 
 
 def streams(path: str, exists: Callable[[str], bool]) -> tuple[str, ...]:

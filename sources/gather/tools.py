@@ -7,21 +7,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ...series.patterns import lazy_regex
 from .evidence import name_after_tag, written_by_trainer
 from .names import TRAINER_STATE, has_common_name, is_event_file, natural
 from .runs import File, LogSpec, RunFiles
 
-_WANDB = re.compile(
+_WANDB = lazy_regex(
     r"(?P<top>(?:.*/)?)(?:offline-)?run-[0-9_]+-(?P<id>[^/]+)/(?:run-[^/]+\.wandb|files/[^/]+)", re.DOTALL
 )
-_MLFLOW_KEY = re.compile(r"/(metrics|params)/")
-_CHECKPOINT = re.compile(r"checkpoint-[0-9]+")
-_STARTED = re.compile(r"tfevents\.([0-9]{9,10})\.[^/]*\Z")
-_TRAINING = re.compile(r"train(?:ing)?", re.IGNORECASE)
-_VALIDATION = re.compile(r"val(?:id|idation)?|eval(?:uation)?|dev", re.IGNORECASE)
-_VALIDATION_WORD = re.compile(rf"(?<![a-z])(?:{_VALIDATION.pattern})(?![a-z])")
-_TEST = re.compile(r"test(?:ing)?", re.IGNORECASE)
-_HPARAMS_FOLDER = re.compile(r"[0-9]{10}\.[0-9]+")  # add_hparams names it by the time
+_MLFLOW_KEY = lazy_regex(r"/(metrics|params)/")
+_CHECKPOINT = lazy_regex(r"checkpoint-[0-9]+")
+_STARTED = lazy_regex(r"tfevents\.([0-9]{9,10})\.[^/]*\Z")
+_TRAINING = lazy_regex(r"train(?:ing)?", re.IGNORECASE)
+_VALIDATION = lazy_regex(r"val(?:id|idation)?|eval(?:uation)?|dev", re.IGNORECASE)
+_VALIDATION_WORD = lazy_regex(rf"(?<![a-z])(?:{_VALIDATION.pattern})(?![a-z])")
+_TEST = lazy_regex(r"test(?:ing)?", re.IGNORECASE)
+_HPARAMS_FOLDER = lazy_regex(r"[0-9]{10}\.[0-9]+")  # add_hparams names it by the time
 
 
 def folder_of(path: str) -> str:

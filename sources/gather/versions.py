@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from contextlib import suppress
 
+from ...series.patterns import lazy_regex
 from ..file import read_at
 from .evidence import Glance
 from .names import is_event_file, natural
 from .runs import LogSpec, RunFiles
 
-_VERSION = re.compile(r"version_[0-9]+")
-_SAVED_STEP = re.compile(r"step=([0-9]+)")
+_VERSION = lazy_regex(r"version_[0-9]+")
+_SAVED_STEP = lazy_regex(r"step=([0-9]+)")
 
 
 def join_resumed_versions(runs: list[RunFiles], glance: Glance) -> list[RunFiles]:

@@ -10,6 +10,7 @@ from heapq import heappop, heappush
 from itertools import islice
 
 from ...series.dump_names import dump_rank
+from ...series.patterns import lazy_regex
 from .evidence import beginning
 from .names import SETTINGS_FILES, TRAINER_STATE, holds, is_log, natural
 from .runs import File
@@ -18,12 +19,12 @@ MAX_FOLDERS = 20_000  # a sweep of a thousand runs has about five thousand
 MAX_ENTRIES = 100_000  # of one folder
 _GLANCE_FOLDERS = 20  # behind a link; a run's logs lie within its first few
 
-_TRAINER_CHECKPOINT = re.compile(r"checkpoint-[0-9]+")
+_TRAINER_CHECKPOINT = lazy_regex(r"checkpoint-[0-9]+")
 # The weights of Trainer, DeepSpeed and Megatron, and code. Other names, such as iter5000, are also given to runs.
-_SKIPPED_FOLDER = re.compile(
+_SKIPPED_FOLDER = lazy_regex(
     r"checkpoint-[0-9]+|global_step_?[0-9]+|iter_[0-9]{7}|\..*|__pycache__|site-packages|node_modules|venv", re.DOTALL
 )
-_WANDB_RUN = re.compile(r"(?:offline-)?run-[0-9]{8}_[0-9]{6}-.+")
+_WANDB_RUN = lazy_regex(r"(?:offline-)?run-[0-9]{8}_[0-9]{6}-.+")
 
 
 class Folder:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
+
+from ...series.patterns import lazy_regex
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -17,7 +18,7 @@ BLANK = ("", "N/A", "n/a", "(null)")
 
 Runner = Callable[[Sequence[str]], "CompletedProcess[bytes]"]
 
-_DURATION = re.compile(r"(?:(?:([0-9]+)-)?([0-9]+):)?([0-9]+):([0-9]+)")
+_DURATION = lazy_regex(r"(?:(?:([0-9]+)-)?([0-9]+):)?([0-9]+):([0-9]+)")
 
 
 def run_command(command: Sequence[str]) -> CompletedProcess[bytes]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from ...series.patterns import lazy_regex
 from ..gather.launches import launches
 from ..gather.runs import File, LogSpec
 from .commands import BLANK
@@ -19,7 +20,7 @@ from .patterns import expand, has_job_id, letters, matches, values_of
 # Seconds by which a file may seem to be written outside its job: clocks differ, and Slurm's last words come late.
 _MARGIN = 120.0
 _STEPS_SEARCHED = 20  # the latest; a script may call srun in a loop
-_TORCHRUN_OPTION = re.compile(r"(?<!\S)--(log[-_]dir|rdzv[-_]id)[= ](\S+)")
+_TORCHRUN_OPTION = lazy_regex(r"(?<!\S)--(log[-_]dir|rdzv[-_]id)[= ](\S+)")
 
 
 def named_paths(job: SlurmJob) -> tuple[str, ...]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
+from ...series.patterns import lazy_regex
 from ..gather.runs import LogSpec
 
-JOB_ID = re.compile(r"[1-9][0-9]{0,9}(?:_[0-9]{1,10})?")
-DEFAULT_LOG = re.compile(rf"slurm-({JOB_ID.pattern})\.out")
+JOB_ID = lazy_regex(r"[1-9][0-9]{0,9}(?:_[0-9]{1,10})?")
+DEFAULT_LOG = lazy_regex(rf"slurm-({JOB_ID.pattern})\.out")
 FINAL_STATES = frozenset(
     {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 )

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ...series.patterns import lazy_regex
 from ..file import read_at
 
 _LONG_NAMES = {"-d": "dependency", "-e": "error", "-o": "output"}
 # Options that take no separate value, so that the word after one may be the script or the program.
-_FLAG = re.compile(
+_FLAG = lazy_regex(
     r"-[hHkKlOQsuvWXZ]+|--(?:contiguous|exact|exclusive|get-user-env|hold|kill-on-bad-exit|label|no-kill|no-requeue"
     r"|overcommit|overlap|oversubscribe|parsable|pty|quiet|requeue|spread-job|unbuffered|verbose|wait|whole)"
 )

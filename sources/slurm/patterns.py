@@ -7,12 +7,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from ...series.patterns import lazy_regex
 from .jobs import SlurmJob
 
 Values = Mapping[str, int | str]
 
 _NO_TASK = 4294967294  # what %a stands for outside an array
-_PLACEHOLDER = re.compile(r"%%|%([0-9]{0,9})([AabJjNnrSstux])")  # %r and %S are from 25.11
+_PLACEHOLDER = lazy_regex(r"%%|%([0-9]{0,9})([AabJjNnrSstux])")  # %r and %S are from 25.11
 _NUMBERS = "nst"  # of the node, the step and the task
 
 

@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...series.errors import InputError
+from ...series.patterns import lazy_regex
 from .commands import last_line, output, run_command
 from .jobs import JOB_ID, SlurmJob
 from .squeue import ALL_STATES, SQUEUE, read_queue
 
 TIME_LIMIT = 60.0  # seconds; a process or a GPU that hangs can hang whatever looks at it
 _GRACE = 5.0  # for srun to end its step
-_LABEL = re.compile(r" *([0-9]+): (.*)", re.DOTALL)
+_LABEL = lazy_regex(r" *([0-9]+): (.*)", re.DOTALL)
 
 # A node may have no Python outside the job's container, so this is plain sh. It prints facts on lines that begin with
 # a keyword, and what py-spy and nvidia-smi print after theirs. It always succeeds, as a step's status goes on the

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from ...series.patterns import lazy_regex
 from ...series.secrets import mask_text
 from .commands import BLANK, SEPARATOR, Runner, moment, output, rows
 from .jobs import FINAL_STATES, JOB_ID, Allocation, JobStep, SlurmJob
 
 FIELDS = ("JobID", "JobIDRaw", "State", "Submit", "Eligible", "Start", "End", "User", "WorkDir")
 NEWER_FIELDS = ("SubmitLine", "FailedNode", "StdOut", "StdErr")  # from 21.08, 23.02, 24.05 and 24.05
-_UNKNOWN_FIELD = re.compile(r'Invalid field requested: "?(\w+)')
+_UNKNOWN_FIELD = lazy_regex(r'Invalid field requested: "?(\w+)')
 _LONGEST_COMMAND = 20_000  # characters; the options that matter come first
 
 Row = dict[str, str]

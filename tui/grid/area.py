@@ -17,6 +17,7 @@ from msgspec import Struct
 from rich.cells import get_character_cell_size
 
 from ...series.formatting import printable
+from ...series.patterns import lazy_regex
 
 # Text, alone or with a style: the names of one or more roles of the palette, separated by spaces.
 Span = str | tuple[str, str]
@@ -38,7 +39,7 @@ _STAND_INS = (
 )
 _ASCII = {ord(glyph): plain for glyph, plain in _STAND_INS.split()}
 _ASCII |= {0x2800 + dots: _ascii_dots(dots) for dots in range(256)}
-_NARROW = re.compile("[ -~─-▟⠀-⣿]*")  # text, lines, blocks and dots: nearly all that is drawn
+_NARROW = lazy_regex("[ -~─-▟⠀-⣿]*")  # text, lines, blocks and dots: nearly all that is drawn
 
 
 def to_ascii(text: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import signal
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median_high
@@ -13,6 +12,7 @@ from ...detectors.alert import Alert, Diagnosis
 from ...detectors.state.culprit.case import without_sources
 from ...detectors.state.outcome import Culprit, RankStatus
 from ...series.formatting import number_ranges
+from ...series.patterns import lazy_regex
 from .status import CRITICAL, WARNING, Mark, severity_mark
 
 _ROLES = ("culprit", "NaN first", "straggler", "failed", "", "victim")  # in order of interest
@@ -21,7 +21,7 @@ _TIMERS_SHOWN = 3
 _MARKS = {"culprit": CRITICAL, "failed": WARNING, "victim": Mark("○", "dim"), None: Mark("·", "dim")}
 _SIGNALS = {member.value: member.name for member in signal.Signals}
 # Ranks that tell of the same failure still differ in their own numbers, addresses and process ids.
-_NUMBERS = re.compile(r"0x[0-9a-f]+|\d+")
+_NUMBERS = lazy_regex(r"0x[0-9a-f]+|\d+")
 
 
 class RankFate(NamedTuple):

@@ -6,15 +6,16 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from ...series.patterns import lazy_regex
 from ...series.roles import LAYER
 
-_WORD_END = re.compile(r"(?<=[-_./ ])(?<!\de-)(?!(?<=\d\.)\d)")  # not within 3e-4 or 0.1
-_FILLER = re.compile(r"\bmodel\.|\btransformer\.|\.weight$")
-_EXTENSION = re.compile(r"\.(?:log|out|txt)$")
-_PER_SECOND = re.compile(r"[ _]per[ _]sec(?:ond)?(?![a-z])")
-_LONG_WORD = re.compile(r"([A-Za-z][a-z]{3})[a-z]{2,}")
+_WORD_END = lazy_regex(r"(?<=[-_./ ])(?<!\de-)(?!(?<=\d\.)\d)")  # not within 3e-4 or 0.1
+_FILLER = lazy_regex(r"\bmodel\.|\btransformer\.|\.weight$")
+_EXTENSION = lazy_regex(r"\.(?:log|out|txt)$")
+_PER_SECOND = lazy_regex(r"[ _]per[ _]sec(?:ond)?(?![a-z])")
+_LONG_WORD = lazy_regex(r"([A-Za-z][a-z]{3})[a-z]{2,}")
 # A remark in brackets, or a leading folder other than the one that tells evaluation from training.
-_SPARE_PART = re.compile(r" \(.*\)$|^(?!val|eval|test)[^/ ]+/(?!s(?:ec)?\b)")
+_SPARE_PART = lazy_regex(r" \(.*\)$|^(?!val|eval|test)[^/ ]+/(?!s(?:ec)?\b)")
 
 
 def _shared(words: list[list[str]]) -> int:

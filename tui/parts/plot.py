@@ -7,7 +7,6 @@ the limits. So it is given nothing but a few whole dots inside the frame; axes a
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -15,6 +14,7 @@ import numpy as np
 import plotext
 
 from ...series import Floats, Ints
+from ...series.patterns import lazy_regex
 
 Dot = tuple[int, int, bool]  # x, y, and whether a line leads to it
 Run = tuple[int, int, str, int]  # column, row, characters, and the index of the curve that they belong to
@@ -23,7 +23,7 @@ Run = tuple[int, int, str, int]  # column, row, characters, and the index of the
 _MAX_POINTS = 1600
 _FIRST_COLOR = 16  # curves are told apart in plotext's output by colours 16 to 255
 MAX_CURVES = 240
-_COLOR = re.compile(r"\x1b\[(?:38;5;(\d+)|[\d;]*)m")
+_COLOR = lazy_regex(r"\x1b\[(?:38;5;(\d+)|[\d;]*)m")
 
 
 def trace_curves(curves: Sequence[tuple[Floats, Floats]], width: int, height: int) -> tuple[Run, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from ..outcome import Culprit
 from ..processes import Directory
 
 VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
-_TIMED_OUT = re.compile(r"(?i)time[sd]?[ -]?out")
+_TIMED_OUT = lazy_regex(r"(?i)time[sd]?[ -]?out")
 _SOURCES = lazy_regex(
     r"\[(?:[EWF][\d:. ]{1,30})?[^\s\]]{1,300}:\d+\] (?=[A-Za-z[])|\[(?:PG [^\]]{1,80})?Rank \d+\] +"
     r"|(?:Process group|NCCL) watchdog thread terminated with exception: "
