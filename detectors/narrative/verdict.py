@@ -28,6 +28,8 @@ def judge(now: Now, incidents: Sequence[Incident]) -> Verdict:
         return Verdict("warning", "It is making no progress.")
     if now.ending.attempts and now.ending.attempts[-1].culprit:
         return Verdict("warning", "One of its ranks has fallen behind the others, and may have hung.")
+    if error := now.ending.last_error:
+        return Verdict("warning", f"It went quiet after an error at line {error.line:,}.")
     if doubt:
         return Verdict("unchecked", doubt)
     checked = [name for name in roles.watched if _was_checked(now, name)]

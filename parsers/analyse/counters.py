@@ -59,7 +59,9 @@ def find_counters(message: Message, named: list[Named]) -> LineCounters:
         step = _possible_count(message, named, found.total)
         counter = BARE_COUNTER if step else NO_COUNTER
 
-    if found.total and found.total is not step:
+    # Beside an episode or an epoch, "total steps" are those so far.
+    is_so_far = counter.name in ("episode", "") and found.rest and found.total and "total" in found.total.key.lower()
+    if found.total and found.total is not step and not is_so_far:
         counters.setdefault(Counter.TOTAL, found.total.slot)
     if step and message.bar:
         counters.pop(Counter.TOTAL, None)
@@ -85,7 +87,8 @@ def _best_step(message: Message, found: _Sorted) -> Named | None:
     if not best or best.meaning.order == keys.GLOBAL:
         return best
     is_epoch_length = found.fractions and best.field.key.lower().endswith("s")  # "Steps: 66" beside "[3/66]"
-    is_any_index = best.meaning.order == keys.INDEX and not any(item.is_loss for item in found.rest)
+    is_of_training = any(item.is_loss or keys.is_reward(item.name) for item in found.rest)
+    is_any_index = best.meaning.order == keys.INDEX and not is_of_training
     return None if message.bar or is_epoch_length or is_any_index else best
 
 
@@ -190,6 +193,6 @@ def _possible_count(message: Message, named: list[Named], total: Field | None) -
         return None
     if not first.field.key:
         return first.field if first.field.before.strip(" [(.#|:>-").lower() in ("", "step") else None
-    is_unknown = not (first.is_measured or first.meaning.setting or first.meaning.counter)
+    is_unknown = not (first.is_measured or first.meaning.setting or first.meaning.counter or "stamp" in first.name)
     may_count = is_unknown or first.field is total
     return first.field if may_count and is_training else None

@@ -62,7 +62,8 @@ _QUOTED_KEY = lazy_regex(r"""['"]([^'"]+)['"]$""")
 _PAIR = lazy_regex(r"""\(['"]([^'"]+)['"],$""")  # as an OrderedDict prints
 # Matched against reversed text, where a key is a plain prefix: linear, as a search for a suffix would not be.
 _REVERSED_KEY = lazy_regex(
-    r"(?:\[[\w ]{1,20}\](?=\w))?(?:\([\w %/.,-]{1,40}\)|^\[(?:niart|lav|dilav|tset)\]|s'(?=\w)|[\w/@%.-]| (?![ -]))+"
+    r"(?:\[[\w ]{1,20}\](?=\w))?(?:\([\w %/.,-]{1,40}\)"
+    r"|^\[(?:niart|lav|dilav|tset)\]|s'(?=\w)|'d(?= )|[\w/@%.-]| (?![ -]))+"
 )
 _MIRROR = str.maketrans("()[]", ")(][")
 _VERB = lazy_regex(r" (?:is|was|of)$")

@@ -12,7 +12,7 @@ from .prefixes import Line
 from .progress_bars import Bar
 from .tables import find_header
 
-_HEADING_WORD = lazy_regex(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失")
+_HEADING_WORD = lazy_regex(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失|r,l,t")
 _TITLE_END = lazy_regex(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
 _BARE_TITLE = lazy_regex(
     r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running|phase:|mode:) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE

@@ -23,9 +23,10 @@ _TAG = lazy_regex(r"\[[\w ()-]{3,40}\]")
 _SURELY_VALIDATION = frozenset({"val", "valid", "validation", "eval", "evaluation"})
 _CLOSING_TAG = lazy_regex(r"[\s,|(\[]+(?:on (?:the )?)?\w+(?: set| data| dataset)?[\s.)\]]*")
 _DECLARED_PHASE = lazy_regex(
-    rf"""(?:mode|phase|split|stage|event|type|kind)["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
+    rf"""(?:mode|phase|split|stage|event|type|kind|set(?<=\Wset))["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
     re.IGNORECASE,
 )
+_FLAGGED_VALIDATION = lazy_regex(r"""["'](?:is_)?(?:(?:eval|val\w*|test)["']: ?[tT]rue|train(?:ing)?["']: ?[fF]alse)""")
 _UP_TO_A_BRACE = lazy_regex(r"[^{}]*[{}]|[^{}]+")
 _PROSE_WORD = lazy_regex(r"[^\W\d_]{2,}")
 _COMPOSER_PREFIX = lazy_regex(r"^(?:Train|Eval) (?=\S*/)")
@@ -119,8 +120,8 @@ def _is_tagged_validation(text: str) -> bool:
 def name_fields(message: Message) -> tuple[list[Named], int]:
     """The fields that are worth keeping, and the number of words that belong to none."""
     rule = message.rule
-    declared = _DECLARED_PHASE.search(message.text)
-    phase = phase_named(declared[1] if declared else _label(message), message.opening_phase)
+    declared = _declared_phase(message.text)
+    phase = phase_named(declared or _label(message), message.opening_phase)
     named: list[Named] = []
     prose = _count_words(message.rest)
     phases = [phase] * len(message.fields) if declared else _phases_in_turn(message.fields, phase)
@@ -136,6 +137,12 @@ def name_fields(message: Message) -> tuple[list[Named], int]:
         elif not (_is_unwanted(field, name, alias, meaning) or (meaning.loss and _counts_games(name, message))):
             named.append(Named(field._replace(key=alias), name, meaning, _own_phase(meaning, phase)))
     return _with_other_name_for_loss(_with_training_loss(named)), prose
+
+
+def _declared_phase(text: str) -> str:
+    """The word for the phase of a whole record, as in `"mode": "val"` or `"train": false`."""
+    declared = _DECLARED_PHASE.search(text)
+    return declared[1] if declared else VALIDATION if _FLAGGED_VALIDATION.search(text) else ""
 
 
 def _phases_in_turn(fields: list[Field], phase: str) -> Iterator[str]:

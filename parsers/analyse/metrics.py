@@ -55,7 +55,7 @@ def _possible_losses(items: list[Named], place: LineCounters, has_loss: bool) ->
             series = "val_loss" if item.validation else "loss"
             candidate = Candidate(series, _TIERS["normal"] - 1, 0, item.name.lower(), place.counter, doubtful=True)
             found.setdefault(series, Metric(item.name, item.field.slot, candidate))
-    return {metric.name: metric for metric in found.values()} if has_loss or "loss" in found else {}
+    return {metric.name: metric for metric in found.values()}
 
 
 def _power(item: Named) -> int | None:

@@ -22,6 +22,7 @@ _ABOUT_A_MODEL = lazy_regex(
     re.IGNORECASE,
 )
 _PLAN_OF_A_RUN = lazy_regex(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
+_ABOUT_SETTINGS = lazy_regex(r"\b(?:config|configuration|args|arguments|hyper.?parameters|hparams)\b", re.IGNORECASE)
 _OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
 _OF_ONE_CLASS = lazy_regex(r"\W*(?:class|label|sample|image|example) #?\d+\b", re.IGNORECASE)  # they make no curve
 _CONSTANT_NAME = lazy_regex(r"[A-Z]+(?:_[A-Z\d]+)+")
@@ -68,7 +69,9 @@ def _is_settings(message: Message, place: LineCounters, items: list[Named]) -> b
     settings = sum(item.meaning.setting for item in place.rest)
     if any(item.is_loss for item in items) and (place.counter or message.record):
         return settings > 2 * _MOST_SETTINGS + len(items) // 2
-    if _PLAN_OF_A_RUN.search(message.text) and not any(keys.is_familiar(item.name) for item in items):
+    first = message.fields[0]
+    is_a_plan = _PLAN_OF_A_RUN.search(message.text) or _ABOUT_SETTINGS.search(f"{first.before} {first.key}")
+    if is_a_plan and not any(keys.is_familiar(item.name) for item in items):
         return True
     is_capitals = bool(items) and all(_is_in_capitals(item) for item in items)
     return settings > _MOST_SETTINGS + (len(items) // 2 if message.record else 0) or is_capitals
@@ -93,9 +96,10 @@ def _is_a_sentence(message: Message, place: LineCounters, items: list[Named], pr
 def _recalls_a_value(message: Message, items: list[Named]) -> bool:
     """As in "Saved the best model at epoch 3 with val loss 0.05". With a training loss too, it is a marked report."""
     losses = [item for item in items if item.is_loss]
-    if len({item.validation for item in losses}) > 1:
-        return False
     first = message.fields[0]
+    phases = {item.validation for item in losses}
+    if len(phases) > 1 or (phases == {True} and '"checkpoint"' in first.before):  # a record of the evaluation at a save
+        return False
     return bool(_ABOUT_A_MODEL.search(f"{first.before} {first.key}"))
 
 

@@ -33,6 +33,7 @@ _ADJECTIVES = keys.PHASES | {"learning", "grad", "avg", "mean", "best"}
 _EMPTY = ("", "null", "None", "NA", "N/A", "n/a", "-")
 _CALL = lazy_regex(r"\w\.\w+\(")  # "loss.backward()", in a traceback
 _REMARK = lazy_regex(r"notes?|status|best|saved?|improved|remarks?|comments?", re.IGNORECASE)
+_MONITOR_HEADER = "r,l,t"  # of Stable-Baselines' monitor.csv
 _NAMES = ("name", "tag", "key", "metric")
 _HINT = lazy_regex(r"loss|step|epoch|iter|episode|reward|损失", re.IGNORECASE)
 
@@ -51,6 +52,8 @@ def _cells(text: str, start: int, delimiter: str) -> Iterator[_Span]:
 
 def find_header(text: str, start: int, logged: bool) -> Header | None:
     """The header that a line is, if its cells are names and enough of them are those of metrics and counters."""
+    if text[start:] == _MONITOR_HEADER:
+        return Header(("episode_reward", "episode_length", "elapsed"), ",")
     if "=" in text or _CALL.search(text) or not _HINT.search(text, start):
         return None
     start += 2 * text.startswith("# ", start)  # numpy.savetxt makes its header a comment
@@ -154,6 +157,8 @@ def _aligned(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
 
 def _cell_field(line: Line, column: str, span: _Span, delimiter: str) -> Field | None:
     written = line.text[slice(*span)]
+    if delimiter == "," and re.fullmatch(r"(?i:epoch) \d+(?:/\d+)?", written) and column.lower() == "epoch":
+        return field_at(line, column, span[0] + len("epoch "), span[1])
     if not _DECIMAL_COMMA.fullmatch(written):
         return field_at(line, column, *span) or _decorated(line, column, span)
     # "1,234" is a thousand tokens, but a loss of about one.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...series.roles import is_loss
+from ...series.roles import is_loss, is_measure
 from .. import keys
 from ..catalogue import Flags
 from ..plan import Counter, Reading
@@ -16,11 +16,16 @@ from .forking import Forkable
 
 # Lines within a block that are no metrics: a warning, or a value that is an object.
 _LONGEST_GAP = 8
+_RESULTS, _ANY_VALUE = 1, 2
 _COUNTERS = Counter.STEP, Counter.TOTAL, Counter.EPOCH, Counter.EPOCHS
 
 
 def _shows_training(reading: Reading) -> bool:
     return any(is_loss(metric.name) or keys.is_reward(metric.name) for metric in reading.metrics)
+
+
+def _has_result(reading: Reading) -> bool:
+    return any(is_measure(metric.name) for metric in reading.metrics)
 
 
 def _announces_total(reading: Reading) -> bool:
@@ -32,7 +37,7 @@ class Blocks(Forkable):
     """Follows whether the rows are within a block of metrics, under a report or a header."""
 
     _training: bool = False
-    _open: bool = False
+    _open: float = 0  # which values the present block may hold
     _line: int = 0
     _counters: tuple[float, ...] = (math.nan,) * len(_COUNTERS)  # of the latest line of training that has any
 
@@ -52,17 +57,18 @@ class Blocks(Forkable):
             keep |= training
 
         opens = ~loose & ~rows.of("closed") & ~rows.of("bar") & (counted | rows.of("metrics"))
-        opens &= training | rows.that(_announces_total)
         decides = ~loose | (rows.lines - shifted(rows.lines, self._line) > _LONGEST_GAP)
-        in_block = carry(decides, opens, self._open) > 0
-        keep &= in_block | ~loose
+        # Before any loss, what is below "Epoch 3" or "step 3" may be settings, and only a result is believed.
+        is_sure = training | rows.that(_announces_total)
+        block = carry(decides, opens * np.where(is_sure, _ANY_VALUE, _RESULTS), self._open)
+        keep &= ~loose | (block == _ANY_VALUE) | ((block == _RESULTS) & rows.that(_has_result))
 
         if (doubtful := rows.of("placeholder")).any():
             columns = rows.catalogue.tables.candidates
             losses = [column for key in columns if key.series in ("loss", "val_loss") for column in columns[key]]
             keep &= ~doubtful | (rows.column(losses)[1] != -1) if losses else True
         keep &= ~self._early_batches(rows)
-        self._training, self._open, self._line = bool(training[-1]), bool(in_block[-1]), int(rows.lines[-1])
+        self._training, self._open, self._line = bool(training[-1]), block.item(-1), int(rows.lines[-1])
         return rows.where(keep)
 
     def _early_batches(self, rows: Rows) -> Flags:

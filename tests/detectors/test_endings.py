@@ -30,6 +30,7 @@ from ending_logs import (
     words,
 )
 from spiketail.detectors import Detectors
+from spiketail.detectors.alert import Verdict
 from spiketail.detectors.narrative.findings.endings import cause_title
 from spiketail.detectors.state.outcome import Liveness
 from spiketail.series import Batch, Event
@@ -407,3 +408,9 @@ def test_a_cause_has_a_title():
 def test_an_end_after_a_bar_with_no_total_is_not_taken_for_one_that_was_survived(count, ending, state):
     frames = "".join(f"Batch: {10 * n}%|##| {n}/10 [00:{n:02}<00:05,  1.00s/it]\n" for n in range(1, 10))
     assert look(frames + f"{count}it [00:03,  1.00s/it]\n" + ending).state == state
+
+
+def test_a_log_that_goes_quiet_after_a_logged_error_is_not_green():
+    error = "2026-03-01 10:00:00,123 - ERROR - the reader gave up on its shard\n"
+    assert look(RUN + error).verdict == Verdict("warning", "It went quiet after an error at line 101.")
+    assert look(RUN + error + steps(101, 110)).verdict.level == "ok"

@@ -11,9 +11,10 @@ LOSSES = [2.3125, 1.875, 1.4375]
 VAL_LOSSES = [2.5625, 2.0625, 1.6875]
 
 
-def read(template):
+def read(template, header=""):
     reports = enumerate(zip(LOSSES, VAL_LOSSES, strict=True), 1)
-    return parse("".join(Template(template).substitute(e=e, s=100 * e, x=x, v=v) + "\n" for e, (x, v) in reports))
+    lines = [Template(template).substitute(e=e, s=100 * e, x=x, v=v) for e, (x, v) in reports]
+    return parse("".join(line + "\n" for line in (header, *lines) if line))
 
 
 def by_step(values):
@@ -219,6 +220,7 @@ def test_other_words_after_a_phase_name_no_set(label):
         ("step $s box_loss: $x cls_loss: $v", {"box_loss", "cls_loss"}),
         ("step $s one two three four loss: $x", {"one two three four loss"}),
         ("step $s loss_1: $x", {"loss_1"}),
+        ('{"event": "config", "lr": 0.5, "batch": 32}\nstep $s loss $x', {"loss"}),
         ("mlm_loss: 0.${e}25", {"mlm_loss"}),
         ("mlm_loss: $x\nnsp_loss: $v", {"mlm_loss", "nsp_loss"}),
         ("steps:900 seq_size:64 max_seconds:60.125\nstep $s loss $x", {"loss"}),
@@ -311,6 +313,15 @@ def test_other_words_around_a_comma_name_no_loss(template):
         "Epoch $e: Train MSE = $x, Val MSE = $v",
         "Epoch $e | T.Loss $x | V.Loss $v",
         "Epoch $e | TL $x | VL $v",
+        "Epoch $e loss_tr $x loss_te $v",
+        "Epoche $e: Trainingsverlust: $x, Validierungsverlust: $v",
+        "Époque $e - Perte d'entraînement: $x - Perte de validation: $v",
+        "Эпоха $e, Потери обучения: $x, Потери валидации: $v",
+        "Epoch $e, Eğitim Kaybı: $x, Doğrulama Kaybı: $v",
+        "Epoch $e train_mse: $x\nEpoch $e val_mse: $v",
+        '{"step": $s, "loss": $x, "train": true}\n{"step": $s, "loss": $v, "train": false}',
+        '{"step": $s, "loss": $x, "set": "train"}\n{"step": $s, "loss": $v, "set": "val"}',
+        '{"step": $s, "loss": $x}\n{"event": "checkpoint", "step": $s, "val_loss": $v}',
         "Epoch $e\nTrain - Total: $x, KL: 0.5\nVal - Total: $v, KL: 0.5",
         "Epoch $e Train acc: 0.5, Val acc: 0.25, Loss: $x\nVal loss: $v",
         "Epoch $e loss_t $x loss_v $v",
@@ -372,6 +383,30 @@ def test_a_bare_val_is_a_loss_beside_a_bare_train_that_is_near_the_loss():
 def test_lines_that_were_the_reports_until_the_first_loss_go_on_giving_the_step():
     text = "".join(f"batch {b}, length: 1.5\n" + f"loss: 2.{b}\n" * (b > 20) for b in range(1, 30))
     assert parse(text).series["loss"][:2] == [(21, 2.21), (22, 2.22)]
+
+
+def test_results_below_an_epoch_need_no_loss():
+    assert read("Epoch $e\nlr: 0.5\nTest accuracy: 0.$e").series == {"Test accuracy": [(1, 0.1), (2, 0.2), (3, 0.3)]}
+
+
+@pytest.mark.parametrize(
+    "header, row", [("epoch,total_steps,loss", "1,$s,$x"), ("episode,total_steps,reward", "$e,$s,$x")]
+)
+def test_total_steps_so_far_are_no_total(header, row):
+    parsed = read(row, header)
+    assert (parsed.facts.total_steps, parsed.kinds) == (None, [])
+
+
+def test_a_monitor_file_has_its_rewards():
+    assert read("$x,200,$e.5", '#{"t_start": 1.5}\nr,l,t').values("episode_reward") == LOSSES
+
+
+def test_a_timestamp_is_no_step():
+    assert read("170000000$e,$x", "timestamp,loss").series["loss"] == list(enumerate(LOSSES, 1))
+
+
+def test_a_cell_may_repeat_the_word_epoch():
+    assert read("Epoch $s,$x", "Epoch,Loss").series["loss"] == by_step(LOSSES)
 
 
 def test_a_line_that_comes_only_now_and_then_gives_the_loss_no_step():

@@ -202,6 +202,8 @@ class Clock(Forkable):
         self._epochs, self._step = draft.epochs or self._epochs, run_steps.item(-1)
         self._late, self._unwrapped = after_late.item(-1), unwrapped.item(-1)
         run_steps = np.where(np.isnan(run_steps), self._stepless.watch(printed, repeated), run_steps)
+        if not (self._choice.counter or self._stepless.source):  # results below an epoch's title, and no loss so far
+            run_steps = np.where(np.isnan(run_steps) & rows.of("loose"), printed.epochs.clip(0, LAST_STEP), run_steps)
 
         own_steps = self._own_steps(draft, run_steps, unwrapped)
         borrowed = np.isnan(own_steps)
