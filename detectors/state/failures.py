@@ -199,7 +199,9 @@ class Failures:
         event, process = failure.event, failure.event.process
         key = (event.kind, failure.name, event.victim, event.polite, event.rank, event.host, process)
         if before := self._latest.pop(key, None):
-            failure = _after(before, failure)
+            # A file with no steps may hold many launches, and the same exit after a later end is a later launch's.
+            is_later_exit = event.kind == "exit" and self.ends and before.event.line < self.ends[-1].event.line
+            failure = failure if is_later_exit else _after(before, failure)
         elif len(self._latest) >= KEPT:
             del self._latest[next(iter(self._latest))]
         self._latest[key], self._last_key, self.last_line = failure, key, event.line

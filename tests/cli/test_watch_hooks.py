@@ -275,6 +275,18 @@ def test_a_launch_that_overwrites_only_the_error_log_ends_the_old_nan_and_has_it
     assert "open again" not in capsys.readouterr().out
 
 
+def test_each_launch_that_dies_alike_on_one_node_runs_it_at_once(ran):
+    append("job.err", "")
+    append("job.out", "")
+    session = Session("job.out", command=RECORD)
+    for launch in range(1, 4):
+        append("job.out", "resuming from checkpoint ckpt/step_100\n" + steps(101, 200))
+        session.step(60)
+        append("job.err", crash("KeyError: 'lr'"))
+        session.step()
+        assert ran() == ["crash 200"] * launch
+
+
 def test_a_crash_that_proves_wrong_is_withdrawn_aloud(ran, capsys):
     append("t.log", steps(1, 20) + crash("ConnectionError: reset").removesuffix(EXIT))
     session = Session("t.log", command=RECORD)
