@@ -33,6 +33,7 @@ ROWS: dict[str, Row] = {
     "64-jobs": live.many_jobs,
     "64-jobs-watch": crowds.watch_many,
     "crash-loop": crowds.crash_loop,
+    **{f"month/{layout}": partial(crowds.month, layout) for layout in crowds.LAYOUTS},
     "sweep": crowds.sweep,
 }
 COLUMNS = {"Row": 20, "What": 36, "spiketail": 10, "Beside it": 24, "Ratio": 6, "Target": 12, "Met": 3}

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import random
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from sample_logs.make.experiments import sweep_trial
 
 from .failures import STEPS_BETWEEN_CRASHES
-from .harness import SPIKETAIL, Bench, Result
+from .harness import SPIKETAIL, Bench, BenchError, Result
 from .inputs import FAMILIES
 from .live import rates
 from .post_training import grpo
 from .terminal import Terminal
+
+LAYOUTS = ("appended", "two-streams", "overwritten")  # of the logs in `month`
 
 
 def crash_loop(bench: Bench) -> Iterator[Result]:
@@ -22,6 +27,19 @@ def crash_loop(bench: Bench) -> Iterator[Result]:
     log = FAMILIES["crash-loop"].file(bench.cache, restarts * STEPS_BETWEEN_CRASHES)
     with Terminal(bench, [SPIKETAIL, log]) as terminal:
         yield Result(f"the app's peak, {restarts:,} restarts", terminal.loaded().megabytes, "MB", at_most=90)
+
+
+def month(layout: str, bench: Bench) -> Iterator[Result]:
+    """The limits on alerts, events and points are all reached within the first half, so the second must add nothing."""
+    days, root = bench.scaled(30), Path(__file__).parent.parent
+    run = subprocess.run(
+        [sys.executable, "-m", "benchmarks.month", layout, str(days)], cwd=root, capture_output=True, text=True
+    )
+    if run.returncode:
+        raise BenchError(run.stderr.strip().rpartition("\n")[2])
+    peaks = list(map(float, run.stdout.split()))
+    half = peaks[days // 2 - 1]
+    yield Result(f"peak after {days} days", peaks[-1], "MB", (f"after {days // 2}", half), round(1.02 * half, 1))
 
 
 def sweep(bench: Bench) -> Iterator[Result]:

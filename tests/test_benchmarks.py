@@ -27,3 +27,10 @@ def test_a_wrong_answer_is_not_timed(tmp_path):
     run = bench(tmp_path, "million")
     assert run.returncode == 1
     assert "FAILED: report found 0 of the 500 losses" in run.stdout
+
+
+@pytest.mark.parametrize("layout", ["appended", "two-streams", "overwritten"])
+def test_each_incident_in_a_day_of_restarts_is_announced_once(layout):
+    command = [sys.executable, "-m", "benchmarks.month", layout, "1"]
+    run = subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True, text=True)
+    assert (run.returncode, run.stderr, len(run.stdout.split())) == (0, "", 1)

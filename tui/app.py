@@ -239,7 +239,10 @@ class SpiketailApp(App[None], inherit_bindings=False):
         if not self._rung.issuperset(incidents):
             self._rung.update(incidents)
             self.bell()
-        self.session.unseen = list(dict.fromkeys([*self.session.unseen, *incidents]))
+        if changes:  # a new launch that overwrites a file may use the id of an incident that is gone
+            listed = {(job.id, each.id) for job in self.session.snapshot.jobs for each in job.diagnosis.incidents}
+            self._rung &= listed
+            self.session.unseen = [key for key in dict.fromkeys([*self.session.unseen, *incidents]) if key in listed]
         for job, alert in news[-MOST_TOASTS:]:
             self.session.toasts = [toast for toast in self.session.toasts if toast.job_id != job.id]
             tab = self.session.tab_of(job)

@@ -14,11 +14,11 @@ from ...detectors.alert import Incident
 from ...detectors.state.outcome import ENDED, State
 from ...sources.slurm.jobs import FINAL_STATES
 from ..snapshot import JobSnapshot, Snapshot
-from .announced import Announced
+from .announced import Announced, RunMarks, ids_of
 from .change import Change, News
 
 BLIND_SECONDS = 60.0  # a rotation, or a file server that fails over, is done by then
-_MOST_REMEMBERED = 200  # incidents of one job, and of all the jobs that are gone
+_MOST_REMEMBERED = 200  # incidents of the jobs that are gone
 
 
 def has_ended(job: JobSnapshot) -> bool:
@@ -33,7 +33,7 @@ class _LastSeen:
 
     job: JobSnapshot | None = None
     alerts: dict[str, tuple[str, str, bool]] = field(default_factory=dict)  # kind, severity and whether open, by id
-    announced: deque[Announced] = field(default_factory=lambda: deque(maxlen=_MOST_REMEMBERED))
+    announced: list[Announced] = field(default_factory=list)  # no more than the diagnosis lists, or lately did
     end: State | None = None
     was_alive: bool = False  # when it was last read without a problem
     problem_since: float | None = None
@@ -81,10 +81,8 @@ class ChangeTracker:
     def _of_incidents(self, job: JobSnapshot, seen: _LastSeen) -> Iterator[Change]:
         now, red = self._clock(), _red_incidents(job)
         # What has left the diagnosis is forgotten, as a new launch that overwrites a file may use its id again.
-        listed_before = _red_incidents(seen.job) if seen.job else []
-        for old in [old for old in seen.announced if not old.is_recent(now)]:
-            if not any(map(old.is_same, listed_before)):
-                seen.announced.remove(old)
+        listed_before = ids_of(*_red_incidents(seen.job)) if seen.job else set()
+        seen.announced = [old for old in seen.announced if old.is_recent(now) or old.is_among(listed_before)]
 
         open_now = [(incident, _known_by_id(incident, seen)) for incident in red if incident.open]
         continued = [old for _, old in open_now if old]
@@ -94,7 +92,7 @@ class ChangeTracker:
             old = known or self._rewritten(incident, job, seen, continued) or self._met_again(incident, job, seen)
             if what := self._judge(incident, job, seen, old):
                 yield Change(job, incident.gravest, what)
-            old = old or Announced(incident, job, incident.rank)
+            old = old or Announced(incident, RunMarks.of(job), incident.rank)
             old.note_open(incident, job, now)
             continued.append(old)
             if old not in seen.announced:
@@ -168,7 +166,8 @@ def _red_incidents(job: JobSnapshot) -> list[Incident]:
 
 
 def _known_by_id(incident: Incident, seen: _LastSeen) -> Announced | None:
-    return next((old for old in seen.announced if old.is_same(incident)), None)
+    ids = ids_of(incident)
+    return next((old for old in seen.announced if old.is_among(ids)), None)
 
 
 def _was_there_at_start(incident: Incident, job: JobSnapshot, seen: _LastSeen) -> bool:
@@ -178,7 +177,7 @@ def _was_there_at_start(incident: Incident, job: JobSnapshot, seen: _LastSeen) -
 
 def _closing(old: Announced, red: list[Incident], job: JobSnapshot) -> Change:
     """The news of an announced incident that is open no longer: it is over, or it never was one."""
-    if incident := next(filter(old.is_same, red), None):
+    if incident := next((incident for incident in red if old.is_among(ids_of(incident))), None):
         return Change(job, incident.gravest, "recovered")
     alert = old.incident.gravest
     was_overwritten = (job.facts.step or 0) < old.step  # by a new launch, which does not make it untrue

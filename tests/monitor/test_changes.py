@@ -1,3 +1,4 @@
+import gc
 from types import SimpleNamespace
 
 import pytest
@@ -5,6 +6,7 @@ from following import Clock, Follower, append, steps
 from msgspec.structs import replace
 from news import alert, job, snapshot
 from spiketail.monitor.notify.news import ChangeTracker
+from spiketail.monitor.snapshot import JobSnapshot
 
 
 def news(changes, *jobs):
@@ -208,3 +210,20 @@ def test_a_running_job_that_stays_unreadable_is_news_once(tmp_path, away, told):
     (tmp_path / "away").rename(log)
     follower.poll(after=5)
     assert [str(change).partition(":")[0] for change in heard] == told
+
+
+def test_an_open_incident_is_remembered_however_many_come_and_go_after_it():
+    rule, over, story = alert("rule", kind="rule"), [], []
+    for number in range(1, 251):
+        place = {"start_step": 1000 * number, "raised_step": 1000 * number, "line": 1000 * number}
+        story.append(job(rule, *over, alert(str(number), kind="spike", **place), step=1000 * number))
+        over.append(alert(str(number), kind="spike", end_step=1000 * number + 1, **place))
+        story.append(job(rule, *over, step=1000 * number + 500))
+    assert told(*story, seconds=60) == ["critical critical", "recovered", *["critical", "recovered"] * 249]
+
+
+def test_no_snapshot_is_kept_for_the_sake_of_an_old_incident():
+    changes = ChangeTracker(old_news=True)
+    changes.update(snapshot(job(alert(), paths=("old.out",))))
+    changes.update(snapshot(job(alert(end_step=500))))
+    assert not [each for each in gc.get_objects() if isinstance(each, JobSnapshot) and each.paths == ("old.out",)]
