@@ -59,7 +59,7 @@ class LogReader:
         self._short_since: float | None = None
         self._emptied = False
         self._searched: File | None = None  # the rewritten file, as it was when its folder was last listed
-        self._sought = False  # among the older parts; a folder is not listed at every poll for a file that stays away
+        self._sought = False  # in vain, among the older parts: a folder is not listed at every poll for a lost file
 
     @property
     def closed_bytes(self) -> int:
@@ -104,9 +104,8 @@ class LogReader:
                 raise
             self.damaged[failed] = str(error)
             return Piece(Chunk(more=True))
-        if self.source.file.has_moved and not self._sought:
-            self._follow_rotation()
-        self._short_since, self._sought = None, self.source.file.has_moved
+        self._short_since = None
+        self._sought = self.source.file.has_moved and (self._sought or not self._follow_rotation())
         if piece.chunk.more or not any(map(size_of, self._later)):
             return piece
         if not (piece.chunk.data or piece.change):  # so that `source` is still this piece's own
