@@ -257,6 +257,7 @@ def test_a_run_that_began_long_after_a_log_ended_is_not_its_run():
         ("Namespace(lr=0.1, output_dir='/scratch/x/out/wide')", True),
         ("  log_dir ........... out/wide", True),
         ("Saving model checkpoint to ./out/wide/checkpoint-5", True),
+        ("Log Directory: out/wide", True),
         ("Namespace(lr=0.1, init_from='out/wide')", False),
         ("output_dir=out/wide\noutput_dir=out/deep", False),
     ],
