@@ -156,6 +156,7 @@ class Workspace:
             self._drop_needless_toasts()
             self.view.update(self._body(grid.area))
             self.draw(grid.area)
+        self.session.frame.retire()
         self.session.frame = grid
 
     def _drop_needless_toasts(self) -> None:

@@ -1,4 +1,6 @@
+import gc
 import random
+import weakref
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -112,3 +114,15 @@ def walk(folder, seed, steps):
         assert all(cell_len("".join(row)) == screen.size[0] for row in screen.grid.chars)
         if "Too small" not in text and min(screen.size) > 1:
             check_that_drawing_only_draws(screen)
+
+
+def test_an_old_frame_is_freed_without_a_collection(tmp_path):
+    screen = Screen(tmp_path)
+    screen.open(run=log_text(range(1, 200)))
+    old = weakref.ref(screen.grid)
+    gc.disable()
+    try:
+        screen.append("run", log_text([200]))
+        assert old() is None
+    finally:
+        gc.enable()

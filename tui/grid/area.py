@@ -98,10 +98,18 @@ class Grid:
         self.clicks: list[tuple[Area, Click]] = []
         self.places: dict[Place, Area] = {}
         self.answer: Area | None = None  # where the answer to a prompt is typed
-        self.area = Area(self, 0, 0, width, height)
+        self._width, self._height = width, height
+
+    @property
+    def area(self) -> Area:
+        return Area(self, 0, 0, self._width, self._height)
+
+    def retire(self) -> None:
+        """Drop the areas, which point back here. An old frame would otherwise keep 100 kB until a collection."""
+        self.clicks, self.places, self.answer = [], {}, None
 
     def cells(self, text: str) -> tuple[str, ...]:
-        return _cells(text[: 4 * self.area.width + 64], self.ascii_only)  # the rest could not be seen
+        return _cells(text[: 4 * self._width + 64], self.ascii_only)  # the rest could not be seen
 
     def click(self, x: int, y: int) -> object:
         """Run the action of whatever was drawn last at this cell, and return its result."""
