@@ -14,7 +14,8 @@ test: .venv/installed-dev
 test-slurm record-slurm: .venv/installed-dev
 	REAL_SLURM=$(@:-slurm=) $(BIN)/pytest -v tests/test_real_slurm.py
 
-# Also needs py-spy on PATH, and TORCH_PYTHON: an interpreter that has torch. SEED picks the ranks and steps.
+# Also needs py-spy on PATH, and TORCH_PYTHON: an interpreter that has torch. SEED picks the ranks and steps,
+# and LAUNCHERS other launchers from tests/real_faults.py.
 .PHONY: test-faults
 test-faults: .venv/installed-dev
 	TORCH_PYTHON=$${TORCH_PYTHON:?name a Python that has torch} $(BIN)/pytest -vs tests/test_real_faults.py

@@ -31,7 +31,8 @@ def cluster(whole_cluster, tmp_path):
 @pytest.mark.timeout(3600)
 def test_the_culprit_is_mostly_right_and_never_wrong(cluster):
     verdicts = {}
-    for number, trial in enumerate(real_faults.trials(seed=int(os.environ.get("SEED", 1)))):
+    launchers = os.environ.get("LAUNCHERS", "").split() or real_faults.LAUNCHERS
+    for number, trial in enumerate(real_faults.trials(int(os.environ.get("SEED", 1)), launchers)):
         own = cluster.in_folder(cluster.work / str(number))
         job, host = real_faults.inject(own, trial)
         (report,) = own.report(job)
