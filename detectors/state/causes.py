@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...series import Event, EventKind
 from .failures import GRAVE, Evidence, Failure
 
@@ -23,6 +25,7 @@ SCHEDULER_CAUSES: dict[str, EventKind] = {
 }
 # A stop does not bring these about, so they count even after one.
 _NEVER_AN_EFFECT = ("hardware", "oom", "disk_full")
+_OPENING = 40  # characters: an exception's type, and enough of its message to tell it from others
 
 
 class Depth(IntEnum):
@@ -51,6 +54,22 @@ class Ranked(NamedTuple):
     @property
     def event(self) -> Event:
         return self.failure.event
+
+
+def with_cut_complaints(files: Sequence[Sequence[Failure]]) -> Sequence[Sequence[Failure]]:
+    """An error that begins as a victim's does is another victim's, cut short or broken into by other output."""
+    events = [failure.event for file in files for failure in file]
+    own = {event.text[:_OPENING] for event in events if event.kind == "error" and not event.victim}
+    complaints = {event.text[:_OPENING] for event in events if _is_from_a_collective(event)} if own else set()
+    cut = own and own & {text[:length].rstrip() for text in complaints for length in range(_OPENING + 1)}
+    if not cut:
+        return files
+
+    def mended(failure: Failure) -> Failure:
+        is_cut = failure.event.kind == "error" and failure.event.text[:_OPENING] in cut
+        return failure._replace(event=replace(failure.event, victim=True)) if is_cut else failure
+
+    return [list(map(mended, file)) for file in files]
 
 
 def rank_failures(failures: Sequence[Failure], signalled: Collection[int | None]) -> Iterator[Ranked]:

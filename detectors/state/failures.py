@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...series import Event, EventKind
+from ...series.patterns import lazy_regex
 
 # The run was ended from outside, or ended itself early.
 STOPS: frozenset[EventKind] = frozenset({"time_limit", "preempted", "node_failure", "cancelled", "out_of_data"})
@@ -21,6 +22,7 @@ KEPT = 40_000  # an error, an exit and a summary for each of 8,192 ranks, with r
 _ENDS_KEPT = 100
 _ONE_STOP_SECONDS = 120  # from Slurm's SIGTERM to its last word
 _LONGEST_TRACEBACK = 200  # lines, for each process that is printing one
+_EXCEPTION = lazy_regex(r"Error|Exception|Interrupt|StopIteration|\.[A-Z][a-z]+(?:[A-Z][a-z]+)*$")
 
 
 class Evidence(IntEnum):
@@ -233,4 +235,4 @@ def _own_evidence(event: Event) -> Evidence:
 def _is_exception(event: Event) -> bool:
     """Whether the line has the form of a traceback's last, and is not a launcher's or a library's own message."""
     name = event.text.removeprefix("^C").partition(":")[0].strip()
-    return " " not in name and any(word in name for word in ("Error", "Exception", "Interrupt"))
+    return " " not in name and bool(_EXCEPTION.search(name))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ...series import Event
 from ...series.ranks import LastReports
-from .causes import Depth, Ranked, rank_failures, root_cause
+from .causes import Depth, Ranked, rank_failures, root_cause, with_cut_complaints
 from .culprit.case import Case
 from .culprit.order import find_culprit
 from .failures import Evidence, Failure
@@ -19,6 +19,7 @@ from .outcome import Culprit, RankStatus
 from .processes import Directory, Processes
 
 RANKS_KEPT = 16_384
+_FOUND_DEAD, _FORCED = "failed (exitcode: -9)", "Unable to shutdown"  # torchrun's words
 _ROLES: dict[Depth, Literal["failed", "victim"]] = {
     **dict.fromkeys((Depth.HARDWARE, Depth.RESOURCE, Depth.OWN_ERROR, Depth.OWN_SIGNAL), "failed"),
     **dict.fromkeys((Depth.TIMEOUT, Depth.LOST_PEER, Depth.CLEAN_UP), "victim"),
@@ -58,7 +59,8 @@ def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Proce
     if not (statements or failures):
         return Investigation()
     directory = Directory([*statements, *(failure.event for file in failures for failure in file)], stepped)
-    signalled = {event.process.pid for event in statements if event.victim} - {None}
+    signalled = _signalled(statements, failures)
+    failures = with_cut_complaints(failures)
     headings = [directory.identify(event)[0] for event in statements if event.process.heads_error]
     errors = [
         entry
@@ -68,6 +70,14 @@ def investigate(failures: Sequence[Sequence[Failure]], processes: Sequence[Proce
     root = root_cause(errors)
     culprit = find_culprit(Case(errors, statements, directory, stepped), root)
     return Investigation(root and root.failure, culprit, _table(errors, directory, culprit))
+
+
+def _signalled(statements: Sequence[Event], failures: Sequence[Sequence[Failure]]) -> set[int | None]:
+    """The pids that a launcher told to stop. One that torchrun found dead was not, though another node's may be."""
+    stopped = {event.process.pid for event in statements if event.victim} - {None}
+    events = (failure.event for file in failures for failure in file)
+    forced = {event.process.pid for event in statements if _FORCED in event.text}
+    return stopped and stopped - ({event.process.pid for event in events if _FOUND_DEAD in event.text} - forced)
 
 
 def _under_headings(failures: Sequence[Failure], headings: Sequence[Event]) -> Sequence[Failure]:

@@ -156,8 +156,8 @@ class Directory:
         self._spawn_hosts = self._find_spawn_hosts(telling)
         self._spawned_all = last_task < 1 and (stepped or 0 in self.lines) and self._is_one_spawn(telling)
         # How many ranks the launchers tell of, which is all of them unless the log is one node's of many.
-        pids = {event.process.pid for event in telling if event.kind in _OF_LAUNCHERS} - {None}
-        self.launched = last_task + 1 if self.tasks_are_ranks else len(pids) + sum(map(_is_spawn_report, telling))
+        ended = any(event.process.status is not None for event in with_tasks)  # until then, more may yet be heard of
+        self.launched = (last_task + 1) * ended if self.tasks_are_ranks else self._count_workers(telling)
 
     def usual_name(self, host: str | None) -> str | None:
         """Slurm's names are short. A program's may have the domain, be that of a network card, or be an address."""
@@ -206,6 +206,14 @@ class Directory:
         if not (host or process.tasks):
             host = _only(self.hosts)
         return _only(self._ranks_by_place.get((host, process.local_rank))) if host else None
+
+    def _count_workers(self, events: Sequence[Event]) -> int:
+        """By their pids. It is 0 if the log shows a rank or a node beyond those."""
+        pids = {event.process.pid for event in events if event.kind in _OF_LAUNCHERS} - {None}
+        workers = len(pids) + sum(map(_is_spawn_report, events))
+        with_ranks = {host for hosts in self._hosts.values() for host in hosts}
+        is_short = max(self.lines, default=0) >= workers or (with_ranks and self.hosts - with_ranks)
+        return 0 if is_short else workers
 
     def _find_local_ranks(self, named: Sequence[Event]) -> dict[int, int]:
         """As lines give them. Once every rank's host is known, they are also the ranks' order on each host."""

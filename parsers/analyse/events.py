@@ -103,7 +103,9 @@ def _read_message(signatures: tuple[Signature, ...], text: str) -> _Gist:
             captured = {name: value for name, value in match.groupdict().items() if value}
             event = _event(signature, match.string, captured)
             may_be_caught = event is not None and event.kind in _MAY_BE_CAUGHT and not signature.fatal
-    return _Gist(Notice(event, settings), captured, may_be_caught)
+    # Slurm's line may land on one that a dying rank left unfinished, and is then not that rank's.
+    is_slurms = "srun: error" in text or "slurmstepd" in text
+    return _Gist(Notice(event, settings), (*captured, "rank") if is_slurms else captured, may_be_caught)
 
 
 def _split(raw: str) -> tuple[str, str, str | None]:

@@ -7,6 +7,7 @@ from ending_logs import (
     QUOTA,
     TIMED_OUT,
     TORCHRUN_STARTS,
+    WATCHDOG,
     Night,
     agent_fails,
     agent_stops,
@@ -28,12 +29,17 @@ TERMINATING = "srun: Terminating StepId=7.0\n"
 RAY_DIED = traceback("ray.exceptions.ActorDiedError: The actor died") + "\tip: 10.0.0.9\n"
 ILLEGAL = "CUDA error: an illegal memory access was encountered"
 NVLINK = "RuntimeError: CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error"
+RESET = "ConnectionResetError: [Errno 104] Connection reset by peer"
+WORKER_KILLED = "RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed."
 SIX = hello(6) + RUN
 NOBODY = None
 
 
 def victims(*ranks, error=LOST_PEER):
     return "".join(on_rank(rank, error) for rank in ranks)
+
+
+WAITING = victims(0, 1, error=TIMED_OUT)
 
 
 def counts(rank, enqueued, completed, group=0):
@@ -194,6 +200,37 @@ CASES = {
         FOUR + agent_fails(2, -9) + hello(4) + victims(0) + summary({0: 1}),
         (2, "n1"),
     ),
+    "one complaint shows no more ranks": (RUN + watchdog(0) + summary({0: -6, 1: -15}), NOBODY),
+    "srun shows a node whose output is elsewhere": (
+        RUN + victims(0, 2, error=TIMED_OUT) + summary({1: -15, 2: 1, 0: 1}, per_node=4) + srun("n7", 1),
+        NOBODY,
+    ),
+    "no task has ended yet": (RUN + "".join(f"{task}: [E] {WATCHDOG}\n" for task in (1, 2, 3)), NOBODY),
+    "it outlived the peer that was lost": (FOUR + victims(0, 1, 2) + summary({2: 1, 3: -15}), NOBODY),
+    "another left without a complaint": (FOUR + victims(0, 1) + summary({0: 1, 2: 1}), NOBODY),
+    "or with an exception of no known name": (FOUR + on_rank(2, "Halt") + WAITING + summary({2: 1}), NOBODY),
+    "or lost a connection of its own": (FOUR + on_rank(2, RESET) + WAITING + summary({2: 1}), NOBODY),
+    "and then one to a rank": (FOUR + on_rank(2, RESET) + victims(2) + WAITING, (3, "n1")),
+    "an error with no label may be that of one that left": (
+        FOUR + traceback(OOM) + traceback(TIMED_OUT) + WAITING + summary({2: 1}),
+        NOBODY,
+    ),
+    # Lines that mislead
+    "an exception that is not called an error": (FOUR + victims(0) + on_rank(2, "StopIteration"), (2, "n1")),
+    "nor is an empty queue": (FOUR + victims(0) + on_rank(2, "_queue.Empty"), (2, "n1")),
+    "a complaint that is cut short": (SIX + victims(0) + on_rank(2, LOST_PEER[:24]), NOBODY),
+    "an error that only begins like one": (SIX + victims(0) + on_rank(2, LOST_PEER[:24] + "n to db"), (2, "n1")),
+    "an abort may follow a time-out in any words": (RUN + srun("n4", 1, "Aborted") + TERMINATING, NOBODY),
+    "but not an exception": (RUN + traceback() + srun("n4", 1, "Aborted") + TERMINATING, NOBODY),
+    "a loader's worker is no rank": (FOUR + traceback(WORKER_KILLED) + summary({0: 1, 1: -15, 2: -15}), (0, "n0")),
+    "another node stops the same pid": (RUN + agent_stops(3) + agent_fails(3, -9) + summary({3: -9}), (3, "n1")),
+    "or loses it to an error": (RUN + agent_stops(3) + agent_fails(3, 1) + summary({3: -9}), NOBODY),
+    "or has to kill it": (
+        RUN + "Unable to shutdown process 503 via 15, forcefully exiting\n" + agent_fails(3, -9) + summary({3: -9}),
+        NOBODY,
+    ),
+    "srun's line lands on a victim's": (RUN + "[rank0]: RuntimeError: Conn" + srun("n1", 3, "Killed"), (3, "n1")),
+    "a node's name runs into the next line": (FOUR + "srun: error: Node failure on n7slurmstepd: error\n", NOBODY),
     # A run that goes on
     "healthy": (FOUR, NOBODY),
     "the latest failure's": (FOUR + on_rank(3) + summary({3: 1}) + TORCHRUN_STARTS + steps(51, 60), (3, "n1")),
@@ -214,9 +251,8 @@ def test_the_culprit_comes_with_its_evidence_and_line():
 
 
 def test_the_evidence_is_the_error_itself_unless_a_launcher_reports_a_status():
-    worker = "RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed."
-    endings = [on_rank(1, worker), srun("n1", 1, "Killed"), traceback(OOM) + summary({3: 1})]
-    assert [look(RUN + ending).culprit.evidence for ending in endings] == [worker, "killed by SIGKILL", OOM]
+    endings = [on_rank(1, WORKER_KILLED), srun("n1", 1, "Killed"), traceback(OOM) + summary({3: 1})]
+    assert [look(RUN + ending).culprit.evidence for ending in endings] == [WORKER_KILLED, "killed by SIGKILL", OOM]
 
 
 def test_the_evidence_leaves_out_where_the_error_was_passed_on():

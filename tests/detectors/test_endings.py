@@ -76,7 +76,7 @@ ENDINGS = {
     ),
     "Hydra leaves out frames": (RUN + "Error executing job with overrides: []\n" + handled(), "failed traceback"),
     "on NFS": (RUN + handled("OSError: [Errno 16] Device or resource busy: '.nfs0042'"), "idle"),
-    "an exception of no known name": (RUN + traceback("StopIteration"), "failed traceback"),
+    "an exception of no known name": (RUN + traceback("Halt"), "failed traceback"),
     "two ranks' lines mixed": (
         RUN
         + "".join(itertools.chain(*zip(*(traceback(label=f"{n}: ").splitlines(True) for n in (0, 1)), strict=True))),
@@ -376,7 +376,7 @@ def test_a_run_that_is_cut_short_politely_raises_no_alert():
     ("ending", "message"),
     [
         (traceback(), "the job crashed at step 100: KeyError: 'labels'"),
-        (traceback("StopIteration"), "the job crashed at step 100"),
+        (traceback("Halt"), "the job crashed at step 100"),
         (handled(QUOTA), f"the job probably ran out of disk space at step 100: {QUOTA}"),
         (on_rank(1) + summary({1: 1}), "rank 1 on n0 crashed at step 100: KeyError: 'labels'"),
         ("srun: error: Node failure on n4\n", "the job lost node n4 at step 100: srun: error: Node failure on n4"),

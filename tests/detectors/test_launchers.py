@@ -249,6 +249,8 @@ def test_the_culprit(name, piece):
         "RuntimeError: DeepEP error: CPU recv timeout",
         "jax.errors.JaxRuntimeError: INTERNAL: NCCL operation ncclGroupEnd() failed: remote process exited",
         "jax.errors.JaxRuntimeError: UNAVAILABLE: Failed to send RPC to coordination service.",
+        "RuntimeError: The Inner error is reported, and the current working operator name is HcclAllreduce.",
+        "F0301 10:00:00.1 9 rendezvous.cc:7] Termination timeout for `all reduce` of 40 seconds exceeded.",
         "RuntimeError: OPS function error: HcclAllreduce, error code is 6",
         "RuntimeError: NPU function error: AclrtSynchronizeDeviceWithTimeout, error code is 507048",
     ],

@@ -82,13 +82,15 @@ def silent(case: Case) -> Culprit | None:
     bystanders = _bystanders(case)
     spoke = {entry.event.rank for entry in case.errors if entry.depth < Depth.CLEAN_UP} - {None} - bystanders
     # A log may be one node's of many. Its launcher's count is trusted only after a time-out, which all the
-    # ranks that wait meet at once, so that none is silent by chance.
+    # ranks that wait meet at once, so that none is silent by chance. A lone complaint does not show that.
     timed_out = any(event.kind == "nccl" or "timed out" in event.text.lower() for event in case.victims)
-    size = case.directory.world_size or (case.directory.launched if timed_out else 0)
+    size = case.directory.world_size or (case.directory.launched if timed_out and len(spoke) > 1 else 0)
     quiet = set(range(size)) - spoke if spoke and size == len(spoke) + 1 else ()
     if len(quiet) != 1 or _has_a_stray_complaint(case, len(spoke)):
         return None
     (rank,) = quiet
+    if not case.timed_out and any(entry.event.rank == rank for entry in case.errors):
+        return None  # it lived until the clean-up, so it is not the peer that the others lost
     evidence = "the only rank that waited for no other" if bystanders else "the only rank that reported no error"
     return blame(rank, case.directory.host_of(rank), evidence, case.victims[0])
 
@@ -148,5 +150,6 @@ def lost_by_peers(case: Case) -> Culprit | None:
     if len(suspects) != 1 or not suspects <= lost_first:
         return None
     (host,) = suspects
-    rank = min(quiet[host]) if len(quiet[host]) == 1 else None
+    others = directory.possible_ranks(host) - {event.rank for event in case.victims}
+    rank = min(others) if len(others) == 1 and others == quiet[host] else None
     return blame(rank, host, "the others lost their connections to it", lost[host])

@@ -15,6 +15,7 @@ from ..processes import Directory
 
 VICTIMS = (Depth.TIMEOUT, Depth.LOST_PEER)
 _TIMED_OUT = lazy_regex(r"(?i)time[sd]?[ -]?out")
+_PYTHONS_OWN = ("ConnectionResetError", "BrokenPipeError", "ConnectionError", "OSError", "requests.", "urllib")
 _SOURCES = lazy_regex(
     r"\[(?:[EWF][\d:. ]{1,30})?[^\s\]]{1,300}:\d+\] (?=[A-Za-z[])|\[(?:PG [^\]]{1,80})?Rank \d+\] +"
     r"|(?:Process group|NCCL) watchdog thread terminated with exception: "
@@ -49,11 +50,20 @@ class Case(Struct, frozen=True, dict=True):
         return any(_TIMED_OUT.search(event.text) for event in self.victims)
 
     @property
+    def has_doubtful_victim(self) -> bool:
+        """Whether a rank lost only one of Python's own connections, which may be to a storage server."""
+        doubtful = {event.rank for event in self.victims if event.text.startswith(_PYTHONS_OWN)} - {None}
+        return bool(doubtful and doubtful - {e.rank for e in self.victims if not e.text.startswith(_PYTHONS_OWN)})
+
+    def of_no_victim(self, *depths: Depth) -> list[Event]:
+        """The errors at these depths of ranks that are not seen to complain of another."""
+        victims = {event.rank for event in self.victims} | {None}
+        return [entry.event for entry in self.errors if entry.depth in depths and entry.event.rank not in victims]
+
+    @property
     def unexplained_exits(self) -> list[Event]:
         """Those of ranks that are no victims. A victim's error with no label could be that of any."""
-        victims = {event.rank for event in self.victims}
-        exits = (entry.event for entry in self.errors if entry.depth in (Depth.ABORT, Depth.EXIT))
-        return [] if None in victims else [e for e in exits if e.rank is not None and e.rank not in victims]
+        return [] if any(event.rank is None for event in self.victims) else self.of_no_victim(Depth.ABORT, Depth.EXIT)
 
 
 def describe_status(status: int) -> str:

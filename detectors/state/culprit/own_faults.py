@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import groupby, pairwise
 
 from ....series import Event
-from ..causes import Depth, Ranked
+from ..causes import SIGABRT, Depth, Ranked
 from ..outcome import Culprit
 from .case import VICTIMS, Case, blame, describe_status, own_words
 
@@ -84,13 +84,17 @@ def first_to_exit(case: Case, root: Ranked) -> Culprit | None:
     # With its output sent elsewhere, a victim's time-out looks like any other exit. Bare srun hides no output.
     if root.depth >= Depth.ABORT and not exits[0].process.tasks:
         return None
+    # A time-out in any wording ends in an abort, but an exception does not.
+    if exits[0].process.status == SIGABRT and (root.event.kind == "error" or root.depth >= Depth.ABORT):
+        return None
     told = exits[0] if root.depth >= Depth.ABORT else root.event
     return blame(exits[0].rank, exits[0].host, own_words(told), told)
 
 
 def killed(case: Case, host: str | None) -> Culprit | None:
     """A launcher reports a signal, but not to whom. It went to the only rank there that is not accounted for."""
-    signals = [entry.event for entry in case.errors if entry.depth == Depth.OWN_SIGNAL]
+    # One that ends a traceback went to a data loader's worker.
+    signals = [entry.event for entry in case.errors if entry.depth == Depth.OWN_SIGNAL and not entry.failure.traced]
     if not signals or any(event.host not in (None, host) for event in signals):
         return None
     report = signals[0]
