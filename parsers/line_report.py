@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from ..series import Batch
 from ..series.secrets import mask_text
@@ -25,8 +25,7 @@ _COUNTERS |= {Counter.PACE: "speed", Counter.RATE: "speed", Counter.SECOND: "tim
 _COUNTERS |= {Counter.SKIPPED: "skipped steps", Counter.NAN_STEPS: "NaN steps"}
 
 
-@dataclass
-class LineKind:
+class LineKind(Struct):
     """The lines of a log that were read alike."""
 
     line: int  # the first

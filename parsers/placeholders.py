@@ -7,10 +7,10 @@ a finite loss of the other phase is believed only in a column that was filled on
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct, field
 
 from ..series import Ints
 from . import keys
@@ -39,8 +39,7 @@ def _has_optional(reading: Reading) -> bool:
     return len(reading.metrics) > 1 and bool(_optional(reading))
 
 
-@dataclass
-class Placeholders:
+class Placeholders(Struct):
     """Takes the placeholders out of rows."""
 
     # For each optional metric, on how many rows in a row it was filled. A NaN that is believed counts as filled.

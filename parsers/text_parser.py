@@ -37,7 +37,7 @@ class TextParser:
     def __init__(self, formats: Sequence[Format] = (), report_steps: tuple[int, int] | None = None) -> None:
         catalogue = Catalogue()
         self.scanner = Scanner(Analyser(formats), catalogue)
-        self.assembler = Assembler(catalogue, report_steps)
+        self.assembler = Assembler.of(catalogue, report_steps)
         self._lines, self._history = LineSplitter(), HistoryFinder()
         self._placeholders, self._unread = Placeholders(), UnreadCount()
         self._held = b""  # whole lines that may be the first of a longer record

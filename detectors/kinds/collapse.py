@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
+from msgspec import Struct
 
 from ...series import Batch, Floats, Points
 from ...series.roles import Role
@@ -27,8 +27,7 @@ FADED = 0.1  # and so has one that came down this far, if it is within
 LAST_DIGITS = 30  # this many units of its last printed digit from zero
 
 
-@dataclass(slots=True)
-class Repeat:
+class Repeat(Struct):
     """The latest value of the loss, and how often it has come in a row."""
 
     value: float

@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from operator import itemgetter
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ...series import Batch, Ints, Nonfinite, Points
@@ -29,8 +29,7 @@ SEARCH = 40  # or, if none has been finite yet, more than it needs to come down 
 SERIES_KEPT = 256
 
 
-@dataclass(slots=True)
-class NonfiniteStreaks:
+class NonfiniteStreaks(Struct):
     """One series that is, or has just been, not finite."""
 
     bad: Streak = field(default_factory=Streak)
@@ -40,16 +39,14 @@ class NonfiniteStreaks:
     last_step: int = 0
 
 
-@dataclass(slots=True)
-class _FirstNan:
+class _FirstNan(Struct):
     """The earliest step at which any rank's value is not finite, in one alert."""
 
     step: int
     rank: int | None  # None if several ranks have it there
 
 
-@dataclass(slots=True)
-class _RankedSeries:
+class _RankedSeries(Struct):
     """One series whose reports are labelled with their ranks, in one segment."""
 
     segment: int

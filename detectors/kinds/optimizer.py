@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from ...series import Batch, Floats, Ints, Points
 from ...series.patterns import lazy_regex
@@ -45,8 +45,7 @@ class Move(NamedTuple):
         return LayerChange(self.name, self.before, self.after, _is_cosine(self.name))
 
 
-@dataclass(slots=True)
-class LayerMoves:
+class LayerMoves(Struct):
     """The moves that make up the open alert."""
 
     alert: Alert

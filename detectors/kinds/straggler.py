@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...series import Batch, Floats
@@ -28,8 +28,7 @@ STEPS = 8  # in a row, with the same rank, to raise the alert; and as many witho
 REMEMBERED = 256  # reports of each rank that has a file to itself
 
 
-@dataclass
-class _Track:
+class _Track(Struct):
     """The rank that is out in one series."""
 
     rank: int

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from ...series import Batch, Points
 from ...series.roles import matches
@@ -14,8 +15,7 @@ from ..settings import AlertSettings, ThresholdRule
 from ..window import Streak, switches
 
 
-@dataclass(slots=True)
-class RuleStreaks:
+class RuleStreaks(Struct):
     """How long one series has broken one rule, or kept it."""
 
     broken: Streak = field(default_factory=Streak)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from ...series import Floats, Ints
 from ..alert import Alert
@@ -26,8 +26,7 @@ BRIEF = 32  # points within which a spike inside a greater rise can still end by
 Shape = Literal["spike", "shift", "divergence"]
 
 
-@dataclass(slots=True)
-class Excursion:
+class Excursion(Struct):
     """The time from a rise until the series is back. Values are as logged, not heights, as the floor may change."""
 
     start: Location

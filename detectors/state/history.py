@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Mapping
@@ -202,6 +201,4 @@ def _summarised(launch: Launch) -> Launch:
         return launch
     found = investigate([launch.standing()], [launch.processes], stepped=launch.step is not None)
     summary = found._replace(ranks=()) if found.root else None
-    return dataclasses.replace(
-        launch, failures=Failures(), processes=Processes(), rank_reports=LastReports(), summary=summary
-    )
+    return replace(launch, failures=Failures(), processes=Processes(), rank_reports=LastReports(), summary=summary)

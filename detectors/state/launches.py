@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from ...series import Event, Points
 from ...series.ranks import LastReports, RankNews
@@ -22,8 +23,7 @@ _AFTER_CLOSING = 2  # reports that may follow a closing message: the last epoch'
 _ROUTINE = 2  # survivals of a type of error, after which one more is no news
 
 
-@dataclass(eq=False)
-class Launch:
+class Launch(Struct, eq=False):
     """One process, or one group of ranks, from its start to its end, as one file shows it."""
 
     path: str

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
 from typing import Any
+
+from msgspec import Struct, field
 
 from ...series import Batch, InputError
 from ...sources.gather.runs import LogSpec
@@ -19,8 +20,7 @@ from .merge import Merge, MergePlan, preferred_first
 Chain = Sequence[Sequence[LogSpec]]  # the logs of each submission, oldest first
 
 
-@dataclass(eq=False)
-class Submission:
+class Submission(Struct, eq=False):
     """The logs that one job of a chain wrote side by side. Most runs are a single submission."""
 
     merge: Merge

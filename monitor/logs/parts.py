@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ...sources.chunk import Chunk
 from .raw_text import RawText
@@ -12,8 +13,7 @@ from .raw_text import RawText
 _KEPT = 1000  # a log that is rotated every hour for a year would otherwise keep them all
 
 
-@dataclass(slots=True)
-class LogPart:
+class LogPart(Struct):
     """One file of a log."""
 
     text: RawText

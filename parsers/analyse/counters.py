@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from ...series.patterns import lazy_regex
 from .. import keys
@@ -29,8 +30,7 @@ class LineCounters(NamedTuple):
     rest: list[Named]
 
 
-@dataclass
-class _Sorted:
+class _Sorted(Struct):
     """A message's fields, by what they may count."""
 
     counters: dict[Counter, Slot]

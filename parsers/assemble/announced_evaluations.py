@@ -7,7 +7,6 @@ the line below it must also fail to move the run on.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +67,6 @@ class _LossLines:
         return _Report(loss[1], self._epochs.item(row), -1 if math.isnan(step) else step, value)
 
 
-@dataclass
 class AnnouncedEvaluations(Forkable):
     """Marks their rows as validation, and takes the announcements out."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,7 +23,6 @@ def first_turn(rows: Rows) -> int | None:
     return next((row for row, notice in rows.noticed() if is_turn(notice.event)), None)
 
 
-@dataclass
 class Announcements(Forkable):
     """Gives each event its line and its step."""
 

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec import field
 from msgspec.structs import replace
 
 from ...series import Batch, Facts
@@ -44,31 +45,39 @@ _LONGEST_WAIT = 100_000  # rows; past this, what was waiting for later lines is 
 class Assembler(Forkable):
     """Gives the same points and events however the rows are divided among the calls."""
 
-    def __init__(self, catalogue: Catalogue, report_steps: tuple[int, int] | None = None) -> None:
+    _catalogue: Catalogue
+    _clock: Clock
+    _unordered: Rows  # waiting for a counter that is printed below them
+    _unsorted: Rows  # waiting to be known as training or evaluation
+    _unplaced: Rows  # waiting for a step
+    notes: tuple[str, ...] = ()
+    unread: UnreadLines | None = None
+    _announced: AnnouncedEvaluations = field(default_factory=AnnouncedEvaluations)
+    _footers: Footers = field(default_factory=Footers)
+    _evaluations: Evaluations = field(default_factory=Evaluations)
+    _blocks: Blocks = field(default_factory=Blocks)
+    _chooser: Chooser = field(default_factory=Chooser)
+    _bar_steps: BarSteps = field(default_factory=BarSteps)
+    _wipes: Wipes = field(default_factory=Wipes)
+    _gatherer: Gatherer = field(default_factory=Gatherer)
+    _ranks: Ranks = field(default_factory=Ranks)
+    _announcements: Announcements = field(default_factory=Announcements)
+    _timing: Timing = field(default_factory=Timing)
+    _step_time: DerivedStepTime = field(default_factory=DerivedStepTime)
+    _added: tuple[Rows, ...] = ()
+    _added_cells: int = 0
+    _held: tuple[Placed, ...] = ()  # waiting for the step to advance, as a bar may draw over them
+    _held_choice: Choice = field(default_factory=Choice)
+    _held_segment: int = 0
+    _held_new_stage: bool = False
+    _settings: dict[str, Any] = field(default_factory=dict)
+    _facts: Facts = field(default_factory=Facts)
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, report_steps: tuple[int, int] | None = None) -> Assembler:
         """`report_steps` are those in the facts of the file with the bar, for reports that have no steps here."""
-        self.notes: tuple[str, ...] = ()
-        self.unread: UnreadLines | None = None
-        self._catalogue = catalogue
-        self._evaluations, self._blocks, self._chooser, self._clock = (
-            Evaluations(),
-            Blocks(),
-            Chooser(),
-            Clock(report_steps and ReportSchedule(*report_steps)),
-        )
-        self._bar_steps, self._gatherer, self._announcements = BarSteps(), Gatherer(), Announcements()
-        self._timing, self._step_time = Timing(), DerivedStepTime()
-        self._footers, self._wipes, self._ranks = Footers(), Wipes(), Ranks()
-        self._announced = AnnouncedEvaluations()
-        self._added: tuple[Rows, ...] = ()
-        self._added_cells = 0
-        self._unordered = Rows.empty(catalogue)  # waiting for a counter that is printed below them
-        self._unsorted = Rows.empty(catalogue)  # waiting to be known as training or evaluation
-        self._unplaced = Rows.empty(catalogue)  # waiting for a step
-        self._held: tuple[Placed, ...] = ()  # waiting for the step to advance, as a bar may draw over them
-        self._held_choice = Choice()
-        self._held_segment, self._held_new_stage = 0, False
-        self._settings: dict[str, Any] = {}
-        self._facts = Facts()
+        clock, no_rows = Clock(report_steps and ReportSchedule(*report_steps)), Rows.empty(catalogue)
+        return cls(catalogue, clock, no_rows, no_rows, no_rows)
 
     @property
     def choice(self) -> Choice:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,7 +31,6 @@ def _announces_total(reading: Reading) -> bool:
     return reading.counter.has_total and not reading.counter.beside_fraction
 
 
-@dataclass
 class Blocks(Forkable):
     """Follows whether the rows are within a block of metrics, under a report or a header."""
 

@@ -6,7 +6,6 @@ are shown as provisional, until enough lines have followed to judge it.
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -91,14 +90,13 @@ class Choice(Struct, frozen=True):
 _NO_CHOICE = Choice()
 
 
-@dataclasses.dataclass
 class Chooser(Forkable):
     """Revises the choice as new kinds of line appear."""
 
     choice: Choice = _NO_CHOICE
     _seen: frozenset[int] = frozenset()  # readings
     _judged: frozenset[Candidate] = frozenset()
-    _relaunches: Relaunches = dataclasses.field(default_factory=Relaunches)
+    _relaunches: Relaunches = field(default_factory=Relaunches)
 
     def advance(self, placed: Rows) -> None:
         self._relaunches.advance(placed)

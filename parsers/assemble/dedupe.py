@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from ...series import Floats, Ints, Nonfinite, Points
 from ..catalogue import Flags
@@ -100,7 +100,6 @@ class _RowKinds:
                 yield _MetricColumn(metric, order[start:end], points, not is_special)
 
 
-@dataclass
 class Gatherer(Forkable):
     """Makes series of the rows' values."""
 

@@ -7,11 +7,11 @@ another batch size changes the length too, and so does a second stage.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 from msgspec.structs import replace
 
 from ...series import Event, Floats, Ints
@@ -64,7 +64,6 @@ def _is_loop_line(reading: Reading) -> bool:
     return has_total and any(map(_is_loss, reading.metrics)) and not (reading.is_global or counts_epochs(reading))
 
 
-@dataclass
 class Evaluations(Forkable):
     """Follows the first kind of line that has a loss and a total."""
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...series import Ints
@@ -26,7 +24,6 @@ def _has_loss(reading: Reading) -> bool:
     return any(metric.candidate and metric.candidate.series == "loss" for metric in reading.metrics)
 
 
-@dataclass
 class Footers(Forkable):
     """Decides at the log's first loss whether its counters come below their values."""
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import copy
 from typing import TypeVar
 
+from msgspec import Struct
+
 _State = TypeVar("_State", bound="Forkable")
 
 
-class Forkable:
+class Forkable(Struct):
     """State that can be copied so that the copy goes on independently.
 
     The rule: a field is another `Forkable`, or a dict of immutable values, or it is never changed in place, only
@@ -18,7 +20,8 @@ class Forkable:
 
     def fork(self: _State) -> _State:
         twin = copy.copy(self)
-        for name, value in vars(self).items():
+        for name in self.__struct_fields__:
+            value = getattr(self, name)
             if isinstance(value, Forkable):
                 setattr(twin, name, value.fork())
             elif isinstance(value, dict):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from ...series import Floats, Ints
 from ...series.ranks import FEWEST_RANKS, NO_VALUES, LastReports, RankNews, RankValues, Spread, summarise
@@ -28,7 +28,6 @@ class _RankMemory(NamedTuple):
     is_local: bool = False
 
 
-@dataclass
 class Ranks(Forkable):
     """Follows one segment. Its memory grows with the ranks, and not with the steps."""
 

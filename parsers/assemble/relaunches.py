@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...series import Ints
@@ -23,7 +21,6 @@ def launch_lines(rows: Rows) -> Ints:
     return opening_lines(rows, "startup", "launch").nonzero()[0]
 
 
-@dataclass
 class Relaunches(Forkable):
     """Follows the rows that have been placed."""
 

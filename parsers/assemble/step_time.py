@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from .placed import DAY, Placed, time_of_day
 _COARSE_PERIOD, _FINE_PERIOD = 10, 1
 
 
-@dataclass
 class DerivedStepTime(Forkable):
     """Gives a step time to each report, where a bar or the timestamps allow."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct, field
 
 from .. import keys
 from ..plan import BARE_COUNTER, NO_COUNTER, Candidate, Counter, Reading, StepCounter
@@ -29,8 +29,7 @@ def _is_surveyed(reading: Reading) -> bool:
     return is_report or any(candidates_of(reading))
 
 
-@dataclass
-class KeyHistory:
+class KeyHistory(Struct):
     """What one candidate has printed so far."""
 
     candidate: Candidate

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import field
 
 from ...series import Floats, Points
 from ...series.roles import PHASE_SERIES
@@ -19,7 +19,6 @@ from .placed import Placed
 _SUMMED = 1.5
 
 
-@dataclass
 class Timing(Forkable):
     """Turns the timers of each report into shares of the step."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ...series import Batch, Event, Floats, Setting
@@ -32,8 +32,7 @@ _TRAINERS_SUMMARY += ("train/train_samples_per_second", "train/train_steps_per_s
 _BY_SAMPLES = "Train/Samples/"  # DeepSpeed's tags, whose steps count samples
 
 
-@dataclass
-class _RecordTable:
+class _RecordTable(Struct):
     """Rows as they are gathered, in flat lists, which numpy takes fastest."""
 
     heads: list[float] = field(default_factory=list)  # of each: its line, its reading, its first number, its Unix time
@@ -65,7 +64,7 @@ class BinaryParser:
         self._decoder = decoder
         self._rule = LineRule(format, "")
         self._catalogue = Catalogue()
-        self.assembler = Assembler(self._catalogue)
+        self.assembler = Assembler.of(self._catalogue)
         self._readings: dict[tuple[str, ...], int | None] = {}  # like the catalogue, shared with forks
         self._launches = Launches()
         self._counts_samples: bool | None = None

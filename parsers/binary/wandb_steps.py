@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ...series.roles import is_loss
 
@@ -16,8 +17,7 @@ _USUAL_KEYS = tuple(
 _LARGEST_STEP = 2.0**53
 
 
-@dataclass
-class StepAxis:
+class StepAxis(Struct):
     """Follows the key that `define_metric` names as the axis, else a usual one."""
 
     key: str | None = None

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from ...series.patterns import lazy_regex
 from .. import keys
@@ -16,8 +17,7 @@ _OPENING = lazy_regex(rb"(?:\xef?\xbb?\xbf?)\s*(?:\{|\Z)")
 _LIST_OF_NUMBERS = lazy_regex(rb"""["']: *\[\s*(?:-?\d[\d.eE+-]*|NaN|nan)\s*[,\]]""")
 
 
-@dataclass
-class HistoryFinder:
+class HistoryFinder(Struct):
     """Keeps the start of a file for as long as it may be such a document."""
 
     _text: bytes | None = b""  # None once that is settled

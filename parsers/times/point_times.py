@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -31,8 +31,7 @@ _LONGEST_STEP_BACK = 2 * 3600
 _TIME_COLUMN = lazy_regex(r"_?(?:(?:wall|unix|epoch|clock)[ _]?)?time(?:[ _]?stamp)?(?:_m?s)?|ts", re.IGNORECASE)
 
 
-@dataclass
-class PointTimes:
+class PointTimes(Struct):
     """Times the points of one series: the loss or, until there is one, the first that the file gave."""
 
     _series: str | None = None

@@ -18,7 +18,7 @@ def contents(value, may_change=True):
     """Everything that the state holds, as plain values. Fails on a field that a fork would share and could change."""
     if isinstance(value, Forkable):
         assert may_change, f"{type(value).__name__} is held where fork() does not reach it"
-        return {name: contents(field) for name, field in vars(value).items()}
+        return {name: contents(field) for name, field in msgspec.structs.asdict(value).items()}
     if isinstance(value, dict):
         return {key: contents(item, False) for key, item in value.items()}
     if isinstance(value, np.ndarray):
@@ -45,7 +45,8 @@ def test_a_fork_that_reads_on_leaves_every_field_of_the_original_alone(log):
 
 
 def test_a_list_breaks_the_rule():
-    state = Forkable()
-    state.seen = []
+    class State(Forkable):
+        seen: list
+
     with pytest.raises(AssertionError, match="list"):
-        contents(state)
+        contents(State([]))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import statistics
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from msgspec import field
 
 from ....series import Floats
 from ...catalogue import Flags
@@ -23,7 +23,6 @@ _WIPES_TO_SETTLE = 16
 _REPORTS_AT_ONCE = 1024  # bounds the work that each jump in the epochs makes us repeat
 
 
-@dataclass
 class BarSteps(Forkable):
     """A bar that was cleared for a message is redrawn at once, so the frame after it has the true step.
 
@@ -83,7 +82,6 @@ class BarSteps(Forkable):
             self.latest, self._interval = step, step - self.latest
 
 
-@dataclass
 class Wipes(Forkable):
     """The steps at which a bar was cleared for a message that went to another file."""
 
@@ -111,7 +109,6 @@ class Wipes(Forkable):
         return self._steps[0], max(statistics.multimode(gaps), default=self._steps[0])
 
 
-@dataclass
 class ReportSchedule(Forkable):
     """Steps for reports whose bar is in another file, which has shown when they come."""
 

@@ -8,10 +8,10 @@ and the rows between them take the step of the latest.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from ....series import Event, Floats
 from ...catalogue import Flags
@@ -43,7 +43,6 @@ def _counts_batches(reading: Reading) -> bool:
     return name in (BAR_COUNTER.name, BATCH_COUNTER.name) or (name == "steps" and reading.whole_epochs)
 
 
-@dataclass
 class Clock(Forkable):
     """Keeps the run's step and segment, as the rows go by."""
 

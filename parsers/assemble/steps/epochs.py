@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from ....series import Floats
 from ...catalogue import Flags
@@ -72,7 +72,6 @@ def _counts_batches(reading: Reading) -> bool:
     return reading.counter.name in (BAR_COUNTER.name, BATCH_COUNTER.name) and not counts_epochs(reading)
 
 
-@dataclass
 class Epochs(Forkable):
     """Adds the length of the earlier epochs to the counter, once that has been seen to start again."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +63,6 @@ def _may_give_steps(printed: Printed, with_metrics: bool = False) -> Flags:
     return is_source & ~np.isnan(printed.counters)
 
 
-@dataclass
 class Stepless(Forkable):
     """Finds the steps of a loss whose own line has none."""
 

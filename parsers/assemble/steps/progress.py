@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +37,6 @@ def _whole(value: float) -> int | None:
     return int(value) if 0 <= value < 2**63 else None
 
 
-@dataclass
 class Position(Forkable):
     """The latest counters and totals. NaN stands for unknown throughout."""
 

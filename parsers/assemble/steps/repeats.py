@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from .step_lines import Printed, last_known
 _NAN = math.nan
 
 
-@dataclass
 class Repeats(Forkable):
     """Follows the reports of one segment."""
 

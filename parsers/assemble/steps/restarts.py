@@ -7,10 +7,10 @@ at once from where it was.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from ....series import Event, Floats
 from ...catalogue import Flags
@@ -53,7 +53,6 @@ class _StepHistory(NamedTuple):
     final: bool
 
 
-@dataclass
 class Restarts(Forkable):
     """Follows the steps of one segment, and finds the line at which the next begins."""
 

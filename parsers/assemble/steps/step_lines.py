@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -59,7 +58,6 @@ def _is_rounded(reading: Reading) -> bool:
     return reading.step_rounding > 0
 
 
-@dataclass
 class CounterReader(Forkable):
     """Reads the counters of rows, with what carries over from the rows before."""
 
