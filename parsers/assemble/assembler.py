@@ -39,6 +39,7 @@ from .time_split import Timing
 
 # Each batch costs about 50 µs a series here and downstream, so while history loads, wait for this many cells.
 _FULL_BATCH, _CELLS_A_SERIES = 100_000, 100
+_CELLS_A_NOTICE = 100  # each becomes an event, and a restart a batch of its own, which take as much memory
 _LONGEST_WAIT = 100_000  # rows; past this, what was waiting for later lines is decided without them
 
 
@@ -86,7 +87,7 @@ class Assembler(Forkable):
     def add(self, rows: Rows) -> None:
         if len(rows):
             self._added += (rows,)
-            self._added_cells += len(rows.values) + len(rows)
+            self._added_cells += len(rows.values) + len(rows) + _CELLS_A_NOTICE * int(rows.of("signatures").sum())
 
     @property
     def is_full(self) -> bool:
