@@ -24,6 +24,7 @@ class JobSpec(Struct, frozen=True):
     reason: str | None = None  # why Slurm keeps it pending, in Slurm's words, such as "Priority"
     expected_start: datetime | None = None  # of a pending job, in local time
     allocations: tuple[Allocation, ...] = ()  # of all the jobs of a chain, oldest first
+    is_one_of_many: bool = False  # so that what costs as much as looking at all of them is not done for each
 
     @property
     def paths(self) -> tuple[str, ...]:

@@ -236,10 +236,11 @@ class Monitor:
         self._watch_due = True
 
     def _watch(self) -> None:
-        if self._changes and self._watch_due:
-            self._watch_due = False
-            paths = (path for followed in self._jobs.values() for path in followed.job.spec.paths)
-            self._changes.watch(path for path in paths if path != "-")
+        """Waiting for file events wakes a thread thirty times a second, which dormant jobs are not worth."""
+        if self._changes:
+            awake = (each for each in self._jobs.values() if not each.is_dormant or each.id == self._schedule.focus)
+            self._changes.watch(path for followed in awake for path in followed.job.spec.paths if path != "-")
+        self._watch_due = False
 
     def _work(self, job: Job) -> Work:
         try:
@@ -255,13 +256,16 @@ class Monitor:
 
     def _publish(self) -> float:
         """Tell the listeners of any change, unless it is too soon. Returns when to come back."""
-        self._watch()
         now = self._clock()
         if review := now >= self._reviewed + _REVIEW_SECONDS:
             self._reviewed, self._reviews = now, self._reviews + 1
+        if review or self._watch_due:
+            self._watch()
         due = []
         for followed in self._jobs.values():
             job = followed.job
+            if followed.is_dormant and not (review or job.changed):
+                continue
             if job.hung != (now - followed.task.waiting_since >= HUNG_SECONDS):
                 job.hung, job.changed = not job.hung, True
             if self._needs_snapshot(followed, review=review):

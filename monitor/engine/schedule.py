@@ -15,8 +15,8 @@ from ..work import Work
 from .event_loop import Task
 
 POLL_SECONDS = 1.0
-# Reading one line costs nearly as much as reading fifty, about 6 ms. So growing jobs share this many reads a second.
-READS_A_SECOND, LONGEST_REST = 8, 8.0
+# Reading one line costs nearly as much as reading fifty, up to 10 ms. So growing jobs share this many reads a second.
+READS_A_SECOND, LONGEST_REST = 6, 10.0
 _SPARE_READS = 3  # a second, for jobs that print something unusual again and again, as a crash does in bursts
 # Every open is work for a shared file server, so logs that should stay still are looked at less often.
 DORMANT_SECONDS, _DORMANT_AFTER = 5.0, 600.0

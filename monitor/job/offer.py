@@ -31,15 +31,15 @@ class Offer:
         if not is_text_alone or self._clock() - self._looked_at < _LOOK_SECONDS:
             return False
         before, self._looked_at = self.text, self._clock()
-        self.text = yield partial(_offer, spec.paths)
+        self.text = yield partial(_offer, spec.paths, search=not spec.is_one_of_many)
         return self.text != before
 
 
-def _offer(paths: tuple[str, ...]) -> str | None:
+def _offer(paths: tuple[str, ...], *, search: bool) -> str | None:
     files = [path for path in paths if os.path.isfile(path)]
     try:
         is_lightning = any(_LIGHTNING in read_at(path, 0, 1 << 16) for path in files)
-        related = related_files(files[0]) if files else ()
+        related = related_files(files[0]) if files and search else ()
     except OSError:  # reading the run will say why
         return None
     if not related:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ...series import Batch
 from ...sources.log_reader import FileChange, Piece
 
-_BUSY_SECONDS = 10.0  # longer than the engine ever leaves a job unread
+_BUSY_SECONDS = 12.0  # longer than the engine ever leaves a job unread
 
 
 class Activity:

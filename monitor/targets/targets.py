@@ -30,6 +30,7 @@ from .pairing import Pairing, key_of
 
 MAX_FOLLOWED = 500  # runs; each takes about half a megabyte and a poll a second. A report has no such limit
 MAX_WAITING = 100  # tabs for jobs that have not started; an array may hold thousands
+_FEW_RUNS = 8  # up to this many may each have their folder searched for their other files
 _NEARBY_SECONDS = 20.0  # between searches of a Slurm job's folder for its other files
 _COURTESY_WAIT = 2.0  # seconds that a report waits for Slurm when only files were named
 # Names that sbatch may have chosen. Other logs never cause a query.
@@ -76,6 +77,7 @@ class Targets:
         self._keys = RunKeys()
         self._slurm = Slurm(clock, run, filters)
         self._polling = threading.Lock()
+        self._writers: tuple[list[Found], set[str]] = [], set()  # and the files that they were worked out from
         self._inputs: object = None
         self._specs: list[JobSpec] = []
         self._shown: set[str] = set()  # keys
@@ -104,7 +106,9 @@ class Targets:
             self._take_added()
             self._searches.refresh(wait)
             found = self._searches.found()
-            self._slurm.ask(self._wanted, _possible_writers(found))
+            if found != self._writers[0]:
+                self._writers = found, _possible_writers(found)
+            self._slurm.ask(self._wanted, self._writers[1])
             if wait:
                 self._slurm.wait(None if self._wanted else _COURTESY_WAIT)
 
@@ -152,7 +156,7 @@ class Targets:
 
         specs = [_aged(spec, age) for spec in (*named, *self._as_runs(links))]
         specs = [self._joined.spec(specs)] if self._joined and specs else specs
-        self._specs = [_measured(spec, files) for spec in specs]
+        self._specs = [_measured(spec, files, is_one_of_many=len(specs) > _FEW_RUNS) for spec in specs]
         slurm_problems, slurm_notes = slurm_messages(answer, self._wanted, self._filters, specs)
         self.problems, self.notes = problems | slurm_problems, notes | slurm_notes
         may_come = self._searches.found() or (len(ids) < len(self._wanted) and not answer.absent)
@@ -213,7 +217,7 @@ def _aged(spec: JobSpec, age: float) -> JobSpec:
     return spec if spec.time_left is None else replace(spec, time_left=max(spec.time_left - age, 0))
 
 
-def _measured(spec: JobSpec, files: Mapping[str, File]) -> JobSpec:
+def _measured(spec: JobSpec, files: Mapping[str, File], *, is_one_of_many: bool) -> JobSpec:
     growing = {log.path for log in spec.logs}
     closed = (files[path].size for path in spec.all_paths if path in files and path not in growing)
-    return replace(spec, closed_bytes=sum(closed))
+    return replace(spec, closed_bytes=sum(closed), is_one_of_many=is_one_of_many)

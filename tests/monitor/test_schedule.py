@@ -3,9 +3,12 @@
 import pytest
 from following import Clock, append, logs, span, steps
 from spiketail.monitor.engine.monitor import Monitor
+from spiketail.monitor.job import offer
 from spiketail.monitor.spec import JobSpec
+from spiketail.sources.file_events import FileEvents
 from spiketail.sources.log_reader import LogReader
 from spiketail.sources.skim import ReadMark, Skimmer, has_changed
+from watching import Session
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 9, in <module>\n    main()\nKeyError: 3\n'
 
@@ -13,9 +16,9 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 9, in <modu
 class Crowd:
     """64 jobs, of which only what is due is read."""
 
-    def __init__(self, folder, end=""):
+    def __init__(self, folder, end="", file_events=False):
         self.clock, self.step = Clock(), 100
-        self.monitor = Monitor(clock=self.clock, file_events=False)
+        self.monitor = Monitor(clock=self.clock, file_events=file_events)
         self.paths = [folder / f"{number}.log" for number in range(64)]
         for path in self.paths:
             append(path, steps(1, 100) + end)
@@ -42,22 +45,22 @@ class Crowd:
 def crowd(tmp_path):
     crowd = Crowd(tmp_path)
     crowd.monitor.focus(1)
-    crowd.train(10)
-    assert any(crowd.train()[40:42] == [1, 1] for _ in range(8))  # it stops just after their turn
+    crowd.train(12)
+    assert any(crowd.train()[39:41] == [1, 1] for _ in range(10))  # it stops just after their turn
     yield crowd
     crowd.monitor.stop()
 
 
 def test_growing_jobs_take_turns_but_the_one_in_focus_does_not(crowd):
-    behind = [crowd.train() for _ in range(8)]
-    assert ({each[0] for each in behind}, max(map(max, behind))) == ({0}, 7)
+    behind = [crowd.train() for _ in range(10)]
+    assert ({each[0] for each in behind}, max(map(max, behind))) == ({0}, 9)
 
 
 @pytest.mark.parametrize("loss", ["nan", "31.5"])
 def test_trouble_does_not_wait_its_turn(crowd, loss):
     append(crowd.paths[40], f"step {crowd.step + 1} | loss {loss}\nstep {crowd.step + 2} | loss {loss}\n")
     jobs = crowd.wait()
-    assert (jobs[40].diagnosis.alerts[-1].severity, jobs[41].facts.step) == ("critical", crowd.step - 1)
+    assert (jobs[40].diagnosis.alerts[-1].severity, jobs[39].facts.step) == ("critical", crowd.step - 1)
 
 
 def test_steps_that_wait_their_turn_are_no_silence(crowd):
@@ -74,7 +77,7 @@ def test_jobs_whose_every_line_is_unusual_are_read_little_more_than_others(crowd
         for path in crowd.paths:
             append(path, f"{'la' * length}\n")
         reads += crowd.train()[1:].count(0)
-    assert 8 * 23 <= reads <= 12 * 24
+    assert 6 * 23 <= reads <= 10 * 24
 
 
 def test_what_follows_an_unusual_line_is_read_too(crowd):
@@ -127,3 +130,27 @@ def test_a_skim_follows_a_file_that_is_replaced(tmp_path):
 @pytest.mark.parametrize("look", [has_changed, Skimmer().finds_news])
 def test_a_file_that_is_missing_is_news_only_if_it_was_there(look):
     assert (look(ReadMark("missing.log", 5, 1.0)), look(ReadMark("missing.log", 0, None))) == (True, False)
+
+
+def test_only_the_jobs_that_are_awake_or_on_the_screen_get_file_events(tmp_path, monkeypatch):
+    watched = []
+    monkeypatch.setattr(FileEvents, "watch", lambda _, paths: watched.append(set(paths)))
+    sweep = Crowd(tmp_path, end="Training complete\n", file_events=True)
+    sweep.wait(2)
+    assert watched[-1] == set()
+    sweep.monitor.focus(1)
+    append(sweep.paths[40], steps(1, 9))
+    sweep.wait(6)
+    assert watched[-1] == {str(sweep.paths[0]), str(sweep.paths[40])}
+    sweep.monitor.stop()
+
+
+@pytest.mark.parametrize(("count", "searches"), [(8, 8), (9, 0)])
+def test_many_logs_with_no_metrics_do_not_each_search_their_folder(tmp_path, monkeypatch, count, searches):
+    searched = []
+    monkeypatch.setattr(offer, "related_files", lambda path: searched.append(path) or ())
+    for number in range(count):
+        append(tmp_path / f"trial{number}.log", TRACEBACK)
+    session = Session(str(tmp_path))
+    session.run(4)
+    assert (len(session.monitor.snapshot.jobs), len(searched)) == (count, searches)
