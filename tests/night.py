@@ -18,6 +18,7 @@ from unittest import mock
 from following import append
 from spiketail.cli.commands.report import exit_status
 from spiketail.cli.commands.watch import Watch
+from spiketail.detectors.state.file_order import FLUSH_SECONDS
 from spiketail.monitor.engine.monitor import Monitor
 from spiketail.monitor.once import only_job, read_job
 from spiketail.monitor.settings import Settings
@@ -329,7 +330,10 @@ class Night:
         left = self.folder if is_rotated and self.target == str(self.log) else self.target
         # With the steps gone from .out, nothing says which launch each error in .err ended.
         is_ambiguous = self.has_lost_text and len(self.streams) > 1 and self.launches > 1
-        for target, with_cause in ((self.transcript, True), (left, not is_ambiguous)):
+        # Nor that the last of them is old, if .err got another line as late as a dying process would write one.
+        out, err = ((self.folder / self.streams[at]).stat().st_mtime for at in (0, -1))
+        is_undatable = is_ambiguous and state == "finished" and 0 < out - err <= FLUSH_SECONDS
+        for target, with_cause in ((self.transcript, True), (left, not is_ambiguous))[: 2 - is_undatable]:
             report = read_job(only_job([str(target)], join=False), Settings()).snapshot()
             ours, theirs = _verdict(live, with_cause), _verdict(report, with_cause)
             assert ours == theirs, f"live {ours}, but report on {target} {theirs}"
