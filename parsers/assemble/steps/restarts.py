@@ -1,7 +1,7 @@
 """Tell a restart from a line that is merely late, or printed twice.
 
-A line is dropped as late only on evidence: it carries another rank's label or an older timestamp, or the run goes on
-at once from where it was.
+A line is dropped as late only on evidence: it carries another rank's label or an older timestamp, ranks are seen to
+flush in blocks, or the run goes on at once from where it was.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from ...catalogue import Flags
 from ...rows import carry, shifted
 from ..forking import Forkable
 from ..placed import DAY
+from . import flushes
 from .epochs import Interruptions, differ_in_length
 from .loss_trend import LossTrend
 from .step_lines import StepLines
@@ -74,6 +75,10 @@ class Restarts(Forkable):
     _openings: float = math.inf  # Printed.after_opening of the latest step line
     _headers: float = math.inf  # and its Printed.after_header
     _was_reopened: bool = False
+    _first_time: float = math.nan
+    _last_time: float = math.nan
+    _may_be_blocks: bool = True  # it is asked once in a log, as the answer may take many lines
+    _block_reach: float = 0  # steps by which ranks that flush in blocks may trail
 
     @property
     def is_interrupted(self) -> bool:
@@ -96,7 +101,8 @@ class Restarts(Forkable):
     def following(self, lines: StepLines) -> Restarts:
         """For the segment that the first of these lines opens."""
         pause = (lines.times.item(0) - self._leader_time) % DAY if len(lines) else math.nan
-        return Restarts(_cutoff=self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan)
+        cutoff = self._leader_time + pause / 2 if 0 < pause < DAY / 4 else math.nan
+        return Restarts(_cutoff=cutoff, _may_be_blocks=self._may_be_blocks)
 
     def is_another_loop(self, lines: StepLines) -> bool:
         """Whether the segment that these lines open is the first epoch of a loop with another length."""
@@ -131,7 +137,30 @@ class Restarts(Forkable):
         history = _StepHistory(lines, steps, highest, is_shared, counts_epochs, final)
         rules = self._after_event, self._after_opening, self._epoch_again, self._false_start, self._going_back
         suspect = min(filter(None, (rule(history) for rule in rules)), default=None)
+        if suspect and self._may_open_a_block(history, suspect.line):
+            if suspect.line or (is_block := self._is_a_block(history)) is None:
+                return Boundary(int(lines.at[suspect.line]), is_certain=False)
+            if is_block:
+                self._block_reach = 2 * (self._highest - self._first)
+                return self.find(lines, steps, counts_epochs, final)
+            self._may_be_blocks = False
         return suspect and Boundary(int(lines.at[suspect.line]), not suspect.is_open)
+
+    def _may_open_a_block(self, history: _StepHistory, line: int) -> bool:
+        """Whether an unlabelled line goes back to the first step, a buffer's worth after it."""
+        lines, first = history.lines, self._first if self._count else history.steps[0]
+        if self._block_reach or not self._may_be_blocks or history.counts_epochs or self.is_interrupted:
+            return False
+        is_plain = lines.numbered and not lines.on_bar[line] and math.isnan(lines.ranks[line])
+        fills_one = flushes.FEWEST_IN_A_BLOCK <= self._count + line <= flushes.MOST_IN_A_BLOCK
+        return is_plain and fills_one and history.steps[line] == first < history.highest[line]
+
+    def _is_a_block(self, history: _StepHistory) -> bool | None:
+        """Whether the first of these lines opens another rank's block. None if it is too early to tell."""
+        by_time = flushes.is_same_moment(history.lines.times.item(0), self._first_time, self._last_time)
+        if by_time is not None or self._highest >= self._total:
+            return bool(by_time)
+        return flushes.is_taken_up(history.steps, self._highest, self._count, history.final)
 
     def advance(self, lines: StepLines, steps: Floats) -> Floats:
         """Move past these lines. Returns the highest step so far at each."""
@@ -149,6 +178,9 @@ class Restarts(Forkable):
         self._total, self._headers = lines.totals.item(-1), lines.printed.after_header.item(lines.at[-1])
         self._was_reopened = self.interruptions(lines).reopened.item(-1)
         self._first = self._first if self._count else steps.item(0)
+        if self._may_be_blocks and self._count <= flushes.MOST_IN_A_BLOCK:
+            self._first_time = self._first_time if self._count else lines.times.item(0)
+            self._last_time = lines.times.item(-1)
         self._highest, self._last, self._last_epoch = highest.item(-1), steps.item(-1), lines.epochs.item(-1)
         self._count, self._openings = self._count + len(lines), lines.printed.after_opening.item(lines.at[-1])
         self.trend, self.launched, self._resumed = self.trend.after(lines.losses), False, False
@@ -161,6 +193,8 @@ class Restarts(Forkable):
     def _is_late(self, history: _StepHistory, by_label: bool = True) -> Flags:
         """The lines that another rank printed, or that were printed before the newest one."""
         lines, advances = history.lines, history.steps > history.highest
+        if self._block_reach and not (self.launched or self._resumed):
+            return ~advances & (history.highest - history.steps <= self._block_reach)
         labelled = ~np.isnan(lines.ranks)
         if not labelled.any():
             return labelled
@@ -190,6 +224,7 @@ class Restarts(Forkable):
         reopened = self.interruptions(lines).reopened
         is_routine = shifted(reopened, self._was_reopened) > 0  # such a line comes before every report
         rewound = (lines.epochs < shifted(lines.epochs, self._last_epoch)) & (steps > history.highest)
+        reopened &= ~self._is_late(history) if self._block_reach else True  # each rank's first block has those lines
         trend, read = self.trend, 0
         for line in ((reopened & ~is_routine) | rewound).nonzero()[0].tolist():
             trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
