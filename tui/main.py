@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import gc
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from threading import Event
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.segment import Segments
+from rich.color import ColorSystem
 
 from .grid.area import Grid
 from .grid.palette import Palette
@@ -34,7 +34,7 @@ def run(make_monitor: Callable[[], Monitor], *, ascii_only: bool, theme: str | N
     """Show the monitor's jobs until the user quits. Returns 0, or 128 plus the signal that ended it."""
     os.environ.setdefault("ESCDELAY", "25")  # milliseconds to wait for the rest of an escape sequence
     no_color = bool(os.environ.get("NO_COLOR"))
-    palette = Palette(theme or ("ansi" if Console().color_system == "standard" else "dark"), no_color)
+    palette = Palette(theme or ("ansi" if streams.color_system() is ColorSystem.STANDARD else "dark"), no_color)
     ascii_only = ascii_only or not streams.speaks_utf8()
     streams.take_keyboard()
     sys.setswitchinterval(_SWITCH_SECONDS)
@@ -74,9 +74,10 @@ def _start(monitor: Monitor) -> None:
 def _show_first_frame(screen: streams.Screen, workspace: Workspace, palette: Palette, ascii_only: bool) -> None:
     """Importing and starting Textual takes as long again as everything before it, so this frame is drawn without."""
     workspace.update(workspace.session.monitor.snapshot)
-    console = Console(file=screen, force_terminal=True)
-    grid = Grid(*console.size, ascii_only)
+    grid, colors = Grid(*shutil.get_terminal_size(), ascii_only), streams.color_system()
     workspace.render_safely(grid)
     for y, (chars, styles) in enumerate(zip(grid.chars, grid.styles, strict=True)):
-        screen.write(f"\x1b[{y + 1}H")
-        console.print(Segments(palette.segments(chars, styles)), end="")
+        segments = palette.segments(chars, styles)
+        row = "".join(style.render(text, color_system=colors) if style else text for text, style, _ in segments)
+        screen.write(f"\x1b[{y + 1}H{row}")
+    screen.flush()

@@ -13,8 +13,9 @@ import threading
 from pathlib import Path
 
 import pytest
+from rich.console import COLOR_SYSTEMS, Console
 from spiketail.series import InputError
-from spiketail.tui.terminal.streams import check_threads
+from spiketail.tui.terminal.streams import check_threads, color_system
 from tui_screen import jump_at, log_text
 
 COMMAND = Path(sys.executable).with_name("spiketail")
@@ -149,3 +150,11 @@ def test_a_process_limit_gets_a_message(monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with pytest.raises(InputError, match="ulimit -u"):
         check_threads()
+
+
+@pytest.mark.parametrize("term", ["xterm", "linux", "rxvt-16color", "tmux-256color", "xterm-kitty"])
+@pytest.mark.parametrize("colorterm", ["", "truecolor", "24bit", "yes"])
+def test_the_first_frame_has_the_colours_of_the_later_ones(monkeypatch, term, colorterm):
+    monkeypatch.setenv("TERM", term)
+    monkeypatch.setenv("COLORTERM", colorterm)
+    assert color_system() is COLOR_SYSTEMS[Console(force_terminal=True).color_system]

@@ -15,6 +15,8 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from rich.color import ColorSystem
+
 from ...series import InputError
 
 ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
@@ -51,6 +53,14 @@ def check_threads() -> None:
         done.set()
     for thread in threads:
         thread.join()
+
+
+def color_system() -> ColorSystem:
+    """As Rich's Console will find it, which takes a twentieth of the time to the first frame to import."""
+    if os.environ.get("COLORTERM", "").strip().lower() in ("truecolor", "24bit"):
+        return ColorSystem.TRUECOLOR
+    has_256 = os.environ.get("TERM", "").strip().lower().rpartition("-")[2] in ("256color", "kitty")
+    return ColorSystem.EIGHT_BIT if has_256 else ColorSystem.STANDARD
 
 
 def speaks_utf8() -> bool:
