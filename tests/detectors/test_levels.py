@@ -119,10 +119,24 @@ def test_a_noisy_reward_needs_longer_than_a_result():
 
 def test_a_run_that_often_swings_nearly_as_far_is_not_red():
     def after_a_dip_of(dip):
-        return severities(reward=step(180, LEARNING, 0.2) - dip * (abs(T - 70) < 4) + noise(0.01))
+        return severities(reward=step(180, LEARNING, 0.3) - dip * (abs(T - 70) < 4) + noise(0.01))
 
     assert after_a_dip_of(0.2) == ["critical"]
     assert after_a_dip_of(0.45) == ["warning"]
+
+
+def test_a_relapse_is_a_new_alert_and_leaves_the_first_as_it_was():
+    reward = np.interp(T, [0, 30, 79, 80, 99, 100, 109, 110], [20, 200, 200, 15, 15, 170, 170, 15]) + noise(1)
+    assert brief(reward=reward) == [("decline", "critical", 80, False), ("decline", "critical", 110, True)]
+
+
+def test_earlier_swings_do_not_excuse_a_run_that_is_wiped_out():
+    def after_a_dip(level, offset=0):
+        shape = np.interp(T, [0, 30, 59, 60, 80, 81, 149, 150], [10, 200, 200, 105, 105, 195, 195, level])
+        return Run().feed(reward=(shape + offset + noise(3))[:175]).brief[-1]
+
+    assert after_a_dip(30) == ("decline", "critical", 150, True)
+    assert after_a_dip(70) == after_a_dip(30, offset=-100) == ("decline", "warning", 150, True)
 
 
 def test_a_moving_mean_that_sinks_before_it_has_learned_is_only_yellow():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from ....series import Batch, Points
 from ...alert import Alert, AlertKind, Finding, Severity
 from ...base import SeriesDetector
@@ -17,6 +19,7 @@ class LevelDetector(SeriesDetector):
         self.trend = Trend()
         self.alert: Alert | None = None  # the open one
         self._segment = 0
+        self._recovered_at: int | None = None  # the step at which the last alert ended
 
     @property
     def severity(self) -> Severity | None:
@@ -44,6 +47,9 @@ class LevelDetector(SeriesDetector):
         """Open the alert, or bring the open one up to date. Its severity never falls."""
         step = self.trend.ends[-1]
         if self.alert is None:
+            if self._recovered_at is not None:  # a relapse is a new alert, which cannot begin inside the last
+                after = min(bisect_right(self.trend.ends, self._recovered_at), len(self.trend) - 1)
+                first_entry = max(first_entry % len(self.trend), after)
             self.alert = self.open(batch, kind, severity, self.metric, self.trend.start(first_entry), step, finding)
         else:
             self.alert = self.update(self.alert, finding=finding)
@@ -54,11 +60,11 @@ class LevelDetector(SeriesDetector):
         """End the open alert at the latest entry."""
         if self.alert:
             self.update(self.alert, end_step=self.trend.ends[-1])
-            self.alert = None
+            self.alert, self._recovered_at = None, self.trend.ends[-1]
 
     def _restart(self, segment: int, step: int) -> None:
         """A run that goes back, to a checkpoint or for a new fold, is compared only with what it has kept."""
         if self.alert and (step <= (self.alert.start_step or 0) or not self.trend.survives(step)):
             self.recover()
         self.trend.rewind(step)
-        self._segment = segment
+        self._segment, self._recovered_at = segment, None

@@ -11,7 +11,18 @@ from ...narrative.findings.metrics import Declined
 from ...settings import AlertSettings
 from ...trend import LEVEL, noise
 from .base import LevelDetector
-from .fall import Fall, deepest_dip, had_learned, has_only_slid, is_beyond_doubt, is_dead, measure, scatter
+from .fall import (
+    Fall,
+    began,
+    deepest_dip,
+    had_learned,
+    has_only_slid,
+    is_beyond_doubt,
+    is_dead,
+    is_wiped_out,
+    measure,
+    scatter,
+)
 
 
 class Span(NamedTuple):
@@ -102,6 +113,8 @@ class Decline(LevelDetector):
         is_brief = span is SPANS[0] and not self._is_result
         if is_deep and not is_brief and is_dead(values, fall, span.entries):
             return "critical"
+        if is_deep and span is not SPANS[0] and is_wiped_out(values, fall):
+            return "critical"
         dip = deepest_dip(self.trend.levels[LEVEL - 1 : fall.first_entry])
         sigma = max(scatter(values[: fall.first_entry]), noise(values)) / self.settings.sensitivity
         if fall.depth <= max(dip, span.sigmas * sigma):
@@ -115,7 +128,7 @@ class Decline(LevelDetector):
     def _tell(self, batch: Batch, fall: Fall, severity: Severity) -> None:
         self._fall = fall
         finding = Declined(fall.best * self._sign, fall.level * self._sign, None)
-        self.report(batch, "decline", severity, fall.first_entry, finding)
+        self.report(batch, "decline", severity, began(self.trend, fall), finding)
 
 
 class UndirectedDecline(Decline):

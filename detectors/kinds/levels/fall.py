@@ -17,6 +17,9 @@ DISTINCT = 8  # different values from which the scatter can be told
 FIRST_REWARDS = 12  # entries that are often means of a few episodes only, and so no level to fall from
 LEARNED = 0.6  # share of a fall that a run must have gained before, to have learned
 WANDERING_SIGMAS = 4.5  # however long a moving mean stays down, as its points are not separate evidence
+LEFT = 0.25  # of its best level: with less, a series is wiped out,
+MOST_LEFT = 0.33  # if four in five of its latest entries are under this,
+WIPED_SIGMAS = 6  # and the fall is this many times its moves from entry to entry
 LAG = 4
 WANDERS = 1.6  # noise moves as far in `LAG` entries as in one, and a moving mean at least twice as far
 
@@ -90,6 +93,27 @@ def is_dead(values: Sequence[float], fall: Fall, count: int) -> bool:
     before = values[: fall.first_entry][-2 * FEW :]
     repeats = sum(after == earlier for earlier, after in pairwise(before))
     return len(set(values[-count:])) == 1 and repeats < len(before) / 4 and values[-1] <= min(before)
+
+
+def is_wiped_out(values: Sequence[float], fall: Fall) -> bool:
+    """Whether a series that is never negative has kept next to nothing of what it had learned.
+
+    Its earlier swings are no excuse for that: a policy that has collapsed once is the likeliest to do so again.
+    """
+    if min(values) < 0 or fall.level > LEFT * fall.best or fall.high > MOST_LEFT * fall.best:
+        return False
+    if len(set(values)) < len(values) / 2:  # a mean of rare successes, which comes and goes with each of them
+        return False
+    is_clear = fall.depth > WIPED_SIGMAS * noise(values)
+    return is_clear and fall.first_entry >= FIRST_REWARDS and had_learned(values, fall)
+
+
+def began(trend: Trend, fall: Fall) -> int:
+    """The entry from which the series has stayed down. It may have been down before, and back near its best since."""
+    line = fall.best - fall.depth / 4
+    last_high = max((entry for entry, level in enumerate(trend.levels) if level >= line), default=0)
+    since = max(fall.first_entry, last_high + 1 - LEVEL)
+    return since + onset(trend.values[since:], line)
 
 
 def had_learned(values: Sequence[float], fall: Fall) -> bool:
