@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from decimal import Decimal
 
 import numpy as np
@@ -11,7 +12,7 @@ from msgspec import Struct
 from ...series import Batch, Floats, Points
 from ...series.roles import Role
 from ..alert import Alert
-from ..base import SeriesDetector
+from ..base import Now, SeriesDetector
 from ..narrative.findings.loss import Frozen
 from ..settings import AlertSettings
 from ..window import Location, Window
@@ -56,6 +57,12 @@ class Collapse(SeriesDetector):
         if points := batch.series.get(self.metric):
             self._read(batch, points[np.isfinite(points.values)])
         self._gradients.trim()
+
+    def alerts(self, now: Now) -> Iterator[Alert]:
+        """A term that is 0 from the start, while another moves, is unused, as a class loss is with only one class."""
+        terms = [now.tallies[name] for name in now.roles.watched_as(Role.LOSS) if name in now.tallies]
+        is_one_of_several = len(terms) > 1 and any(term.lowest < term.highest for term in terms)
+        return (alert for alert in self.kept() if not (is_one_of_several and alert.finding == Frozen(0, True)))
 
     def _read(self, batch: Batch, points: Points) -> None:
         if not len(points):

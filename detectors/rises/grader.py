@@ -58,7 +58,7 @@ def _is_its_course(rise: Rise, finder: Finder, profile: RiseProfile, ceiling: fl
     """Whether a rise is part of a saw-tooth or of warming up."""
     if rise.test == "blow-up":
         return False
-    is_small = rise.size < math.log(profile.saw_tooth_ratio)
+    is_small = rise.size < math.log(profile.undoing_ratio)
     if is_small and _undoes_a_drop(rise, finder.resolutions[rise.resolution], ceiling):
         return True
     return _is_warming_up(rise, finder, profile)
@@ -124,7 +124,7 @@ class LossGrader:
         """The grade of a rise that was complete at this place. None dismisses it."""
         profile, opening = self._profile, self._finder.opening
         value = opening.value(rise.top)
-        if opening.is_below(value, profile.floor_share):
+        if opening.is_below(value, profile.floor_share) or self._is_noise_round_zero(rise):
             return None
         cause = self._cause(rise, place)
         if cause == "weight" and rise.top < opening.highest():
@@ -144,13 +144,24 @@ class LossGrader:
         is_far_down = not opening.signed and value < profile.solved_share * opening.value(opening.highest())
         return is_far_down and rise.size < math.log(profile.solved_ratio)
 
+    def _is_noise_round_zero(self, rise: Rise) -> bool:
+        """Whether the loss keeps changing sign, as a policy loss does, and the rise is within its earlier swings."""
+        if not self._finder.opening.signed:
+            return False
+        points = self._finder.resolutions[0]
+        before = points.heights[: points.count(rise.at)][-MEMORY:]
+        crossings = np.count_nonzero(np.diff(before > 0))
+        return bool(crossings > len(before) / 8 and rise.top < -before.min())
+
     def _is_swing_of_a_mean(self, rise: Rise) -> bool:
         """Whether a moving mean has lately swung nearly as far. Its small moves hide how much it wanders."""
         if rise.span > MEMORY or rise.size > math.log(self._profile.saw_tooth_ratio):
             return False
         points = self._finder.resolutions[0]
-        before = points.heights[: points.count(rise.at) - rise.span][-2 * MEMORY :]
-        return _is_moving_mean(before) and rise.size < self._profile.swing_times * _largest_swing(before)
+        stop = points.count(rise.at) - rise.span
+        before = points.heights[:stop][-2 * MEMORY :]
+        # A mean cannot leap for one point and come back, so that is no swing.
+        return _is_moving_mean(before) and rise.size < self._profile.swing_times * _largest_swing(lowest_of(before, 2))
 
     def _is_hard_batch(self, rise: Rise) -> bool:
         """Whether a rise may be only a hard batch or two. If it goes on, it is graded again."""

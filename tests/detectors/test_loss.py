@@ -105,6 +105,22 @@ def test_warm_up_and_epoch_staircases():
     assert Run().feed(loss=saw_tooth * jitter(1000, 0.005)).red == []
 
 
+@pytest.mark.parametrize("blip", [1, 2.1])
+def test_a_loss_that_doubles_back_to_the_plateau_it_had_just_left_is_red(blip):
+    loss = np.interp(STEPS, [0, 20, 100, 108, 119, 120], [5, 2.4, 2.3, 1, 1, 2.3])[:160] * jitter(160, 0.0001)
+    loss[80] *= blip
+    assert [alert.start_step for alert in Run().feed(loss=loss).red] == [120]
+
+
+def test_a_loss_that_keeps_changing_sign_is_red_only_beyond_its_own_swings():
+    spread = 0.01 * 1.04 ** np.minimum(STEPS[:400], 200)
+    runs = [spread * np.random.default_rng(seed).normal(0, 1, 400) for seed in range(12)]
+    assert [Run().feed(loss=loss).red for loss in runs] == [[]] * 12
+    runs[0][300:] += 1e5
+    (alert,) = Run().feed(loss=runs[0]).red
+    assert 300 <= alert.raised_step < 320
+
+
 def test_what_keeps_coming_back_stops_being_red():
     sorted_by_length = curve(3000) * (1.5 - np.arange(3000) % 100 / 100)
     hard_batches = curve(3000)

@@ -66,6 +66,12 @@ def test_a_loss_that_is_zero_by_construction(first, gradients, is_collapse):
     assert bool(collapses([first, *[0] * 39], grad_norm=gradients)) == is_collapse
 
 
+def test_a_term_that_is_always_zero_is_unused_if_another_moves():
+    zeros = np.zeros(100)
+    assert Run().feed(box_loss=curve(100), cls_loss=zeros).red == []
+    assert [alert.kind for alert in Run().feed(box_loss=zeros, cls_loss=zeros).red] == ["collapse"] * 2
+
+
 def test_a_collapse_names_its_term_and_ends():
     term = curve(100)
     term[50:60] = 0
