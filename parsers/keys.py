@@ -29,13 +29,13 @@ _STEP_KEYS = {
     r"|global (?:steps|iters)|(?:num|number) (?:of )?updates|current steps?|gstep"
     r"|(?:time |misc )?total (?:num |env )?timesteps|(?:num |n )?timesteps(?: total)?|(?:total )?env steps",
     STEP: rf"(?:n |update |grad |gradient )?step{_NUMBERED}",
-    ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|ite?){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
+    ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|itrs|ite?){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
     BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|(?:episode|frame){_NUMBERED}|batch i",
 }
 _COUNTER = lazy_regex(
     r"(?:^| )(?:"
     + "|".join(f"(?P<step{order}>{pattern})" for order, pattern in _STEP_KEYS.items())
-    + rf"|(?P<epoch>(?:i )?epoch{_NUMBERED}|epochs|ep)|(?P<rank>(?:local |global )?rank))$"
+    + rf"|(?P<epoch>(?:i )?epoch{_NUMBERED}|epochs|ep|^pass(?: id)?)|(?P<rank>(?:local |global )?rank))$"
 )
 _INDEX = lazy_regex(r"i|idx|index|timestep")
 _TOTAL = lazy_regex(r"(?:total|max|num) (?:steps|iters|iterations)")
@@ -95,12 +95,20 @@ _TIMERS = {
     "comms": r"comms?|communication|all ?reduce",
 }
 _TIMER = lazy_regex("|".join(f"(?P<{phase}>(time )?({pattern})( time)?)" for phase, pattern in _TIMERS.items()))
+# A time of no part of the work. It may be an epoch's or, which measures nothing, the time since the start.
+_ANY_TIME = lazy_regex(
+    r"(?:(?:time|elapsed|total|tot|used?|spent|taken|passed|cost|wall|clock|run|running|duration|(?:wall|run)time"
+    r"|s|sec|secs|seconds|ms|m|min|mins|minutes|h|hours)(?: |$))+"
+)
+_SURELY_A_CLOCK = lazy_regex(
+    r"\b(?:cum(?:ulative)? time|time (?:left|so far|since \w+)|(?:left|rest) time|hours left|uptime)\b"
+)
 _RATE = lazy_regex(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 
 _SETTING = lazy_regex(
     r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|eps|epsilon"
     r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|lineno|id|device"
-    r"|beta ?\d|adam beta|(?<!kl )coef|shape|eta|remaining)( |$)"
+    r"|beta ?\d|adam beta|(?<!kl )coef|shape|eta|remaining|(n|total|trainable) param(eter)?s$)( |$)"
 )
 # The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
 _MEASURE = lazy_regex(
@@ -135,6 +143,13 @@ def is_reward(key: str) -> bool:
     return bool(_MAY_BE_REWARD.search(key)) and sense(key).role is Role.REWARD
 
 
+def may_be_a_clock(key: str) -> bool:
+    """Whether its values may prove to be the time since the start."""
+    named = [word for word in words(key) if word not in PHASES]
+    is_a_time = not {"time", "elapsed", "wall", "walltime"}.isdisjoint(named)
+    return is_a_time and bool(_ANY_TIME.fullmatch(" ".join(named)))
+
+
 def is_familiar(key: str) -> bool:
     """Whether training loops are known to report a quantity of this name."""
     found = sense(key)
@@ -156,9 +171,13 @@ def meaning(key: str) -> Meaning:
 def meaning_of_decimal(key: str) -> Meaning:
     """A key's meaning where its value is no integer: "loss of this batch" is then a loss, and no counter."""
     found = meaning(key)
-    if not found.counter or "loss" not in (every := words(key)):
-        return found
-    return _loss(key, [word for word in every if word not in PHASES], found.validation)
+    if found.setting and "precision" in words(key):  # whole, it is a number of bits
+        return found._replace(setting=False, measure=True)
+    named = [word for word in words(key) if word not in PHASES] if found.counter else []
+    if "loss" in named:
+        return _loss(key, named, found.validation)
+    is_no_counter = named == ["pass"] or any(map(_MEASURE.fullmatch, named))  # "accuracy over epoch"
+    return Meaning(found.validation, measure=True) if is_no_counter else found
 
 
 def _counter(key: str, named: list[str], validation: bool | None) -> tuple[str, int] | None:
@@ -216,6 +235,8 @@ def _quantity(key: str, named: list[str], validation: bool | None) -> Meaning:
     text = " ".join(named)
     power = next((_UNITS[word] for word in named if word in _UNITS), None)
     known = Meaning(validation, power=power, measure=bool(_MEASURE.search(text)) or is_reward(key))
+    if _SURELY_A_CLOCK.search(text):
+        return Meaning(validation, setting=True)
     if _RATE.fullmatch(text):
         return known._replace(counter="rate")
     timer = _TIMER.fullmatch(" ".join(word for word in named if word not in _UNITS))

@@ -16,6 +16,7 @@ TOKEN = lazy_regex(r"[0-9]+(?:\.[0-9]+)*(?:[eE][-+]?[0-9]+(?:\.[0-9]+)*)*")
 FOLD = "\x1e"  # a line end within a record whose lines have been joined
 
 TRAINING, VALIDATION, TEST = "train", "val", "test"  # the phases
+CLOCK = "clock"  # in place of a canonical name, for a key that may be the time since the start
 
 
 class Slot(NamedTuple):
@@ -158,6 +159,7 @@ class Header(NamedTuple):
     logged: bool = False  # its lines come after a logger's prefix
     phase: str = TRAINING  # that a title such as "Validation:" announces
     quoted: bool = False
+    recap: bool = False  # a title such as "Final results:", below which a loss has been reported before
     in_bars: bool = False  # its rows are the descriptions of progress bars, so a plain line is of some other table
     aligned: tuple[tuple[str, ...], ...] = ()  # the ways in which a printed table's words may make columns
 

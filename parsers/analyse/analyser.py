@@ -23,8 +23,11 @@ from .unread import suggested_rule
 # A sentence with no decimal number can say something only if it holds one of these, or the keyword of a signature,
 # a label or a rule. The last three are of the rows of dicts and boxes.
 _SIGNS_OF_A_REPORT = ("loss", "reward", "epoch", "valid", "eval", "0e-0", '":', "':", "| ")
-# A warning from Python, printed in the middle of a report's line.
-_INTRUDER = lazy_regex(r"(?<=[\d|] )/\S+\.py:\d+: \w*Warning: |(?<=\d)/[a-z]\S+\.py:\d+: \w*Warning: ")
+# A warning from Python or a logger, printed in the middle of a report's line.
+_INTRUDER = lazy_regex(
+    r"(?<=[\d|] )/\S+\.py:\d+: \w*Warning: |(?<=\d)/[a-z]\S+\.py:\d+: \w*Warning: "
+    r"|(?<=\d)(?:WARNING|INFO|ERROR):"
+)
 # These are signs of one only among few words.
 WEAK_KEYWORDS = (
     "step",
@@ -45,6 +48,7 @@ _SHORT_TEXT = 5
 # A logger's level is all that marks this as an error. The program has handled it, and may or may not go on.
 _LOGGED_ERROR = Signature(has=("error", "critical"), event="error", caught=True)
 _ERROR_LEVEL = lazy_regex(r"\b(?:ERROR|CRITICAL)\b")
+_FROM_A_LIBRARY = lazy_regex(r"\.cc:\d+\]")  # TensorFlow's and XLA's C++ code tells of its allocators and kernels
 _OPENING = lazy_regex(r" *(?P<counter>(?i:step|iter|iteration|epoch)[ :=]) *\d(?=[\W\d]*(?P<next_word>[A-Za-z]{0,2}))")
 
 
@@ -112,12 +116,14 @@ class Analyser:
             rule = self._rules.first(line.text)[0]
             return _Understood(interpret(Message(fields, rule, record=True)) if fields else Reading(), fields)
 
-        intruder = _INTRUDER.search(line.text, body + 1, end) if ".py:" in line.text else None
+        intruder = _INTRUDER.search(line.text, body + 1, end) if _may_be_broken_into(line.text) else None
         message = self._rules.message(line, [(_after_tear(line.text, body), intruder.start() if intruder else end)])
         message = message._replace(
             counters=counters, record=FOLD in line.raw, bare_label=line.has_bare_label and body == line.start
         )
         reading = _under_title(message, header) if message.fields else Reading()
+        if reading.loose and _FROM_A_LIBRARY.search(line.text, start, body + 100):
+            reading = Reading()
         labelled = free_text.has_label(message.text)
         if (labelled or header == QUOTED) and not free_text.is_the_programs_own(reading, message.fields, message.text):
             return _Understood(
@@ -145,8 +151,12 @@ def for_layer(plan: Plan, digits: Sequence[str]) -> list[Reading] | None:
 def _under_title(message: Message, header: Header | None) -> Reading:
     """A title such as "Validation:" gives its phase to the values below it, but not to a line that has a step."""
     reading = interpret(message)
-    names_both_phases = {"loss", "val_loss"} <= {metric.likely_series for metric in reading.metrics}
-    if not header or reading.counter or names_both_phases:
+    if not header or reading.counter:
+        return reading
+    series = {metric.likely_series for metric in reading.metrics}
+    if header.recap and "loss" in series:
+        return Reading()
+    if {"loss", "val_loss"} <= series:
         return reading
     return interpret(message._replace(title=header.phase))
 
@@ -169,6 +179,11 @@ def _with_signs(reading: Reading, prefix: str, text: str) -> Reading:
     return reading._replace(
         unread=suggested_rule(text), banner=is_banner(text), announces_evaluation=announces_evaluation(text)
     )
+
+
+def _may_be_broken_into(text: str) -> bool:
+    """A quick look."""
+    return ".py:" in text or "ING:" in text or "INFO:" in text or "ERROR:" in text
 
 
 def _after_tear(text: str, start: int) -> int:

@@ -15,6 +15,7 @@ __all__ = ["Message", "interpret"]
 _ASSIGNED = lazy_regex(r"^\s\s|^\s*['\"-]| = |,$")
 _NUMBERS_IN_A_HEADER = 8  # with more and no metric, its "1/2" is no step, but a part of something like NCCL's rings
 _LABELS = keys.PHASES | {"fold", "class", "gpu", "cuda", "trial", "run", "stage", "phase", "task", "client", "model"}
+_LABELS |= {"session", "split", "node"}
 _TIME_OF_DAY = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
 
 

@@ -187,10 +187,9 @@ def _possible_count(message: Message, named: list[Named], total: Field | None) -
     if not losses:
         return None
     first, is_training = named[0], not all(item.validation for item in losses)
-    if message.bare_label and is_training and "{" not in message.text:
-        return Field("", message.counters[Counter.RANK], integer=True)
     if not first.field.integer or first.field.unit:
-        return None
+        is_step = message.bare_label and is_training and "{" not in message.text
+        return Field("", message.counters[Counter.RANK], integer=True) if is_step else None
     if not first.field.key:
         return first.field if first.field.before.strip(" [(.#|:>-").lower() in ("", "step") else None
     is_unknown = not (first.is_measured or first.meaning.setting or first.meaning.counter or "stamp" in first.name)

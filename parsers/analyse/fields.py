@@ -30,7 +30,7 @@ _VALUE = lazy_regex(
 # After these, digits are part of a name, a time or a sum: "layers.0.bias", "(group 0)=", "1:42:24", "5 * 8".
 _NOT_A_VALUE = lazy_regex(
     rf"(?!{_GLUED_KEY})[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
-    r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]| ?-+> ?(?![A-Za-z ])|(?: \w+)?\) ?[:=] ?[-\d]"
+    r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]|\*[A-Z]| ?-+> ?(?![A-Za-z ])|(?: \w+)?\) ?[:=] ?[-\d]"
 )
 _TIME_SO_FAR = lazy_regex(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 # Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
@@ -68,7 +68,8 @@ _REVERSED_KEY = lazy_regex(
 _MIRROR = str.maketrans("()[]", ")(][")
 _VERB = lazy_regex(r" (?:is|was|of)$")
 _ABBREVIATION = lazy_regex(r"(?i:\b(?:no|nr|it|iter|ep|up|acc))\.$")
-_LEADING_DIGITS = lazy_regex(r"(?:\d[\d/.:-]* )+")
+_REST_OF_A_VALUE = lazy_regex(r"(?:\d[\d/.:-]* )+|\(s\) ")
+_LETTER = lazy_regex(r"(?!(?<=\d)e[-+]?\d)[^\W\d_]")  # but not the e of an exponent
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
 _LONGEST_KEY = 300  # parameter names under FSDP wrappers reach about 150
 
@@ -268,7 +269,7 @@ def _last_words(text: str) -> str:
     if text[: -len(key)].endswith("="):
         key = key.split(" ", 1)[-1]  # in "model=resnet loss=", the first word is the value of the key before
     key = key.lstrip(" -./")
-    for leading in (_SENTENCE_END, _LEADING_DIGITS):
+    for leading in (_SENTENCE_END, _REST_OF_A_VALUE):
         key = key[cut.end() :] if (cut := leading.match(key)) else key
-    is_no_name = key.endswith((".", "-")) or _FILE.search(key) or not any(map(str.isalpha, key))
+    is_no_name = key.endswith((".", "-")) or _FILE.search(key) or not _LETTER.search(key)
     return "" if is_no_name else key

@@ -12,10 +12,15 @@ from .prefixes import Line
 from .progress_bars import Bar
 from .tables import find_header
 
-_HEADING_WORD = lazy_regex(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失|r,l,t")
+_HEADING_WORD = lazy_regex(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失|r,l,t|final|best")
 _TITLE_END = lazy_regex(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
 _BARE_TITLE = lazy_regex(
     r"[\s[(*=#>-]*(?:(?:start|starting|begin|run|running|phase:|mode:) )?[a-z]+[\s\])*=#<.!-]*", re.IGNORECASE
+)
+_RECAP = lazy_regex(
+    r"\W*(?:(?:final|best) (?:training |model |epoch )?(?:results?|metrics|performance|summary|stat(?:istic)?s)"
+    r"|best (?:model|epoch)(?= ?:))\W*",
+    re.IGNORECASE,
 )
 _OVER = frozenset({"done", "finished", "end", "ended", "skipping", "skipped", "no"})
 _PLAIN_VALUE = lazy_regex(r"\s+[A-Za-z][\w ]{0,30}: *[\d,/]+\s*")  # such as "  Samples: 500", which is no series
@@ -85,6 +90,8 @@ def _header_in(line: Line, bar: Bar | None, may_be_title: bool) -> Header | None
 
 
 def _title(text: str) -> Header | None:
+    if _RECAP.fullmatch(text):
+        return Header(recap=True)
     words = keys.words(text[:80]) if _TITLE_END.search(text[-24:]) or _BARE_TITLE.fullmatch(text) else []
     longest = _LONGEST_ANNOUNCEMENT if _EVALUATING.match(text) else _LONGEST_TITLE
     if len(words) > longest or not _OVER.isdisjoint(words) or not _names_only_validation(words):

@@ -19,6 +19,7 @@ _PATH = lazy_regex(r"^\.{0,2}/|/$|\w\.\w")
 # With these, a phase still names all that follows it: "Val-Epoch 3", "val_metrics: {...}". With others, as in
 # "val_acc", it names one value.
 _LABEL_WORDS = {"epoch", "step", "iter", "batch", "metrics", "stats", "result", "results", "log", "set", "ema", "phase"}
+_LABEL_WORDS |= {"metric", "summary"}
 _TAG = lazy_regex(r"\[[\w ()-]{3,40}\]")
 _SURELY_VALIDATION = frozenset({"val", "valid", "validation", "eval", "evaluation"})
 _CLOSING_TAG = lazy_regex(r"[\s,|(\[]+(?:on (?:the )?)?\w+(?: set| data| dataset)?[\s.)\]]*")

@@ -7,7 +7,7 @@ import re
 from ...series.patterns import lazy_regex
 from ...series.roles import CANONICAL
 from .. import keys
-from ..plan import BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, TEST, Candidate, Counter, Metric, Slot, Timer
+from ..plan import BATCH_COUNTER, CLOCK, EPOCH_COUNTER, NO_COUNTER, TEST, Candidate, Counter, Metric, Slot, Timer
 from .counters import LineCounters
 from .message import Message, Named
 
@@ -15,6 +15,7 @@ _TIERS = {"strong": 2, "normal": 0, "weak": -2}
 _VAL = lazy_regex(r"(?<![a-z])val(?!ue)", re.IGNORECASE)  # as in "valacc"
 _SURELY_AN_OBJECTIVE = (["bce"], ["ce"])
 _NAMES_OF_AN_OBJECTIVE = ([], ["mse"], ["ls"], *_SURELY_AN_OBJECTIVE)  # less the word for the phase
+_SUMS_UP = keys.TRAIN | {"epoch"}  # "Train - Loss: 0.5" may sum up the lines that say only "Loss: 0.5"
 _NEW_SCALE, _FIRST_SCALE = "new loss scale", "attempted loss scale"  # as rules name those of an overflow message
 
 
@@ -88,6 +89,8 @@ def _metric(item: Named, message: Message, place: LineCounters, is_sole: bool, o
         shared = Candidate("loss_scale", 0, keys.SHARED, "", NO_COUNTER)
         return Metric(name, slot, shared, opening=item.field.key == _FIRST_SCALE)
     candidate = _candidate(series, item, message, place, on_training_line) if series else None
+    if not candidate and keys.may_be_a_clock(item.name):
+        candidate = Candidate(CLOCK, 0, 0, name.lower(), place.counter, doubtful=True)
     return Metric(name, slot, candidate, sticky=_is_sticky(item, series, message, place))
 
 
@@ -151,8 +154,8 @@ def _candidate(series: str, item: Named, message: Message, place: LineCounters, 
     key, strength = item.field.key.lower(), item.meaning.strength
     if series == "val_loss":
         key = " ".join(filter(None, (TEST if item.phase == TEST else "", key, message.data_set)))
-    elif not place.counter and not keys.TRAIN.isdisjoint(keys.words(item.field.before)):
-        key = f"train {key}"  # "Train - Loss: 0.5" may sum up the lines that say only "Loss: 0.5"
+    elif not place.counter and (labels := _SUMS_UP.intersection(keys.words(item.field.before))):
+        key = f"{'epoch' if 'epoch' in labels else 'train'} {key}"
     # A bare key on a validation line that counts within an epoch may be that of one batch.
     is_bare = item.validation and not (on_training_line or item.meaning.validation)
     may_be_one_batch = is_bare and place.whole_epochs and Counter.STEP in place.counters and not place.is_global

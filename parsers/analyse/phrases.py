@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from ...series.patterns import lazy_regex
 from .. import keys
@@ -18,6 +19,7 @@ _GLUED = [
         rf"{_ALONE}epoch[ :\[]{{0,3}}(?P<epoch>\d+)[-:](?P<batch>{_COUNT}){_ENDS}",  # Epoch 3-100
         rf"{_ALONE}ep?[:= ]?(?P<epoch>{_COUNT})[ |,:_-]{{0,3}}(?:[bsi]|bt|mb)[:= ]?(?P<batch>{_COUNT}){_ENDS}",  # E3 B9
         r"epoch ?[/,] ?(?:step|iter|iteration|batch)[\]): =\[(]{1,5}(?P<epoch>\d+) ?[/,] *(?P<batch>\d+)\b",
+        r"epoch(?: and|,| &) (?:step|iter|iteration|batch):? +(?P<epoch>\d+),? +(?P<batch>\d+)(?![\d.])",
         rf"^\s*[\[(] *(?P<epoch>\d+) *[-:,] *(?P<batch>{_COUNT})[\])](?! ?\[)",  # [3-100]
         rf"{_ALONE}(?P<key>batch|step|iter)[ :\[]{{1,3}}\d+-(?P<value>\d+){_ENDS}",  # Batch [80-100]
         rf"(?<![\w/.=-])(?:epoch|ep)(?:[_.-]?| no\.)(?P<epoch>{_COUNT})(?:{_ENDS}|_(?=\w*loss))",  # Epoch3
@@ -50,6 +52,7 @@ _NAME_AFTER = lazy_regex(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
 _AT = lazy_regex(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
 _SLASHED = lazy_regex(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = lazy_regex(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
+_DICT_OF_LOSSES = lazy_regex(r"""[lL]osses['"]?[:= ]*\{['"]$""")
 _BEFORE_A_COMMA = lazy_regex(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
 _OVER_THE_LAST = lazy_regex(r"(.*loss)(?: (?:per|over|of|for|in|on|every|the|last|past))*", re.IGNORECASE)
 _SAMPLES = lazy_regex(r"(?P<phase>[a-z]+ |)(?:samples|images|examples)")
@@ -79,7 +82,7 @@ def with_lists_slashed(text: str) -> str:
 
 def rephrase(fields: list[Field], rest: str) -> list[Field]:
     """The same fields, each under the name that the sentence means. `rest` is the text after the last."""
-    fields = [part for field in fields for part in _split(field, rest)]
+    fields = _under_losses([part for field in _numbered_losses(fields) for part in _split(field, rest)])
     for index in range(len(fields)):
         after = fields[index + 1].before + fields[index + 1].key if index + 1 < len(fields) else rest
         _tag_with_phase(fields, index, after)
@@ -89,6 +92,35 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
             if fields[index].key.endswith(" (mean)") and fields[index - 1].integer:
                 fields[index - 1] = fields[index - 1]._replace(key="")
     return _spell_out_initials(_tell_twins_apart(fields))
+
+
+def _numbered_losses(fields: list[Field]) -> list[Field]:
+    """In "loss 100: 0.5" the integer is the step. Beside a counter or another such loss, it is a part of the name."""
+    pairs = [index for index, pair in enumerate(pairwise(fields)) if _is_a_numbered_loss(*pair)]
+    is_step = len(pairs) == 1 and not any(keys.meaning(field.key).counter for field in fields)
+    fields = list(fields)
+    for index in reversed(pairs):
+        number, value = fields[index : index + 2]
+        value = value._replace(key=number.key, before=number.before, separator=":")
+        term = value._replace(key=f"{number.key} {number.written}", name_tokens=(number.slot.first,))
+        fields[index : index + 2] = [number._replace(key="step"), value] if is_step else [term]
+    return fields
+
+
+def _is_a_numbered_loss(number: Field, value: Field) -> bool:
+    if value.key or value.integer or value.before.strip(" :=") or not number.key.lower().endswith("loss"):
+        return False
+    return number.integer and number.separator == " " and not (number.unit or number.fraction)
+
+
+def _under_losses(fields: list[Field]) -> list[Field]:
+    """Each value of "Losses {'ner': 0.5, 'tagger': 0.7}" is a loss."""
+    named, is_inside = [], False
+    for field in fields:
+        is_inside = "}" not in field.before if is_inside else bool(_DICT_OF_LOSSES.search(field.before[-20:]))
+        is_term = is_inside and keys.meaning(field.key) == keys.Meaning()
+        named.append(field._replace(key=f"{field.key} loss") if is_term else field)
+    return named
 
 
 def _split(field: Field, rest: str) -> list[Field]:

@@ -38,6 +38,7 @@ _LOGGER_AFTER_LEVEL = lazy_regex(
 _CALLER = lazy_regex(
     r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
+_SAYS_WHEN = lazy_regex(r"[a-z!](?: at| on|:)[: ]+$")  # "Training finished at", before a time that ends the line
 _END_OF_BRACKET = lazy_regex(r"\]| [\w.-]+\]:")  # a logger's name may share the bracket with the time
 _METRIC_WORD = lazy_regex(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
 # Paddle pads NaN with x, Lightning adds ".0", and Microsoft's C library writes "1.#QNAN", "1.#IND" or "-nan(ind)".
@@ -113,7 +114,8 @@ class Line:
             metric = _METRIC_WORD.search(head[: found.end() + 80].lower())
             head = head[: metric.start() if metric else None]
         stamp = stamp if stamp and stamp.end() <= len(head) and _is_label(head[: stamp.start()]) else None
-        skip = stamp.end() if stamp else 0
+        is_the_news = stamp and _SAYS_WHEN.search(head, 0, stamp.start()) and not head[stamp.end() :].strip(" .=*-#")
+        skip = stamp.end() if stamp and not is_the_news else 0
         if level and skip <= level.start() < len(head) and _is_label(head[skip : level.start()]):
             logger = _LOGGER_AFTER_LEVEL.match(head, level.end())
             skip = max(skip, (logger or level).end())

@@ -22,13 +22,18 @@ _ABOUT_A_MODEL = lazy_regex(
     re.IGNORECASE,
 )
 _PLAN_OF_A_RUN = lazy_regex(r"\bepochs\W{1,4}\d+(?![\d/.])", re.IGNORECASE)  # "Epochs: 9, Batch size: 32, LR: 0.1"
-_ABOUT_SETTINGS = lazy_regex(r"\b(?:config|configuration|args|arguments|hyper.?parameters|hparams)\b", re.IGNORECASE)
+_ABOUT_SETTINGS = lazy_regex(
+    r"\b(?:config|configuration|args|arguments|hyper.?parameters|hparams|using|(?:train|runn|start|try)ing with)\b",
+    re.IGNORECASE,
+)
 _OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
+_BEFORE_OR_AFTER_A_RUN = lazy_regex(r"\W*(?:init|initial|final|baseline|untrained|(?:before|after) training)\W", re.I)
 _OF_ONE_CLASS = lazy_regex(r"\W*(?:class|label|sample|image|example) #?\d+\b", re.IGNORECASE)  # they make no curve
 _CONSTANT_NAME = lazy_regex(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
 _PROSE_WITH_COUNTER, _PROSE_WITHOUT, _PROSE_WITH_NO_MEASURE = 12, 4, 3
+_WORDS_IN_A_NAME = 7  # at most
 _MOST_SETTINGS = 2  # a report may well print its batch size or its momentum
 
 
@@ -44,6 +49,8 @@ def reported(message: Message, place: LineCounters, items: list[Named], prose: i
     if not place.counter and not any(item.is_loss for item in items):
         return [] if _OF_ONE_CLASS.match(message.text) else _without_counter_or_loss(items, prose)
     if not place.counter:
+        if _BEFORE_OR_AFTER_A_RUN.match(message.text) and not any(item.validation for item in items):
+            return []
         return [] if all(map(_is_no_running_loss, (item for item in items if item.is_loss))) else items
     if any(item.is_measured for item in items):
         return items
@@ -86,6 +93,8 @@ def _is_in_capitals(item: Named) -> bool:
 
 def _is_a_sentence(message: Message, place: LineCounters, items: list[Named], prose: int) -> bool:
     if not place.counter and _SPEECH.search(message.text):
+        return True
+    if not place.counter and any(item.name.count(" ") >= _WORDS_IN_A_NAME for item in items) and not message.record:
         return True
     if not any(item.is_measured for item in items):
         return prose > (_PROSE_WITH_NO_MEASURE if place.counter else 0)

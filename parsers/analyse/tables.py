@@ -26,7 +26,7 @@ _DECORATED_NUMBER = lazy_regex(
 )
 _WORDS = lazy_regex(r"[^\s|]+")
 _PHRASES = lazy_regex(r"[^\s|]+(?: [^\s|]+)*")
-_COLUMN = lazy_regex(r"[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
+_COLUMN = lazy_regex(r"\d?[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
 _DECIMAL_COMMA = lazy_regex(r"[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?")
 _GROUPED = lazy_regex(r"-?[1-9]\d{0,2},\d{3}")
 _ADJECTIVES = keys.PHASES | {"learning", "grad", "avg", "mean", "best"}

@@ -23,6 +23,10 @@ def _shows_training(reading: Reading) -> bool:
     return any(is_loss(metric.name) or keys.is_reward(metric.name) for metric in reading.metrics)
 
 
+def _has_only_terms(reading: Reading) -> bool:
+    return all(keys.meaning(metric.name).strength <= keys.COMPONENT for metric in reading.metrics)
+
+
 def _has_result(reading: Reading) -> bool:
     return any(is_measure(metric.name) for metric in reading.metrics)
 
@@ -47,10 +51,12 @@ class Blocks(Forkable):
         training = np.full(len(rows), self._training)
         if not self._training:
             # A lone "loss: 1.0" or "loss = 0" before any training is a weight in the settings, or source code.
+            # The weight of a term, such as "dice_loss: 0.25", may have a second decimal.
             losses = rows.that(_shows_training)
             lone = rows.of("assigned").nonzero()[0]
             values = rows.values[rows.first_cells[lone]]
-            keep[lone] = ~np.isfinite(values) | (np.round(np.clip(values, -1e9, 1e9), 1) != values)
+            scale = np.where(rows.that(_has_only_terms)[lone], 100, 10)
+            keep[lone] = ~np.isfinite(values) | (np.round(np.clip(values, -1e9, 1e9) * scale) / scale != values)
             training = np.maximum.accumulate(losses & keep)
             keep |= training
 

@@ -19,7 +19,7 @@ from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Metric, R
 from ..rows import Rows
 from ..scan.columns import first_of_each
 from .announcements import first_turn
-from .doubtful_keys import is_borne_out, may_be_the_loss
+from .doubtful_keys import TIMES_TO_JUDGE, is_a_clock, is_borne_out, may_be_a_clock, may_be_the_loss
 from .forking import Forkable
 from .relaunches import Relaunches, launch_lines
 from .survey import KeyHistories, KeyHistory, candidates_of, survey
@@ -31,7 +31,6 @@ _POINTS_IF_ODD = 16  # "loss global 17.5", with no counter, may be for debugging
 _POINTS_IF_WEAK = 32  # leaves time for the trainer's own line, printed less often than its engine's
 _POINTS_FOR_A_NEW_STAGE = 32
 _EPOCHS_OF_A_STAGE = 3  # a preamble or an evaluation does not go on through so many
-_TIMES_TO_JUDGE = 8  # a step's own time would hardly rise so many times in a row
 _REPORTS_WITH_NO_TIME = 4
 # Limits on the wait, in reports: for a loss that never changes, and for an evaluation that prints each batch.
 _LONGEST_WAIT, _LONGEST_EVALUATION = 256, 2000
@@ -56,6 +55,7 @@ class Choice(Struct, frozen=True):
     only_validation: bool = False  # that metric is from validation, as the log has nothing better
     stage: int = 0  # rises when another kind of line takes the loss over
     beside_loss: frozenset[str] = frozenset()  # the metrics on the first line with the loss
+    clocks: frozenset[Candidate] = frozenset()  # times since the start
 
     def is_blank_report(self, reading: Reading) -> bool:
         """Whether this is the line with the loss, with that cell left empty. Rows for other metrics leave it so too."""
@@ -63,7 +63,10 @@ class Choice(Struct, frozen=True):
         return lacks_loss and self.beside_loss.issuperset(metric.name for metric in reading.metrics)
 
     def series_name(self, metric: Metric) -> str:
+        """Empty for a metric that gives no series."""
         candidate = metric.candidate
+        if candidate in self.clocks:
+            return ""
         if candidate and (candidate.strength == keys.SHARED or self.candidates.get(candidate.series) == candidate):
             return candidate.series
         return metric.name
@@ -82,9 +85,13 @@ class Choice(Struct, frozen=True):
 
     def with_loss(self, history: KeyHistory) -> Choice:
         reading = history.reading
-        choice = Choice(self.candidates, history.counter, reading.is_global, reading.format, stage=self.stage)
         beside_loss = frozenset(metric.name for metric in reading.metrics)
-        return replace(choice, beside_loss=beside_loss).with_candidate(history.candidate)
+        choice = replace(self.numbered_by(reading), counter=history.counter, beside_loss=beside_loss)
+        return choice.with_candidate(history.candidate)
+
+    def numbered_by(self, reading: Reading) -> Choice:
+        numbering = reading.counter, reading.is_global, reading.format
+        return Choice(self.candidates, *numbering, stage=self.stage, clocks=self.clocks)
 
 
 _NO_CHOICE = Choice()
@@ -186,8 +193,7 @@ class Chooser(Forkable):
         if not fits:
             return choice
         name = term or reading.metrics[0].name
-        numbering = reading.counter, reading.is_global, reading.format
-        return Choice(choice.candidates, *numbering, name, reading.validation, choice.stage)
+        return replace(choice.numbered_by(reading), stand_in=name, only_validation=reading.validation)
 
     def _choose_loss(self, rows: Rows, final: bool, patience: int) -> bool:
         """`patience` is how many reports to wait for a first sight of a loss."""
@@ -243,6 +249,8 @@ class Chooser(Forkable):
             return False
         found = [history for history in _of_series(histories, series) if history.candidate not in self._judged]
         self._judged |= {history.candidate for history in found}
+        clocks = {history.candidate for history in found if is_a_clock(history)}
+        self.choice = replace(self.choice, clocks=self.choice.clocks | clocks)
         of_loss = histories.get(loss) if loss else None
         if fit := [history for history in found if is_borne_out(history, of_loss, histories)]:
             best = max(fit, key=lambda history: _standing(history, self.choice))
@@ -315,7 +323,7 @@ def _has_seen_enough(histories: KeyHistories, series: str, loss: Candidate | Non
     found = _of_series(histories, series)
     reports = histories[loss].points if loss and loss in histories else 0
     for history in found:
-        is_open = series == "step_time" and history.candidate.doubtful and min(history.changes, default=0) >= 0
-        if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < _TIMES_TO_JUDGE:
+        is_open = may_be_a_clock(history) and not is_a_clock(history)
+        if is_open and reports - _REPORTS_WITH_NO_TIME < len(history.values) < TIMES_TO_JUDGE:
             return False
     return reports > 0 if loss else any(len(history.values) >= _POINTS_AMONG_RIVALS for history in found)

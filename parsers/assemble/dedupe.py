@@ -117,6 +117,7 @@ class Gatherer(Forkable):
         by_name: dict[str, list[_MetricColumn]] = {}
         for part in rows.parts():
             by_name.setdefault(choice.series_name(part.metric), []).append(part)
+        by_name.pop("", None)
         series: dict[str, Points] = {}
         nonfinite: list[Nonfinite] = []
         for name, parts in by_name.items():

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from ..plan import CLOCK
 from .survey import KeyHistories, KeyHistory, candidates_of
 
 _POINTS_TO_FALL = 3
+TIMES_TO_JUDGE = 8  # a duration would hardly rise so many times in a row
+_GROWTH = 2  # or steadily by this factor
+_UNIX_TIME = 1e9  # and more; such a column gives the points their clock times
 _NEAR = 1.3  # a factor; at the first evaluation, the two losses have hardly parted
 _FAR = 2  # and the first epoch's mean is within this factor of the loss after it
+_TIMES = ("step_time", CLOCK)
 
 
 def may_be_the_loss(history: KeyHistory) -> bool:
@@ -20,9 +25,22 @@ def is_borne_out(history: KeyHistory, loss: KeyHistory | None, histories: KeyHis
     """Whether a key is what its name suggests, for any series but the loss."""
     if not history.candidate.doubtful:
         return True
-    if history.candidate.series == "step_time":
-        return _times_a_step(history, loss)
+    if history.candidate.series in _TIMES:
+        return history.candidate.series == "step_time" and _times_a_step(history, loss)
     return loss is not None and _is_like_the_loss(history, loss, histories)
+
+
+def may_be_a_clock(history: KeyHistory) -> bool:
+    """Whether it is a bare time that has not fallen yet."""
+    candidate = history.candidate
+    return candidate.doubtful and candidate.series in _TIMES and min(history.changes, default=0) >= 0
+
+
+def is_a_clock(history: KeyHistory) -> bool:
+    """Whether it has shown itself to be the time since the start, which is no series."""
+    first, last, rises = history.values[0], history.values[-1], sum(change > 0 for change in history.changes)
+    keeps_rising = rises >= TIMES_TO_JUDGE - 1 or (rises > 1 and last > _GROWTH * first)
+    return may_be_a_clock(history) and keeps_rising and first < _UNIX_TIME
 
 
 def _is_like_the_loss(history: KeyHistory, loss: KeyHistory, histories: KeyHistories) -> bool:

@@ -16,7 +16,7 @@ _SPELLINGS = {
     r"|损失(?:函数)?值?|損失|손실|(?i:p[ée]rdida|\bperda\b|\bperte\b|s?verlust|потер[ия]"
     r"|\bkay(?:ıp|bı)|\bperdita\b|\bstrata\b)",
     "ce loss": r"(?:binary_|multi_|m)?logloss|(?<![a-z])(?i:xent)$",
-    "nll loss": r"(?<![a-z])(?i:nll)$",
+    "nll loss": r"(?<![a-z])(?i:nll|neg(?:ative)?[ _]log[ _-]?likelihood)$",
     "epoch": r"轮次|轮数?|周期|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch|epc)\b",
     "step": r"\b(?i:stp)\b|步数|步骤|训练次数|迭代次数",
     "train": r"训练集?上?的?|訓練|학습|훈련|(?i:\btra(?:ning|inig|ing)\b|entrenamiento|treino|treinamento"

@@ -7,6 +7,7 @@ from parsing import parse, tqdm
 STEP, EPOCH = "step {n} loss {loss}", "epoch {n} loss {loss}"
 BANNER = "Experiment runner for the toy model\n"
 RESUME, LOADED, LAUNCH, CRASH = "Resuming from a.pt\n", "Loaded checkpoint a.pt\n", "Start training\n", "Killed\n"
+TRACEBACK = "Traceback (most recent call last):\nValueError: no luck\n"
 
 
 def steps(*numbers, template=STEP):
@@ -63,6 +64,13 @@ FALSE_STARTS = {
     "no counter at all": (lines("loss {loss}", [1, 2, 3]), [[1, 2, 3]]),
 }
 EVENTS = {
+    "the same step after a traceback": (steps(1, 2) + TRACEBACK + steps(2), [[1, 2], [2]]),
+    "the next step after a traceback": (steps(1, 2) + TRACEBACK + steps(3), [[1, 2, 3]]),
+    "a second writer's step after a traceback": (steps(1, 1, 2) + TRACEBACK + steps(2), [[1, 1, 2, 2]]),
+    "launches of one epoch": (
+        f"Epoch 0\nLoss: 2.51\n{TRACEBACK}Epoch 0\nLoss: 2.52\nTraining complete\nEpoch 0\nLoss: 2.53\n",
+        [[0], [0], [0]],
+    ),
     "a resume that goes on": (steps(1, 2, 3) + RESUME + LOADED + LAUNCH + steps(4, 5), [[1, 2, 3], [4, 5]]),
     "a resume that goes back": (steps(1, 2, 3) + RESUME + steps(2, 4), [[1, 2, 3], [2, 4]]),
     "a slow rank's word of the same resume": (steps(1, 2) + RESUME + steps(3, 4), [[1, 2, 3, 4]]),

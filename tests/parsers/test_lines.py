@@ -8,6 +8,7 @@ a second choice. Where the text has several lines, the account is that of the la
 import pytest
 from spiketail.parsers.analyse.analyser import Analyser
 from spiketail.parsers.catalogue import Catalogue
+from spiketail.parsers.plan import CLOCK
 from spiketail.parsers.scan.scanner import Scanner
 
 ANALYSER = Analyser()
@@ -16,7 +17,7 @@ FLAGS = ("is_global", "validation", "loose", "assigned", "last_only", "banner", 
 
 def label(metric):
     text = metric.name
-    if candidate := metric.candidate:
+    if (candidate := metric.candidate) and candidate.series != CLOCK:
         text = f"{candidate.key}>{candidate.series}{'?' * (candidate.tier < 0)}"
     return text + (f">{metric.timer.phase}" if metric.timer else "") + (" sticky" if metric.sticky else "")
 

@@ -162,6 +162,22 @@ def test_bursts_from_a_buffered_stdout_are_spread_over_their_steps():
     assert parse("".join(bursts)).series["loss"] == [(step, 100.25 - step) for step in range(10, 61, 10)]
 
 
+@pytest.mark.parametrize(
+    ("frames", "steps"),
+    [((0, 99), range(20, 81, 20)), ((0, 40), range(10, 41, 10)), ((0, 51, 99), range(55, 96, 5))],
+    ids=["a round interval", "the bar has not moved since", "a resumed run"],
+)
+def test_a_single_burst_finds_its_steps(frames, steps):
+    total = 99 if frames[-1] == 99 else 200
+    text = "".join(tqdm(frame, total) for frame in frames) + "\n" + "".join(map(trainer_report, steps))
+    assert steps_of(parse(text)) == list(steps)
+
+
+def test_a_bar_that_fills_again_and_again_gives_no_total():
+    one_pass = tqdm(0, 8) + tqdm(8, 8) + "\n"
+    assert (parse(one_pass).facts.total_steps, parse(2 * one_pass).facts.total_steps) == (8, None)
+
+
 def test_a_full_bar_with_no_metrics_does_not_finish_the_run():
     assert parse(tqdm(50, 50)).facts.progress < 1
 

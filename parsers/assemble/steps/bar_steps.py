@@ -12,13 +12,15 @@ from msgspec import field
 from ....series import Floats
 from ...catalogue import Flags
 from ...plan import Counter
-from ...rows import Rows, carry, shifted
+from ...rows import LAST_STEP, Rows, carry, shifted
 from ..forking import Forkable
 from ..placed import Placed
 from .implicit_steps import is_training_bar
 from .step_lines import Printed
 
 _EVERY_STEP_DRAWN = 5  # steps a second; tqdm draws ten frames a second at most
+_ROUND_INTERVALS = (500, 100, 50, 10, 5)
+_EPOCH_ROUNDING, _LEAST_EPOCHS_TO_MEASURE = 0.01, 0.1  # Trainer may print an epoch to two decimals
 _WIPES_TO_SETTLE = 16
 _REPORTS_AT_ONCE = 1024  # bounds the work that each jump in the epochs makes us repeat
 
@@ -62,13 +64,16 @@ class BarSteps(Forkable):
         for start, stop in zip(starts[sizes > 1].tolist(), stops[sizes > 1].tolist(), strict=True):
             self._follow(steps[under[done:start]][is_report[done:start]])
             burst, done = under[start:stop], start
-            steps[burst] = self._spread(steps.item(burst[0]), is_report[start:stop], math.isnan(below[start]))
+            frame, reports = steps.item(burst[0]), is_report[start:stop]
+            if not self.latest and (earlier := _reports_before(rows.counter(Counter.EPOCH)[burst][reports])):
+                self.latest = earlier * _likely_interval(frame, earlier + int(reports.sum()))
+            steps[burst] = self._spread(frame, reports, math.isnan(below[start]))
         self._follow(steps[under[done:]][is_report[done:]])
         return steps
 
     def _spread(self, frame: float, is_report: Flags, is_last_frame: bool) -> Floats:
         """The steps of one burst, which came at this frame. The rows between its reports go with the one before."""
-        interval = (frame - self.latest) // is_report.sum()
+        interval = _likely_interval(frame - self.latest, int(is_report.sum()))
         if is_last_frame and interval < self._interval / 2:  # the bar is no longer being drawn
             interval = self._interval
         if interval < 1:
@@ -80,6 +85,22 @@ class BarSteps(Forkable):
     def _follow(self, reports: Floats) -> None:
         for step in reports[-2:].tolist():
             self.latest, self._interval = step, step - self.latest
+
+
+def _likely_interval(steps: float, reports: int) -> float:
+    """The roundest interval that gives so many reports in so many steps, unless one gives them exactly."""
+    longest = steps // reports
+    rounder = (longest - longest % unit for unit in _ROUND_INTERVALS if steps % reports)
+    return next((interval for interval in rounder if interval * (reports + 1) > steps), longest)
+
+
+def _reports_before(epochs: Floats) -> int:
+    """How many reports a resumed run had made before those with these fractional epochs."""
+    span = epochs.item(-1) - epochs.item(0)
+    if not span >= _LEAST_EPOCHS_TO_MEASURE:
+        return 0
+    earlier = min(epochs.item(0) * (len(epochs) - 1) / span - 1, LAST_STEP)
+    return round(earlier) if earlier > 1 and epochs[0] > _EPOCH_ROUNDING else 0
 
 
 class Wipes(Forkable):

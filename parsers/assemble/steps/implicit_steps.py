@@ -171,7 +171,9 @@ def _if_it_moves(source: StepSource, ahead: Printed, final: bool) -> StepSource 
     if not len(moves):
         if len(reports) > patience:
             return COUNTED
-        return (source if len(reports) <= 2 and source.step > 0 else COUNTED) if final else None
+        # A buffer may just have let go all the reports up to this frame.
+        may_be_its_own = len(reports) <= 2 or (source.bar and source.step % len(reports) == 0)
+        return (source if may_be_its_own and source.step > 0 else COUNTED) if final else None
     if not (source.bar or source.total > 0) or ahead.counters[moves[0]] > source.step:
         return source
     return COUNTED if reports.searchsorted(moves[0]) == 1 else source  # one report to a pass is its summary

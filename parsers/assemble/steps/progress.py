@@ -11,6 +11,7 @@ import numpy as np
 from ....series import Facts, Floats
 from ....series.roles import is_loss
 from ...plan import Counter, Reading
+from ...rows import shifted
 from ..forking import Forkable
 from .epochs import Epochs
 from .implicit_steps import is_training_bar
@@ -41,6 +42,7 @@ class Position(Forkable):
     """The latest counters and totals. NaN stands for unknown throughout."""
 
     _bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
+    _inner_total: float = _NAN  # of a bar that has filled and begun again, and so is not the whole run's
     _step: float = _NAN
     _counter: float = _NAN
     _total: float = _NAN
@@ -90,6 +92,9 @@ class Position(Forkable):
         is_plain = rows.of("bar") & ~rows.of("nested") & ~rows.of("validation")
         has_total = is_plain & (printed.totals > 0)
         if has_total.any():
+            counts, totals = printed.counters[has_total], printed.totals[has_total]
+            was_full = (shifted(counts, self._bar[0]) == totals) & (shifted(totals, self._bar[1]) == totals)
+            self._inner_total = last_known(totals[was_full & (counts == 0)], self._inner_total)
             last = has_total.nonzero()[0][-1]
             is_training = is_training_bar(rows[last : last + 1]).item()
             self._bar = (printed.counters.item(last), printed.totals.item(last)) if is_training else (_NAN, _NAN)
@@ -113,6 +118,8 @@ class Position(Forkable):
     def facts(self, settings: Mapping[str, Any]) -> Facts:
         declared = float(settings.get("total_steps", _NAN))
         epochs = self._epochs if self._epochs > 0 else float(settings.get("total_epochs", _NAN))
+        if self._epoch >= epochs + 1 and not self._epochs > 0:  # the setting was of something else
+            epochs = _NAN
         if self._lowest_epoch == 0 and self._epoch == epochs:  # "Epoch 0/24" to "Epoch 24/24"
             epochs += 1
         if math.isnan(self._step):
@@ -145,6 +152,8 @@ class Position(Forkable):
         step, total = self._bar
         if declared == total:
             return _Extent(step, total, min(step / total, 1))
+        if total == self._inner_total:
+            return _Extent(step, declared, _NAN)
         if math.isnan(declared):
             return _Extent(step, total, min(step / total, _NOT_SURELY_DONE))
         return _Extent(_NAN, declared, _NAN)

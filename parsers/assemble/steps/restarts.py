@@ -74,6 +74,7 @@ class Restarts(Forkable):
     _is_shared: bool = False
     _openings: float = math.inf  # Printed.after_opening of the latest step line
     _headers: float = math.inf  # and its Printed.after_header
+    _tracebacks: float = math.inf  # and its Printed.after_traceback
     _was_reopened: bool = False
     _first_time: float = math.nan
     _last_time: float = math.nan
@@ -135,7 +136,8 @@ class Restarts(Forkable):
         highest = np.maximum.accumulate(shifted(steps, self._highest).clip(self._highest))
         is_shared = shifted(self._sharing(lines, steps), self._is_shared) > 0
         history = _StepHistory(lines, steps, highest, is_shared, counts_epochs, final)
-        rules = self._after_event, self._after_opening, self._epoch_again, self._false_start, self._going_back
+        rules = self._after_event, self._after_traceback, self._after_opening
+        rules += self._epoch_again, self._false_start, self._going_back
         suspect = min(filter(None, (rule(history) for rule in rules)), default=None)
         if suspect and self._may_open_a_block(history, suspect.line):
             if suspect.line or (is_block := self._is_a_block(history)) is None:
@@ -176,6 +178,7 @@ class Restarts(Forkable):
         if not math.isnan(self._cutoff) and self._is_past_cutoff((lines.times - self._cutoff) % DAY)[-1]:
             self._cutoff = math.nan
         self._total, self._headers = lines.totals.item(-1), lines.printed.after_header.item(lines.at[-1])
+        self._tracebacks = lines.printed.after_traceback.item(lines.at[-1])
         self._was_reopened = self.interruptions(lines).reopened.item(-1)
         self._first = self._first if self._count else steps.item(0)
         if self._may_be_blocks and self._count <= flushes.MOST_IN_A_BLOCK:
@@ -209,10 +212,27 @@ class Restarts(Forkable):
         # A new process may print under another label.
         steps, is_late = history.steps, self._is_late(history, by_label=not self._resumed)
         is_redrawn = steps[0] == self._highest and history.lines.on_bar[0]
-        if not (is_late[0] or is_redrawn) and (self._resumed or (self.launched and steps[0] <= self._highest)):
+        is_again = steps[0] <= self._highest and (self.launched or self._names_epoch_again(history))
+        if not (is_late[0] or is_redrawn) and (self._resumed or is_again):
             return _Suspect(0)
         moves = ((steps != self._highest) & ~self._is_late(history)).nonzero()[0]
         return _Suspect(moves.item(0)) if self._crashed and len(moves) and steps[moves[0]] < self._highest else None
+
+    def _names_epoch_again(self, history: _StepHistory) -> bool:
+        """Whether the first line's epoch is printed anew, and only one report has come before it."""
+        printed, row = history.lines.printed, history.lines.at[0]
+        is_named = printed.after_header[row] > self._headers or printed.rows.of("whole_epochs")[row]
+        return bool(history.counts_epochs and is_named and self._count == 1)
+
+    def _after_traceback(self, history: _StepHistory) -> _Suspect | None:
+        """The error may have been handled. It was not if the steps, which had risen at each line, then fail to."""
+        lines = history.lines
+        if not lines.numbered or lines.printed.after_traceback[-1] in (0, self._tracebacks):
+            return None
+        tracebacks = lines.printed.after_traceback[lines.at]
+        is_again = (tracebacks > shifted(tracebacks, self._tracebacks)) & (history.steps <= history.highest)
+        is_again &= ~(history.is_shared | lines.on_bar | self._is_late(history))
+        return _Suspect(int(is_again.argmax())) if is_again.any() else None
 
     def _after_opening(self, history: _StepHistory) -> _Suspect | None:
         """The log's opening lines again, a fold's title, or an epoch that goes back while the step runs on.

@@ -38,6 +38,7 @@ class Printed(Struct, frozen=True):
     ranks: Floats
     after_opening: Floats  # how many lines like those at the start of a launch have come up to it
     after_header: Floats  # and how many that name an epoch and nothing else
+    after_traceback: Floats  # and how many that open a traceback
 
     def head(self, count: int) -> Printed:
         return Printed(*(column[:count] for column in astuple(self)))
@@ -45,9 +46,13 @@ class Printed(Struct, frozen=True):
 
 def opening_lines(rows: Rows, *kinds: EventKind) -> Flags:
     """Those that a launch or a fold opens with. They are weak evidence, as some also come within a run."""
-    is_opening = rows.of("banner").copy()
-    is_opening[[row for row, (event, *_) in rows.noticed() if event and event.kind in kinds]] = True
-    return is_opening
+    return rows.of("banner") | _with_events(rows, *kinds)
+
+
+def _with_events(rows: Rows, *kinds: EventKind) -> Flags:
+    found = np.zeros(len(rows), bool)
+    found[[row for row, (event, *_) in rows.noticed() if event and event.kind in kinds]] = True
+    return found
 
 
 def _running_count(flags: Flags, before: float) -> Floats:
@@ -65,6 +70,7 @@ class CounterReader(Forkable):
     _training_names_epochs: bool = False
     _openings: float = 0
     _headers: float = 0
+    _tracebacks: float = 0
     _counter: float = math.nan  # of the latest report
     _rounded: float = math.nan  # and as it was printed
     _stride: float = math.nan  # between the last two reports whose counters were exact
@@ -90,12 +96,13 @@ class CounterReader(Forkable):
             ranks=rows.counter(Counter.RANK) if has_labels else np.full(len(rows), np.nan),
             after_opening=_running_count(opening_lines(rows, "startup", "loading"), self._openings),
             after_header=_running_count(names_epoch & ~rows.of("metrics") & ~rows.of("bar"), self._headers),
+            after_traceback=_running_count(_with_events(rows, "traceback"), self._tracebacks),
         )
 
     def advance(self, printed: Printed) -> None:
         rows, is_report = printed.rows, printed.is_report
         self._epoch, self._openings = printed.epochs.item(-1), printed.after_opening.item(-1)
-        self._headers = printed.after_header.item(-1)
+        self._headers, self._tracebacks = printed.after_header.item(-1), printed.after_traceback.item(-1)
         if not self._training_names_epochs:
             self._training_names_epochs = bool((rows.of("whole_epochs") & (is_report | ~rows.of("validation"))).any())
         if len(at := is_report.nonzero()[0]):

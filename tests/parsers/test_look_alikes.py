@@ -1,0 +1,107 @@
+"""Numbers that stand among the metrics and are none, and losses that are easily taken for something else."""
+
+import pytest
+from loops import lines
+from parsing import parse
+
+EPOCHS = lines("Epoch {n}\nTrain Loss: {loss}", [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("counter", ["step", "epoch"])
+@pytest.mark.parametrize("key", ["Time", "Elapsed_time", "total used time", "train_time", "elapsed"])
+@pytest.mark.parametrize("times", [[2.5, 5.25, 7.75], [900.5 + n for n in range(9)]])
+def test_the_time_since_the_start_is_no_series(counter, key, times):
+    text = "".join(f"{counter} {n}, loss 2.{n}5, {key}: {time}\n" for n, time in enumerate(times))
+    for cuts in ((), range(0, len(text), 40)):
+        assert set(parse(text, cuts).series) - {"epoch"} == {"loss"}
+
+
+@pytest.mark.parametrize("times", [[30.5, 30.75, 31.25], [30.5, 70.5, 29.5], [30.5]])
+def test_the_time_of_each_epoch_is_one(times):
+    text = "".join(f"epoch {n}, loss 2.{n}5, time: {time}\n" for n, time in enumerate(times))
+    assert parse(text).values("time") == times
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "left time: 120.5125",
+        "Training with gamma=0.1255, decay_rate=0.0001",
+        "2026-03-01 10:00:00.5: I core/pool.cc:20] hits=5 miss_rate=0.1255",
+        "The loss has not fallen by more than tol=0.000125 lately",
+        "Final results:\nTrain Loss: 1.2345",
+        "=== Best model: ===\nTrain Loss: 1.2345",
+        "Final: loss=1.2345",
+        "0.61.75e-01: 0.5125",
+    ],
+)
+def test_such_a_line_adds_nothing_to_a_run(line):
+    assert parse(f"{EPOCHS}{line}\n").series == parse(EPOCHS).series
+
+
+@pytest.mark.parametrize("line", ["Initial: head: a, loss=0.1255", "loss: 1*L1", "  dice_loss: 0.25"])
+def test_such_a_line_does_not_begin_one(line):
+    assert parse(f"{line}\n").series == {}
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("Train loss {n}0 {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("step {n} Loss 1: {n}.5, Loss 2: 0.5", {"Loss 1": [(1, 1.5), (2, 2.5)], "Loss 2": [(1, 0.5), (2, 0.5)]}),
+        ("Losses {{'ner': {n}.5}}", {"ner loss": [(1, 1.5), (2, 2.5)]}),
+        ("Epoch and iter 1 {n}0 Loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("Pass {n}, Batch 10, Cost {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("step {n} loss {n}.5WARNING:lib:From a/b.py:3: old is deprecated", {"loss": [(1, 1.5), (2, 2.5)]}),
+        (
+            "Loss: {n}.5\nEpoch over ! Loss: 9.{n}",
+            {"loss": [(1, 1.5), (2, 2.5)], "Loss (no step)": [(1, 9.1), (2, 9.2)]},
+        ),
+        ("0: Train {n}0, loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("step {n} precision 0.{n} n_parameters 500", {"precision": [(1, 0.1), (2, 0.2)]}),
+        ("step {n} testing-metric, acc: 0.{n}", {"test_acc": [(1, 0.1), (2, 0.2)]}),
+        ("Epoch {n}\nacc over epoch: 0.{n}", {"acc over epoch": [(1, 0.1), (2, 0.2)]}),
+    ],
+)
+def test_what_is_read(template, expected):
+    series = parse(lines(template, [1, 2])).series
+    assert {name: points for name, points in series.items() if name != "epoch"} == expected
+
+
+def test_a_column_may_open_with_a_digit():
+    assert parse("2d_loss \t3d_loss \t\n1.5\t2.5\t\n").series == {"2d_loss": [(1, 1.5)], "3d_loss": [(1, 2.5)]}
+
+
+@pytest.mark.parametrize(
+    ("setting", "total"),
+    [
+        ("Namespace(max_epoch=20, seed=1)", 20),
+        ("Namespace(seed=1, epoch=20)", 20),
+        ("Namespace(seed=1, epoch=5)", None),
+        ("Number of epochs: 20", 20),
+        ("  epochs: 20", 20),
+        ("nepoch: 20", 20),
+        ("workflow: [('train', 1)], max: 20 epochs", 20),
+        ("total number of epochs: 20", None),  # Megatron's, of one data set
+        ("num_epochs: 2", None),  # the run is past it
+    ],
+)
+def test_the_number_of_epochs(setting, total):
+    assert parse(f"{setting}\n{EPOCHS}").facts.total_steps == total
+
+
+@pytest.mark.parametrize(
+    ("line", "kinds"),
+    [
+        ("Training finished at 2026-03-01 10:00:00", ["finished"]),
+        ("Finished in 12.5s", ["done"]),
+        ("Completed 100 epochs in 12 minutes", ["done"]),
+        ("Maximum number of epochs reached.", ["done"]),
+        ("Early stopping!!! Best epoch 2", ["early_stop"]),
+        ("Completed 1 epochs", []),
+        ("Training done for this epoch", []),
+        ("Client 3 training complete", []),
+    ],
+)
+def test_a_closing_message(line, kinds):
+    assert parse(f"{EPOCHS}{line}\n").kinds == kinds
