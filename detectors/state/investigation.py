@@ -130,7 +130,8 @@ def _row(rank: int, entries: list[Ranked], directory: Directory, culprit: Culpri
     for failure, depth in entries:
         event = failure.event
         if event.process.status is None:
-            error, seen = error or event, event.time or seen
+            error = error if error and (error.kind != "traceback" or event.kind == "traceback") else event
+            seen = event.time or seen
         else:
             status = event.process.status  # its launcher's word
         step = step if event.step is None else max(event.step, step or 0)
@@ -166,6 +167,8 @@ def with_progress(found: Investigation, files: Sequence[FileProgress]) -> Invest
                 values[rank][name] = value
         for step, rank, line, clock in zip(*(column.tolist() for column in file.rank_reports.places), strict=True):
             row = rows.get(rank) or RankStatus(rank, None, step, None, None, None, file.path, line)
+            if row.role is None and row.error is None and row.status is None:
+                row = replace(row, path=file.path, line=line)  # its last report says more than its greeting
             seen = row.last_seen if row.last_seen is not None or math.isnan(clock) else clock
             rows[rank] = replace(row, last_step=step, last_seen=seen, values=values[rank])
     order = sorted(rows.values(), key=lambda row: (row.role != "culprit", row.rank))

@@ -316,3 +316,14 @@ def test_ranks_with_a_file_each_make_one_table_unless_their_labels_are_the_same(
     first = "".join(timed_reports(0))
     assert [row.last_step for row in look(first, "".join(timed_reports(1))).ranks] == [20, 19]
     assert look(first, "".join(timed_reports(1, label=0))).ranks == ()
+
+
+def test_a_rank_s_line_is_its_error_or_else_its_last_report():
+    reports = "".join(f"{rank}: {steps(n, n)}" for n in range(1, 11) for rank in range(2))
+    assert [row.line for row in look(hello(2) + reports).ranks] == [21, 22]
+    assert [row.line for row in look(hello(2) + reports + on_rank(1)).ranks] == [26, 21]
+
+
+def test_a_rank_s_error_says_more_than_a_traceback_that_was_cut_short():
+    (row,) = look(RUN + "[rank1]: Traceback (most recent call last):\n" + watchdog(1)).ranks
+    assert WATCHDOG in row.error

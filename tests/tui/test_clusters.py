@@ -49,7 +49,7 @@ def test_thousands_of_ranks_fold_into_one_row_which_unfolds_and_filters(screen):
     screen.press("down", "space", "end")
     assert "rank 8191 on gpu1023" in screen.text
     screen.answer("/", "gpu0339")
-    assert screen.rows()[2].startswith("○ 2712-2716, 2718-2719")
+    assert screen.rows()[2].startswith("○ 2712-2716, … 7 ranks")
 
 
 def test_a_rank_whose_loss_is_far_off_comes_first(screen):

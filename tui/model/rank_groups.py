@@ -18,6 +18,7 @@ from .status import CRITICAL, WARNING, Mark, severity_mark
 _ROLES = ("culprit", "NaN first", "straggler", "failed", "", "victim")  # in order of interest
 _ALERT_ROLES = {"straggler": "straggler", "nonfinite": "NaN first"}
 _TIMERS_SHOWN = 3
+LISTING_WIDTH = 17  # of a group's ranks; its errors need the room more
 _MARKS = {"culprit": CRITICAL, "failed": WARNING, "victim": Mark("○", "dim"), None: Mark("·", "dim")}
 _SIGNALS = {member.value: member.name for member in signal.Signals}
 # Ranks that tell of the same failure still differ in their own numbers, addresses and process ids.
@@ -72,7 +73,7 @@ class RankGroup:
     def __init__(self, ranks: Sequence[RankFate]) -> None:
         self.ranks = sorted(ranks, key=interest)
         self.first = self.ranks[0]
-        self.numbers = ", ".join(number_ranges(rank.rank for rank in ranks))
+        self.numbers = _listing(number_ranges(rank.rank for rank in ranks))
         hosts = list(dict.fromkeys(rank.host for rank in self.ranks if rank.host))
         self.hosts = ", ".join(hosts) if len(hosts) < 3 else f"{len(hosts):,} nodes"
         steps = [rank.last_step for rank in ranks if rank.last_step is not None]
@@ -84,6 +85,13 @@ class RankGroup:
         """The median of the ranks' last values of a series. It is NaN only if they all are."""
         values = [rank.values[name] for rank in self.ranks if name in rank.values]
         return median_high([value for value in values if not math.isnan(value)] or values) if values else None
+
+
+def _listing(ranges: Sequence[str]) -> str:
+    """As many whole ranges as fit, since a number that is cut short is another rank's."""
+    if len(text := ", ".join(ranges)) <= LISTING_WIDTH:
+        return text
+    return text[: LISTING_WIDTH - 1].rpartition(", ")[0] + ", …"
 
 
 def timers_to_show(ranks: Sequence[RankFate]) -> list[str]:

@@ -14,7 +14,7 @@ from ..grid.area import Area, dotted, wrap
 from ..grid.keys import SCROLLING, Key, KeyGroup
 from ..grid.table import Cells, Table, TableColumn
 from ..model.log_lines import LogLines
-from ..model.rank_groups import RankFate, RankGroup, fates, fold, interest, timers_to_show, worst_by_host
+from ..model.rank_groups import LISTING_WIDTH, RankFate, RankGroup, fates, fold, interest, timers_to_show, worst_by_host
 from ..model.session import Session
 from ..parts.node_map import NodeMap
 from ..parts.panels import numbered_line
@@ -163,7 +163,7 @@ def _columns(timers: Sequence[str]) -> list[TableColumn]:
     """Where room is short, the mark stands for the role, and a phase's timer says more than the whole step's."""
     return [
         TableColumn("mark", "", 0),
-        TableColumn("rank", "rank", 0, least=17),
+        TableColumn("rank", "rank", 0, least=LISTING_WIDTH),
         TableColumn("count", "", 7, right=True),
         TableColumn("host", "host", 1, least=12),
         TableColumn("step", "step", 2, right=True),
@@ -188,7 +188,7 @@ def _cells(row: _RankRow, timers: Sequence[str]) -> Cells:
         **{name: (number(value) if name == "loss" else duration(value), "") for name, value in values.items()},
         "seen": (group.last_seen, ""),
         "mark": (" ", "") if row.rank else rank.mark,
-        "rank": (f"  {group.numbers}", "") if row.rank else (group.numbers[:60], "bold"),
+        "rank": (f"  {group.numbers}", "") if row.rank else (group.numbers, "bold"),
         "count": (f"{len(group.ranks):,} ranks" if len(group.ranks) > 1 else "", "dim"),
         "host": (group.hosts, ""),
         "step": (group.steps, ""),
