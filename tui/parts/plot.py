@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import plotext
@@ -69,14 +69,23 @@ def _strokes(columns: Ints, rows: Ints) -> tuple[Dot, ...]:
     return tuple(zip(columns[keep].tolist(), rows[keep].tolist(), (~lowest[keep]).tolist(), strict=True))
 
 
+@cache  # doing this for each chart takes a fifth of its time
+def _make_figure_bare() -> None:
+    plotext.terminal.limit(False, False)
+    plotext.figure.clear()
+    plotext.figure.theme("colorless").axes(False)
+    for axis in "xy":
+        plotext.figure.ruler(axis).ticks([]).alignment(lim="edge")
+
+
 @lru_cache(maxsize=16)  # a moving cursor, and most new points, leave the dots as they were
 def _render(curves: tuple[tuple[Dot, ...], ...], width: int, height: int) -> tuple[Run, ...]:
-    plotext.terminal.limit(False, False)
+    _make_figure_bare()
     figure = plotext.figure
-    figure.clear()
-    figure.plot_size(width, height).theme("colorless").axes(False)
+    figure.clear.data()
+    figure.plot_size(width, height)
     for axis, dots in (("x", 2 * width), ("y", 4 * height)):
-        figure.ruler(axis).lim(-0.5, dots - 0.5).ticks([]).alignment(lim="edge")
+        figure.ruler(axis).lim(-0.5, dots - 0.5)
     for color, curve in enumerate(curves, _FIRST_COLOR):
         if curve:
             xs, ys, joined = zip(*curve, strict=True)
