@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from .attempts import Conclusion, list_attempts, restart_events
 from .causes import SCHEDULER_CAUSES, public_cause
 from .events import Events
 from .failures import Evidence, Failure
+from .file_order import HANDLED_SECONDS
 from .investigation import Investigation
 from .outcome import Attempt, Culprit, Liveness, RankStatus, State
 from .run_history import RunHistory
@@ -109,7 +110,9 @@ class Endings:
         settled = not root.is_own_stop or stillness.seconds >= wait_after_finish(last, situation, facts)
         # The whole lines of a traceback show the end, however its last line goes on.
         event = replace(root.event, unterminated=False) if root.traced else root.event
-        return Ending(last.state or "failed", last.is_surely_over, settled, event, public_cause(root))
+        was_seen = situation.liveness.seen_growing or word in SCHEDULER_CAUSES
+        certain = last.is_surely_over and (was_seen or not _may_be_left_over(last, situation.liveness.ages))
+        return Ending(last.state or "failed", certain, settled, event, public_cause(root))
 
     def _state_without_an_end(self, last: Conclusion, word: str, liveness: Liveness, stillness: Stillness) -> State:
         # The scheduler's word may be old, so a log that grows overrules it.
@@ -146,6 +149,18 @@ class Endings:
             )
             self._history = conclusions, state, history
         return self._history[2]
+
+
+def _may_be_left_over(last: Conclusion, ages: Mapping[str, float]) -> bool:
+    """Whether the errors may be an earlier launch's: it closed, and they lie undated in a file that is no newer."""
+    closing = last.closing
+    return closing is not None and all(
+        failure.evidence < Evidence.FATAL
+        and not failure.event.time
+        and failure.event.path != closing.path
+        and ages.get(closing.path, 0.0) - ages.get(failure.event.path, 0.0) <= HANDLED_SECONDS
+        for failure in last.decisive
+    )
 
 
 def _after_finish(

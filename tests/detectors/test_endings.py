@@ -307,10 +307,10 @@ RELAUNCHED = RUN + steps(51, 150)
         (RUN, traceback(OOM) + traceback(), 0, "failed traceback"),  # one process cannot die twice
         (RUN, traceback(OOM) + traceback() + srun("n1", 0), 0, "failed oom"),
         (RELAUNCHED + CLOSING, traceback() + NOISE, 0, "finished"),
-        (RELAUNCHED + CLOSING, traceback(), 0, "failed traceback"),
+        (RELAUNCHED + CLOSING, traceback(), 0, "probably failed traceback"),
         (RELAUNCHED, traceback() + NOISE, 0, "failed traceback"),
-        (RUN + CLOSING + RUN + CLOSING, traceback() + NOISE, 0, "failed traceback"),
-        (RELAUNCHED + CLOSING, traceback() + traceback(QUOTA) + NOISE, 0, "failed disk_full"),
+        (RUN + CLOSING + RUN + CLOSING, traceback() + NOISE, 0, "probably failed traceback"),
+        (RELAUNCHED + CLOSING, traceback() + traceback(QUOTA) + NOISE, 0, "probably failed disk_full"),
         (RUN + CLOSING, slurm("TIME LIMIT"), 60, "finished"),
         (RUN + CLOSING + steps(1, 50), CLOSING, 60, "idle"),
         (RUN, slurm("PREEMPTION") + traceback(), 0, "failed preempted"),

@@ -135,6 +135,14 @@ def test_an_error_log_that_keeps_growing_does_not_keep_an_old_error_fresh(night)
     assert night.write(err=traceback(OOM)).wait(5).end == "failed oom"
 
 
+def test_an_undated_error_beside_a_closing_message_may_be_an_earlier_launchs(night):
+    closed = steps(901, 1000) + "Training complete\n"
+    assert end(closed, traceback(OOM)) == "probably failed oom"
+    assert end(closed, traceback(OOM), scheduler="FAILED") == "failed oom"
+    assert end(closed + traceback(OOM)) == end(steps(901, 1000), traceback(OOM)) == "failed oom"
+    assert night.write(closed).write(err=traceback(OOM)).wait(5).end == "failed oom"
+
+
 def test_a_pipe_that_closes_short_of_its_total():
     assert end(steps(1, 300), age=0, closed=True, following=True) == "probably failed exit"
     assert end(steps(1, 300) + traceback(OOM), age=0, closed=True, following=True) == "failed oom"
