@@ -16,7 +16,7 @@ from .plan import NO_COUNTER, Candidate, Counter, Metric, Reading, Slot, StepCou
 # Composer's optimizer monitor on a 70B model gives about 5,000 series, a line for each.
 MOST_SERIES = 20_000
 MOST_READINGS = 50_000
-_MOST_WITH_UNREAD = 2_000  # free text can suggest rules without end, and must not use up the room
+_MOST_WITH_FREE_TEXT = 2_000  # it can give rules and labels without end, and must not use up the room
 
 Flags = NDArray[np.bool_]
 _Key = TypeVar("_Key")
@@ -53,8 +53,10 @@ class Catalogue:
         """The number of a reading. Past the limits it is that of its essentials, or None."""
         if (known := self._reading_ids.get(reading)) is not None:
             return known
-        if reading.unread and len(self.readings) >= _MOST_WITH_UNREAD:
+        if reading.unread and len(self.readings) >= _MOST_WITH_FREE_TEXT:
             return self.add(reading._replace(unread="")) if reading.counters else None
+        if reading.label and len(self.readings) >= _MOST_WITH_FREE_TEXT:
+            return self.add(reading._replace(label=()))
         if len(self.names) + len(self._new_names(reading)) > MOST_SERIES or len(self.readings) >= MOST_READINGS:
             self.full, reading = True, essentials(reading)
             if len(self.readings) >= 2 * MOST_READINGS or not (reading.metrics or reading.signatures):

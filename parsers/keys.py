@@ -98,8 +98,9 @@ _TIMER = lazy_regex("|".join(f"(?P<{phase}>(time )?({pattern})( time)?)" for pha
 # A time of no part of the work. It may be an epoch's or, which measures nothing, the time since the start.
 _ANY_TIME = lazy_regex(
     r"(?:(?:time|elapsed|total|tot|used?|spent|taken|passed|cost|wall|clock|run|running|duration|(?:wall|run)time"
-    r"|s|sec|secs|seconds|ms|m|min|mins|minutes|h|hours)(?: |$))+"
+    r"|t|s|sec|secs|seconds|ms|m|min|mins|minutes|h|hours)(?: |$))+"
 )
+_WORDS_FOR_TIME = frozenset({"time", "elapsed", "wall", "walltime", "t", "sec", "secs", "seconds", "minutes", "hours"})
 _SURELY_A_CLOCK = lazy_regex(
     r"\b(?:cum(?:ulative)? time|time (?:left|so far|since \w+)|(?:left|rest) time|hours left|uptime)\b"
 )
@@ -108,7 +109,8 @@ _RATE = lazy_regex(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 _SETTING = lazy_regex(
     r"(^| )(size|seed|workers|dim|layers|heads|decay|warmup|interval|every|freq|frequency|port|pid|eps|epsilon"
     r"|dropout|momentum|epochs|steps|iters|gpus|nodes|flos|patience|version|num|precision|lineno|id|device"
-    r"|beta ?\d|adam beta|(?<!kl )coef|shape|eta|remaining|(n|total|trainable) param(eter)?s$)( |$)"
+    r"|beta ?\d|adam beta|(?<!kl )coef|shape|eta|remaining"
+    r"|(n|total|trainable) param(eter)?s$|best (epoch|step|iter)$|^progress$)( |$)"
 )
 # The last word of a name that is surely a metric's. `is_measure` knows the results; these are the rest.
 _MEASURE = lazy_regex(
@@ -146,8 +148,7 @@ def is_reward(key: str) -> bool:
 def may_be_a_clock(key: str) -> bool:
     """Whether its values may prove to be the time since the start."""
     named = [word for word in words(key) if word not in PHASES]
-    is_a_time = not {"time", "elapsed", "wall", "walltime"}.isdisjoint(named)
-    return is_a_time and bool(_ANY_TIME.fullmatch(" ".join(named)))
+    return not _WORDS_FOR_TIME.isdisjoint(named) and bool(_ANY_TIME.fullmatch(" ".join(named)))
 
 
 def is_familiar(key: str) -> bool:

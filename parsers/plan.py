@@ -133,6 +133,7 @@ class Reading(NamedTuple):
     lacks_loss: bool = False  # a report that would print its loss if that were finite
     blanks: tuple[Metric, ...] = ()  # losses and rewards whose cell is empty or null; they have no slots
     step_rounding: int = 0  # 1000 for a step that is printed "12K"; 0 for an exact one
+    label: tuple[str, ...] = ()  # the few words before a report's loss that are no keys, such as a model's name
     banner: bool = False  # the log's opening line, or a title such as "Fold 2": another run may begin here
     announces_evaluation: bool = False  # such as "Testing...", or an evaluation's bar
     wipe: bool = False  # spaces over a bar, as tqdm writes before it lets a message through
@@ -189,6 +190,12 @@ class Notice(NamedTuple):
 
     event: Event | None
     settings: dict[str, Any]
+
+
+def is_numbered_by_label(reading: Reading) -> bool:
+    """Whether its step is the "12:" that opens it, which is more often a rank's label."""
+    counters = dict(reading.counters)
+    return reading.counter == BARE_COUNTER and Counter.RANK in counters and counters[Counter.STEP].first == 0
 
 
 def has_blanks(reading: Reading) -> bool:

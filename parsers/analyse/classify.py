@@ -14,6 +14,8 @@ __all__ = ["Message", "interpret"]
 
 _ASSIGNED = lazy_regex(r"^\s\s|^\s*['\"-]| = |,$")
 _NUMBERS_IN_A_HEADER = 8  # with more and no metric, its "1/2" is no step, but a part of something like NCCL's rings
+_PLAIN_WORD = lazy_regex(r"(?<![\w./])[^\W\d]+(?![\w./])")  # no part of a file's name, and with no digits
+_WORDS_IN_A_LABEL = 6
 _LABELS = keys.PHASES | {"fold", "class", "gpu", "cuda", "trial", "run", "stage", "phase", "task", "client", "model"}
 _LABELS |= {"session", "split", "node"}
 _TIME_OF_DAY = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
@@ -45,7 +47,17 @@ def _interpret(message: Message) -> Reading:
         return Reading()
     losses = [item for item in items if item.is_loss]
     reading = _reading(message, place, metrics, bool(losses), _is_of_validation(message, losses or named))
+    if place.counter and not message.trusted and "loss" in _canonical(metrics):
+        reading = reading._replace(label=_label(message, losses))
     return _with_omitted_loss(reading, losses) if message.rule.expects_loss else reading
+
+
+def _label(message: Message, losses: list[Named]) -> tuple[str, ...]:
+    """The words up to the first loss that belong to no key, if they are few."""
+    end = losses[0].field.start if losses else -1
+    text = " ".join(field.before for field in message.fields if field.start <= end)
+    words = tuple(_PLAIN_WORD.findall(text))
+    return words if len(words) <= _WORDS_IN_A_LABEL else ()
 
 
 def _is_a_label(item: Named) -> bool:

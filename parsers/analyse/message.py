@@ -24,10 +24,13 @@ _TAG = lazy_regex(r"\[[\w ()-]{3,40}\]")
 _SURELY_VALIDATION = frozenset({"val", "valid", "validation", "eval", "evaluation"})
 _CLOSING_TAG = lazy_regex(r"[\s,|(\[]+(?:on (?:the )?)?\w+(?: set| data| dataset)?[\s.)\]]*")
 _DECLARED_PHASE = lazy_regex(
-    rf"""(?:mode|phase|split|stage|event|type|kind|set(?<=\Wset))["']?\s*[:=]\s*["']?({"|".join(sorted(keys.PHASES))})(?![a-z])""",
+    rf"""(?:mode|phase|split|stage|event|type|kind|set(?<=\Wset))"""
+    rf"""(?:["']?\s*[:=]\s*["']?|(?<=phase) )({"|".join(sorted(keys.PHASES))})(?![a-z])""",
     re.IGNORECASE,
 )
-_FLAGGED_VALIDATION = lazy_regex(r"""["'](?:is_)?(?:(?:eval|val\w*|test)["']: ?[tT]rue|train(?:ing)?["']: ?[fF]alse)""")
+_FLAGGED_VALIDATION = lazy_regex(
+    r"""(?:["']|\b)(?:is_)?(?:(?:eval|val\w*|test)(?:["']: ?|=)[tT]rue|train(?:ing)?(?:["']: ?|=)[fF]alse)"""
+)
 _UP_TO_A_BRACE = lazy_regex(r"[^{}]*[{}]|[^{}]+")
 _PROSE_WORD = lazy_regex(r"[^\W\d_]{2,}")
 _COMPOSER_PREFIX = lazy_regex(r"^(?:Train|Eval) (?=\S*/)")

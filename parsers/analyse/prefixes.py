@@ -36,7 +36,8 @@ _LOGGER_AFTER_LEVEL = lazy_regex(
 )
 # Where the call was made: "1403 train.py:77]", "(main.py 222):", or a logger's dotted name and a dash.
 _CALLER = lazy_regex(
-    r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)[: ] *\d+[\])]?:?(?: >>)?|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
+    r"(?:[\w.-]+ +){0,3}?[\[(]?[\w/-]+\.(?:py|cc|cpp)(?:[: ] *| line \d+ )\d+[\])]?:?(?: >>)?"
+    r"|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
 _SAYS_WHEN = lazy_regex(r"[a-z!](?: at| on|:)[: ]+$")  # "Training finished at", before a time that ends the line
 _END_OF_BRACKET = lazy_regex(r"\]| [\w.-]+\]:")  # a logger's name may share the bracket with the time

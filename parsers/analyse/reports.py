@@ -28,7 +28,7 @@ _ABOUT_SETTINGS = lazy_regex(
 )
 _OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
 _BEFORE_OR_AFTER_A_RUN = lazy_regex(r"\W*(?:init|initial|final|baseline|untrained|(?:before|after) training)\W", re.I)
-_OF_ONE_CLASS = lazy_regex(r"\W*(?:class|label|sample|image|example) #?\d+\b", re.IGNORECASE)  # they make no curve
+_OF_ONE_CLASS = lazy_regex(r"\W*(?:class|label|sample|image|example)[ _]#?\d+\b", re.IGNORECASE)  # they make no curve
 _CONSTANT_NAME = lazy_regex(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
@@ -107,7 +107,8 @@ def _recalls_a_value(message: Message, items: list[Named]) -> bool:
     losses = [item for item in items if item.is_loss]
     first = message.fields[0]
     phases = {item.validation for item in losses}
-    if len(phases) > 1 or (phases == {True} and '"checkpoint"' in first.before):  # a record of the evaluation at a save
+    is_marked_report = len(phases) > 1 and not keys.meaning(first.key).setting  # but not "Best epoch: 3, ..."
+    if is_marked_report or (phases == {True} and '"checkpoint"' in first.before):  # an evaluation at a save
         return False
     return bool(_ABOUT_A_MODEL.search(f"{first.before} {first.key}"))
 

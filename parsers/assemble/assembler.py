@@ -3,6 +3,7 @@
 The rows pass through these stages, each of which may make them wait for later lines:
 
     AnnouncedEvaluations   marks the losses below a line such as "Testing..." that are not training's
+    Twins                  names the second loss of a step by the words that tell it from the first
     Footers                moves a step that is printed below its values above them
     Evaluations            marks loops that only their length tells from training
     Blocks                 drops settings that look like metrics
@@ -36,6 +37,7 @@ from .step_time import DerivedStepTime
 from .steps.bar_steps import BarSteps, ReportSchedule, Wipes
 from .steps.clock import Clock
 from .time_split import Timing
+from .twins import Twins
 
 # Each batch costs about 50 µs a series here and downstream, so while history loads, wait for this many cells.
 _FULL_BATCH, _CELLS_A_SERIES = 100_000, 100
@@ -54,6 +56,7 @@ class Assembler(Forkable):
     notes: tuple[str, ...] = ()
     unread: UnreadLines | None = None
     _announced: AnnouncedEvaluations = field(default_factory=AnnouncedEvaluations)
+    _twins: Twins = field(default_factory=Twins)
     _footers: Footers = field(default_factory=Footers)
     _evaluations: Evaluations = field(default_factory=Evaluations)
     _blocks: Blocks = field(default_factory=Blocks)
@@ -105,7 +108,7 @@ class Assembler(Forkable):
 
     def _take_added(self, final: bool) -> Rows:
         """The new rows, through the stages that need no steps."""
-        added = [self._announced.relabel(Rows.join(self._added))] if self._added else []
+        added = [self._twins.relabel(self._announced.relabel(Rows.join(self._added)))] if self._added else []
         rows = Rows.join([self._unordered, *added])
         self._added, self._added_cells = (), 0
         if len(rows):

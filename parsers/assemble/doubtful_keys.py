@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plan import CLOCK
+from ..plan import CLOCK, is_numbered_by_label
 from .survey import KeyHistories, KeyHistory, candidates_of
 
 _POINTS_TO_FALL = 3
@@ -61,6 +61,7 @@ def _is_within(factor: float, value: float, other: float) -> bool:
 def _times_a_step(history: KeyHistory, loss: KeyHistory | None) -> bool:
     """A bare "time" may be the time since the start, which never falls, or that of an epoch or the whole run."""
     if len(history.values) == 1:
-        return bool(history.reading.counter) or (loss is not None and loss.points == 1)
+        has_step = bool(history.reading.counter) and not is_numbered_by_label(history.reading)
+        return has_step or (loss is not None and loss.points == 1)
     changes = history.changes
     return min(changes, default=0) < 0 or sum(change > 0 for change in changes) < 2

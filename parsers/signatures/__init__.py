@@ -42,7 +42,7 @@ class Signature(Struct, frozen=True, eq=False, dict=True):
     match: tuple[str, ...] = ("",)  # patterns, searched in turn and without regard to case
     unless: str = ""  # a pattern for harmless look-alikes
     event: EventKind | None = None
-    setting: str | None = None  # the field of Facts that the pattern's group gives
+    setting: str | None = None  # the field of Facts that the pattern's group gives, or "epoch_length"
     reports_success: bool = False  # a status of 0 is the end of the whole job, and not of some helper
     # These are passed on to the event, which explains them.
     fatal: bool = False

@@ -19,13 +19,13 @@ _SPELLINGS = {
     "nll loss": r"(?<![a-z])(?i:nll|neg(?:ative)?[ _]log[ _-]?likelihood)$",
     "epoch": r"轮次|轮数?|周期|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch|epc)\b",
     "step": r"\b(?i:stp)\b|步数|步骤|训练次数|迭代次数",
-    "train": r"训练集?上?的?|訓練|학습|훈련|(?i:\btra(?:ning|inig|ing)\b|entrenamiento|treino|treinamento"
+    "train": r"(?i:trainset)|训练集?上?的?|訓練|학습|훈련|(?i:\btra(?:ning|inig|ing)\b|entrenamiento|treino|treinamento"
     r"|(?:d')?entra[îi]nement|обучени[яе]|eğitim)",
-    "val": r"验证集?上?的?|评估|検証|驗證|검증"
+    "val": r"(?i:(?:val|valid|dev)set|crossval\b)|验证集?上?的?|评估|検証|驗證|검증"
     r"|(?i:\bval(?:idaton|dation|idaion)\b|\bvl(?=[ _]?loss)|validaci[óo]n|valida[çc][ãa]o"
     r"|validierung|validazione|валидаци[ия]|doğrulama)",
     "holdout": r"(?i:held|hold)[ _-]?out",
-    "test": r"测试集?上?的?|測試|테스트|テスト|\b(?i:t[es](?= ?loss))|(?<=loss_)te\b",
+    "test": r"(?i:testset)|测试集?上?的?|測試|테스트|テスト|\b(?i:t[es](?= ?loss))|(?<=loss_)te\b",
     "mean": r"平均",
     "best": r"最[优佳好低]",
     "final": r"最终",

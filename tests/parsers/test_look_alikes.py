@@ -32,6 +32,7 @@ def test_the_time_of_each_epoch_is_one(times):
         "Final results:\nTrain Loss: 1.2345",
         "=== Best model: ===\nTrain Loss: 1.2345",
         "Final: loss=1.2345",
+        "Best epoch: 3, Train Loss: 1.2345, Val Loss: 1.3456",
         "0.61.75e-01: 0.5125",
     ],
 )
@@ -105,3 +106,62 @@ def test_the_number_of_epochs(setting, total):
 )
 def test_a_closing_message(line, kinds):
     assert parse(f"{EPOCHS}{line}\n").kinds == kinds
+
+
+@pytest.mark.parametrize(
+    ("template", "twin"),
+    [
+        ("epoch {n} [{who}] loss {loss}", "loss [student]"),
+        ("Epoch {n}: head: {who}, loss={loss}", "loss [student]"),
+        ("{who}: step {n} loss {loss}", "loss [student]"),
+    ],
+)
+def test_two_losses_that_only_a_word_tells_apart_make_two_curves(template, twin):
+    text = "".join(
+        template.format(n=n, who=who, loss=level + n) + "\n"
+        for n in (1, 2, 3)
+        for who, level in (("teacher", 0.5), ("student", 10.5))
+    )
+    for cuts in ((), range(0, len(text), 20)):
+        series = parse(text, cuts).series
+        assert (series["loss"], series[twin]) == ([(1, 1.5), (2, 2.5), (3, 3.5)], [(1, 11.5), (2, 12.5), (3, 13.5)])
+
+
+@pytest.mark.parametrize(
+    "reports", [[(1, "warm"), (2, "main"), (3, "main")], [(1, "a.png"), (1, "b.png"), (1, "c.png")]]
+)
+def test_a_word_that_changes_with_the_step_or_names_a_file_parts_nothing(reports):
+    text = "".join(f"epoch {n} [{word}] loss {index}.5\n" for index, (n, word) in enumerate(reports))
+    assert parse(text).values("loss") == [0.5, 1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "second_epoch", "total"),
+    [
+        ("Steps per epoch: 25\n", "", [35, 45], 50),
+        ("", "Epoch: 1, Steps: 25 | Train Loss: 2.55\n", [35, 45], 50),
+        ("Steps per epoch: 900\n", "", [30, 40], None),
+    ],
+)
+def test_a_declared_length_of_an_epoch_counts_if_the_reports_bear_it_out(before, after, second_epoch, total):
+    first, second = (lines(f"epoch {epoch} iter {{n}} loss {{loss}}", [10, 20]) for epoch in (1, 2))
+    parsed = parse(f"num_epochs: 2\n{before}{first}{after}{second}")
+    assert ([step for step, _ in parsed.series["loss"]], parsed.facts.total_steps) == ([10, 20, *second_epoch], total)
+
+
+@pytest.mark.parametrize(
+    ("training", "validation"),
+    [("trainset", "testset"), ("is_train=True", "is_train=False"), ("| phase train |", "| phase valid |")],
+)
+def test_more_words_for_a_phase(training, validation):
+    series = parse(
+        "".join(f"epoch {n} {training} loss {n}.5\nepoch {n} {validation} loss 9.{n}\n" for n in (1, 2))
+    ).series
+    assert (series["loss"], series["val_loss"]) == ([(1, 1.5), (2, 2.5)], [(1, 9.1), (2, 9.2)])
+
+
+def test_a_label_on_a_line_with_no_counter_is_no_step():
+    text = "".join(
+        lines("step {n} loss {loss}", [n, n + 1, n + 2]) + f"Mean loss: 2.{n}5 time: 9.5\n" for n in (1, 4, 7)
+    )
+    assert parse("".join(f"0: {line}\n" for line in text.splitlines())).series == parse(text).series

@@ -15,7 +15,17 @@ from msgspec import field
 
 from ....series import Event, Floats
 from ...catalogue import Flags
-from ...plan import BAR_COUNTER, BARE_COUNTER, BATCH_COUNTER, EPOCH_COUNTER, NO_COUNTER, Counter, Reading, has_blanks
+from ...plan import (
+    BAR_COUNTER,
+    BARE_COUNTER,
+    BATCH_COUNTER,
+    EPOCH_COUNTER,
+    NO_COUNTER,
+    Counter,
+    Reading,
+    has_blanks,
+    is_numbered_by_label,
+)
 from ...rows import LAST_STEP, Rows
 from ..canonical import Choice
 from ..forking import Forkable
@@ -26,7 +36,7 @@ from .implicit_steps import COUNTED, Stepless, count
 from .progress import Position
 from .repeats import Repeats
 from .restarts import Boundary, Restarts
-from .step_lines import CounterReader, Printed, StepLines
+from .step_lines import CounterReader, Printed, StepLines, gives_epoch_length
 
 
 class _Draft(NamedTuple):
@@ -38,9 +48,8 @@ class _Draft(NamedTuple):
 
 
 def _counts_batches(reading: Reading) -> bool:
-    """Its counter is that of one pass over the data. "Steps: 66" beside an epoch is the epoch's length."""
-    name = reading.counter.name
-    return name in (BAR_COUNTER.name, BATCH_COUNTER.name) or (name == "steps" and reading.whole_epochs)
+    """Its counter is that of one pass over the data."""
+    return reading.counter.name in (BAR_COUNTER.name, BATCH_COUNTER.name) or gives_epoch_length(reading)
 
 
 class Clock(Forkable):
@@ -234,6 +243,7 @@ class Clock(Forkable):
             counters = np.where(whole_epochs & np.isnan(counters), printed.own_epochs.clip(0, LAST_STEP), counters)
         elif self._has_counter and self._choice.counter not in (BAR_COUNTER, BATCH_COUNTER):
             believed = ~unwrapped & ~rows.that(_counts_batches)
+            believed &= ~rows.that(is_numbered_by_label) | (self._choice.counter == BARE_COUNTER)
             believed &= ~(validation & whole_epochs & (counters < run_steps))  # it counts its own batches
         else:
             believed = np.zeros(len(rows), bool)

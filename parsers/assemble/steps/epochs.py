@@ -46,6 +46,7 @@ class _Turn(NamedTuple):
     is_interrupted: bool  # in any other way
     loss_starts_over: bool
     loss_goes_on: bool
+    declared_length: float  # of an epoch, by some other line
 
 
 def has_ended(counter: float, total: float, stride: float) -> bool:
@@ -78,6 +79,7 @@ class Epochs(Forkable):
     local: bool = False  # the counter starts again with each epoch
     continues: bool = False  # it has been seen to run on across an epoch
     first_epoch: float = math.nan  # the number of the run's first, which a resumed log may not show
+    declared_length: float = math.nan  # that another line gave, and that the latest epoch bore out
     _place: _Place = field(default_factory=_Place)
     _first_counter: float = math.nan
     _offset: float = 0
@@ -119,6 +121,7 @@ class Epochs(Forkable):
                 is_interrupted=between.reopened.item(line) or (between.crashed and line == 0),
                 loss_starts_over=trend.is_back_at_start(loss),
                 loss_goes_on=trend.goes_on(loss),
+                declared_length=lines.printed.lengths.item(lines.at[line]),
             )
             self._turn(turn)
             offsets[line] = self._offset
@@ -199,6 +202,9 @@ class Epochs(Forkable):
 
     def _wrap(self, turn: _Turn, passed: float) -> None:
         last, total, _, stride = turn.before
+        if math.isnan(total):
+            fits = last <= turn.declared_length <= last + stride
+            total = self.declared_length = turn.declared_length if fits else math.nan
         # A bar at 0 is the end of the epoch before. A line at 0 is a step of its own, and must not repeat one.
         gap = 0 if turn.on_bar else 1
         if math.isnan(total) and self._first_counter == stride > turn.now.counter > 1:

@@ -82,6 +82,8 @@ class Position(Forkable):
         gaps = np.diff(lines.counters, prepend=self._counter)
         self._stride = last_known(gaps[gaps > 0], self._stride)
         self._counter, self._total = lines.counters.item(-1), last_known(lines.totals, self._total)
+        if unwrapping and unwrapping.declared_length > 0:
+            self._total = last_known(lines.totals, unwrapping.declared_length)
         self._lowest_counter = min(self._lowest_counter, float(lines.counters.min()))
         self._highest_counter = max(self._highest_counter, float(lines.counters.max()))
         self._axis, self._is_bar = "step", bool(printed.rows.of("bar")[last])

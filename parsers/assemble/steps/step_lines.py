@@ -39,6 +39,7 @@ class Printed(Struct, frozen=True):
     after_opening: Floats  # how many lines like those at the start of a launch have come up to it
     after_header: Floats  # and how many that name an epoch and nothing else
     after_traceback: Floats  # and how many that open a traceback
+    lengths: Floats  # of an epoch, in steps, as a setting or a summary last gave it
 
     def head(self, count: int) -> Printed:
         return Printed(*(column[:count] for column in astuple(self)))
@@ -59,6 +60,11 @@ def _running_count(flags: Flags, before: float) -> Floats:
     return flags.cumsum() + before if flags.any() else np.broadcast_to(before, flags.shape)
 
 
+def gives_epoch_length(reading: Reading) -> bool:
+    """As "Steps: 66" does beside an epoch."""
+    return reading.counter.name == "steps" and reading.whole_epochs
+
+
 def _is_rounded(reading: Reading) -> bool:
     return reading.step_rounding > 0
 
@@ -71,6 +77,7 @@ class CounterReader(Forkable):
     _openings: float = 0
     _headers: float = 0
     _tracebacks: float = 0
+    _length: float = math.nan
     _counter: float = math.nan  # of the latest report
     _rounded: float = math.nan  # and as it was printed
     _stride: float = math.nan  # between the last two reports whose counters were exact
@@ -97,18 +104,29 @@ class CounterReader(Forkable):
             after_opening=_running_count(opening_lines(rows, "startup", "loading"), self._openings),
             after_header=_running_count(names_epoch & ~rows.of("metrics") & ~rows.of("bar"), self._headers),
             after_traceback=_running_count(_with_events(rows, "traceback"), self._tracebacks),
+            lengths=self._lengths(rows, counters),
         )
 
     def advance(self, printed: Printed) -> None:
         rows, is_report = printed.rows, printed.is_report
         self._epoch, self._openings = printed.epochs.item(-1), printed.after_opening.item(-1)
         self._headers, self._tracebacks = printed.after_header.item(-1), printed.after_traceback.item(-1)
+        self._length = printed.lengths.item(-1)
         if not self._training_names_epochs:
             self._training_names_epochs = bool((rows.of("whole_epochs") & (is_report | ~rows.of("validation"))).any())
         if len(at := is_report.nonzero()[0]):
             self._stride = self._exact_stride(rows, printed.counters, is_report)
             self._counter = printed.counters.item(at[-1])
             self._rounded = rows[at[-1] : at[-1] + 1].counter(Counter.STEP).item()
+
+    def _lengths(self, rows: Rows, counters: Floats) -> Floats:
+        declared = {row: length for row, notice in rows.noticed() if (length := notice.settings.get("epoch_length"))}
+        is_given = rows.that(gives_epoch_length)
+        if not (declared or is_given.any()):
+            return np.broadcast_to(self._length, len(rows))
+        lengths = np.where(is_given, counters, np.nan)
+        lengths[list(declared)] = list(declared.values())
+        return carry(~np.isnan(lengths), lengths, self._length)
 
     def _exact_stride(self, rows: Rows, counters: Floats, is_report: Flags) -> float:
         """The first gap between two reports, if their counters were exact."""
