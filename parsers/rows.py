@@ -16,6 +16,8 @@ from .plan import Counter, Notice, Reading
 
 LAST_STEP = 2.0**53  # beyond this a float no longer tells one step from the next
 
+_FEW = 1000  # rows; looking up so many takes less time than seeing whether there is anything to look up
+
 
 class Rows(Struct, frozen=True, dict=True):
     """A row for each message that said anything, in the order of the log."""
@@ -33,7 +35,8 @@ class Rows(Struct, frozen=True, dict=True):
         """A field of each row's reading."""
         if field not in self._fields:
             table = self.catalogue.tables.reading[field]
-            column = table.take(self.readings) if table.any() else np.zeros(len(self), table.dtype)
+            is_blank = len(self.readings) > _FEW and not table.any()
+            column = np.zeros(len(self), table.dtype) if is_blank else table.take(self.readings)
             column.flags.writeable = False
             self._fields[field] = column
         return self._fields[field]
@@ -89,9 +92,14 @@ class Rows(Struct, frozen=True, dict=True):
         offsets = self._offsets(columns)
         return (offsets >= 0).take(self.readings), self._cells(offsets)
 
-    def noticed(self) -> list[tuple[int, Notice]]:
+    def noticed(self) -> Sequence[tuple[int, Notice]]:
+        return self._noticed
+
+    @cached_property
+    def _noticed(self) -> list[tuple[int, Notice]]:
         rows = self.of("signatures").nonzero()[0]
-        return [(row, notice) for row, notice in zip(rows.tolist(), self.notices[rows], strict=True) if notice]
+        pairs = zip(rows.tolist(), self.notices[rows].tolist(), strict=True)
+        return [(row, notice) for row, notice in pairs if notice and (notice.event or notice.settings)]
 
     def __getitem__(self, rows: slice) -> Rows:
         start, stop, _ = rows.indices(len(self))

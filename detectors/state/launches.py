@@ -65,7 +65,9 @@ class Launch(Struct, eq=False):
     @property
     def step(self) -> int | None:
         """The furthest that it got."""
-        return max((step for step in (self.last_step, self.bar_step) if step is not None), default=None)
+        if self.last_step is None or self.bar_step is None:
+            return self.bar_step if self.last_step is None else self.last_step
+        return max(self.last_step, self.bar_step)
 
     def own_step(self, step: int | None) -> int | None:
         """Where the launch is at a line, which carries this step. That may be only where the one before stopped."""

@@ -21,12 +21,13 @@ from .progress_bars import find_bar
 
 _EVENT_TEXT = 500  # enough for PyTorch's out-of-memory message to give its sizes
 _MESSAGES_KEPT = 64  # thousands of ranks print the same few, each under its own label
+_NOTHING = Notice(None, {})
 _SIGINT, _SIGTERM = -2, -15
 _ABOUT_CHECKPOINTS = ("checkpoint", "checkpoint_deleted", "resume")
 _MAY_BE_CAUGHT = ("traceback", "oom", "cuda_error", "disk_full", "nccl", "error")
 _LOW_LEVEL = lazy_regex(r"\b(?:WARNING|WARN|DEBUG)\b|\bW\d{4} \d\d:")  # the last is glog's
 _RAY_ACTOR = lazy_regex(r" pid=\d+[^)]{0,80}\)")
-_UNCAUGHT_HOOK = lazy_regex(r"\[rank\d+\]: $")  # PyTorch's sys.excepthook labels what it prints like this
+_UNCAUGHT_HOOK = lazy_regex(r"\[rank\d+\]: (?:  )?$")  # PyTorch's sys.excepthook labels a traceback and its frames
 _PRESENT_TENSE = lazy_regex(r"(?<!finished )(?<!done )\b(?:saving|writing|storing)\b", re.IGNORECASE)
 _PATH = lazy_regex(
     r"(?:\b(?:to|at|in|from|under|as|checkpoint|saved|saving)|:) +['\"`\[]?"
@@ -68,6 +69,8 @@ def read_notice(reading: Reading, raw: str) -> Notice:
     notice, captured, may_be_caught = _read_message(reading.signatures, text)
     if not (event := notice.event):
         return notice
+    if form.is_hooked and event.kind == "frame":
+        return _NOTHING  # the label has already shown that nothing caught the exception
     changes = read_labels(prefix + text[:3], event.process, captured)  # what follows a label tells whose it is
     if host and not event.host:
         changes.setdefault("host", host.removeprefix("slurmstepd-"))

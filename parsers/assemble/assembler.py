@@ -159,7 +159,8 @@ class Assembler(Forkable):
         for row, notice in noticed:
             if not placed or row >= len(placed):
                 break
-            self._settings = {**self._settings, **notice.settings}
+            if notice.settings:
+                self._settings = {**self._settings, **notice.settings}
             if notice.event and is_turn(notice.event):
                 self._clock.note(notice.event)
         return placed

@@ -81,9 +81,21 @@ class _RowKinds:
     def borrowed(self) -> Flags:
         return self.placed.borrowed & ~self.redrawn
 
+    def _telling(self) -> Ints | None:
+        """The rows that can matter, where hundreds of ranks report a step: its first and its last. None means all."""
+        placed, rows = self.placed, self.placed.rows
+        is_alike = (placed.steps[1:] == placed.steps[:-1]) & (rows.readings[1:] == rows.readings[:-1])
+        if 2 * np.count_nonzero(is_alike) < len(rows) or not np.isfinite(rows.values).all():
+            return None
+        is_plain = ~(placed.borrowed | placed.repeated | placed.another | self.redrawn | np.isnan(self.ranks))
+        is_alike &= is_plain[1:] & is_plain[:-1] & (self.counters[1:] == self.counters[:-1])
+        return np.concatenate([[True], ~(is_alike[1:] & is_alike[:-1]), [True]]).nonzero()[0]
+
     def parts(self) -> Iterator[_MetricColumn]:
         rows = self.placed.rows
-        order = rows.readings.astype(np.uint16 if rows.catalogue.tables.count < 2**16 else int).argsort(kind="stable")
+        keys = rows.readings.astype(np.uint16 if rows.catalogue.tables.count < 2**16 else int)
+        at = self._telling()
+        order = keys.argsort(kind="stable") if at is None else at[keys[at].argsort(kind="stable")]
         readings = rows.readings.take(order)
         starts = (readings != shifted(readings, -1)).nonzero()[0]
         steps = np.fmax(self.placed.steps, -1).astype(np.int64).take(order)

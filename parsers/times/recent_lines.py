@@ -84,7 +84,8 @@ class RecentLines:
         index = bisect_right(self._first_lines, line) - 1
         if index < 0 or (of_point and not self._stretches[index].is_report(line)):
             return None
-        return read_clock(self._stretches[index].message(line).decode(errors="replace"))
+        message = self._stretches[index].message(line)
+        return read_clock(message.decode(errors="replace")) if _ANY_TIME.search(message) else None
 
     def forget_before(self, line: int) -> None:
         count = 0

@@ -52,7 +52,7 @@ def opening_lines(rows: Rows, *kinds: EventKind) -> Flags:
 
 def _with_events(rows: Rows, *kinds: EventKind) -> Flags:
     found = np.zeros(len(rows), bool)
-    found[[row for row, (event, *_) in rows.noticed() if event and event.kind in kinds]] = True
+    found[[row for row, notice in rows.noticed() if notice.event and notice.event.kind in kinds]] = True
     return found
 
 
