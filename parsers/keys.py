@@ -102,7 +102,7 @@ _ANY_TIME = lazy_regex(
 )
 _WORDS_FOR_TIME = frozenset({"time", "elapsed", "wall", "walltime", "t", "sec", "secs", "seconds", "minutes", "hours"})
 _SURELY_A_CLOCK = lazy_regex(
-    r"\b(?:cum(?:ulative)? time|time (?:left|so far|since \w+)|(?:left|rest) time|hours left|uptime)\b"
+    r"\b(?:cum(?:ulative)? time|time (?:left|remaining|so far|since \w+)|(?:left|rest|remaining) time|hours left)\b"
 )
 _RATE = lazy_regex(rf"ups|({_STEP}s?|batches) (per )?(s|sec|second)")
 
@@ -172,8 +172,6 @@ def meaning(key: str) -> Meaning:
 def meaning_of_decimal(key: str) -> Meaning:
     """A key's meaning where its value is no integer: "loss of this batch" is then a loss, and no counter."""
     found = meaning(key)
-    if found.setting and "precision" in words(key):  # whole, it is a number of bits
-        return found._replace(setting=False, measure=True)
     named = [word for word in words(key) if word not in PHASES] if found.counter else []
     if "loss" in named:
         return _loss(key, named, found.validation)

@@ -120,6 +120,7 @@ class Reading(NamedTuple):
     counter: StepCounter = NO_COUNTER
     is_global: bool = False  # the counter's name says that it does not start again with each epoch
     whole_epochs: bool = False  # the epoch is an integer, not a fraction
+    from_zero: bool = False  # the epochs are known to count from 0, and the counter to start again with each
     validation: bool = False
     bar: bool = False  # redrawn, so the last values at a step stand
     nested: bool = False  # a bar drawn below another

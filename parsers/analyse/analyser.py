@@ -15,7 +15,7 @@ from .classify import Message, interpret
 from .fields import Field
 from .headers import announces_evaluation, is_banner, next_header
 from .prefixes import Line
-from .progress_bars import Bar, counters_of, find_bar, may_be_training
+from .progress_bars import Bar, counters_of, counts_epochs_from_zero, find_bar, may_be_training
 from .rules import FormatRules
 from .tables import row_fields
 from .unread import suggested_rule
@@ -104,7 +104,8 @@ class Analyser:
             signatures = signatures or find_signatures(description, False)
             return _Understood(Reading(signatures=signatures, announces_evaluation=announces_evaluation(description)))
         reading = interpret(message._replace(text=description, counters=counters, bar=True))
-        return _Understood(reading._replace(nested=line.nested, signatures=signatures), message.fields)
+        reading = reading._replace(nested=line.nested, from_zero=counts_epochs_from_zero(line.text))
+        return _Understood(reading._replace(signatures=signatures), message.fields)
 
     def _message(self, line: Line, start: int, header: Header | None, glued: bool) -> _Understood:
         end = len(line.text.rstrip())

@@ -79,7 +79,7 @@ def _reading(
         place.counter,
         place.is_global,
         place.whole_epochs,
-        validation,
+        validation=validation,
         bar=message.bar,
         loose=rule.block or (unplaced and not has_loss and not is_a_report),
         assigned=unplaced and has_loss and len(metrics) == 1 and bool(_ASSIGNED.search(message.text)),

@@ -140,6 +140,7 @@ def _named_value(
     if not (is_whole or chain or _GROUPED_COUNT.match(text, match.start())):
         return None
     gap = text[start : match.start()]
+    gap = " " + gap[1:] if follows_a_field and gap.startswith("%") else gap  # the unit of the value before
     key, separator, key_start = _key(gap)
     if not key and (listed := _listed_key(gap, follows_a_field)):
         key, separator, key_start = listed

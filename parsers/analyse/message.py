@@ -37,7 +37,7 @@ _COMPOSER_PREFIX = lazy_regex(r"^(?:Train|Eval) (?=\S*/)")
 # The part of a sentence that has run into the name of a loss: "finished with loss", "100 batches loss".
 _LEAD_IN = lazy_regex(
     r".*\b(?:with|an?|the|and|gets?|got|ha[sd]|finished|completed?|done|ended|results?|summary"
-    r"|batches|steps|iters|iterations|samples|epochs|m?s|secs?|seconds) (?=.*loss)",
+    r"|batches|steps|iters|iterations|samples|epochs|(?<!')m?s|secs?|seconds) (?=.*loss)",
     re.IGNORECASE,
 )
 _SMALL_WORDS = frozenset({"in", "at", "on", "of", "for", "to", "from", "by", "over", "after", "with", "and", "the"})
@@ -168,7 +168,9 @@ def _label(message: Message) -> str:
 
 
 def _meaning(key: str, field: Field) -> keys.Meaning:
-    return keys.meaning(key) if field.whole else keys.meaning_of_decimal(key)
+    meaning = keys.meaning(key) if field.whole else keys.meaning_of_decimal(key)
+    is_a_score = meaning.setting and not field.integer and "precision" in key.lower()  # and no number of bits
+    return meaning._replace(setting=False, measure=True) if is_a_score else meaning
 
 
 def _count_words(text: str) -> int:

@@ -40,6 +40,7 @@ _CALLER = lazy_regex(
     r"|\w+:\d+\]|[a-z_]+(?:\.\w+)+ - "
 )
 _SAYS_WHEN = lazy_regex(r"[a-z!](?: at| on|:)[: ]+$")  # "Training finished at", before a time that ends the line
+_LOGURU_CALLER = lazy_regex(r" *\| [\w.]+:[\w<>]+:\d+ - ")
 _END_OF_BRACKET = lazy_regex(r"\]| [\w.-]+\]:")  # a logger's name may share the bracket with the time
 _METRIC_WORD = lazy_regex(r"(?:loss|step|iter|epoch)(?<![:/.]....)(?<![:/.]epoch)\b(?![.\]])")
 # Paddle pads NaN with x, Lightning adds ".0", and Microsoft's C library writes "1.#QNAN", "1.#IND" or "-nan(ind)".
@@ -112,7 +113,7 @@ class Line:
         stamp = _TIMESTAMP.search(head) if _HOURS.search(head) else None
         level = _LEVEL.search(head)
         if found := max(filter(None, (stamp, level)), key=re.Match.end, default=None):
-            metric = _METRIC_WORD.search(head[: found.end() + 80].lower())
+            metric = _METRIC_WORD.search(head[: found.end() + 80].lower(), _after_loguru(head, found.end()))
             head = head[: metric.start() if metric else None]
         stamp = stamp if stamp and stamp.end() <= len(head) and _is_label(head[: stamp.start()]) else None
         is_the_news = stamp and _SAYS_WHEN.search(head, 0, stamp.start()) and not head[stamp.end() :].strip(" .=*-#")
@@ -128,6 +129,12 @@ class Line:
         if skip and depth and _HOURS.search(self.text, start + skip, start + skip + _STAMP_WIDTH):
             return self._prefix(start + skip, end, depth - 1)[0], stamp  # a wrapper stamps every line again
         return start + skip, stamp
+
+
+def _after_loguru(head: str, start: int) -> int:
+    """Where its "module:function:line - " ends, or 0. The function may well be called "train_step"."""
+    caller = _LOGURU_CALLER.match(head, start)
+    return caller.end() if caller else 0
 
 
 def _plain_nan(match: re.Match[str]) -> str:

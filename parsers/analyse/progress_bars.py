@@ -44,6 +44,11 @@ _STYLES = [
         lazy_regex(r"\| Tot: "),
         lazy_regex(rf"\[[=>.]{{5,100}}\] +Step: \S+ \| Tot: \S+ (?P<values>.*\S) +{_COUNT} *$"),
     ),
+    # Ignite's: the count comes first, and the times last
+    (
+        lazy_regex(r"\] +\d+%\|"),
+        lazy_regex(rf"\[{_COUNT}\] +\d{{1,3}}%\|[^,\[]{{0,400}}(?P<values>[^\[]*)\[[\d:]+<[\d:?]+\]"),
+    ),
     # Keras: the count comes first
     (
         lazy_regex(r"[━─]|\[[=>.]{5}|/Unknown"),
@@ -58,6 +63,7 @@ _TRAINING_WORDS |= {"batch", "batches", "pretraining", "finetuning", "fine", "tu
 _DATA_UNIT = lazy_regex(r"(?:[kMG]?i?B|ba|ex|examples|files?|rows|lines|obj)/s")
 _NUMBERED_EPOCH = lazy_regex(r"\bepoch[ :\[]{1,3}\d", re.IGNORECASE)
 _EPOCHS = lazy_regex(r"\W*(?:training )?epochs?\W*", re.IGNORECASE)
+_LIGHTNING = lazy_regex(r"v_num[=:]|\d • [\d:-]+ [\d.]+it/s")  # its logger's version, or its rich bar's columns
 _POWERS = {"k": 3, "M": 6}
 
 
@@ -100,6 +106,11 @@ def may_be_training(bar: Bar, description: str) -> bool:
     if _NUMBERED_EPOCH.search(description) and keys.VALIDATION.isdisjoint(words):
         return True
     return all(word in _TRAINING_WORDS or word.isdigit() for word in words)
+
+
+def counts_epochs_from_zero(text: str) -> bool:
+    """Whether the line is known to be such a bar, which matters where a log opens at a later epoch."""
+    return bool(_LIGHTNING.search(text))
 
 
 def counters_of(bar: Bar, description: str) -> dict[Counter, Slot]:

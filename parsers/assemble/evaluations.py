@@ -59,6 +59,11 @@ def _ends_the_process(event: Event | None) -> bool:
     return event is not None and is_turn(event) and event.kind != "finished"
 
 
+def _shows_running_mean(reading: Reading) -> bool:
+    """Keras's evaluate() draws such a bar even after a fit() that printed plain lines."""
+    return any(metric.running for metric in reading.metrics)
+
+
 def _is_loop_line(reading: Reading) -> bool:
     has_total = Counter.TOTAL in dict(reading.counters)
     return has_total and any(map(_is_loss, reading.metrics)) and not (reading.is_global or counts_epochs(reading))
@@ -104,7 +109,7 @@ class Evaluations(Forkable):
         is_loop_line = rows.that(_is_loop_line)
         if self._counter is None and is_loop_line.any():
             self._counter = int(rows.of("counter")[is_loop_line.argmax()])
-        return (is_loop_line & (rows.of("counter") == self._counter)).nonzero()[0]
+        return (is_loop_line & ((rows.of("counter") == self._counter) | rows.that(_shows_running_mean))).nonzero()[0]
 
     def _passes(self, loops: _Loops) -> list[tuple[int, int]]:
         """The stretches of lines with one total, in one epoch."""

@@ -58,6 +58,13 @@ def test_such_a_line_does_not_begin_one(line):
             "Loss: {n}.5\nEpoch over ! Loss: 9.{n}",
             {"loss": [(1, 1.5), (2, 2.5)], "Loss (no step)": [(1, 9.1), (2, 9.2)]},
         ),
+        ("10:00:00.123 | INFO | lib.core:after_iter:246 - iter: {n}, loss: {n}.5", {"loss": [(1, 1.5), (2, 2.5)]}),
+        ("step {n} acc: 9{n}%mean iou: 8{n}%", {"acc": [(1, 91), (2, 92)], "mean iou": [(1, 81), (2, 82)]}),
+        ("step {n} precision: {n}.000", {"precision": [(1, 1), (2, 2)]}),
+        (
+            "Epoch [1/8]: [{n}/4]  25%|#  , loss=9.5 [00:00<?]\rEpoch [1/8]: [{n}/4]  25%|#  , loss={n}.5 [00:00<?]",
+            {"loss": [(1, 1.5), (2, 2.5)]},
+        ),
         ("0: Train {n}0, loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
         ("step {n} precision 0.{n} n_parameters 500", {"precision": [(1, 0.1), (2, 0.2)]}),
         ("step {n} testing-metric, acc: 0.{n}", {"test_acc": [(1, 0.1), (2, 0.2)]}),
@@ -82,6 +89,7 @@ def test_a_column_may_open_with_a_digit():
         ("Number of epochs: 20", 20),
         ("  epochs: 20", 20),
         ("nepoch: 20", 20),
+        ("Total Epoch:20 Size:256", 20),
         ("workflow: [('train', 1)], max: 20 epochs", 20),
         ("total number of epochs: 20", None),  # Megatron's, of one data set
         ("num_epochs: 2", None),  # the run is past it

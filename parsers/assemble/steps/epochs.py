@@ -133,13 +133,15 @@ class Epochs(Forkable):
         """A log may open at a later epoch. If its counter is surely that of one epoch, the earlier ones are added."""
         counter, total, epoch = lines.counters.item(0), lines.totals.item(0), lines.epochs.item(0)
         self.first_epoch, self._first_counter, self._epochs_trail = epoch, counter, math.isnan(epoch)
-        if not (epoch > 1 and total > 0):
+        from_zero = lines.printed.rows.of("from_zero").item(lines.at[0])
+        if not (epoch > (0 if from_zero else 1) and total > 0):
             return
         rows = lines.printed.rows[lines.at[0] : lines.at[0] + 1]
         epochs_done = counter / total * rows.counter(Counter.EPOCHS).item()  # if the counter ran through the whole run
         counts_batches = rows.catalogue.readings[rows.readings[0]].counter.name == BATCH_COUNTER.name
-        if counts_batches or counter < epoch - 1 or abs(epochs_done - epoch) > 1.5:
-            self.first_epoch = min(counter, 1)  # who counts batches from 0 usually counts epochs from 0 too
+        if from_zero or counts_batches or counter < epoch - 1 or abs(epochs_done - epoch) > 1.5:
+            # Who counts batches from 0 usually counts epochs from 0 too.
+            self.first_epoch = 0 if from_zero else min(counter, 1)
             self.local, self._length = True, total
             self._offset = min((epoch - self.first_epoch) * total, LAST_STEP)
 
