@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import random
 import re
 import subprocess
@@ -46,7 +47,9 @@ def sweep(bench: Bench) -> Iterator[Result]:
     folder, count = bench.scratch / "sweep", bench.scaled(200)
     folder.mkdir()
     for number in range(count):
-        (folder / f"trial-{number:03d}.log").write_text("".join(sweep_trial((number + 1) / 10_000, number % 2 / 10)))
+        log = folder / f"trial-{number:03d}.log"
+        log.write_text("".join(sweep_trial((number + 1) / 10_000, number % 2 / 10)))
+        os.utime(log, (time.time() - 3600,) * 2)  # for 40 s after its last line, a run might yet go on
     with Terminal(bench, [SPIKETAIL, folder]) as terminal:
         yield Result(f"{count} runs, the table", terminal.drawn(rf"{count} jobs") - terminal.started, "s", at_most=1)
         cost = terminal.loaded()

@@ -34,6 +34,7 @@ T = TypeVar("T")
 HUNG_SECONDS = 10.0
 _REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
 _DORMANT_REVIEW_TURNS = 6  # dormant jobs take turns, as time changes little but the minutes of their silence
+_OVER_REVIEW_TURNS = 12  # those that are over cost next to nothing, and go together so that one frame shows them
 _PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
 
 
@@ -65,7 +66,7 @@ class Monitor:
         self._closed: dict[str, JobSpec] = {}
         self._notices: dict[str, str] = {}
         self._opened, self._published, self._reviewed = clock(), -math.inf, -math.inf
-        self._watch_due = False  # the set of files has changed
+        self._watch_due = False  # the set of files, or the job on the screen, has changed
         self._reviews = 0
         self._discovery = self._loop.add(self._discover, self._discovery_pause)
         self._loop.add(self._schedule.skim, lambda: POLL_SECONDS)
@@ -83,7 +84,8 @@ class Monitor:
 
     def focus(self, job_id: int | None) -> None:
         """This job is on the screen, so it does not wait its turn in a crowd."""
-        self._schedule.focus = job_id
+        if job_id != self._schedule.focus:
+            self._schedule.focus, self._watch_due = job_id, True
 
     def notice(self, key: str, text: str | None) -> None:
         self._loop.post(partial(self._notice, key, text))
@@ -236,11 +238,11 @@ class Monitor:
         self._watch_due = True
 
     def _watch(self) -> None:
-        """Waiting for file events wakes a thread thirty times a second, which dormant jobs are not worth."""
-        if self._changes:
-            awake = (each for each in self._jobs.values() if not each.is_dormant or each.id == self._schedule.focus)
-            self._changes.watch(path for followed in awake for path in followed.job.spec.paths if path != "-")
+        """Waiting for file events wakes a thread thirty times a second, so only jobs that heed them get them."""
         self._watch_due = False
+        if self._changes:
+            heeding = filter(self._schedule.heeds_file_events, self._jobs.values())
+            self._changes.watch(path for followed in heeding for path in followed.job.spec.paths if path != "-")
 
     def _work(self, job: Job) -> Work:
         try:
@@ -294,8 +296,11 @@ class Monitor:
         if followed.rest and not job.hung:
             # Only just after a read: text that waits for its turn must not be taken for silence.
             return job.changed and task.work is None and task.due > self._clock()
-        has_turn = not followed.is_dormant or (self._reviews + followed.id) % _DORMANT_REVIEW_TURNS == 0
-        return job.changed or (review and has_turn)
+        if job.changed or not (review and followed.is_dormant):
+            return job.changed or review
+        if job.is_over:
+            return self._reviews % _OVER_REVIEW_TURNS == 0
+        return (self._reviews + followed.id) % _DORMANT_REVIEW_TURNS == 0
 
     def _tell(self, snapshot: Snapshot) -> None:
         for listener in self._listeners:

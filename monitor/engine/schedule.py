@@ -59,11 +59,14 @@ class Schedule:
         followed.is_dormant = self._is_dormant(followed)
         return _DORMANT_READ_SECONDS if followed.is_dormant else POLL_SECONDS
 
+    def heeds_file_events(self, followed: Followed) -> bool:
+        return followed.id == self.focus or not (followed.rest or followed.is_dormant)
+
     def touch(self, paths: set[str]) -> None:
         """These files have been written to."""
         for followed in self._jobs:
             job = followed.job
-            if (not followed.rest or followed.id == self.focus) and not paths.isdisjoint(job.spec.paths):
+            if self.heeds_file_events(followed) and not paths.isdisjoint(job.spec.paths):
                 followed.task.wake(self._clock() + self._turn_seconds(followed) - job.activity.silence)
 
     def skim(self) -> Work:

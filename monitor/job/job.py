@@ -164,6 +164,12 @@ class Job:
 
     # Snapshots
 
+    @property
+    def is_over(self) -> bool:
+        """Whether time alone can change nothing but its silence. A scheduler may yet find a crashed job stuck."""
+        diagnosis = self._snapshot.diagnosis
+        return diagnosis.state in ENDED and diagnosis.settled and self._snapshot.scheduler is None
+
     def snapshot(self) -> JobSnapshot:
         """The same object as before, unless something has changed, be it only through the passing of time."""
         if self.reading.log_set.is_relaunching and not self.hung:
@@ -210,11 +216,12 @@ class Job:
 
     def _reviewed(self, snapshot: JobSnapshot) -> JobSnapshot:
         """What may change with time alone."""
+        silent_minutes = int(self.activity.silence // 60)
+        if snapshot is self._snapshot and self.is_over:
+            return replace(snapshot, silent_minutes=silent_minutes)
         half_written: frozenset[str] = frozenset()
         if self.loading:
             diagnosis = Diagnosis("idle")  # halfway through history, a failure or an open alert may be long over
-        elif snapshot is self._snapshot and _is_over(snapshot):
-            diagnosis = snapshot.diagnosis
         else:
             diagnosis, half_written = held_back(self._diagnose(snapshot.facts), self._liveness(), self.logs)
         if self._historic is None and not self.loading:
@@ -238,7 +245,7 @@ class Job:
             time=time_spent(attempts, allocations, self.reading.clock(snapshot.roles.headline), step_time),
             exclude=nodes_to_exclude(attempts, allocations),
             eta=None if ended else estimates.eta(snapshot.facts, snapshot.step_time),
-            silent_minutes=int(self.activity.silence // 60),
+            silent_minutes=silent_minutes,
             historic=self._historic or frozenset(),
             problem="; ".join(problems) or None,
             notes=tuple(notes),
@@ -302,8 +309,3 @@ class Job:
                 part, own_line = log.parts.locate(line)
                 return (part.text.path, own_line) if part.exists else None
         return None
-
-
-def _is_over(job: JobSnapshot) -> bool:
-    """Whether time alone can change nothing. A scheduler may yet find a crashed job stuck."""
-    return job.diagnosis.state in ENDED and job.diagnosis.settled and job.scheduler is None

@@ -132,6 +132,18 @@ def test_a_file_that_is_missing_is_news_only_if_it_was_there(look):
     assert (look(ReadMark("missing.log", 5, 1.0)), look(ReadMark("missing.log", 0, None))) == (True, False)
 
 
+def test_the_silence_of_a_finished_sweep_is_counted_in_one_snapshot_a_minute(tmp_path):
+    sweep = Crowd(tmp_path, end="Training complete\n")
+    sweep.wait(90)
+    published = []
+    sweep.monitor.subscribe(published.append)
+    for _ in range(36):
+        sweep.wait()
+        sweep.clock.now += 4
+    assert [{job.silent_minutes for job in each.jobs} for each in published[:2]] == [{2}, {3}]
+    sweep.monitor.stop()
+
+
 def test_only_the_jobs_that_are_awake_or_on_the_screen_get_file_events(tmp_path, monkeypatch):
     watched = []
     monkeypatch.setattr(FileEvents, "watch", lambda _, paths: watched.append(set(paths)))
