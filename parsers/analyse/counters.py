@@ -15,6 +15,7 @@ from .message import Message, Named
 _BY_KEY = {"skipped steps": Counter.SKIPPED, "nan steps": Counter.NAN_STEPS}
 _RATE_UNITS = frozenset({"it/s", "iter/s", "iters/s", "step/s", "steps/s", "steps/sec", "batch/s"})
 _THOUSANDS = lazy_regex(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
+_GLOBAL_RANK = ("rank", "global_rank", "global rank")
 _SAYS_HOW_FAR = {"progress", "sample", "samples", "examples", "images", "data", "processed", "seen"}  # in an epoch
 _NUMBERING_WORDS = {"num", "number", "no", "nr", "id", "idx", "index", "count", "cnt"}
 
@@ -144,7 +145,9 @@ def _take_counter(found: _Sorted, item: Named, message: Message, is_first: bool)
     elif kind == "total":
         found.total = found.total or value
     elif kind == "rank" or (kind == "device" and is_first and value.integer):  # later, "GPU 95" is its load
-        found.counters.setdefault(Counter.RANK, value.slot)
+        # A launcher's label may count nodes, or start again on each. So a line that opens with its rank is believed.
+        if Counter.RANK not in found.counters or (is_first and value.key.strip(" [(").lower() in _GLOBAL_RANK):
+            found.counters[Counter.RANK] = value.slot
     else:
         return False
     return True

@@ -144,3 +144,11 @@ def test_a_nan_names_no_rank_until_another_has_reported_that_step():
 def test_a_nan_under_a_label_that_repeats_on_each_node_names_no_rank(per_node):
     lines = (line(r, s, r % per_node, loss=nan if (r, s) == (5, 9) else 2) for s in range(1, 12) for r in range(8))
     assert nan_ranks("".join(lines)) == [None]
+
+
+@pytest.mark.parametrize("label", ["{node}: ", "[default0]:"])
+def test_a_line_s_own_rank_is_believed_before_a_launcher_s_label(label):
+    text = interleaved(run(loss=50))
+    for node in range(4):
+        text = text.replace(f"[rank{node}]: ", label.format(node=node) + f"[rank {8 * node}] ")
+    assert [alert.rank for alert in stragglers(text)] == [16]
