@@ -49,7 +49,7 @@ _HARMLESS: dict[AlertKind, tuple[str, ...]] = {
     "slowdown": ("Compare the ranks: one throttled GPU, slow link or busy file system holds back all of them.",),
     "straggler": ("Check that rank's data shard and its node. If the trouble stays with the node, exclude it.",),
     "behind": ("Compare the two runs' settings, and their data order.",),
-    "stall": ("Take a stack dump of each rank (py-spy dump --pid PID): the one that differs is the cause.",),
+    "stall": ("Dump each rank's stack (spiketail probe JOBID, or py-spy dump): the one that differs is the cause.",),
     "stuck": ("Cancel it (scancel). With srun --kill-on-bad-exit, one failed task ends the rest.",),
     "deadline": ("Arrange a save just before the limit (sbatch --signal), and queue the next job now.",),
 }

@@ -62,7 +62,7 @@ class FileTimes(NamedTuple):
             by_clock = main.end.timestamp() - error_time.timestamp()
             # A container and the scheduler often log in different zones, and neither says which.
             was_written_last = by_age < -FLUSH_SECONDS and self.lines_since_error(other) <= LAST_WORDS_LINES
-            if not (was_written_last or _is_whole_half_hours(by_clock)):
+            if not (was_written_last or is_whole_half_hours(by_clock)):
                 return by_clock
         # A file's last step is only the last that it shows, so it can prove only that its error came late.
         return 0.0 if other.last_step is not None and other.last_step == main.step else by_age
@@ -89,6 +89,6 @@ class FileTimes(NamedTuple):
         return self.trained_on(main.launch, share) > FLUSH_SECONDS and not main.failures
 
 
-def _is_whole_half_hours(seconds: float) -> bool:
+def is_whole_half_hours(seconds: float) -> bool:
     half_hours = round(seconds / _HALF_HOUR)
     return half_hours != 0 and abs(seconds - half_hours * _HALF_HOUR) <= 2 * FLUSH_SECONDS

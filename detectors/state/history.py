@@ -83,6 +83,7 @@ class FileHistory:
         elif event.kind == "checkpoint":
             self.launch.save = None if event.stage in ("part_written", "done") else event
             self.launch.milestones += 1
+            self.launch.note_progress(event.line, event.time)
         elif event.kind == "process":
             if exit := self.launch.processes.add(event):
                 self._read_failure(exit)
@@ -184,6 +185,8 @@ class FileHistory:
         if last and last.line <= self.launch.last_line:
             self.launch.note_time(last.time)
         self.launch.reported = self.launch.end
+        line = self.launch.last_line
+        self.launch.note_progress(line, last.time if last and last.line == line else None)
 
 
 def _in_file_order(series: list[Points]) -> Points:

@@ -39,6 +39,8 @@ class Launch(Struct, eq=False):
     end: datetime | None = None
     longest_pause: float = 0.0  # seconds between two reports in a row, by their timestamps
     reported: datetime | None = None  # the time of its last report
+    moved: datetime | None = None  # that of its last point or save, if that line has one
+    _moved_line: int = 0
     opening: Event | None = None  # the first line to show that it was a restart or a resume
     resume: Event | None = None
     closing: Event | None = None
@@ -125,6 +127,10 @@ class Launch(Struct, eq=False):
     def note_time(self, time: datetime | None) -> None:
         if time:
             self.start, self.end = self.start or time, time
+
+    def note_progress(self, line: int, time: datetime | None) -> None:
+        if line >= self._moved_line:
+            self._moved_line, self.moved = line, time
 
     def close(self, closing: Event) -> None:
         """Take a closing message. One that training has gone past before ends only an epoch."""

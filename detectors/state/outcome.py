@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
@@ -79,3 +79,4 @@ class Liveness(Struct, frozen=True):
     reason: str | None = None  # why Slurm keeps the job pending, such as "DependencyNeverSatisfied"
     failed_node: str | None = None  # the one that Slurm blames for NODE_FAIL
     line_counts: Mapping[str, int] = field(default_factory=dict)  # of each text log as it is now, by path
+    last_time: Callable[[str], datetime | None] | None = None  # the timestamp at the end of a log, by its path

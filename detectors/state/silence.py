@@ -9,6 +9,8 @@ from ...series import Batch, Facts
 from ...series.step_time import RECENT_STEP_TIMES, typical_step_time
 from ..window import Window
 from .attempts import Conclusion
+from .file_order import is_whole_half_hours
+from .launches import Launch
 from .outcome import Liveness
 
 QUIET = 120.0  # seconds without progress that any job is allowed
@@ -77,11 +79,21 @@ class ProgressClock:
     def _seconds_still(self, liveness: Liveness, facts: Facts, last: Conclusion, attempt: int) -> float:
         position = (facts.step, *(launch.values + launch.milestones for launch in last.launches))
         if (position, attempt) != (self._position, self._attempt):
-            moving = [launch.path for launch in last.launches if launch.step is not None or launch.milestones]
-            moved_at = liveness.now - min(liveness.ages.get(path, liveness.silence) for path in moving)
+            moving = [launch for launch in last.launches if launch.step is not None or launch.milestones]
+            moved_at = liveness.now - min(_since_progress(launch, liveness) for launch in moving)
             # A pause counts only if it began while the job was followed: an old log that grows again was not pausing.
             was_timed = attempt == self._attempt and self._was_followed
             self._longest_pause = max(self._longest_pause, moved_at - self._moved_at) if was_timed else 0.0
             self._attempt, self._position, self._moved_at = attempt, position, moved_at
             self._was_followed = liveness.seen_growing
         return max(liveness.silence, liveness.now - self._moved_at)
+
+
+def _since_progress(launch: Launch, liveness: Liveness) -> float:
+    """The file's age, and the time for which its own timestamps show it to have gone on printing before that."""
+    age = liveness.ages.get(launch.path, liveness.silence)
+    may_have_moved = launch.closing or launch.starts_again or launch.step != launch.last_step
+    if may_have_moved or not (launch.moved and liveness.last_time and (end := liveness.last_time(launch.path))):
+        return age
+    printing = end.timestamp() - launch.moved.timestamp()
+    return age + printing if printing > _STILL_PRINTING and not is_whole_half_hours(printing) else age

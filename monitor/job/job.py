@@ -277,6 +277,7 @@ class Job:
             now=self._clock(),
             following=self._follow,
             line_counts={log.key: len(log.parts) for log in logs if log.exists and log.holds_text},
+            last_time=lambda path: next((log.last_time for log in logs if log.key == path and log.holds_text), None),
         )
 
     # Queries

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
-from ...parsers import Parser
+from ...parsers import Parser, time_of_line
 from ...series import Batch, Event, Facts, InputError, Setting
 from ...series.errors import describe_error
 from ...series.store import MAX_SERIES
@@ -23,6 +24,7 @@ from .parts import Parts
 _RESUMPTIONS = 32
 _RESUMPTION_SPACING = 8 << 20
 _LAST_FEED = 8192
+_TAIL_BYTES, _TAIL_LINES = 2048, 4  # enough for a heartbeat
 # Other jobs wait while a chunk is parsed, and a log whose every line is of a new kind is a thousand times slower
 # than most. So a log that is followed is read in pieces that take about this long.
 _SLICE_SECONDS = 0.1
@@ -58,6 +60,7 @@ class LogFile:
         self.settings: dict[str, Setting] = {}
         self.notes: dict[str, str] = {}  # the parser's, each with the path of the file that it was reading
         self.run_name: str | None = None
+        self._tail = b""
         self.parts = Parts(self.reader.source.path, viewed=self._follow)
         self._begin_parser()
 
@@ -93,6 +96,12 @@ class LogFile:
         return self.is_text and self.spec.holds == "text"
 
     @property
+    def last_time(self) -> datetime | None:
+        """That of the latest of its last few lines to have a timestamp."""
+        lines = self._tail.decode(errors="replace").split("\n")[1:-1][-_TAIL_LINES:]
+        return next(filter(None, map(time_of_line, reversed(lines))), None)
+
+    @property
     def is_over(self) -> bool:
         """Whether reading it once, to its present end, is done."""
         return bool(self.finished or self.problem or self.failure or self.outdated)
@@ -117,6 +126,7 @@ class LogFile:
             self.parts.rename(self.reader.earlier, self.path)
         if chunk.data:
             self.parts.add(chunk, seen=piece.seen)
+            self._tail = (self._tail + chunk.data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         if self.failure or piece.seen or not (chunk.data or self._saving):
             return batches
         return batches + self._counted(self._parse_chunk(chunk))

@@ -207,3 +207,25 @@ def test_a_last_line_with_no_newline_counts_but_is_not_remembered():
     unfinished = Batch(events=[Event("oom", 101, 100, "out of memory", path="job.out")], facts=facts, path="job.out")
     diagnoses = [detectors.diagnose(Liveness(), facts, provisional) for provisional in ([unfinished], [])]
     assert [(diagnosis.state, len(diagnosis.events)) for diagnosis in diagnoses] == [("failed", 1), ("running", 0)]
+
+
+def at(minutes, message):
+    return f"2026-03-01 {10 + minutes // 60}:{minutes % 60:02}:00 {message}\n"
+
+
+@pytest.mark.parametrize(
+    "ending, expected",
+    [
+        (at(9, "heartbeat"), []),
+        (at(12, "heartbeat"), [("stall", "warning")]),
+        (at(12, "heartbeat") + "  rss 41 GB\n", [("stall", "warning")]),
+        (at(75, "heartbeat"), [("stall", "critical")]),
+        (at(120, "a logger in another zone"), []),
+        (at(70, "Saved model to last.pt") + at(75, "heartbeat"), []),
+        (at(70, "step 100 | val_loss 3.1") + at(75, "heartbeat"), []),
+    ],
+)
+def test_a_heartbeat_s_timestamps_show_a_hang_from_before_the_first_look(tmp_path, ending, expected):
+    reports = "".join(at(0, f"step {n} | loss 3.0{n % 7} | step_time 1s") for n in range(1, 101))
+    night = Night(tmp_path, reports + ending, scheduler="RUNNING")
+    assert open_alerts(night.wait(1).diagnosis) == expected
