@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...series import EventKind
-from ...series.roles import Role, Roles
+from ...series.roles import Role, Roles, is_adversarial
 from ..alert import Alert, AlertKind, Diagnosis
 from .findings.endings import NeverStarts
 from .findings.metrics import CutOff, NeverMoved, NoGradient, NoSignal, Plunged, Slowed
@@ -39,6 +39,10 @@ _DAMAGING_IN_RL: dict[Role, tuple[str, ...]] = {
     Role.ENTROPY: ("lower the learning rate", "Adjust the entropy bonus and the clipping range."),
     Role.LENGTH: ("check the reward for a bias towards long or short answers",),
 }
+_ONE_SIDE_WINS = (
+    "slow the side that is winning, with a lower learning rate or fewer updates",
+    "If that is the discriminator, try spectral normalisation or a gradient penalty.",
+)
 _HARMLESS: dict[AlertKind, tuple[str, ...]] = {
     "collapse": ("Check that the labels are not all masked, and that the optimizer is stepping.",),
     "grad_spike": ("Nothing, unless the loss follows. Check that gradient clipping is on.",),
@@ -110,6 +114,8 @@ def _after_damage(kind: AlertKind, metric: str | None, roles: Roles, way_back: W
         )
     if roles.kind == "rl" and kind in ("shift", "divergence", "decline"):
         remedy, *more = _DAMAGING_IN_RL.get(roles.of(metric), _DAMAGING_IN_RL[Role.REWARD])
+    elif kind in ("shift", "divergence") and is_adversarial(metric or ""):
+        remedy, *more = _ONE_SIDE_WINS
     else:
         remedy, *more = _DAMAGING[kind]
     if kind == "divergence" and roles.kind == "classifier":

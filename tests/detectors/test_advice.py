@@ -39,6 +39,7 @@ def test_it_says_plainly_when_there_is_no_way_back():
     [
         (alert("divergence"), LM, "QK-norm", "policy"),
         (alert("divergence"), CLASSIFIER, "learning rate", "QK-norm"),
+        (alert("divergence", "Loss_G"), ["Loss_D", "Loss_G"], "side that is winning", "QK-norm"),
         (alert("shift"), CLASSIFIER, "If it jumps again", "policy"),
         (alert("decline", "reward"), RL, "closer to its reference", "the evaluation"),
         (alert("decline", "val_acc"), CLASSIFIER, "the evaluation", "policy"),
