@@ -109,6 +109,12 @@ class Failures:
     def __len__(self) -> int:
         return len(self._latest) + len(self._open)
 
+    @property
+    def are_of_one_process_at_a_time(self) -> bool:
+        """Whether the ends must be those of several launches. Ranks would have a launcher, and a stop has effects."""
+        has_launcher = any(each.event.kind == "exit" or each.event.label is not None for each in self)
+        return not has_launcher and (len(self.ends) < 2 or self.ends[-1].is_stop or not self.ends[-2].is_stop)
+
     def fork(self) -> Failures:
         twin = copy.copy(self)
         twin._latest, twin._open = dict(self._latest), dict(self._open)

@@ -172,6 +172,12 @@ class Launch(Struct, eq=False):
         """The errors that training has not gone past."""
         failures = list(self.failures)
         standing = [failure for failure in failures if self._stands(failure)]
+        ends = self.failures.ends
+        if len(ends) > 1 and ends[-1].traced and self.failures.are_of_one_process_at_a_time:
+            # One process cannot die twice, so the steps between two deaths were no flush.
+            return [
+                each for each in standing if not each.traced or (each.event.step or 0) >= (ends[-1].event.step or 0)
+            ]
         if standing and all(failure.event.kind == "exit" for failure in standing):
             # Some file systems get a far larger buffer, so an exit with no cause is explained by any traceback.
             return [*filter(_is_uncaught_traceback, (old for old in failures if not self._stands(old))), *standing]

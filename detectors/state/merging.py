@@ -95,7 +95,7 @@ def _share_out(share: FileShare, main: list[FileShare], unseen: int, times: File
 def _pair_ends(share: FileShare, present: Launch, earlier: list[FileShare], times: FileTimes) -> list[FileShare]:
     """Give a file's ends to the attempts in order. `earlier` are those whose ends it may hold, newest first."""
     launch = share.launch
-    ends = _cut_at_ends(share) if earlier or _is_one_process_after_another(launch) else [share.failures]
+    ends = _cut_at_ends(share) if earlier or launch.failures.are_of_one_process_at_a_time else [share.failures]
     unexplained = [not (attempt.launch.last_words or attempt.failures) for attempt in earlier]
     if earlier and _are_all_past(share, present, len(ends), unexplained, times):
         shares = [FileShare(launch, [], is_stale=True)]
@@ -120,13 +120,6 @@ def _are_all_past(share: FileShare, present: Launch, ends: int, unexplained: lis
     # The present attempt closed, and the file may owe its youth to some line after its error.
     has_later_lines = times.line_counts.get(path, 0) > share.launch.failures.last_sure_line
     return bool(present.last_words) and ends <= sum(unexplained) and has_later_lines
-
-
-def _is_one_process_after_another(launch: Launch) -> bool:
-    """Whether a file's ends must be those of several launches. Ranks would have a launcher, and a stop has effects."""
-    has_launcher = any(failure.event.kind == "exit" or failure.event.label is not None for failure in launch.failures)
-    ends = launch.failures.ends
-    return not has_launcher and (len(ends) < 2 or ends[-1].is_stop or not ends[-2].is_stop)
 
 
 def _cut_at_ends(share: FileShare) -> list[Sequence[Failure]]:

@@ -266,6 +266,11 @@ def test_a_log_that_was_written_just_now(text, expected):
     assert end(text, age=1) == expected
 
 
+def test_steps_between_two_deaths_are_a_flush_only_where_there_are_ranks():
+    twice = RUN + traceback(QUOTA) + steps(101, 120) + traceback(OOM)
+    assert (end(twice), end(twice + srun("n1", 0))) == ("failed oom", "failed disk_full")
+
+
 STAMPED = "".join(f"2026-03-01 10:{n:02}:00 INFO step {n}/1000 | loss 3.{n}1\n" for n in range(1, 41))
 RELAUNCHED = RUN + steps(51, 150)
 
