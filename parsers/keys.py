@@ -30,7 +30,8 @@ _STEP_KEYS = {
     r"|(?:time |misc )?total (?:num |env )?timesteps|(?:num |n )?timesteps(?: total)?|(?:total )?env steps",
     STEP: rf"(?:n |update |grad |gradient )?step{_NUMBERED}",
     ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|itrs|ite?){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
-    BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|(?:episode|frame){_NUMBERED}|batch i",
+    BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|(?:episode|frame){_NUMBERED}|batch i"
+    r"|^(?:epoch|batch|inner) (?:step|iter)|(?:step|iter|batch) in epoch",
 }
 _COUNTER = lazy_regex(
     r"(?:^| )(?:"

@@ -126,7 +126,7 @@ class Reading(NamedTuple):
     nested: bool = False  # a bar drawn below another
     glued: bool = False  # printed straight after a bar, with no redraw of its own
     loose: bool = False  # could be a setting; counts only inside a block of metrics
-    assigned: bool = False  # a lone loss, indented or after " = ", as in settings and source code
+    assigned: bool = False  # a lone loss or epoch, indented or after " = ", as in settings and source code
     closed: bool = False  # a dict or a table row, which no block follows
     last_only: bool = False  # one batch of a validation pass; only the last, with the mean, counts
     ends_timers: bool = False  # the step-time split is complete with this line

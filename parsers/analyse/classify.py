@@ -13,6 +13,7 @@ from .reports import reported
 __all__ = ["Message", "interpret"]
 
 _ASSIGNED = lazy_regex(r"^\s\s|^\s*['\"-]| = |,$")
+_ASSIGNED_EPOCH = lazy_regex(r"(?:\s\s+epoch\s*:|\s*epoch +=) +[1-9]\d+\s*")  # in settings, how many there will be
 _NUMBERS_IN_A_HEADER = 8  # with more and no metric, its "1/2" is no step, but a part of something like NCCL's rings
 _PLAIN_WORD = lazy_regex(r"(?<![\w./])[^\W\d]+(?![\w./])")  # no part of a file's name, and with no digits
 _WORDS_IN_A_LABEL = 6
@@ -72,6 +73,7 @@ def _reading(
     timers = [metric.name for metric in metrics if metric.timer]
     unplaced = not (place.counter or message.trusted)
     is_a_report = message.record and any(keys.is_reward(metric.name) for metric in metrics)
+    is_lone_loss = unplaced and has_loss and len(metrics) == 1
     step = counters.get(Counter.STEP)
     return Reading(
         metrics,
@@ -82,7 +84,7 @@ def _reading(
         validation=validation,
         bar=message.bar,
         loose=rule.block or (unplaced and not has_loss and not is_a_report),
-        assigned=unplaced and has_loss and len(metrics) == 1 and bool(_ASSIGNED.search(message.text)),
+        assigned=bool(_ASSIGNED.search(message.text) if is_lone_loss else _ASSIGNED_EPOCH.fullmatch(message.text)),
         closed=message.table or message.record or "{" in message.text[:40],
         last_only=validation and place.batch_of_pass and Counter.TOTAL in counters and not place.is_global,
         ends_timers=rule.last_timer in timers if rule.last_timer else bool(timers),

@@ -17,7 +17,8 @@ _RATE_UNITS = frozenset({"it/s", "iter/s", "iters/s", "step/s", "steps/s", "step
 _THOUSANDS = lazy_regex(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # "1.400" is no whole number, so as a step it is 1400
 _GLOBAL_RANK = ("rank", "global_rank", "global rank")
 _SAYS_HOW_FAR = {"progress", "sample", "samples", "examples", "images", "data", "processed", "seen"}  # in an epoch
-_NUMBERING_WORDS = {"num", "number", "no", "nr", "id", "idx", "index", "count", "cnt"}
+_DIGITS_OF_A_UNIX_TIME = 10
+_NUMBERING_WORDS = {"num", "number", "no", "nr", "id", "idx", "index", "count", "cnt", "in", "epoch"}
 
 
 class LineCounters(NamedTuple):
@@ -193,6 +194,8 @@ def _possible_count(message: Message, named: list[Named], total: Field | None) -
     if not first.field.integer or first.field.unit:
         is_step = message.bare_label and is_training and "{" not in message.text
         return Field("", message.counters[Counter.RANK], integer=True) if is_step else None
+    if len(first.field.written) >= _DIGITS_OF_A_UNIX_TIME and first.field.written.startswith("1") and not first.name:
+        return None
     if not first.field.key:
         return first.field if first.field.before.strip(" [(.#|:>-").lower() in ("", "step") else None
     is_unknown = not (first.is_measured or first.meaning.setting or first.meaning.counter or "stamp" in first.name)

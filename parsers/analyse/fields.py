@@ -68,7 +68,7 @@ _REVERSED_KEY = lazy_regex(
 _MIRROR = str.maketrans("()[]", ")(][")
 _VERB = lazy_regex(r" (?:is|was|of)$")
 _ABBREVIATION = lazy_regex(r"(?i:\b(?:no|nr|it|iter|ep|up|acc))\.$")
-_REST_OF_A_VALUE = lazy_regex(r"(?:\d[\d/.:-]* )+|\(s\) ")
+_REST_OF_A_VALUE = lazy_regex(r"(?:\d[\d/.:_-]* )+|\(s\) ")
 _LETTER = lazy_regex(r"(?!(?<=\d)e[-+]?\d)[^\W\d_]")  # but not the e of an exponent
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
 _LONGEST_KEY = 300  # parameter names under FSDP wrappers reach about 150

@@ -24,7 +24,7 @@ _GLUED = [
         rf"{_ALONE}(?P<key>batch|step|iter)[ :\[]{{1,3}}\d+-(?P<value>\d+){_ENDS}",  # Batch [80-100]
         rf"(?<![\w/.=-])(?:epoch|ep)(?:[_.-]?| no\.)(?P<epoch>{_COUNT})(?:{_ENDS}|_(?=\w*loss))",  # Epoch3
         rf"{_ALONE}(?P<key>step|iter|iteration|it|batch)[_-]?(?P<value>{_COUNT}){_ENDS}(?! ?[:=] ?-?\d)",  # step_100
-        r"(?<![\w.])(?P<epoch>\d+)(?:(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
+        r"(?<![\w.])(?P<epoch>\d+)(?:-?(?:st|nd|rd|th)[ -]|-)epoch\b|第 ?(?P<nth_epoch>\d+) ?(?:轮|个? ?epoch)",
         r"(?<![\w.])(?P<step>\d+) ?(?:st|nd|rd|th) (?:step|iteration|iter|batch)\b(?!\W{0,3}\d)",  # 100th step
         rf"{_ALONE}(?P<key>(?:(?:train|val|test)\w* )?\w*loss)-?(?P<value>\d+\.\d+){_ENDS}",  # Loss-0.5
         rf"^\W*e(?: +(?=\d+/))?(?P<epoch>{_COUNT})(?=[\s,|\]]|: [a-z])",  # E3, E 3/500

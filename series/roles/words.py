@@ -17,8 +17,11 @@ _SPELLINGS = {
     r"|\bkay(?:ıp|bı)|\bperdita\b|\bstrata\b)",
     "ce loss": r"(?:binary_|multi_|m)?logloss|(?<![a-z])(?i:xent)$",
     "nll loss": r"(?<![a-z])(?i:nll|neg(?:ative)?[ _]log[ _-]?likelihood)$",
-    "epoch": r"轮次|轮数?|周期|エポック|에포크|에폭|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch|epc)\b",
-    "step": r"\b(?i:stp)\b|步数|步骤|训练次数|迭代次数",
+    "epoch": r"轮次|轮数?|周期|エポック|에포크|에폭"
+    r"|\b(?i:[ée]po(?:ca|que|che)|epoka|эпоха|epch|epc|epcoh|eopch|epoach|epochid)\b",
+    "step": r"\b(?i:stp|setp)\b|步数|步骤|训练次数|迭代次数",
+    "iteration": r"\b(?i:interation|iteraion|iteraton)\b",
+    "batch": r"\b(?i:bacth|bathc|batchid)\b",
     "train": r"(?i:trainset)|训练集?上?的?|訓練|학습|훈련|(?i:\btra(?:ning|inig|ing)\b|entrenamiento|treino|treinamento"
     r"|(?:d')?entra[îi]nement|обучени[яе]|eğitim)",
     "val": r"(?i:(?:val|valid|dev)set|crossval\b)|验证集?上?的?|评估|検証|驗證|검증"

@@ -65,6 +65,12 @@ def test_such_a_line_does_not_begin_one(line):
             "Epoch [1/8]: [{n}/4]  25%|#  , loss=9.5 [00:00<?]\rEpoch [1/8]: [{n}/4]  25%|#  , loss={n}.5 [00:00<?]",
             {"loss": [(1, 1.5), (2, 2.5)]},
         ),
+        ("20260301_10000{n} loss {n}.5", {"loss": [(1, 1.5), (2, 2.5)]}),
+        ("170000005{n} loss {n}.5", {"loss": [(1, 1.5), (2, 2.5)]}),
+        ("The {n}0-th epoch, the loss is {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("epcoh 1 setp {n}0 loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("epoch 1 step_in_epoch {n}0 loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
+        ("epoch 1 epoch_step {n}0 loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
         ("0: Train {n}0, loss {n}.5", {"loss": [(10, 1.5), (20, 2.5)]}),
         ("step {n} precision 0.{n} n_parameters 500", {"precision": [(1, 0.1), (2, 0.2)]}),
         ("step {n} testing-metric, acc: 0.{n}", {"test_acc": [(1, 0.1), (2, 0.2)]}),
@@ -173,3 +179,14 @@ def test_a_label_on_a_line_with_no_counter_is_no_step():
         lines("step {n} loss {loss}", [n, n + 1, n + 2]) + f"Mean loss: 2.{n}5 time: 9.5\n" for n in (1, 4, 7)
     )
     assert parse("".join(f"0: {line}\n" for line in text.splitlines())).series == parse(text).series
+
+
+@pytest.mark.parametrize("setting", ["    epoch: 100", "epoch = 100"])
+def test_a_setting_called_epoch_is_not_where_the_run_begins(setting):
+    text = lines("batch {n}/50 loss {loss}", [10, 20])
+    assert parse(f"{setting}\n{text}").series == parse(text).series
+
+
+def test_a_fraction_whose_total_moves_is_no_step():
+    parsed = parse("".join(lines(f"iter {epoch}/{{n}} loss {{loss}}", range(10, 60, 10)) for epoch in (1, 2)))
+    assert ([step for step, _ in parsed.series["loss"]], parsed.kinds) == (list(range(1, 11)), [])

@@ -114,7 +114,8 @@ class Stepless(Forkable):
             lines = StepLines.among(printed, printed.is_report)
             epochs = printed.own_epochs[lines.at] if self.fractional else lines.epochs
             numbered = not self.fractional and not np.isnan(epochs[:2]).any()
-            return replace(lines, counters=np.nan_to_num(epochs).clip(0, LAST_STEP), numbered=numbered)
+            counters, totals = np.nan_to_num(epochs).clip(0, LAST_STEP), np.full(len(lines), np.nan)
+            return replace(lines, counters=counters, totals=totals, numbered=numbered)
         chosen = source.rows_among(printed)
         chosen[0] |= self._is_new  # the first report stands in for the line above it, which is placed already
         lines = StepLines.among(printed, chosen)
