@@ -12,8 +12,9 @@ from .file import open_log, read_at
 
 _RECENT_BYTES = 1 << 15  # learnt from at first; a second's output beyond this is not skimmed
 _KINDS_KEPT = 32
-# Noise seldom leaves the range of sixteen values by that range again, which is about five standard deviations.
-_LINES_KEPT = 16
+# Noise all but never leaves the range of 32 values by that range again, which is about six standard deviations.
+# With 16, one line in a hundred did, if it held 25 values.
+_LINES_KEPT = 32
 # Whole numbers are steps and times of day, which jump as a matter of course.
 _DECIMAL = lazy_regex(rb"[0-9]+(?:\.[0-9]+(?:e[-+]?[0-9]+)?|e[-+]?[0-9]+)")
 _NO_WORD = bytes(set(range(256)) - set(string.ascii_letters.replace("e", "").encode()))  # e may be an exponent's
