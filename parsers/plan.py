@@ -138,6 +138,8 @@ class Reading(NamedTuple):
     banner: bool = False  # the log's opening line, or a title such as "Fold 2": another run may begin here
     announces_evaluation: bool = False  # such as "Testing...", or an evaluation's bar
     wipe: bool = False  # spaces over a bar, as tqdm writes before it lets a message through
+    after_wipe: bool = False  # the frame that is drawn after those
+    after_message: bool = False  # and a message with metrics came between the two
     unread: str = ""  # for a line that seems to hold a loss but gave none, a rule that would read it
     format: str | None = None
     signatures: tuple[Signature, ...] = ()  # the event and the settings that it may announce

@@ -34,8 +34,9 @@ from .forking import Forkable
 from .placed import Placed
 from .ranks import Ranks
 from .step_time import DerivedStepTime
-from .steps.bar_steps import BarSteps, ReportSchedule, Wipes
+from .steps.bar_steps import BarSteps, ReportSchedule
 from .steps.clock import Clock
+from .steps.wipes import Redraws, Wipes
 from .time_split import Timing
 from .twins import Twins
 
@@ -62,6 +63,7 @@ class Assembler(Forkable):
     _blocks: Blocks = field(default_factory=Blocks)
     _chooser: Chooser = field(default_factory=Chooser)
     _bar_steps: BarSteps = field(default_factory=BarSteps)
+    _redraws: Redraws = field(default_factory=Redraws)
     _wipes: Wipes = field(default_factory=Wipes)
     _gatherer: Gatherer = field(default_factory=Gatherer)
     _ranks: Ranks = field(default_factory=Ranks)
@@ -119,7 +121,7 @@ class Assembler(Forkable):
             return rows
         if not self.choice.candidates:
             self._wipes.follow(rows)
-        return self._blocks.filter(rows.where(~rows.of("wipe")))
+        return self._blocks.filter(self._redraws.mark(rows))
 
     def _place_all(self, rows: Rows, final: bool) -> list[Batch]:
         """Returns the batches that a new segment or a new choice has closed."""

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
-from itertools import pairwise
 
 import numpy as np
 from msgspec import field
@@ -12,16 +10,16 @@ from msgspec import field
 from ....series import Floats
 from ...catalogue import Flags
 from ...plan import Counter
-from ...rows import LAST_STEP, Rows, carry, shifted
+from ...rows import LAST_STEP, carry, shifted
 from ..forking import Forkable
 from ..placed import Placed
 from .implicit_steps import is_training_bar
 from .step_lines import Printed
+from .wipes import BufferedMessages
 
 _EVERY_STEP_DRAWN = 5  # steps a second; tqdm draws ten frames a second at most
 _ROUND_INTERVALS = (500, 100, 50, 10, 5)
 _EPOCH_ROUNDING, _LEAST_EPOCHS_TO_MEASURE = 0.01, 0.1  # Trainer may print an epoch to two decimals
-_WIPES_TO_SETTLE = 16
 _REPORTS_AT_ONCE = 1024  # bounds the work that each jump in the epochs makes us repeat
 
 
@@ -29,12 +27,14 @@ class BarSteps(Forkable):
     """A bar that was cleared for a message is redrawn at once, so the frame after it has the true step.
 
     Reports may also come in bursts with no frame between them: from a buffered stdout, or in a capture that keeps few
-    frames. Trainers report at a fixed interval, so a burst is spread over the steps since the last report.
+    frames. Trainers report at a fixed interval, so a burst whose wipes are missing is spread over the steps since the
+    last report.
     """
 
     latest: float = 0  # the step of the latest report
     _interval: float = math.nan
     _is_slow: bool = False  # the latest frame's bar draws every step
+    _buffered: BufferedMessages = field(default_factory=BufferedMessages)
 
     def steps(self, placed: Placed, end: int) -> Floats:
         """Of the first `end` rows. The rest are only looked at."""
@@ -45,17 +45,18 @@ class BarSteps(Forkable):
             carry(is_training_bar(rows), ~(rows.counter(Counter.RATE) > _EVERY_STEP_DRAWN), self._is_slow)[:end] > 0
         )
         self._is_slow = bool(is_slow[-1])
-        under = placed.under_bar[:end].nonzero()[0]
+        under, frames = placed.under_bar[:end].nonzero()[0], is_frame.nonzero()[0]
+        exact = self._buffered.steps(placed, end, under, frames)
         if not len(under):
             return placed.steps[:end]
-        frames, above = is_frame.nonzero()[0], placed.run_steps[under]
+        above = placed.run_steps[under]
         below = np.append(placed.run_steps[frames], np.nan)[frames.searchsorted(under)]
         # The frame above is the true one if the report is glued to it, or if only the redraw is missing.
         trusts_above = rows.of("glued")[under] | (
             is_slow[under] & (below == above + 1) & (above % 5 == 0) & (above > 0)
         )
         steps = placed.steps[:end].copy()
-        steps[under] = np.where(trusts_above, above, np.fmax(below, above))
+        steps[under] = np.where(np.isnan(exact), np.where(trusts_above, above, np.fmax(below, above)), exact)
         is_report = (placed.is_report & ~placed.repeated)[under]
         # A burst is a stretch of rows between the same two frames, with several reports among them.
         starts = ((above != shifted(above, math.nan)) | (np.diff(steps[under], prepend=0) != 0)).nonzero()[0]
@@ -101,33 +102,6 @@ def _reports_before(epochs: Floats) -> int:
         return 0
     earlier = min(epochs.item(0) * (len(epochs) - 1) / span - 1, LAST_STEP)
     return round(earlier) if earlier > 1 and epochs[0] > _EPOCH_ROUNDING else 0
-
-
-class Wipes(Forkable):
-    """The steps at which a bar was cleared for a message that went to another file."""
-
-    _steps: tuple[int, ...] = ()
-    _last_two: tuple[str, str] = ("", "")  # what the latest rows were
-
-    def follow(self, rows: Rows) -> None:
-        if len(self._steps) >= _WIPES_TO_SETTLE:
-            return
-        kinds = np.where(is_training_bar(rows), "frame", np.where(rows.of("wipe"), "wipe", ""))
-        kinds = np.concatenate([self._last_two, kinds])
-        # During an evaluation, its own bar is cleared too.
-        is_redraw = (kinds[:-2] == "frame") & (kinds[1:-1] == "wipe") & (kinds[2:] == "frame")
-        for step in rows.counter(Counter.STEP)[is_redraw].tolist():
-            if step > max(self._steps, default=0) and len(self._steps) < _WIPES_TO_SETTLE:
-                self._steps += (int(step),)
-        self._last_two = str(kinds[-2]), str(kinds[-1])
-
-    @property
-    def report_steps(self) -> tuple[int, int] | None:
-        """The first, and the commonest gap."""
-        if not self._steps:
-            return None
-        gaps = [after - before for before, after in pairwise(self._steps)]
-        return self._steps[0], max(statistics.multimode(gaps), default=self._steps[0])
 
 
 class ReportSchedule(Forkable):

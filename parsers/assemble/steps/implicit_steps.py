@@ -74,8 +74,10 @@ class Stepless(Forkable):
     _is_new: bool = False  # the source was chosen for the rows that are being placed
     _epoch: float = math.nan  # the last report's own
     _is_stale: bool = False  # no bar has been under way since the source was forgotten
+    _cleared_total: float = math.nan  # of the latest bar that was cleared for a message
 
     def forget(self) -> None:
+        self._cleared_total = math.nan if self.source else self._cleared_total
         self.source, self._forgotten = None, self.source or self._forgotten
         self._is_stale = self._forgotten is not None
 
@@ -91,6 +93,8 @@ class Stepless(Forkable):
             return True
         if latest and latest.bar and self.fractional and latest.step >= latest.total:
             source = _bar_after_a_full_one(latest, self._is_stale, ahead, final)
+        elif latest and self.fractional and latest.total == self._cleared_total:
+            source = latest  # even if the run ends before the bar moves again
         elif latest and ((latest.bar and self.fractional) or _fits(latest, ahead)):
             source = _if_it_moves(latest, ahead, final)
         elif self._with_metrics and not self.fractional and _fits(self._with_metrics, ahead):
@@ -138,6 +142,7 @@ class Stepless(Forkable):
         self._epoch = last_known(printed.own_epochs[printed.is_report & ~is_repeat], self._epoch)
         if candidates.any():
             self._latest = StepSource.at(printed, candidates.nonzero()[0][-1])
+            self._cleared_total = last_known(printed.totals[candidates & rows.of("after_wipe")], self._cleared_total)
             self._is_stale &= not (printed.counters < printed.totals)[candidates].any()
         if not self.source and len(others := _may_give_steps(printed, with_metrics=True).nonzero()[0]):
             self._with_metrics = StepSource.at(printed, others[-1])
