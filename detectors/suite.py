@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,13 +11,12 @@ from msgspec.structs import replace
 from ..series import Batch, Facts
 from ..series.roles import NO_OVERRIDES, Overrides
 from ..series.timestamps import Timeline
-from . import kinds
 from .alert import Alert, Best, Diagnosis, Explanation, Incident
-from .base import Detector, Now, SeriesDetector, in_order
+from .all_kinds import AllKinds
+from .base import Now, in_order
 from .incidents import group
 from .narrative.findings.metrics import Stopped
 from .narrative.verdict import is_starting_again, judge
-from .per_series import PerSeries
 from .settings import AlertSettings
 from .state.checkpoints import Checkpoints
 from .state.job_state import Endings
@@ -33,28 +29,14 @@ if TYPE_CHECKING:
 DEFAULTS = AlertSettings()
 
 
-@cache
-def detector_types() -> tuple[type[Detector], ...]:
-    """Every detector that is defined in `kinds`."""
-    names = [module.name for module in pkgutil.walk_packages(kinds.__path__, f"{kinds.__name__}.")]
-    return tuple(
-        member
-        for name in names
-        for member in vars(importlib.import_module(name)).values()
-        if isinstance(member, type) and issubclass(member, Detector) and member.__module__ == name
-    )
-
-
 class Detectors:
     """One job's. The batches of all its logs come here, told apart by their paths."""
 
     def __init__(self, settings: AlertSettings = DEFAULTS, overrides: Overrides = NO_OVERRIDES) -> None:
         self._mute = settings.mute
-        self._detectors = [make(settings) for make in detector_types() if not issubclass(make, SeriesDetector)]
-        for_each_series = [make for make in detector_types() if issubclass(make, SeriesDetector)]
-        self._per_series = PerSeries(for_each_series, settings, overrides)
+        self._kinds = AllKinds(settings, overrides)
+        self._latest = self._kinds.per_series  # as of the latest diagnosis, which may have read provisional points
         self._endings, self._checkpoints, self._pace = Endings(), Checkpoints(), Rhythm()
-        self._path, self._segment = "", 0  # of the file that gives the headline
         self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)  # by path
         self._best_checkpoint = ""  # as a file names it
         self._grouped: tuple[list[Alert], int, str | None] | None = None
@@ -62,14 +44,9 @@ class Detectors:
         self._diagnosis = Diagnosis()
 
     def feed(self, batch: Batch) -> None:
-        self._per_series.feed(batch)
-        if self._per_series.roles.headline in batch.series or not self._path:
-            self._path = batch.path
-        if batch.path == self._path:
-            self._segment = batch.segment
         self._timelines[batch.path].add(batch.times)
         self._best_checkpoint = batch.best_checkpoint or self._best_checkpoint
-        for reader in (self._endings, self._checkpoints, self._pace, *self._detectors):
+        for reader in (self._endings, self._checkpoints, self._pace, self._kinds):
             reader.feed(batch)
 
     def diagnose(
@@ -77,14 +54,16 @@ class Detectors:
     ) -> Diagnosis:
         """The job's health now.
 
-        The NaNs and events of `provisional` count at once, but are not remembered. `others` are alerts that were
-        found elsewhere, as in a second copy of a series.
+        The NaNs and events of `provisional` count at once, and its points if there are more than a few. None of it is
+        remembered. `others` are alerts that were found elsewhere, as in a second copy of a series.
         """
         ending = self._endings.judge(liveness, facts, provisional, self._pace)
-        roles = self._per_series.roles_with(provisional)
-        tallies, where = self._per_series.tallies, (self._path, self._segment)
-        now = Now(liveness, facts, provisional, ending, self._pace, self._checkpoints, *where, roles, tallies)
-        incidents = self._incidents(self._alerts(now, others), roles.headline)
+        ahead = self._kinds.having_read(provisional)
+        kinds, unread = (ahead, ()) if ahead else (self._kinds, provisional)
+        self._latest = kinds.per_series
+        roles, where = self._latest.roles_with(unread), (kinds.path, kinds.segment)
+        now = Now(liveness, facts, unread, ending, self._pace, self._checkpoints, *where, roles, self._latest.tallies)
+        incidents = self._incidents(self._alerts(now, [*others, *kinds.alerts(now)]), roles.headline)
         alerts = tuple(sorted((alert for incident in incidents for alert in incident.alerts), key=in_order))
         worst = next((alert for alert in alerts if alert.is_red_now), None)
         self._diagnosis = Diagnosis(
@@ -107,9 +86,7 @@ class Detectors:
         )
         return self._diagnosis
 
-    def _alerts(self, now: Now, others: Sequence[Alert]) -> list[Alert]:
-        detectors = [*self._detectors, *self._per_series.watching(now.roles)]
-        raised = [*others, *(alert for detector in detectors for alert in detector.alerts(now))]
+    def _alerts(self, now: Now, raised: Sequence[Alert]) -> list[Alert]:
         alerts = sorted((alert for alert in raised if alert.kind not in self._mute), key=in_order)
         alerts = _without_repeats(_ended_by_launch(alerts, now.ending.attempts))
         return [self._placed(alert, now.facts.axis) for alert in alerts]
@@ -128,11 +105,11 @@ class Detectors:
 
     def _stride(self, headline: str | None) -> int:
         """The steps between reports."""
-        tally = self._per_series.tallies.get(headline or "")
+        tally = self._latest.tallies.get(headline or "")
         return tally.stride if tally else 1
 
     def _best(self, metric: str, facts: Facts) -> Best | None:
-        tally = self._per_series.tallies.get(metric)
+        tally = self._latest.tallies.get(metric)
         if tally is None or tally.best is None:
             return None
         value, step, segment = tally.best
@@ -146,7 +123,7 @@ class Detectors:
         """An alert of the latest diagnosis in plain words."""
         from .narrative.story import explain  # most commands never need it
 
-        roles = self._per_series.roles
+        roles = self._latest.roles
         return explain(alert, self._diagnosis, roles, self._checkpoints, store, facts, self._stride(roles.headline))
 
 

@@ -147,12 +147,14 @@ def test_a_job_with_no_log_yet_is_not_green():
     assert Run().diagnose(exists=False).verdict == Verdict("unchecked", "Nothing has been checked yet.")
 
 
-def test_points_that_may_still_change_are_counted_but_not_yet_judged():
-    def sentence(count):
-        return Run().diagnose([Batch({"loss": points(curve(count))}, path="job.out")]).verdict.sentence
+def test_points_that_may_still_change_are_counted_and_judged_once_there_are_four():
+    def sentence(settled, count):
+        run = Run().feed(loss=curve(settled))
+        return run.diagnose([Batch({"loss": points(curve(count), settled)}, path="job.out")]).verdict.sentence
 
-    assert sentence(2) == "Too early to judge: loss has only 2 points so far."
-    assert sentence(20) == "Not judged yet: the latest points of loss may still change."
+    assert sentence(1, 2) == "Too early to judge: loss has only 3 points so far."
+    assert sentence(7, 3) == "Not judged yet: the latest points of loss may still change."
+    assert sentence(7, 4) == "Nothing looks wrong in loss."
 
 
 def test_a_headline_that_fits_no_series_is_named():

@@ -59,5 +59,5 @@ def test_a_printed_nan_counts_as_the_losss():
 
 def test_thousands_of_nan_series_are_not_all_tracked():
     run = Run().feed(**{f"layer_loss_{n:04}": [1.0, np.nan] for n in range(300)})
-    (detector,) = [d for d in run.detectors._detectors if type(d).__name__ == "NonfiniteValues"]
+    (detector,) = [d for d in run.detectors._kinds._detectors if type(d).__name__ == "NonfiniteValues"]
     assert (len(run.alerts), len(detector.kept())) == (1, 256)

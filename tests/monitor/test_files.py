@@ -395,3 +395,21 @@ def test_a_log_that_is_packed_after_its_end_is_the_same_job(log):
     append(f"{log}.gz", gzip.compress(log.read_bytes()))
     log.unlink()
     assert (follower.rest().paths, follower.segments()) == ((f"{log}.gz",), [span(1, 20)])
+
+
+def test_a_rerun_that_may_yet_be_another_ranks_block_is_judged_at_once(tmp_path):
+    path = tmp_path / "nohup.out"
+    path.write_text(steps(1, 100) + "step 101 | loss nan\n")
+    follower = Follower(path)
+    assert follower.job.diagnosis.verdict.level == "critical"
+
+    append(path, steps(1, 40))
+    assert follower.poll(1).diagnosis.verdict.level == "ok"
+
+    append(path, steps(41, 60, shift=30))
+    (alert,) = (alert for alert in follower.poll(1).diagnosis.alerts if alert.open)
+    assert (alert.kind, alert.severity, alert.segment, alert.start_step) == ("shift", "critical", 1, 41)
+    assert follower.monitor.explain(follower.job.id, alert.id).what.startswith("Loss rose 11x")
+
+    append(path, steps(61, 400, shift=30))
+    assert [settled.id for settled in follower.poll(1).diagnosis.alerts if settled.open] == [alert.id]

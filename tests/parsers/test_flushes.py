@@ -32,6 +32,11 @@ CASES = {
     "the clock goes on": (reports(1, 40, clock=36_000) + reports(1, 80, 1, clock=37_000) + reports(41, 50), 3, 130),
     "a restart from scratch": (reports(1, 40) + reports(1, 200, 1) + reports(41, 50), 3, 250),
     "and then from a checkpoint": (reports(1, 40) + reports(1, 70, 1) + reports(51, 90), 3, 150),
+    "a crash, and one from scratch": (
+        reports(1, 40) + traceback("KeyError: 3") + reports(1, 30) + reports(41, 50),
+        2,
+        80,
+    ),
     "too few for a buffer": (rounds((1, 5), (6, 10)), 5, 30),
     "blocks, and a step that goes back further": (rounds((1, 20), (21, 40), (41, 60)) + reports(1, 30), 2, 90),
     "blocks, and a resume": (

@@ -159,7 +159,10 @@ class Restarts(Forkable):
 
     def _is_a_block(self, history: _StepHistory) -> bool | None:
         """Whether the first of these lines opens another rank's block. None if it is too early to tell."""
-        by_time = flushes.is_same_moment(history.lines.times.item(0), self._first_time, self._last_time)
+        lines = history.lines
+        if lines.printed.after_traceback[lines.at[0]] > self._tracebacks:
+            return False
+        by_time = flushes.is_same_moment(lines.times.item(0), self._first_time, self._last_time)
         if by_time is not None or self._highest >= self._total:
             return bool(by_time)
         return flushes.is_taken_up(history.steps, self._highest, self._count, history.final)
