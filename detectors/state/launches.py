@@ -19,6 +19,7 @@ from .processes import Processes
 # Python holds back 8 KB of standard output and writes it at exit, after the traceback on standard error. The size
 # of a report is not kept, so it is estimated from its values, on the low side.
 BUFFER_BYTES, _BYTES_A_REPORT, _BYTES_A_VALUE = 8192, 14, 12
+_MOST_LINES_A_BUFFER = BUFFER_BYTES // (_BYTES_A_REPORT + _BYTES_A_VALUE)
 _AFTER_CLOSING = 2  # reports that may follow a closing message: the last epoch's summary, and a bar's last redraw
 _ROUTINE = 2  # survivals of a type of error, after which one more is no news
 
@@ -207,6 +208,8 @@ class Launch(Struct, eq=False):
         reports = self.steps_since(event) / self.stride
         if self.last_line - event.line < reports - 1:
             return False  # they are the frames of a progress bar, which is never held back
+        if self.last_line - self.failures.last_line > _MOST_LINES_A_BUFFER * max(1, len(self.failures)):
+            return False  # few reports, but more other lines than the dying processes could have held
         values_a_report = self.values / ((self.last_step - self.first_step) / self.stride + 1)
         return reports * (_BYTES_A_REPORT + _BYTES_A_VALUE * values_a_report) <= BUFFER_BYTES
 

@@ -64,8 +64,8 @@ _OTHER_RL = _any(r"^rl \w+ \w+|advantages|exploration rate")
 # Each of these has another meaning outside reinforcement learning, such as a privacy budget or gradient clipping.
 _RL_HINT = lazy_regex(r"(?:train |losses )?(eps|epsilon|clip ?frac|clip fraction|explained variance)")
 _GRAD_NORM = _any(r"grad(?:ient)?s? (?:l2 )?norm$|g ?norm$|grdn|^grad(?:ient)? norm (?!is)\w+$")
-# Losses that do not say so: DCGAN's errD, pix2pix's G_GAN and D_real, and BasicSR's l_pix.
-_UNNAMED_LOSS = lazy_regex(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}")
+# Losses that do not say so: DCGAN's errD, pix2pix's G_GAN and D_real, BasicSR's l_pix, and a cross-entropy.
+_UNNAMED_LOSS = lazy_regex(r"err [dg]|[dg] (?:gan|l1|real|fake)|l (?:[dg] )?[a-z]{3,}|(?:train |val )?b?ce")
 _LIKE_A_LOSS = _any(r"ppl|perplexity|bpb|bpc|bpd")
 _YOLO_TERMS = frozenset({"box", "obj", "cls", "dfl"})  # its columns, which newer versions print with no total
 # These only steer the real objective, or pull against one another, so they may rise in a healthy run.

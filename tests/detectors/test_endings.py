@@ -117,6 +117,7 @@ ENDINGS = {
     "or than Slurm": (slurm("NODE FAILURE") + RUN, "failed node_failure"),
     "or than a rank's exit": (agent_fails(1, 1) + RUN, "failed exit"),
     "more than a buffer": (RUN + traceback(OOM) + steps(101, 500), "idle"),
+    "few steps, but more lines than a buffer": (RUN + traceback(OOM) + "a sample\n" * 400 + steps(101, 103), "idle"),
     "a large buffer, and an exit": (RUN + traceback(OOM) + steps(101, 900) + srun("n1", 0), "failed oom"),
     "a dead process meets no time limit": (traceback(OOM) + RUN + slurm("TIME LIMIT"), "failed time_limit"),
     "but one that hangs on its way out does": (RUN + traceback(OOM) + slurm("TIME LIMIT"), "failed oom"),

@@ -110,6 +110,10 @@ def test_another_metric_does_not_either():
     assert parse(lines("{s} {x}\nstep {s} acc 0.5")).facts.unread.line == 2
 
 
+def test_a_recap_of_the_best_is_no_unread_loss():
+    assert parse(lines("step {s} CE={x} pole=0.5\n-> Saved best (loss: {x})")).facts.unread is None
+
+
 def test_the_step_of_an_unread_line_still_counts():
     assert parse(lines("Step {s}00: {x}\nloss {x}")).series["loss"][:2] == [(100, 8.125), (200, 7.125)]
 

@@ -313,6 +313,7 @@ ENDINGS = {
     "early_stop": [
         "Early stopping triggered after 5 epochs (patience=3)",
         "Early stopping @ epoch 5",
+        "Early stopping... at 31 epochs",
         "EARLY STOP epoch 5",
         "Early stopping, best epoch is 3",
         "Early stopping counter reached 5, stopping training",

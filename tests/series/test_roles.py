@@ -25,6 +25,7 @@ RUNS = {
     "classifier": "*loss=loss *val_acc=result test_acc=result val_acc5=result val_precision=result best_acc=other"
     " val_acc_class_3=result *acc=result loss_std=other",
     "detector": "*box_loss=loss *cls_loss=loss *val/box_loss=val_loss *mAP50=result mAP_s=result *aux_loss=loss_term",
+    "a cross-entropy with no total": "*CE=loss *val_CE=val_loss pole=other *acc=result",
     "perplexity only": "*ppl=loss *val_bpb=val_loss",
     "GAN": "*Loss_D=loss_term *Loss_G=loss_term *errG=loss_term D(x)=other *FID=result",
     "old YOLO": "*loss=loss GIoU=other obj=other cls=other *mAP50=result",

@@ -183,7 +183,9 @@ class Position(Forkable):
         step = self._step
         of_bar = self._bar[1] if math.isnan(self._epoch) and self._bar[1] >= step else _NAN
         total = next((total for total in (self._total, declared, of_bar) if total > 0), _NAN)
-        is_last_from_zero = self._lowest_counter == 0 and not self._is_bar and step == total - 1
+        # Reports at 19, 39, 59 are every 20 steps of a count from 0.
+        is_from_zero = self._lowest_counter == 0 or (self._stride > 1 and (step + 1) % self._stride == 0)
+        is_last_from_zero = is_from_zero and not self._is_bar and step == total - 1
         done = 1 if is_last_from_zero else step / total
         if total not in (self._total, declared):
             return _Extent(step, total, min(done, _NOT_SURELY_DONE))
