@@ -21,6 +21,7 @@ from .processes import Processes
 LAUNCHES_KEPT = 100
 _SMALL = 64  # errors and processes that an old launch may keep; more are summarised
 _STARTS_REMEMBERED = 256
+_RANKS_APART = 120  # seconds within which the ranks of one launch all print the same start-up line
 _NO_BATCH = Batch()
 
 
@@ -135,6 +136,8 @@ class FileHistory:
         launch = self.launch
         if event.kind == "loading":  # which each rank prints in its own time, perhaps after another has failed
             return is_repeat and launch.step is not None and launch.is_dead
+        if is_repeat and event.kind == "launch" and _is_long_after_a_traceback(event, launch):
+            return True
         if is_repeat or (event.kind == "resume" and launch.step is not None):
             return launch.is_dead
         # torchrun's --tee copies a rank's output late, so its first lines can follow the launcher's last.
@@ -187,6 +190,13 @@ class FileHistory:
         self.launch.reported = self.launch.end
         line = self.launch.last_line
         self.launch.note_progress(line, last.time if last and last.line == line else None)
+
+
+def _is_long_after_a_traceback(start: Event, launch: Launch) -> bool:
+    """Whether a launch that logged a traceback, as a handler does before it exits, last wrote minutes before this."""
+    if not (start.time and launch.end and start.time.timestamp() - launch.end.timestamp() > _RANKS_APART):
+        return False
+    return any(failure.traced for failure in launch.standing())
 
 
 def _in_file_order(series: list[Points]) -> Points:

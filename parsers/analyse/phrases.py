@@ -50,6 +50,7 @@ _COUNTED_THING = lazy_regex(
 _BEFORE_A_COUNT = ("after", "trained for", "completed", "finished", "the")
 _NAME_AFTER = lazy_regex(r" ((?:[A-Za-z]+ ){0,2}[A-Za-z]+) *(?:[,;|)]|$)")
 _AT = lazy_regex(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORECASE)
+_TITLED_COUNTER = lazy_regex(r"((?:\w+ )?loss) (epoch|step|iter|iteration|batch)", re.IGNORECASE)
 _SLASHED = lazy_regex(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = lazy_regex(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
 _DICT_OF_LOSSES = lazy_regex(r"""[lL]osses['"]?[:= ]*\{['"]$""")
@@ -82,7 +83,8 @@ def with_lists_slashed(text: str) -> str:
 
 def rephrase(fields: list[Field], rest: str) -> list[Field]:
     """The same fields, each under the name that the sentence means. `rest` is the text after the last."""
-    fields = _under_losses([part for field in _numbered_losses(fields) for part in _split(field, rest)])
+    fields = _numbered_losses(_after_titled_counter(fields))
+    fields = _under_losses([part for field in fields for part in _split(field, rest)])
     for index in range(len(fields)):
         after = fields[index + 1].before + fields[index + 1].key if index + 1 < len(fields) else rest
         _tag_with_phase(fields, index, after)
@@ -92,6 +94,16 @@ def rephrase(fields: list[Field], rest: str) -> list[Field]:
             if fields[index].key.endswith(" (mean)") and fields[index - 1].integer:
                 fields[index - 1] = fields[index - 1]._replace(key="")
     return _spell_out_initials(_tell_twins_apart(fields))
+
+
+def _after_titled_counter(fields: list[Field]) -> list[Field]:
+    """In "Loss epoch 3: 0.5" and "Loss epoch 3 | train 0.5 | test 0.7", the first word names the later values."""
+    if len(fields) < 2 or not (title := _TITLED_COUNTER.fullmatch(fields[0].key)):
+        return fields
+    counter, value, *others = fields
+    if not counter.integer or value.integer or (value.key and value.key.lower() not in keys.PHASES):
+        return fields
+    return [counter._replace(key=title[2]), value._replace(key=f"{title[1]} {value.key}".strip()), *others]
 
 
 def _numbered_losses(fields: list[Field]) -> list[Field]:

@@ -169,8 +169,9 @@ def _loss(parts: list[str], text: str) -> NameSense:
         return NameSense(Role.TERM, DOWN, THIRD, in_rl=Role.KL)
     if _ENTROPY.search(text):
         return NameSense(Role.TERM, DOWN, THIRD, in_rl=Role.ENTROPY)
+    hint = text if text in ("p loss", "v loss") else ""  # together, they are a policy's and its critic's
     if is_critic(text):
-        return NameSense(Role.TERM, DOWN, SECOND, without_total=Role.LOSS)
+        return NameSense(Role.TERM, DOWN, SECOND, without_total=Role.LOSS, hints_at_rl=hint)
     if _POLICY_LOSS.search(text):
         return NameSense(Role.POLICY_LOSS, shows_rl=True)
     if _SIDE_TERM.search(text):
@@ -178,7 +179,7 @@ def _loss(parts: list[str], text: str) -> NameSense:
     if _ADVERSARIAL.search(text):
         return NameSense(Role.TERM, DOWN, SECOND)
     tier = FIRST if set(parts) <= _PLAIN_WORDS | {"loss"} else SECOND
-    return NameSense(Role.TERM, DOWN, tier, in_rl=Role.POLICY_LOSS, without_total=Role.LOSS)
+    return NameSense(Role.TERM, DOWN, tier, in_rl=Role.POLICY_LOSS, without_total=Role.LOSS, hints_at_rl=hint)
 
 
 def _cost(name: str, text: str) -> NameSense | None:

@@ -193,3 +193,16 @@ def test_an_old_attempt_of_many_ranks_keeps_its_cause_and_culprit():
     first = hello(100) + RUN + on_rank(37, OOM) + summary({37: 1})
     oldest = look(first + crashing(3)).attempts[0]
     assert (oldest.cause, oldest.culprit.rank, oldest.culprit.host) == ("oom", 37, "n18")
+
+
+@pytest.mark.parametrize(
+    ("second_start", "error", "expected"),
+    [
+        ("10:30:00", traceback(OOM, "main"), ["oom", "idle"]),
+        ("10:00:20", traceback(OOM, "main"), ["oom"]),  # another rank's
+        ("10:30:00", "", ["idle"]),
+    ],
+)
+def test_a_launch_long_after_a_logged_traceback_is_a_new_one(second_start, error, expected):
+    text = f"2026-03-01 10:00:00 {STARTS}{error}2026-03-01 {second_start} {STARTS}"
+    assert [outcome for *_, outcome in attempts(text)] == expected

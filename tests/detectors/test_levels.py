@@ -401,6 +401,11 @@ def test_overfitting_in_a_jagged_curve():
     assert overfits(np.interp(np.arange(24), [0, 6, 23], [1, 0.75, 0.85]) + jagged) == []
 
 
+def test_a_validation_loss_that_blows_up_in_its_first_evaluations():
+    assert overfits([1.8, 1.7, 40, 900, 1e5]) == [2]
+    assert overfits([1.8, 1.7, 40, 900, 1.6]) == []
+
+
 def test_a_rise_of_a_validation_loss_that_is_no_overfitting():
     assert overfits([2.0, 1.0, 0.1, 0.01, 0.001, 0.001, 0.001, 0.002, 0.003, 0.004, 0.005, 0.006, 0.007]) == []
     assert overfits([0, 0, 2.4, 2.3, 2.2, 2.1, 2.0]) == []

@@ -144,6 +144,10 @@ def test_losses_at_their_epochs(template):
     "template",
     [
         "Epoch $e t_loss: $x v_loss: $v",
+        "Loss epoch $e | train $x | test $v",
+        "Train loss epoch $e: $x\nVal loss epoch $e: $v",
+        "Epoch $e loss epoch $x\nEpoch $e val loss $v",
+        "Loss epoch 7 | Epoch $e | loss $x | val loss $v",
         "Epoch $e train-loss, overall: $x\nEpoch $e val-loss, overall: $v",
         "Epoch $e training loss, total: $x\nEpoch $e validation loss, total: $v",
         "Epoch $e Loss: $x/$v (train/val)",

@@ -26,6 +26,7 @@ RUNS = {
     " val_acc_class_3=result *acc=result loss_std=other",
     "detector": "*box_loss=loss *cls_loss=loss *val/box_loss=val_loss *mAP50=result mAP_s=result *aux_loss=loss_term",
     "a cross-entropy with no total": "*CE=loss *val_CE=val_loss pole=other *acc=result",
+    "an actor and its critic": "*ploss=policy_loss *v_loss=loss_term",
     "perplexity only": "*ppl=loss *val_bpb=val_loss",
     "GAN": "*Loss_D=loss_term *Loss_G=loss_term *errG=loss_term D(x)=other *FID=result",
     "old YOLO": "*loss=loss GIoU=other obj=other cls=other *mAP50=result",

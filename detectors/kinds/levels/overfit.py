@@ -22,6 +22,7 @@ SOLVED = 0.01  # nor is less than this share of its first value, in a loss that 
 SMOOTH = 3  # evaluations in a row that show it in a smooth curve
 JAGGED = 6  # evaluations whose median shows it in a jagged one
 SIGMAS = 3  # by which that median must be above the best level
+BLOWN_UP = 20  # times its first value, which no luck explains
 RECENT = 16  # evaluations from which the noise is taken
 
 
@@ -56,6 +57,8 @@ class Overfit(LevelDetector):
 
     def _is_plain(self, best: float) -> bool:
         """The best of many noisy values is a lucky one, so the rise must beat the luck too."""
+        if min(self.trend.values[-SMOOTH:]) > BLOWN_UP * abs(self.trend.values[0]):
+            return True  # its own moves would pass for noise
         moves = [after - before for before, after in pairwise(self.trend.values[-RECENT:])]
         luck = 3 * median([abs(after - before) for before, after in pairwise(moves)])
         return min(self.trend.values[-SMOOTH:]) - best > luck
