@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from enum import Enum, auto
@@ -78,10 +79,12 @@ class LogReader:
     def aim(self, spec: LogSpec) -> None:
         """Take note of a part that has been added, or of a document that has moved. Rotation needs no notice."""
         live, self.spec = self.spec.path, spec
+        self._sought &= live == spec.path  # its older parts may be in the new folder
         if live in spec.parts:
             self._later += spec.parts[spec.parts.index(live) + 1 :]
-        elif self._later:
-            self._later[-1] = spec.path
+        elif self._later:  # an older part is being read, and has moved with the folder
+            self.source.path = _moved_with(self.source.path, live, spec.path)
+            self._later = [*(_moved_with(part, live, spec.path) for part in self._later[:-1]), spec.path]
         else:
             self.source.path = spec.path
 
@@ -244,3 +247,9 @@ class LogReader:
             self._open(path, FileChange.NEW_VERSION)
         self.earlier = []
         return Piece(Chunk(more=True))
+
+
+def _moved_with(part: str, old: str, new: str) -> str:
+    """Where a part is, now that the log has gone from `old` to `new`."""
+    folder, name = os.path.split(part)
+    return os.path.join(os.path.dirname(new), name) if folder == os.path.dirname(old) else part
