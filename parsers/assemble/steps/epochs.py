@@ -86,6 +86,7 @@ class Epochs(Forkable):
     _length: float = 0
     _has_risen: bool = False
     _has_fallen: bool = False
+    _has_stood_still: bool = False  # across an epoch, short of its total, as a bar of epochs does when it is redrawn
     _ahead: bool = False  # the counter started again before the epoch was announced
     _epochs_trail: bool = False  # an epoch is named only after its steps, in its summary
     _epoch_is_stale: bool = False  # so that the latest belongs to the run before
@@ -160,10 +161,14 @@ class Epochs(Forkable):
             self._fall(turn, announced, passed)
         elif self._ahead:
             self._ahead = False
-        elif self.local or (now.counter == before.counter and (before.counter == before.total or not turn.has_risen)):
+        elif self.local:
+            self._wrap(turn, passed)
+        elif now.counter != before.counter:
+            self.continues = now.counter > before.counter
+        elif (before.counter == before.total and not self._has_stood_still) or not turn.has_risen:
             self._wrap(turn, passed)
         else:
-            self.continues = now.counter > before.counter
+            self._has_stood_still = True
 
     def _fall(self, turn: _Turn, announced: bool, passed: float) -> None:
         """The counter fell: a new epoch, or else a restart, which shows as a step that goes back."""
