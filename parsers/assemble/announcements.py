@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import TypeGuard
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from .forking import Forkable
 from .placed import Placed
 
 
-def is_turn(event: Event | None) -> bool:
+def is_turn(event: Event | None) -> TypeGuard[Event]:
     """Whether a process starts or ends here, so that the lines before say little about those after."""
     return event is not None and (event.fatal or event.kind in ("launch", "resume", "finished", "oom"))
 
@@ -52,8 +53,10 @@ class Announcements(Forkable):
 
     def _restart(self, placed: Placed) -> Event:
         step = _step(placed, 0)
-        went_on = step is not None and self._step is not None and step > self._step
-        text = f"the run resumed at step {step}" if went_on else f"the step went back to {step}"
+        if step is None or self._step is None:
+            text = "the run started again"
+        else:
+            text = f"the run resumed at step {step}" if step > self._step else f"the step went back to {step}"
         return Event("restart", int(placed.rows.lines[0]), step, text)
 
 
