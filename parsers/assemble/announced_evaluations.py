@@ -113,7 +113,8 @@ class AnnouncedEvaluations(Forkable):
 
     def _continues_loop(self, report: _Report) -> bool:
         loop, self._loop = self._loop, None
-        is_alike = loop and (report.kind, report.epoch) == (loop.latest.kind, loop.latest.epoch)
-        if loop and is_alike and loop.latest.step < report.step <= loop.training_step:
+        if not loop or (report.kind, report.epoch) != (loop.latest.kind, loop.latest.epoch):
+            return False
+        if loop.latest.step < report.step <= loop.training_step:
             self._loop = loop._replace(latest=report)
         return self._loop is not None

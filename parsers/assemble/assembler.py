@@ -163,7 +163,7 @@ class Assembler(Forkable):
                 break
             if notice.settings:
                 self._settings = {**self._settings, **notice.settings}
-            if notice.event and is_turn(notice.event):
+            if is_turn(notice.event):
                 self._clock.note(notice.event)
         return placed
 

@@ -56,7 +56,7 @@ def _is_loss(metric: Metric) -> bool:
 
 def _ends_the_process(event: Event | None) -> bool:
     """A closing message does not: a test may follow it."""
-    return event is not None and is_turn(event) and event.kind != "finished"
+    return is_turn(event) and event.kind != "finished"
 
 
 def _shows_running_mean(reading: Reading) -> bool:

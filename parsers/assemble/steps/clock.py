@@ -116,7 +116,7 @@ class Clock(Forkable):
 
     @property
     def _is_counted(self) -> bool:
-        return not self._has_counter and self._stepless.source is COUNTED
+        return self._stepless.source is COUNTED
 
     def _follow(self, choice: Choice, rows: Rows) -> None:
         """Start afresh if other lines now give the steps. A new stage is a new segment, unless its steps run on."""

@@ -153,7 +153,7 @@ class Restarts(Forkable):
         lines, first = history.lines, self._first if self._count else history.steps[0]
         if self._block_reach or not self._may_be_blocks or history.counts_epochs or self.is_interrupted:
             return False
-        is_plain = lines.numbered and not lines.on_bar[line] and math.isnan(lines.ranks[line])
+        is_plain = not lines.on_bar[line] and math.isnan(lines.ranks[line])
         fills_one = flushes.FEWEST_IN_A_BLOCK <= self._count + line <= flushes.MOST_IN_A_BLOCK
         return is_plain and fills_one and history.steps[line] == first < history.highest[line]
 
