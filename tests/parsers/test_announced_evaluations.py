@@ -50,3 +50,8 @@ def test_phases(text, losses, val_losses):
 def test_once_it_is_known_an_evaluation_may_match_the_training_loss():
     text = "".join(f"epoch {e} loss {x}\n{TESTING}epoch {e} loss {v}\n" for e, x, v in [(1, 2.5, 3.5), (2, 2.25, 2.25)])
     assert parse(text).values("val_loss") == [3.5, 2.25]
+
+
+def test_a_failure_on_the_line_of_an_evaluations_bar_is_not_lost():
+    text = EPOCH + tqdm(3, 9, "Evaluating the dataset") + "torch.OutOfMemoryError: CUDA out of memory.\n"
+    assert parse(text).kinds == ["oom"]

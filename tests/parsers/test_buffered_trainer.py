@@ -80,3 +80,47 @@ def test_other_messages_through_the_bar_do_not_hold_back_an_unbuffered_run():
         run.write("Reshuffling the shards", step - 5)
         run.log("loss", step)
     assert losses(parse(run.text)) == run.logged
+
+
+def clear_for_a_warning(run, step):
+    """The message goes to another file, so only its wipe is here."""
+    run.text += run.frame(step) + WIPE + run.frame(step)
+
+
+def log_and_flush(run, steps, flush_at, warning_at=None):
+    for step in steps:
+        run.text += run.frame(step)
+        run.log("loss", step)
+    if warning_at:
+        clear_for_a_warning(run, warning_at)
+    run.text += run.frame(flush_at) + "\n"
+    run.flush()
+
+
+def test_a_spare_wipe_before_a_lone_first_report_is_not_its_own():
+    run = Trainer(100, room=200)
+    clear_for_a_warning(run, 4)
+    log_and_flush(run, [10], flush_at=10)
+    run.text += run.frame(11)
+    log_and_flush(run, [20, 30], flush_at=37)
+    assert losses(parse(run.text)) == run.logged
+
+
+def test_a_spare_wipe_after_a_later_report_moves_neither_it_nor_the_next():
+    run = Trainer(100, room=200)
+    log_and_flush(run, [10, 20], flush_at=23)
+    log_and_flush(run, [30], flush_at=38, warning_at=34)
+    log_and_flush(run, [40, 50], flush_at=57)
+    assert losses(parse(run.text)) == run.logged
+
+
+def test_a_flush_that_takes_the_newest_message_along_leaves_no_wipe_over():
+    run = Trainer(100, room=200)
+    for step in (10, 20, 30):
+        run.text += run.frame(step)
+        run.log("loss", step)
+    run.text = run.text.removesuffix(run.frame(30))
+    run.flush()
+    run.text += run.frame(30)
+    log_and_flush(run, [40, 50], flush_at=57)
+    assert losses(parse(run.text)) == run.logged

@@ -23,6 +23,11 @@ WHOLE = [10, 20, 30, 40]
         (loop(40) + loop(20) + loop(40) + loop(20), [[*WHOLE, 50, 60, 70, 80]], [40, 80]),
         ("Epoch 1\n" + loop(40, upto=20) + loop(20) + "batch 30/40 loss 1.5\n", [[10, 20, 30]], [20]),
         (loop(40) + "Epoch 1 done\n" + loop(20) + loop(40), [[*WHOLE, 50, 60, 70, 80]], [40]),
+        ("Epoch 1\n" + loop(40) + "Saving checkpoint to out/last.pt\n" + loop(20), [WHOLE], [40]),
+        ("Epoch 1\nloss: 9.55\n" + loop(40) + loop(20), [WHOLE], [40]),
+        ("Epoch 1\n" + loop(40) + "step 1/2 distill_loss 0.55\n" + loop(20), [WHOLE], [40]),
+        (loop(40, prefix="Epoch 1 ") + loop(20, prefix="Epoch 1 "), [WHOLE], [40]),
+        ("Epoch 1\n" + loop(40) + "Epoch 2\n" + loop(20) + loop(40), [[*WHOLE, 50, 60, 70, 80]], [40]),
     ],
 )
 def test_a_loop_of_another_length_is_an_evaluation(text, training, evaluations):
@@ -45,6 +50,7 @@ def test_a_loop_of_another_length_is_an_evaluation(text, training, evaluations):
         loop(40) + loop(20) + loop(20) + loop(40),
         loop(40) + loop(20) + loop(60),
         LEARNED + loop(20) + loop(40, level=9),  # three runs
+        "Epoch 1\n" + (loop(40) + loop(20)).replace("batch", "global_step"),
         lines("global_step {n}/40 loss {loss}", WHOLE)
         + lines("global_step {n}/20 loss {loss}", [10, 20])
         + lines("global_step {n}/40 loss {loss}", WHOLE),
