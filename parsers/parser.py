@@ -55,9 +55,9 @@ class Parser:
             return []
         if len(self._head) < _HEAD:
             before, self._head = self._head, self._head + data[:_HEAD]
-            if len(self._head) >= _HEAD and tensorboard.recognises(self._head):
+            if tensorboard.recognises(self._head):
                 self._inner, data = BinaryParser(tensorboard.TensorBoardDecoder(), "tensorboard"), before + data
-            elif len(self._head) >= _HEAD and wandb.recognises(self._head):
+            elif wandb.recognises(self._head):
                 self._inner, data = BinaryParser(wandb.WandbDecoder(), "wandb"), before + data
         return self._complete(self._inner.feed(data, more))
 

@@ -163,7 +163,7 @@ def _take_unnamed(found: _Sorted, named: list[Named], index: int) -> bool:
     if value.fraction:
         found.fractions += [] if index and _is_a_tally(value, named[index - 1]) else [value]
         return True
-    if found.epoch and named[index - 1].field is found.epoch and value.before.strip() in ("[", "][", "] ["):
+    if named[index - 1].field is found.epoch and value.before.strip() in ("[", "][", "] ["):
         found.fractions.append(value)  # "Epoch [3][200]"
         return True
     second = named[1].field if index == 0 and len(named) > 1 else None

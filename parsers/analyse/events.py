@@ -151,7 +151,7 @@ def _event(signature: Signature, message: str, captured: Mapping[str, str]) -> E
         printable(message[:_EVENT_TEXT]),
         rank=origin.rank,
         host=origin.host,
-        fatal=(signature.fatal or signature.polite) and not signature.caught,
+        fatal=signature.fatal or signature.polite,
         process=origin.process,
         caught=signature.caught,
         polite=polite,
