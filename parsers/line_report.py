@@ -90,7 +90,8 @@ class Explainer:
 
     def _describe(self, plan: Plan, example: str) -> str:
         columns = plan.header.columns if plan.header else ()
-        if columns and not plan.readings and all(column in example for column in columns):
+        says_nothing = all(reading.banner for reading in plan.readings)  # a log's first line is taken for a banner
+        if columns and says_nothing and all(column in example for column in columns):
             return f"header of a table with {len(columns)} columns"
         parts = ("; ".join(self._parts(reading, self._parser.owners)) for reading in plan.readings)
         return " + ".join(filter(None, parts))

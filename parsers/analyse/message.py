@@ -187,11 +187,11 @@ def _own_phase(meaning: keys.Meaning, phase: str) -> str:
 def _is_a_phrase(name: str, meaning: keys.Meaning) -> bool:
     """Whether words that only a space parts from a number fail to name it, as "the loss fell by" does."""
     words = name.split()
-    if not words or meaning.series in ("lr", "step_time", "grad_norm") or keys.meaning(words[-1]).measure:
+    if not words or meaning.series not in (None, "loss") or keys.meaning(words[-1]).measure:
         return False
     if len(words) == 2 and words[0].lower() in keys.PHASES and keys.is_familiar(name):  # "test error"
         return False
-    if meaning.series == "loss" and meaning.strength > keys.COMPONENT:  # "loss train", "avg loss so far"
+    if meaning.strength > keys.COMPONENT:  # "loss train", "avg loss so far"
         return words[-1].lower() in ("on", "for", "in", "over", "last", "per")
     return len(words) > 1 or meaning.loss or name.lower() in _SMALL_WORDS
 

@@ -122,7 +122,7 @@ def _numbered_losses(fields: list[Field]) -> list[Field]:
 def _is_a_numbered_loss(number: Field, value: Field) -> bool:
     if value.key or value.integer or value.before.strip(" :=") or not number.key.lower().endswith("loss"):
         return False
-    return number.integer and number.separator == " " and not (number.unit or number.fraction)
+    return number.integer and number.separator == " " and not number.unit
 
 
 def _under_losses(fields: list[Field]) -> list[Field]:
@@ -207,7 +207,7 @@ def _name_by_what_precedes(field: Field, previous: Field) -> Field:
             return field._replace(key=f"{samples['phase'] if samples else ''}{window[1]} (mean)")
     subject = [word for word in previous.key.split() if word.lower() not in keys.PHASES]
     is_its_twin = len(subject) < len(previous.key.split()) or field.before.strip() == "("  # "loss 0.5 (val 0.7)"
-    if subject and is_its_twin and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
+    if is_its_twin and field.key.lower() in keys.VALIDATION and field.unit == previous.unit:
         return field._replace(key=" ".join([*subject, field.key]))
     return field
 

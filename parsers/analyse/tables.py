@@ -157,7 +157,7 @@ def _aligned(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
 
 def _cell_field(line: Line, column: str, span: _Span, delimiter: str) -> Field | None:
     written = line.text[slice(*span)]
-    if delimiter == "," and re.fullmatch(r"(?i:epoch) \d+(?:/\d+)?", written) and column.lower() == "epoch":
+    if delimiter in ",;" and re.fullmatch(r"(?i:epoch) \d+(?:/\d+)?", written) and column.lower() == "epoch":
         return field_at(line, column, span[0] + len("epoch "), span[1])
     if not _DECIMAL_COMMA.fullmatch(written):
         return field_at(line, column, *span) or _decorated(line, column, span)

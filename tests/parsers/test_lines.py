@@ -63,6 +63,11 @@ WHAT_A_NAME_MEANS = [
     ("step 1 losses/value_loss=2.5", "[step] step 1 | losses/value_loss 2.5"),
     ("step 1 loss/value=2.5", "[step] step 1 | loss/value 2.5"),
     ("step 1 loss value: 2.5", "[step] step 1 | loss value>loss 2.5"),
+    ("step 1 data_step 7 loss 2.5", "[step] step 1 | data_step 7, loss>loss 2.5"),
+    ("step 1 loss 2.5 precision 16", "[step] step 1 | loss>loss 2.5"),
+    ("step 1 loss 2.5 | amp loss scaler 512", "[step] step 1 | loss>loss 2.5, amp loss scaler>loss_scale 512"),
+    ("step 1, total: 7.", "[step] step 1 | total>loss? 7"),
+    ("masked word loss 2.5", "masked word loss 2.5"),
 ]
 
 COUNTERS = [
@@ -119,6 +124,19 @@ COUNTERS = [
         "3: 10:00:07 step 5 loss 2.5 dt 0.5",
         "[step] step 5 rank 3 hour 10 minute 0 second 7 | loss>loss 2.5, dt>step_time 0.5",
     ),
+    ("2000000001 loss 2.5", "[number] step 2e+09 | loss>loss 2.5"),
+    ("tokens 1000000001 loss 2.5", "[number] step 1e+09 | loss>loss 2.5"),
+    ("step 1 loss 2.5 loader 3.5 it/s", "[step] step 1 | loss>loss 2.5, loader 3.5"),
+    ("ups 3 step 1 loss 2.5", "[step] step 1 rate 3 | ups 3, loss>loss 2.5"),
+    ("episode 3, max_steps: 500, reward 2.5", "[episode] step 3 total 500 | reward 2.5"),
+    ("3 [5/9] loss 2.5 | 7", "[batch] step 5 total 9 epoch 3 | loss>loss 2.5, epoch 3"),
+    ("3: step 1 loss 2.5 rank 8", "[step] step 1 rank 3 | loss>loss 2.5"),
+    ("11: gpu 3 step 1 loss 2.5", "[step] step 1 rank 11 | loss>loss 2.5"),
+    ("step 1 | progress 5/9 | loss 2.5", "[step] step 1 | loss>loss 2.5"),
+    ("epoch 2 [5/9] samples 64 loss 2.5", "[batch] step 5 total 9 epoch 2 | samples 64, loss>loss 2.5, epoch 2"),
+    ("samples 64 | 5/9 | loss 2.5", "[batch] step 5 total 9 | samples 64, loss>loss 2.5"),
+    ("Epoch [3] [samples 200] loss 2.5", "[epoch] epoch 3 | samples 200, loss>loss 2.5, epoch 3"),
+    ("episode 3, total iters 500", "[episode] step 3 total 500"),
 ]
 
 BARS = [
@@ -175,6 +193,13 @@ FIELDS = [
     ("noise: 0.0005", ""),
     ("noise: 12.25", ""),
     ("noise: 0.5125", "noise 0.5125 | loose"),
+    ("%acc: 62.5 step 1 loss 2.5", "[step] step 1 | %acc 62.5, loss>loss 2.5"),
+    ("| step | 1 | loss | 2.5 |", "[step] step 1 | loss>loss 2.5"),
+    ("step 1 loss 2.5 | lr, margin: 0.5", "[step] step 1 | loss>loss 2.5, margin 0.5"),
+    ("step 1 loss 2.5 | train sum nan | lr 0.1", "[step] step 1 | loss>loss 2.5, lr>lr 0.1"),
+    ("bleu ≈ 31", "bleu 31 | loose"),
+    ("准确率: 91", "准确率 91 | loose"),
+    ("step 1 [('val-loss', 2.5)]", "[step] step 1 | val-loss>val_loss 2.5 | validation"),
 ]
 
 PHRASES = [
@@ -207,6 +232,18 @@ PHRASES = [
     ("step 1 train loss 2.5 val 35%", "[step] step 1 | train loss>loss 2.5, val 35"),
     ("step 1 train loss 2.5 noise 3.5", "[step] step 1 | train loss>loss 2.5, noise 3.5"),
     ("step 1 train 2.5 val 3.5 acc 0.5", "[step] step 1 | train>loss? 2.5, val>val_loss? 3.5, val_acc 0.5"),
+    ("loss 40/500: 2.5", "[step of] step 40 total 500 | loss>loss 2.5"),
+    ("loss 1: 2.5 loss 2: 0.5", "loss 1 2.5, loss 2 0.5"),
+    ("step 1 loss 3: 2.5", "[step] step 1 | loss 3 2.5"),
+    ("step 1 loss 2.5 0.25", "[step] step 1 | loss>loss 2.5"),
+    ("step 1 loss=3 0.25", "[step] step 1 | loss>loss 3"),
+    ("step 1 loss 5% 0.25", "[step] step 1 | loss>loss 5"),
+    ("step 1 loss: 3 samples: 64", "[step] step 1 | loss>loss 3, samples 64"),
+    ("step 1 losses: {'ner': 0.5, 'lr': 0.1, 'loss': 2.5}", "[step] step 1 | ner loss 0.5, lr>lr 0.1, loss>loss 2.5"),
+    ("step 1, acc 0.5, loss (mean): 2.5", "[step] step 1 | acc 0.5, loss (mean)>loss 2.5"),
+    ("step 1 loss 2.5 val accuracy improved by 0.5", "[step] step 1 | loss>loss 2.5"),
+    ("step 1 loss 2.5 acc 0.5 (90%)", "[step] step 1 | loss>loss 2.5, acc 0.5"),
+    ("step 1 mlm_loss 2.5 (90%)", "[step] step 1 | mlm_loss>loss? 2.5"),
 ]
 
 NAMES_AND_PHASES = [
@@ -239,6 +276,50 @@ NAMES_AND_PHASES = [
     ("step 1 loss 2.5 best: lr 0.5 best: acc 0.5", "[step] step 1 | loss>loss 2.5, acc 0.5"),
     ("step 1 acc 0.5 the loss fell by 2.5", "[step] step 1 | acc 0.5"),
     ("step 1 acc 0.5 loss over 25", "[step] step 1 | acc 0.5"),
+    ("step 1 loss 2.5, next comes validation", "[step] step 1 | loss>loss 2.5"),
+    ("step 1 } loss 2.5", "[step] step 1 | loss>loss 2.5"),
+    (
+        "{'step': 1, 'val': {'acc': 0.5, 'loss': 2.75}, 'loss': 2.5}",
+        "[step] step 1 | val_acc 0.5, loss>val_loss 2.75, loss>loss 2.5",
+    ),
+    ("step 1 loss 2.5 | final: margin 0.5", "[step] step 1 | loss>loss 2.5, margin 0.5"),
+    ("step 1 loss 2.5, wins 3", "[step] step 1 | loss>loss 2.5, wins 3"),
+    ("step 1 | train: loss 2.5", "[step] step 1 | loss>loss 2.5"),
+    ("step 1, lr 0.1, val loss 2.75, loss 2.5", "[step] step 1 | lr>lr 0.1, val loss>val_loss 2.75, loss>loss 2.5"),
+    ("step 1, val loss 2.75, acc 0.5, loss 2.5", "[step] step 1 | val loss>val_loss 2.75, val_acc 0.5, loss>loss 2.5"),
+    (
+        "step 1 | train acc 0.9 | val: acc 0.8, loss 2.75",
+        "[step] step 1 | train acc 0.9, val_acc 0.8, loss>val_loss 2.75 | validation",
+    ),
+    (
+        "step 1 | train_count 64, val acc 0.8, loss 2.75",
+        "[step] step 1 | train_count 64, val acc 0.8, loss>val_loss 2.75 | validation",
+    ),
+    (
+        "step 1 | train acc 0.9 | val acc 0.8, loss 2.75 | test loss 3.5",
+        "[step] step 1 | train acc 0.9, val acc 0.8, loss>loss 2.75, test loss>val_loss? 3.5",
+    ),
+    (
+        "step 1 | train acc 0.9 | val acc 0.8, loss 2.75 | test: loss 3.5",
+        "[step] step 1 | train acc 0.9, val acc 0.8, loss>val_loss 2.75, test loss>val_loss? 3.5 | validation",
+    ),
+    ("step 1 val loss 2.75, train 0.5", "[step] step 1 | val loss>val_loss 2.75, train 0.5 | validation"),
+    (
+        "epoch 2 [5/9] train loss 2.5 | val: loss 2.75",
+        "[batch] step 5 total 9 epoch 2 | train loss>loss 2.5, loss>val_loss 2.75, epoch 2",
+    ),
+    (
+        "epoch 2 train: loss 2.5 | val: loss 2.75 | time 31.5",
+        "[epoch] epoch 2 | loss>loss 2.5, loss>val_loss 2.75, time 31.5, epoch 2",
+    ),
+    ("epoch 2 step 5 lr 0.1", "[step] step 5 epoch 2 | lr>lr 0.1"),
+    ("[5/9] lr 0.1", "[batch] step 5 total 9 | lr>lr 0.1"),
+    ("val: batch 5/9 loss 2.5", "[batch of] step 5 total 9 | val_loss (batch of) 2.5 | validation last_only"),
+    (
+        "val: [5/9] loss 2.5 3.5 it/s",
+        "[batch] step 5 total 9 rate 3.5 | val_loss (batch) 2.5, val_it/s 3.5 | validation last_only",
+    ),
+    ("loss 2.5, val 2.75", "loss>loss 2.5, val 2.75"),
 ]
 
 REPORTS_SETTINGS_AND_SENTENCES = [
@@ -333,6 +414,13 @@ REPORTS_SETTINGS_AND_SENTENCES = [
     ("step 1 loss 2.5 | step 2 loss 2.25", "[step] step 1 | loss>loss 2.5"),
     ("[prompt] hi\nStep 5:", ""),
     ("[prompt] hi\nStep 5", "[step] step 5"),
+    ("solver.cc:218] step 1 loss 2.5", "[step] step 1 | loss>loss 2.5"),
+    (
+        "step 1, the share of the answers that were judged right: 0.5, loss 2.5",
+        "[step] step 1 | the share of the answers that were judged right 0.5, loss>loss 2.5",
+    ),
+    ('{"checkpoint": "out/a", "loss": 2.5}', ""),
+    ("epoch 3 total_steps: 500", "signatures"),
 ]
 
 PREFIXES = [
@@ -451,6 +539,17 @@ HEADERS_AND_THEIR_ROWS = [
     ("          \t x", ""),
     ("            ", "wipe"),
     ("   ", ""),
+    ("Final results:\n  accuracy: 0.9125", "accuracy 0.9125 | loose"),
+    (
+        "step train_loss val_loss acc lr  time\n1 2.5 2.75 0.5 0.1 3.5",
+        "[step] step 1 | train_loss>loss 2.5, val_loss>val_loss 2.75, acc 0.5, lr>lr 0.1, time>step_time 3.5",
+    ),
+    ("step,loss,share of right answers\n1,2.5,0.5", "[step] step 1 | loss>loss 2.5, share of right answers 0.5"),
+    ("step loss\nyield step loss\n1 2.5", "[step] step 1 | loss>loss 2.5"),
+    ("epoch;loss\nEpoch 3;2.5", "[epoch] epoch 3 | loss>loss 2.5, epoch 3"),
+    ("epoch | loss\nEpoch 3 | Train: 2.5", "[epoch] epoch 3 | train>loss? 2.5"),
+    ("step,loss\nEpoch 3,2.5", "[epoch] epoch 3"),
+    ("step\tloss\tmargin\n1\t2.5\t0,125", "[step] step 1 | loss>loss 2.5, margin 0.125"),
 ]
 CASES = (
     WHAT_A_NAME_MEANS
