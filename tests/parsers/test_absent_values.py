@@ -2,7 +2,7 @@
 
 import pytest
 from parsing import parse
-from spiketail.parsers import Parser, load_format
+from spiketail.parsers import Parser, load_format, unread_lines
 from spiketail.parsers.signatures import read_toml
 
 
@@ -135,3 +135,24 @@ def test_the_run_moves_on_with_a_report_whose_loss_is_empty(log, missing, step):
 def test_a_secret_in_an_unread_line_is_masked():
     unread = parse(lines("the loss came down to {x} password=opensesame")).facts.unread
     assert unread.text == "the loss came down to 8.125 password=***"
+
+
+@pytest.mark.parametrize(
+    "log, measured",
+    [
+        ("step 1 loss 2.5 val_loss nan\n", []),
+        ("step 1 acc 0.5 val_loss nan\n", ["val_loss"]),
+        ("step 0 loss nan val_loss 2.5\n", ["loss"]),
+        ("step,loss,grad_norm\n0,2.5,nan\n", ["grad_norm"]),
+    ],
+)
+def test_only_a_nan_beside_a_loss_of_the_other_phase_may_be_a_placeholder(log, measured):
+    parsed = parse(log)
+    assert [name for name in parsed.series if "nan" in parsed.values(name)] == measured
+
+
+def test_only_so_many_kinds_of_unread_line_are_counted(monkeypatch):
+    log = "Step 1: 8.125\n" + lines("{s} {x}")
+    assert parse(log).facts.unread.line == 3
+    monkeypatch.setattr(unread_lines, "_MOST_KINDS", 1)
+    assert parse(log).facts.unread is None

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from parsing import parse
+from parsing import parse, tqdm
 from spiketail.parsers import Parser
 from spiketail.parsers.scan import joining
 
@@ -108,3 +108,33 @@ def test_the_last_line_of_a_dict_is_not_held_back():
     parser = Parser()
     log = "".join(f"{{'loss': {loss},\n 'step': {step}}}\n" for step, loss in numbered([2.5, 2.25, 2, 1.5, 1.25]))
     assert sum(len(batch.series.get("loss", ())) for batch in parser.feed(log.encode())) == 5
+
+
+def test_a_record_may_have_a_key_as_long_as_a_sentence():
+    key = "the share of the answers that were judged right"
+    parsed = parse(json.dumps({key: 0.5, "loss": 2.5}, indent=2) + "\n")
+    assert (parsed.values(key), parsed.values("loss")) == ([0.5], [2.5])
+
+
+def test_a_bar_with_values_of_its_own_does_not_end_a_table():
+    parsed = parse("step loss acc\n" + tqdm(1, 2, "Eval", "loss=2.75") + "\n1 2.5 0.5\n2 2.25 0.75\n")
+    assert parsed.series["loss"] == [(1, 2.5), (2, 2.25)]
+
+
+@pytest.mark.parametrize(
+    "later",
+    ['[{"step": 9, "loss": 0.5},\n', 'state = {"log_history": [{"step": 9,\n'],
+)
+def test_only_the_first_line_can_open_a_list_of_records(later):
+    first = "step 1 loss 2.5\n"
+    parsed = parse(first + later + "step 20 loss 2.25\nKilled\n", [len(first)])
+    assert (parsed.series["loss"][-1], parsed.lines["loss"][-1], parsed.kinds) == ((20, 2.25), 3, ["signal"])
+
+
+def test_a_row_with_several_names_and_values_is_no_box():
+    assert parse("| step | 1 | loss | 2.5 |\n| step | 2 | loss | 2.25 |\n").series == {"loss": [(1, 2.5), (2, 2.25)]}
+
+
+def test_a_total_is_read_from_a_dict_with_a_key_to_a_line():
+    settings = json.dumps({"max_steps": 500, "seed": 7, "loss": 2.5}, indent=2)
+    assert parse(settings + "\nstep 1 loss 2.25\n").facts.total_steps == 500

@@ -383,3 +383,46 @@ def test_a_line_that_is_logged_as_an_error_is_a_handled_one(line, caught):
 
 def test_a_loggers_name_in_the_bracket_of_the_time_is_passed_over():
     assert parse("[03/01 10:00:00 d2.engine.hooks]: Total training time: 1:02:03\n").kinds == ["done"]
+
+
+@pytest.mark.parametrize(
+    "line, host",
+    [
+        ("node34: ValueError: bad shard", "node34"),
+        ("node12: node34: ValueError: bad shard", "node34"),
+        ("node12: srun: error: gpu07: task 3: Out Of Memory", "gpu07"),
+    ],
+)
+def test_the_host_is_the_one_named_nearest_to_the_message(line, host):
+    assert [event.host for event in parse(line + "\n").events] == [host]
+
+
+@pytest.mark.parametrize(
+    "line, text",
+    [
+        ("node 7 job 81 2026-03-01 10:00:00 ValueError: bad shard", "ValueError: bad shard"),
+        ("worker: 2026-03-01 10:00:00 ValueError: bad shard", "ValueError: bad shard"),
+        ("2026-03-01 10:00:00 ValueError: epoch is past WARNING", "ValueError: epoch is past WARNING"),
+        ("2026-03-01 10:00:00 2026-03-01 10:00:01 ValueError: bad shard", "ValueError: bad shard"),
+        ("2026-03-01 10:00:00 INFO ValueError: unknown level DEBUG", "ValueError: unknown level DEBUG"),
+        ("ValueError: the bound is 1.#INF", "ValueError: the bound is  inf"),
+        (tqdm(1, 2, "Writing model shards"), "Writing model shards:"),
+    ],
+)
+def test_an_events_text_is_its_message_alone(line, text):
+    assert [event.text for event in parse(line + "\n").events] == [text]
+
+
+def test_a_full_stop_is_no_part_of_a_checkpoints_path():
+    assert [event.checkpoint for event in parse("Saved checkpoint to out/last.pt.\n").events] == ["out/last.pt"]
+
+
+def test_a_secret_in_a_checkpoints_path_is_masked():
+    [event] = parse("Saved checkpoint to https://me:hunter2pass@store.example/last.pt\n").events
+    assert event.checkpoint == "https://me:***@store.example/last.pt"
+
+
+@pytest.mark.parametrize("group, rank", [("0", 3), ("5", None)])
+def test_a_rank_within_the_default_group_is_the_global_one(group, rank):
+    line = f"[PG ID {group} PG GUID {group} Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9)\n"
+    assert [event.rank for event in parse(line).events] == [rank]

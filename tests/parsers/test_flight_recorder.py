@@ -174,3 +174,16 @@ def test_dumps_name_the_rank_that_is_behind_in_the_run_that_they_are_of(tmp_path
             os.utime(path, (path.stat().st_mtime - age,) * 2)
     report = job_json(read_job(all_jobs([str(tmp_path)], join=False)[0], Settings()).snapshot())
     assert (report["culprit"] and report["culprit"]["rank"], report["step"]) == (culprit, 20)
+
+
+def test_a_damaged_dump_is_not_read_again_until_it_grows():
+    parser = DumpParser(3)
+    parser.add(b'{"entries": [')
+    (first,), (second,) = parser.finish(), parser.finish()
+    assert first.facts.notes
+    assert second is first
+
+
+def test_a_pickle_with_hundreds_of_objects_is_read():
+    groups = [(number, str(number), 4, 3) for number in range(200)]
+    assert counts(read(pickle.dumps(dump(*groups), 2))) == [group[1:] for group in groups]

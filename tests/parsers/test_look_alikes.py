@@ -190,3 +190,17 @@ def test_a_setting_called_epoch_is_not_where_the_run_begins(setting):
 def test_a_fraction_whose_total_moves_is_no_step():
     parsed = parse("".join(lines(f"iter {epoch}/{{n}} loss {{loss}}", range(10, 60, 10)) for epoch in (1, 2)))
     assert ([step for step, _ in parsed.series["loss"]], parsed.kinds) == (list(range(1, 11)), [])
+
+
+@pytest.mark.parametrize("key", ["total", "ms", "wall_thickness", "t_max"])
+def test_another_quantity_that_only_rises_is_no_clock(key):
+    assert parse(lines("step {n} loss {loss}, {key} {n}.5", [1, 2, 3], key=key)).values(key) == [1.5, 2.5, 3.5]
+
+
+def test_with_no_step_the_words_before_a_loss_do_not_part_its_curve():
+    parsed = parse(lines("[news] loss {n}.5\n[books] loss {n}.25", [3, 2, 1]))
+    assert (list(parsed.series), parsed.values("loss")) == (["loss"], [3.5, 3.25, 2.5, 2.25, 1.5, 1.25])
+
+
+def test_a_lone_reward_before_the_first_step_is_no_report():
+    assert parse("mean reward: 1.5\n" + lines("step {n} loss {loss}", [1, 2])).series.keys() == {"loss"}

@@ -24,3 +24,7 @@ def test_values_logged_with_no_step_are_counted():
 def test_a_damaged_line_costs_only_itself():
     parsed = parse_files(b"1 3 1\nrubbish\n3 1 3\n", path=METRICS + "score")
     assert (parsed.series, parsed.facts.notes) == ({"score": [(1, 3), (3, 1)]}, (DAMAGED,))
+
+
+def test_a_metric_may_be_named_like_a_flight_recorders_dump():
+    assert parse_files(b"1 2.5 10\n", path=METRICS + "trace_3").series == {"trace_3": [(10, 2.5)]}

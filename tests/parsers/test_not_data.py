@@ -3,6 +3,7 @@
 import pytest
 from parsing import parse, tqdm
 from spiketail.parsers.analyse.analyser import WEAK_KEYWORDS, Analyser
+from spiketail.parsers.analyse.headers import announces_evaluation
 from spiketail.parsers.scan.prose import ProseFinder
 from spiketail.parsers.scan.shapes import layouts_of
 
@@ -134,3 +135,14 @@ def test_prose_is_turned_away_before_it_is_analysed(line, is_prose):
 
 def test_a_rule_with_no_text_lets_every_line_through():
     assert ProseFinder(["", "loss"], ["step"]).among([b"just some plain words\n"]).tolist() == [False]
+
+
+@pytest.mark.parametrize(
+    "line, announces",
+    [
+        ("Running the evaluation now", True),
+        ("The files of the evaluation are kept in a folder of their own on the shared disk", False),
+    ],
+)
+def test_only_a_short_line_announces_an_evaluation(line, announces):
+    assert announces_evaluation(line) == announces

@@ -335,3 +335,23 @@ def test_only_a_launch_starts_the_search_again():
     dump = "The config: {'seed': 1}\n"
     assert settings_of(TRAINING + "Saving model checkpoint to out/checkpoint-29\n" + dump) == {}
     assert settings_of(TRAINING + dump + "Namespace(fold=1)\n") == {"fold": 1}
+
+
+def test_lines_with_no_values_do_not_show_that_training_has_begun():
+    waiting = "".join(f"Saved checkpoint to out/part-{n}.pt\n" for n in range(60))
+    assert settings_of(waiting + DUMPS["namespace"] + "\n" + TRAINING) == BOTH
+
+
+def test_a_dump_whose_lines_arrive_one_by_one_is_whole():
+    lines = [
+        "Settings:\n",
+        "  lr: 0.001\n",
+        "  batch_size: 32\n",
+        "  arch: vit\n",
+        "  seed: 7\n",
+        "  depth: 12\n",
+        TRAINING,
+    ]
+    parser = Parser()
+    read = [batch for line in lines for batch in parser.feed(line.encode())] + parser.finish()
+    assert {name: value for batch in read for name, value in batch.settings.items()} == BOTH | {"seed": 7, "depth": 12}

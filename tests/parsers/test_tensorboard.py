@@ -259,3 +259,11 @@ def test_each_tag_has_steps_of_its_own():
 def test_records_of_several_tags_are_one_curve_whichever_comes_first():
     records = (event(n, *({"tag": tag, "simple_value": 9 - n} for tag in ("ab"[n % 2], "loss"))) for n in range(8))
     assert parse_files(event_file(0) + b"".join(records)).values("loss") == [9, 8, 7, 6, 5, 4, 3, 2]
+
+
+def test_records_of_several_tags_share_one_count_of_steps():
+    tags = {100: "a", 200: "b", 300: "a", 400: "b"}
+    records = (event(n, *({"tag": tag, "simple_value": 900 - n} for tag in (own, "loss"))) for n, own in tags.items())
+    parsed = parse_files(event_file(0) + b"".join(records))
+    assert (parsed.series["loss"], parsed.facts.step) == ([(n, 900 - n) for n in tags], 400)
+    assert parsed.series["step_time"][-1] == (400, 1)

@@ -4,6 +4,9 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from parsing import tqdm
 from spiketail.parsers import Parser, time_of_line
+from spiketail.parsers.analyse.analyser import Analyser
+from spiketail.parsers.catalogue import Catalogue
+from spiketail.parsers.scan.scanner import Scanner
 from spiketail.parsers.times import recent_lines
 from spiketail.parsers.times.spellings import read_clock
 from spiketail.series.timestamps import Timeline, Timestamp
@@ -203,3 +206,32 @@ def test_a_timeline_gives_back_its_times():
 def test_a_year_less_clock_keeps_a_pause_of_days():
     times = times_of(log([1, 2], "[%m/%d %H:%M:%S]", seconds=3 * 86_400))
     assert times[1].seconds - times[0].seconds == 3 * 86_400
+
+
+def test_a_bars_points_take_no_time_from_an_event_after_them():
+    frames = "".join(tqdm(step, 9, postfix=f"loss={1 / step:.3f}") for step in range(1, 9))
+    assert times_of("val loss 2.5\n" + frames + "\r2026-03-14 18:00:00 Saved checkpoint to out/a.pt\n") == []
+
+
+@pytest.mark.parametrize("line", ["[ab:09:26] step 1", "[:09:26] step 1"])
+def test_minutes_and_seconds_with_no_hour_are_no_time(line):
+    assert read_clock(line) is None
+
+
+def test_with_no_loss_the_first_series_is_timed_however_the_log_is_cut():
+    text = "".join(
+        f"{START + timedelta(seconds=n)} step {n} {'acc' if n % 2 else 'reward'} 0.{n}5\n" for n in range(1, 200)
+    )
+    assert {stamp.step % 2 for stamp in times_of(text, 45)} == {1}
+
+
+def test_forgetting_lines_keeps_the_times_of_those_that_follow():
+    recent, scanner = recent_lines.RecentLines(), Scanner(Analyser(), Catalogue())
+    for line in (1, 2):
+        scan = scanner.read(log([line]).encode(), line, None)
+        recent.add(scan, scan.rows)
+    recent.forget_before(2)
+    assert recent.clock_at(1, of_point=True) is None
+    assert recent.clock_at(2, of_point=True).time == START + timedelta(minutes=2)
+    recent.forget_before(3)
+    assert recent.clock_at(2, of_point=True) is None

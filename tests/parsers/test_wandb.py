@@ -224,3 +224,8 @@ def test_a_resumed_run_goes_on_in_a_second_file(size):
     for parsed in (parse_files(torn, files[1], size=size), parse_files(b"".join(files), size=size)):
         assert [step for step, _ in parsed.series["loss"]] == [*range(1, 9), *range(5, 11)]
         assert (parsed.kinds, parsed.facts.notes) == (["preempted", "launch", "restart"], ())
+
+
+def test_a_row_with_one_key_moves_the_run_on():
+    parsed = parse_files(run_file(*history({"loss": 3}, {"loss": 2}, {"loss": 1, "acc": 0.5}, {"acc": 0.75})))
+    assert (parsed.series["acc"], parsed.facts.step) == ([(2, 0.5), (3, 0.75)], 3)

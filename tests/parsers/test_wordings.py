@@ -5,7 +5,9 @@ from string import Template
 
 import pytest
 from parsing import parse
-from spiketail.parsers import Parser
+from spiketail.parsers import Parser, catalogue
+from spiketail.parsers.analyse.analyser import Analyser
+from spiketail.parsers.plan import is_numbered_by_label
 
 LOSSES = [2.3125, 1.875, 1.4375]
 VAL_LOSSES = [2.5625, 2.0625, 1.6875]
@@ -501,3 +503,39 @@ def test_lost_games_are_no_loss():
 def test_a_known_result_needs_no_colon():
     assert read("step $s loss $x test error $v%").values("test error") == VAL_LOSSES
     assert set(read("step $s loss $x test took $v, some error $v").series) == {"loss"}
+
+
+def test_a_line_with_thousands_of_timestamps_is_read():
+    assert parse("2026-03-01 10:00:00 " * 2000 + "\nstep 1 loss 2.5\n").series == {"loss": [(1, 2.5)]}
+
+
+def test_a_decimal_point_is_still_read_after_a_decimal_comma():
+    assert parse("step 1 loss 2,5\nstep 2 loss 2.25\n").series == {"loss": [(1, 2.5), (2, 2.25)]}
+
+
+def test_a_step_may_come_to_be_printed_as_a_float():
+    assert parse("step 10 loss 2.5\nstep 20.0 loss 2.25\n").series == {"loss": [(10, 2.5), (20, 2.25)]}
+
+
+def test_a_learning_rate_on_a_validation_line_is_no_result():
+    parsed = read("step $s loss $x lr 0.1\nval: step $s loss $v learning_rate 0.2")
+    assert set(parsed.series) == {"loss", "lr", "val_loss", "learning_rate"}
+
+
+@pytest.mark.parametrize(
+    "line, expected",
+    [
+        ("12: loss 2.5", True),
+        ("12 | loss 2.5", False),
+        ("12: 300 | loss 2.5", False),
+        ("12: epoch 3 loss 2.5", False),
+    ],
+)
+def test_whether_a_lines_step_is_its_opening_label(line, expected):
+    [reading] = Analyser().analyse(line, None).readings
+    assert is_numbered_by_label(reading) == expected
+
+
+def test_metrics_are_read_when_there_is_no_room_for_more_labels(monkeypatch):
+    monkeypatch.setattr(catalogue, "_MOST_WITH_FREE_TEXT", 0)
+    assert read("step $s | warm | loss $x").series == {"loss": by_step(LOSSES)}
