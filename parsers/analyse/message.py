@@ -205,7 +205,10 @@ def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> 
 def _counts_games(name: str, message: Message) -> bool:
     """Whether a loss is the opposite of a win on the same line, as in "wins 7, losses 3"."""
     opposite = name.lower().replace("losses", "wins").replace("loss", "win")
-    return "win" in opposite and any(field.key.lower() == opposite for field in message.fields)
+    if "win" not in opposite or not any(field.key.lower() == opposite for field in message.fields):
+        return False
+    own = next((field for field in message.fields if field.key == name), None)
+    return not own or own.integer or bool(own.unit) or own.written.startswith("0")  # a count, or a share
 
 
 def _with_training_loss(named: list[Named]) -> list[Named]:

@@ -498,6 +498,9 @@ def test_terms_on_lines_of_their_own_are_not_the_loss():
 def test_lost_games_are_no_loss():
     assert "loss" not in read("Round $e: wins: 7 losses: $e").series
     assert read("step $s loss $x win_rate 0.5").values("loss") == LOSSES
+    assert read("step $s loss $x win 0.5").values("loss") == LOSSES
+    assert "loss" not in read("step $s win 0.625 loss 0.375").series
+    assert "loss" not in read("step $s win 62.5% loss 37.5%").series
 
 
 def test_a_known_result_needs_no_colon():
