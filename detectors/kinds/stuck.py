@@ -19,7 +19,7 @@ class Stuck(Detector):
 
     def alerts(self, now: Now) -> Iterator[Alert]:
         liveness, ending = now.liveness, now.ending
-        if ending.state == "waiting" and liveness.reason and liveness.reason in NEVER:
+        if ending.state == "waiting" and liveness.reason in NEVER:
             yield _alert("stuck:pending", now, None, NeverStarts(liveness.reason))
         # A script that goes on to something else after a failure is heard from, so this waits for silence.
         elif ending.state == "failed" and liveness.scheduler in ALIVE and liveness.silence >= HOLDING:

@@ -279,7 +279,7 @@ def _shows_a_launcher(event: Event) -> bool:
 
 def _hosts_by_address(events: Sequence[Event], named: Sequence[Event]) -> dict[str | None, set[str]]:
     """From lines that give both, ranks that go by both, and names that spell an address, as on AWS. Never from DNS."""
-    names = _index((event.rank, event.host) for event in named if event.host and not _is_address(event.host))
+    names = _index((event.rank, event.host) for event in named if not _is_address(event.host))
     hosts = [event for event in events if event.host]
     pairs = [(event.process.address, event.host) for event in hosts if not _is_address(event.host)]
     pairs += ((event.host, _only(names.get(event.rank))) for event in named if _is_address(event.host))

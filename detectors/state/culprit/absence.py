@@ -99,7 +99,7 @@ def _bystanders(case: Case) -> set[int | None]:
     """Ranks that were only told to dump their flight recorders, as all are when one times out."""
     told = {event.rank for event in case.victims if _TOLD_TO_DUMP in event.text}
     waiting = (e for e in case.victims if _TOLD_TO_DUMP not in e.text or e.process.enqueued != e.process.completed)
-    return told and told - {None} - {event.rank for event in waiting}
+    return told - {None} - {event.rank for event in waiting}
 
 
 def silent_node(case: Case) -> Culprit | None:

@@ -53,7 +53,7 @@ class Case(Struct, frozen=True, dict=True):
     def has_doubtful_victim(self) -> bool:
         """Whether a rank lost only one of Python's own connections, which may be to a storage server."""
         doubtful = {event.rank for event in self.victims if event.text.startswith(_PYTHONS_OWN)} - {None}
-        return bool(doubtful and doubtful - {e.rank for e in self.victims if not e.text.startswith(_PYTHONS_OWN)})
+        return bool(doubtful - {e.rank for e in self.victims if not e.text.startswith(_PYTHONS_OWN)})
 
     def of_no_victim(self, *depths: Depth) -> list[Event]:
         """The errors at these depths of ranks that are not seen to complain of another."""
