@@ -111,6 +111,11 @@ CASES = {
         (3, "n1"),
     ),
     "of an unnamed one": (RUN + watchdog_meets(ILLEGAL, "[Rank 1] NCCL"), NOBODY),
+    "a victim is killed on its way down": (RUN + watchdog(2) + summary({2: -9}), NOBODY),
+    "a time-out, then its own GPU's fault": (FOUR + watchdog(2) + on_rank(2, ECC), (2, "n1")),
+    "a lost peer, then its own GPU's fault": (FOUR + victims(2) + on_rank(2, ECC), (2, "n1")),
+    "memory, and a kill of nobody in particular": (hello(2) + RUN + on_rank(0, OOM) + "Killed\n", (0, "n0")),
+    "an exception, and such a kill": (FOUR + on_rank(2) + "Killed\n", (2, "n1")),
     # An error that another rank's death may have brought
     "in a handler": (FOUR + victims(0) + on_rank(0) + summary({0: 1, 3: -9}), (3, "n1")),
     "not after any broken pipe": (FOUR + on_rank(0, "BrokenPipeError: Broken pipe") + on_rank(0), (0, "n0")),
@@ -146,6 +151,11 @@ CASES = {
     "before any step": (traceback() + summary({3: 1}), NOBODY),
     "a NaN that every rank shares": (RUN + "Aborting training due to NaN loss.\n" + summary({3: 1}), NOBODY),
     "no error at all": (RUN + summary({3: 1}), NOBODY),
+    "printed twice, beside a kill": (FOUR + traceback(OOM) * 2 + "Killed\n" + victims(0, 1, 2), NOBODY),
+    "and no rank has lost another": (
+        FOUR + traceback(OOM) + "".join(traceback(first_frame="train", label=f"{task}: ") for task in range(3)),
+        NOBODY,
+    ),
     # The word of its peers
     "a barrier": (FOUR + on_rank(0, "RuntimeError: Ranks 2 failed to pass monitoredBarrier in 9 ms"), (2, "n1")),
     "a barrier names two": (
@@ -165,6 +175,14 @@ CASES = {
     "it left with a code of its own": (RUN + victims(0, 2) + summary({0: 1, 1: 3}), (1, "n0")),
     "its traceback is elsewhere": (RUN + victims(0) + summary({0: 1, 1: 1}), NOBODY),
     "an abort after a time-out": (RUN + watchdog(0) + summary({1: -6, 2: -15}), NOBODY),
+    "an abort, and a lost connection that may be to a server": (
+        RUN + on_rank(0, RESET) + summary({0: 1, 1: -6}),
+        NOBODY,
+    ),
+    "a barrier, after a lost peer": (
+        FOUR + victims(0) + on_rank(0, "RuntimeError: Ranks 2 failed to pass monitoredBarrier in 9 ms"),
+        (2, "n1"),
+    ),
     # Its silence
     "the only silent rank": (FOUR + victims(0, 1, 2, error=TIMED_OUT) + summary({2: 1, 3: -15}), (3, "n1")),
     "the only one that was just told to dump": (
@@ -215,6 +233,15 @@ CASES = {
         FOUR + traceback(OOM) + traceback(TIMED_OUT) + WAITING + summary({2: 1}),
         NOBODY,
     ),
+    "the only rank that lost no peer": (FOUR + victims(0, 1, 2), (3, "n1")),
+    "a complaint from beyond the known ranks": (FOUR + victims(0, 1, 2, 7, error=TIMED_OUT), NOBODY),
+    "a gap in srun's exits, with no time-out": (RUN + victims(0, 2) + srun("n0", 0) + srun("n1", 2), NOBODY),
+    "another aborted as the rest timed out": (FOUR + watchdog(0) + watchdog(1) + summary({2: -6}), (3, "n1")),
+    "torchrun's pids count them all": (
+        RUN + victims(0, 2, error=TIMED_OUT) + agent_stops(1) + agent_stops(2) + agent_fails(0, 1) + srun("n0", 0),
+        (1, None),
+    ),
+    "the restart failed by itself": (FOUR + agent_fails(2, -9) + hello(4) + traceback() + summary({0: 1}), NOBODY),
     # Lines that mislead
     "an exception that is not called an error": (FOUR + victims(0) + on_rank(2, "StopIteration"), (2, "n1")),
     "nor is an empty queue": (FOUR + victims(0) + on_rank(2, "_queue.Empty"), (2, "n1")),
@@ -231,6 +258,9 @@ CASES = {
     ),
     "srun's line lands on a victim's": (RUN + "[rank0]: RuntimeError: Conn" + srun("n1", 3, "Killed"), (3, "n1")),
     "a node's name runs into the next line": (FOUR + "srun: error: Node failure on n7slurmstepd: error\n", NOBODY),
+    "its own error names the backend": (FOUR + on_rank(2, "ValueError: gloo has no such option"), (2, "n1")),
+    "its own error beside a cut complaint": (SIX + victims(0) + on_rank(2, LOST_PEER[:24]) + on_rank(4), (4, "n2")),
+    "a node's crash after a time-out": (FOUR + watchdog(0) + srun("n1", 1, "Segmentation fault"), NOBODY),
     # A run that goes on
     "healthy": (FOUR, NOBODY),
     "the latest failure's": (FOUR + on_rank(3) + summary({3: 1}) + TORCHRUN_STARTS + steps(51, 60), (3, "n1")),
@@ -327,3 +357,56 @@ def test_a_rank_s_line_is_its_error_or_else_its_last_report():
 def test_a_rank_s_error_says_more_than_a_traceback_that_was_cut_short():
     (row,) = look(RUN + "[rank1]: Traceback (most recent call last):\n" + watchdog(1)).ranks
     assert WATCHDOG in row.error
+
+
+def test_an_error_with_no_label_is_not_put_down_to_a_lost_peer_with_none():
+    assert look(RUN + traceback(LOST_PEER) + traceback()).root.text == "KeyError: 'labels'"
+
+
+def test_counts_of_no_known_rank_do_not_hide_the_rank_that_is_behind():
+    def dump(enqueued):
+        return f"Received a dump signal. Last enqueued NCCL work: {enqueued}, last completed NCCL work: 8."
+
+    unlabelled = watchdog(2, dump(8)).removeprefix("[rank2]:")
+    assert look(RUN + watchdog(0, dump(9)) + watchdog(1, dump(8)) + unlabelled).culprit.rank == 1
+
+
+def test_a_failed_node_adds_no_row_to_the_table_of_ranks():
+    assert [row.rank for row in look(FOUR + "srun: error: Node failure on n7\n").ranks] == [0, 1, 2, 3]
+
+
+def test_a_rank_s_number_in_a_smaller_communicator_adds_no_row():
+    assert [row.rank for row in look(nccl_init(5, 8, "n2") + nccl_init(1, 4, "n2") + RUN).ranks] == [5]
+
+
+def test_a_job_that_is_held_keeps_its_table_of_ranks():
+    assert [row.rank for row in look(FOUR, scheduler="SUSPENDED").ranks] == [0, 1, 2, 3]
+
+
+def test_a_rank_may_be_last_seen_at_midnight():
+    (row,) = look(RUN + f"[rank0]: 2026-03-02 00:00:00 {OOM}\n").ranks
+    assert row.last_seen == 0
+
+
+def test_a_rank_s_last_step_is_that_of_its_error_though_its_file_goes_further():
+    (row,) = look(RUN + on_rank(1) + steps(101, 110), srun("n0", 1)).ranks
+    assert row.last_step == 100
+
+
+@pytest.mark.parametrize(
+    ("ending", "shown"),
+    [
+        (traceback(first_frame="train", label="1: "), "KeyError"),
+        (srun("n0", "0-1"), "srun: error"),
+        (watchdog(0) + "  [1] finished collective #8, but didn't join collective #9\n", "didn't join"),
+    ],
+)
+def test_a_rank_s_line_shows_its_trouble_rather_than_its_last_report(ending, shown):
+    text = "".join(f"{rank}: {steps(n, n)}" for n in range(1, 11) for rank in range(2)) + ending
+    (row,) = (row for row in look(text).ranks if row.rank == 1)
+    assert shown in text.splitlines()[row.line - 1]
+
+
+def test_a_rank_whose_error_may_yet_be_survived_is_no_stall():
+    text = FOUR + traceback(OOM, "train", label="3: ")
+    assert look(text, age=40, seen_growing=True).state == "running"

@@ -127,6 +127,11 @@ CASES = {
         NOBODY,
     ),
     "a hang": (TWO_NODES + watchdog(0) + watchdog(1) + watchdog(3) + deepspeed_stops(0, 0, 9, status=-6), (2, "n1")),
+    "a rank of the other node timed out": (TWO_NODES + watchdog(0) + on_rank(2, lost()) + EXITS_247, (3, "n1")),
+    "the log begins amid the launcher's lines": (
+        launcher_says("process 100 spawned with command: ['python', 'run.py']") + RUN + on_rank(1),
+        (1, None),
+    ),
     # torch.multiprocessing.spawn
     "a kill": (RUN + spawn_ends(KILLED), (1, None)),
     "in a log with no steps, as another node's is": (spawn_ends(KILLED), NOBODY),
@@ -159,6 +164,8 @@ CASES = {
     "which is a victim's": (RUN + spawn_raises(2, lost()), NOBODY),
     "or comes before any step": (hello(4, per_node=4) + spawn_raises(2), NOBODY),
     "an abort after a time-out": (RUN + watchdog(0) + watchdog(1) + spawn_ends(KILLED.replace("KILL", "ABRT")), NOBODY),
+    "NCCL gives the number of ranks": (nccl_start(1, world=4) + RUN + spawn_raises(2), (2, None)),
+    "a victim prints its own complaint": ("rank 0/4\n" + RUN + on_rank(0, lost()) + spawn_raises(2), (2, None)),
     # Ray
     "a worker's exception": (RAY + ray_raises(43), (3, "10.0.0.1")),
     "a victim's": (RAY + ray_raises(43, lost()), NOBODY),
@@ -174,6 +181,14 @@ CASES = {
     "all ranks alike": (RAY_FAILS + ray_snippet("0,1,2,3"), NOBODY),
     "the same type twice": (RAY_FAILS + ray_snippet(2) + ray_snippet("0,1,3"), NOBODY),
     "a rank's own traceback comes between": (RAY_FAILS + "[Rank 2 Error Snippet]:\n" + on_rank(1), (1, "10.0.0.0")),
+    "or only its first line": (
+        RAY_FAILS + "[Rank 2 Error Snippet]:\n[rank1]: Traceback (most recent call last):\n" + traceback(OOM, "step"),
+        (2, "10.0.0.1"),
+    ),
+    "or another task's error": (RAY_FAILS + "0: [Rank 2 Error Snippet]:\n" + traceback(OOM, label="1: "), NOBODY),
+    "or a shell's word of a kill": (RAY_FAILS + "[Rank 2 Error Snippet]:\nKilled\n", NOBODY),
+    "a dead actor with no address": (RAY + RAY_DIED + "\tpid: 42\n", NOBODY),
+    "a rank that goes by a name too": ("rank 2/4 on n1\n" + RAY + ray_raises(43), (3, "n1")),
     # mpirun, JAX and HCCL
     "the first to exit": (RUN + traceback() + "  Process name: [[411,1],5]\n", (5, None)),
     "no heartbeat": (RUN + watchdog(0) + "UNAVAILABLE: Task 3 heartbeat timeout. This indicates\n", (3, None)),
@@ -218,6 +233,8 @@ CASES = {
         nccl_start().replace("10.0.0.2", "127.0.0.1") + RUN + nccl_loses(0, "127.0.0.1"),
         NOBODY,
     ),
+    # Bare srun
+    "NCCL's start-up lines show no launcher": (NCCL + srun("n1", 3, "Killed"), (3, "n1")),
     # torchrun
     "two nodes' summaries mix": (RUN + mixed(summary({3: -9}), summary({0: -15})), NOBODY),
     "under srun's labels": (
@@ -263,3 +280,9 @@ def test_a_rank_that_only_waited_for_another_is_a_victim(error):
 def test_a_lost_node_comes_with_the_first_complaint():
     culprit = look(NCCL + nccl_loses(1, "10.0.0.1") + nccl_loses(4, "10.0.0.1")).culprit
     assert (culprit.evidence, culprit.line) == ("the others lost their connections to it", 113)
+
+
+def test_deepspeed_s_kill_went_to_the_only_rank_that_did_not_complain():
+    complaints = "".join(on_rank(rank, lost()) for rank in (0, 1, 3))
+    culprit = look(ONE_NODE + complaints + deepspeed_stops(0, 600, 1300, 2000, 2600)).culprit
+    assert (culprit.rank, culprit.evidence) == (2, "killed by SIGKILL")
