@@ -7,6 +7,8 @@ from ending_logs import (
     OOM,
     TORCHRUN_STARTS,
     agent_fails,
+    batches_of,
+    handled,
     hello,
     look,
     on_rank,
@@ -17,7 +19,8 @@ from ending_logs import (
     summary,
     traceback,
 )
-from spiketail.detectors.state.history import LAUNCHES_KEPT
+from spiketail.detectors.narrative.verdict import is_starting_again
+from spiketail.detectors.state.history import LAUNCHES_KEPT, FileHistory
 from spiketail.detectors.state.outcome import Liveness
 
 RUN, STARTS = steps(1, 100), "Starting training\n"
@@ -123,6 +126,33 @@ CASES = {
         [(None, None, None, "traceback")],
         [],
     ),
+    "an epoch begins right after a handled error": (STARTS + RUN + handled() + STARTS + steps(101, 200), ONE, []),
+    "a worker that a destructor finds killed ends no launch": (
+        RUN + traceback("RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed.", "__del__") + STARTS,
+        [(1, 100, None, "idle")],
+        [],
+    ),
+    "a launch that trains on from the crash, and exits": (
+        STARTS + RUN + traceback(OOM) + STARTS + steps(101, 200) + srun("n1", 0),
+        [(1, 100, 0, "oom"), (101, 200, None, "exit")],
+        [101],
+    ),
+    "a task of the next launch fails as it loads": (
+        STARTS + RUN + traceback(OOM) + STARTS + traceback(label="1: "),
+        [(1, 100, None, "oom"), (None, None, None, "traceback")],
+        [],
+    ),
+    "a line that first came in mid-run starts no launch": (
+        RUN + STARTS + steps(101, 150) + traceback(OOM) + STARTS,
+        [(1, 150, None, "oom")],
+        [],
+    ),
+    "one rank resumes after another has failed": (on_rank(1, OOM) + resume(50), [(None, None, None, "oom")], [50]),
+    "a nameless checkpoint, and the last report again": (
+        steps(10, 100, every=10) + "Killed\nResuming from last.pt\n" + steps(100, 200, every=10),
+        [(10, 100, 10, "signal"), (100, 200, None, "idle")],
+        [100],
+    ),
     "a launch that is killed as it loads": (
         STARTS + RUN + traceback() + STARTS + "Killed\n",
         [(1, 100, None, "traceback"), (None, None, None, "signal")],
@@ -206,3 +236,50 @@ def test_an_old_attempt_of_many_ranks_keeps_its_cause_and_culprit():
 def test_a_launch_long_after_a_logged_traceback_is_a_new_one(second_start, error, expected):
     text = f"2026-03-01 10:00:00 {STARTS}{error}2026-03-01 {second_start} {STARTS}"
     assert [outcome for *_, outcome in attempts(text)] == expected
+
+
+def test_an_attempt_has_no_cause_while_the_verdict_waits():
+    assert attempts(RUN + traceback(), age=1, seen_growing=True) == [(1, 100, None, "running")]
+
+
+def test_an_attempt_that_was_cancelled_is_no_crash():
+    diagnosis = look(RUN + slurm() + TORCHRUN_STARTS + steps(51, 200))
+    assert ([attempt.state for attempt in diagnosis.attempts], diagnosis.alerts) == (["cancelled", "idle"], ())
+
+
+def test_a_first_launch_is_not_starting_again():
+    texts = [STARTS, STARTS + RUN + "Killed\n" + STARTS]
+    assert [is_starting_again(look(text).attempts) for text in texts] == [False, True]
+
+
+def test_an_attempt_does_not_end_at_a_time_of_the_next():
+    def stamped(first, last):
+        return "".join(f"2026-03-01 10:{n:02}:00 INFO {steps(n, n)}" for n in range(first, last + 1))
+
+    text = STARTS + stamped(1, 20) + traceback() + STARTS + stamped(21, 40)
+    assert [attempt.end.minute for attempt in look(text).attempts] == [20, 40]
+
+
+def test_saves_are_listed_once_for_each_step_of_each_attempt():
+    def saved(step):
+        return f"Saving checkpoint to ck/step_{step}.pt\nSaved checkpoint to ck/step_{step}.pt\n"
+
+    text = steps(1, 50) + saved(50) + steps(51, 100) + saved(100) + steps(51, 100) + saved(100)
+    assert [event.step for event in look(text).events if event.kind == "checkpoint"] == [50, 100, 100]
+
+
+@pytest.mark.parametrize(
+    ("errors", "expected"),
+    [
+        (traceback(OOM) + traceback(), ["oom", "error"]),
+        (on_rank(0, OOM) + on_rank(1), ["oom"]),
+        (traceback(OOM) + slurm("TIME LIMIT"), ["oom", "time_limit"]),
+        (slurm("TIME LIMIT") * 2, ["time_limit", "time_limit"]),
+        ("Received SIGTERM: 15\n" * 2, ["signal"]),  # from each rank
+    ],
+)
+def test_an_error_log_with_no_steps_shows_one_end_for_each_launch(errors, expected):
+    history = FileHistory("job.err", 0)
+    for batch in batches_of("job.err", errors):
+        history.feed(batch)
+    assert [failure.event.kind for failure in history.launch.failures.ends] == expected

@@ -92,6 +92,15 @@ ENDINGS = {
         RUN + traceback(first_frame="__del__", error="") + NOISE * 300 + "ValueError: x\n",
         "probably failed traceback",
     ),
+    "ignored, though it starts at the entry": (RUN + IGNORED + traceback(), "idle"),
+    "a kill is not the end of a thread's traceback": (
+        RUN + traceback("Halt", "_bootstrap_inner") + "Killed\n",
+        "failed signal",
+    ),
+    "nor is a library's own message": (
+        RUN + traceback("Halt", "_bootstrap_inner") + "CUDA Error: out of memory\n",
+        "probably failed oom",
+    ),
     # What follows an error
     "handled, and trained past": (RUN + handled() + steps(101, 101), "idle"),
     "handled, and much is printed after": (RUN + handled() + NOISE * 101, "idle"),
@@ -158,6 +167,13 @@ ENDINGS = {
         "idle",
     ),
     "a command before training failed": (srun("n1", 0) + RUN, "idle"),
+    "silent relaunches, long after an error": (
+        RUN + traceback() + steps(101, 600) + srun("n1", 0) + steps(601, 620) + srun("n1", 0) + steps(621, 640),
+        "idle",
+    ),
+    "an old error explains no kill": (RUN + traceback(OOM) + steps(101, 900) + "Killed\n", "failed signal"),
+    "a flush, and then srun's cancellation": (RUN + traceback(OOM) + steps(101, 120) + slurm(), "failed oom"),
+    "an old checkpoint is deleted": (RUN + "Deleting older checkpoint [out/checkpoint-40] due to a limit\n", "idle"),
     # Finishing
     "the total": (WHOLE, "probably finished"),
     "a closing message": (RUN + CLOSING, "finished"),
@@ -180,6 +196,7 @@ ENDINGS = {
     "the final save fails": (WHOLE + CLOSING + traceback(QUOTA), "failed disk_full"),
     "and a handler logs it": (WHOLE + handled(QUOTA), "probably failed disk_full"),
     "and gets over it": (WHOLE + handled(QUOTA) + CLOSING, "finished"),
+    "or logs it after the closing message": (WHOLE + CLOSING + handled(QUOTA), "probably failed disk_full"),
     "a handled error after the last step": (WHOLE + handled(), "probably finished"),
     "the script says Done after a crash": (RUN + traceback() + CLOSING, "failed traceback"),
     "an error shortly before the total": (steps(901, 990) + traceback() + steps(991, 1000), "probably finished"),
@@ -196,6 +213,7 @@ ENDINGS = {
     "SIGTERM reaches it": (RUN + "Received 15 death signal, shutting down workers\n", "cancelled signal"),
     "SIGHUP reaches it": (RUN + "Received 1 death signal, shutting down workers\n", "failed signal"),
     "SIGTERM, and its effects": (RUN + "Received SIGTERM: 15\n" + steps(101, 110) + traceback(), "cancelled signal"),
+    "SIGTERM, and an error at once": (RUN + "Received SIGTERM: 15\n" + traceback(), "cancelled signal"),
     "SIGTERM was Slurm's": (RUN + "Terminated\n" + slurm("TIME LIMIT"), "failed time_limit"),
     "SIGTERM after another node's exit": (RUN + srun("n2", 1) + "Received 15 death signal\n", "failed exit"),
     "SIGTERM after a kill": (RUN + "Killed\nTerminated\n", "failed signal"),
@@ -216,6 +234,7 @@ ENDINGS = {
     "a kill for memory": (RUN + "Killed\n" + slurm() + "Detected 1 oom_kill event\n", "failed oom"),
     "a time-out, then an abort": (RUN + watchdog(0) + agent_fails(0, -6), "failed nccl"),
     "a time-out, then a crash on the way down": (RUN + watchdog(0) + "Segmentation fault\n", "failed nccl"),
+    "a time-out, then a kill of nobody in particular": (RUN + watchdog(0) + "Killed\n", "failed nccl"),
     "a time-out, then its GPU's work fails": (
         RUN + watchdog(0) + on_rank(0, "RuntimeError: CUDA error: x"),
         "failed nccl",
@@ -317,6 +336,9 @@ RELAUNCHED = RUN + steps(51, 150)
         (RELAUNCHED, traceback() + NOISE, 0, "failed traceback"),
         (RUN + CLOSING + RUN + CLOSING, traceback() + NOISE, 0, "probably failed traceback"),
         (RELAUNCHED + CLOSING, traceback() + traceback(QUOTA) + NOISE, 0, "probably failed disk_full"),
+        (RUN + slurm("TIME LIMIT"), traceback(OOM), 0, "failed oom"),
+        (RUN + CLOSING, srun("n1", 0), 0, "failed exit"),
+        (RUN + CLOSING, "2026-03-01 10:40:01 ERROR " + traceback(), 0, "failed traceback"),
         (RUN + CLOSING, slurm("TIME LIMIT"), 60, "finished"),
         (RUN + CLOSING + steps(1, 50), CLOSING, 60, "idle"),
         (RUN, slurm("PREEMPTION") + traceback(), 0, "failed preempted"),
@@ -420,3 +442,27 @@ def test_a_log_that_goes_quiet_after_a_logged_error_is_not_green():
     error = "2026-03-01 10:00:00,123 - ERROR - the reader gave up on its shard\n"
     assert look(RUN + error).verdict == Verdict("warning", "It went quiet after an error at line 101.")
     assert look(RUN + error + steps(101, 110)).verdict.level == "ok"
+
+
+def test_a_pending_job_is_waiting_until_its_log_is_seen_to_grow():
+    assert [end(RUN, age=1, scheduler="PENDING", seen_growing=seen) for seen in (False, True)] == ["waiting", "running"]
+
+
+def test_a_followed_log_is_cut_short_only_if_its_pipe_has_closed():
+    assert [look(RUN, following=True, closed=closed).state for closed in (False, True)] == ["idle", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("first_silence", "following", "expected"), [(1, True, "stalled"), (1, False, "idle"), (HOUR, True, "idle")]
+)
+def test_a_quiet_log_has_stalled_only_if_it_was_followed_while_it_ran(first_silence, following, expected):
+    detectors, facts = read({"job.out": RUN})
+    detectors.diagnose(Liveness(silence=first_silence, following=following), facts)
+    later = Liveness(silence=first_silence + HOUR, now=HOUR, following=following)
+    assert detectors.diagnose(later, facts).state == expected
+
+
+def test_an_exception_has_its_own_time_or_else_that_of_its_traceback():
+    header = "2026-03-01 10:00:00 ERROR "
+    errors = ["KeyError: 1", "2026-03-01 10:00:07 ERROR KeyError: 1"]
+    assert [look(RUN + header + traceback(error)).root.time.second for error in errors] == [0, 7]

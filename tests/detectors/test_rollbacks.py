@@ -37,6 +37,7 @@ CASES = {
     "the last before the trouble": (run({200: saved(200), 400: saved(400)}), 400),
     "training went on after it began": (run({400: saving(400)}), 400),
     "it began, and the job died": (run({300: saving(300), 400: saving(400)}, 400, CRASH), 300),
+    "it began, and an exception followed": (run({300: saving(300), 400: saving(400)}, 400, traceback()), 300),
     "it failed, and training went on": (run({300: saving(300), 400: saving(400) + "Failed to save checkpoint\n"}), 300),
     "for want of space": (run({300: saving(300), 400: saving(400) + "WARNING: No space left on device\n"}), 300),
     "the disk filled later": (run({400: saving(400), 420: "WARNING: No space left on device\n"}), 400),
@@ -72,6 +73,7 @@ CASES = {
     "between two reports": (run({420: UNNAMED}, first_lines="save_steps=25\n"), 425),
     "the one that it resumed from": ("Resuming from ck/step_5.pt\n" + run({}), 5),
     "a resume that names no step": (run({100: "Loaded checkpoint best.pt\n"}), None),
+    "or no path": ("Resuming training from step 5\n" + run({}), None),
     "the log prints no saves": (run({}, first_lines="save_steps=200\n"), 400),
     "and the job died on a save's step": (run({}, 400, CRASH, "save_steps=200\n"), 200),
     "it prints them, but not that one": (run({200: saved(200)}, first_lines="save_steps=200\n"), 200),
@@ -112,3 +114,25 @@ def test_a_later_attempt_s_save_is_no_way_back_from_an_earlier_one_s_trouble():
 def test_trainer_names_its_checkpoints_by_their_steps(facts, path):
     trained = Run(**facts).feed(event("checkpoint", 40), loss=[*curve(50), float("nan")])
     assert trained.diagnose().rollback == Rollback(40, path)
+
+
+def test_a_save_is_of_the_step_before_it_where_every_step_is_reported():
+    lines = [f"2026-03-01 10:00:{n:02} INFO {steps(n, n)}" for n in range(1, 45)]
+    lines.insert(39, f"2026-03-01 10:00:40 INFO {UNNAMED}")
+    assert look("".join(lines) + NAN.format(45)).rollback.step == 39
+
+
+def test_a_step_that_is_saved_again_after_a_restart_has_the_later_path():
+    again = run({400: "Saved checkpoint to retry/step_400.pt\n"})
+    assert look(run({400: saved(400)}, ending=CRASH) + again).rollback == Rollback(400, "retry/step_400.pt")
+
+
+def test_a_failure_that_names_its_path_is_no_save():
+    failed = event("checkpoint_failed", 40, checkpoint="ck/40")
+    trained = Run().feed(event("checkpoint", 20, checkpoint="ck/20"), failed, loss=[*curve(50), float("nan")])
+    assert trained.diagnose().rollback == Rollback(20, "ck/20")
+
+
+def test_a_deletion_that_names_no_path_removes_no_save():
+    trained = Run().feed(event("checkpoint", 40), event("checkpoint_deleted", 45), loss=[*curve(50), float("nan")])
+    assert trained.diagnose().rollback == Rollback(40, None)
