@@ -6,7 +6,7 @@ import pytest
 from ending_logs import OOM, TIMED_OUT, hello, look, on_rank, slurm, steps, traceback
 from spiketail.detectors.alert import Alert, AlertKind, Diagnosis, Finding
 from spiketail.detectors.narrative.advice import WayBack, advise
-from spiketail.detectors.narrative.findings.metrics import CutOff, NoSignal, Slowed
+from spiketail.detectors.narrative.findings.metrics import CutOff, NeverMoved, NoSignal, Slowed
 from spiketail.series.roles import classify
 
 LM, CLASSIFIER = ["loss"], ["loss", "val_acc"]
@@ -49,6 +49,11 @@ def test_it_says_plainly_when_there_is_no_way_back():
         (alert("collapse"), LM, "masked", "entropy"),
         (alert("plateau", "reward"), RL, "explores", "labels"),
         (alert("plateau"), LM, "labels", "explores"),
+        (alert("plateau", "loss", NeverMoved(2.0)), LM, "fit a single batch", "warm-up"),
+        (alert("plateau", "loss", NeverMoved(2.0, lr_is_zero=True)), LM, "warm-up", "labels"),
+        (alert("plateau", "val_loss"), ["loss", "val_loss"], "evaluation mode", "single batch"),
+        (alert("plateau", "entropy"), RL, "explores", "evaluation mode"),
+        (alert("nonfinite", "Loss_G"), ["Loss_D", "Loss_G"], "bf16", "side that is winning"),
         (alert("stall"), RL, "py-spy", "explor"),
         (alert("plateau", "reward_std", NoSignal(1, 0, None)), RL, "Equal rewards", "labels"),
         (alert("plateau", "clipped", CutOff(0, 1, None)), RL, "limit on length", "labels"),
@@ -94,3 +99,7 @@ def test_advice_after_a_crash(ending, way_back, said):
     diagnosis = look(steps(1, 100) + ending)
     (crash,) = (alert for alert in diagnosis.alerts if alert.kind == "crash")
     assert said in " ".join(advise(crash, diagnosis, classify(LM), way_back, False))
+
+
+def test_a_crash_of_no_known_cause_has_no_advice():
+    assert advice(alert("crash", None)) == ""

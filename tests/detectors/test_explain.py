@@ -3,6 +3,8 @@ import sys
 
 import numpy as np
 from detector_runs import Run, curve, event, jitter, points
+from spiketail.detectors.narrative.coincidences import Surroundings
+from spiketail.detectors.state.checkpoints import Checkpoints
 from spiketail.detectors.state.outcome import Rollback
 
 REPORTS = np.arange(1, 101)  # at steps 10, 20 and so on
@@ -170,3 +172,17 @@ def test_names_keep_their_spelling_and_steps_their_unit():
     assert run.explain().what == "val_loss became NaN at batch 1. It has not recovered in the 2 batches since."
     assert run.alerts[0].gist == "val_loss became NaN"
     assert Run().feed(step_time=np.where(np.arange(1000) < 500, 1, 3)).explain().what.startswith("Steps are")
+
+
+def test_a_crash_is_advised_on_by_the_damage_that_is_open_and_not_by_a_later_spike():
+    loss = curve() * np.where(np.arange(1000) < 500, 1, 2)
+    loss[800:802] *= 9
+    run = Run().feed(event("oom", 999, fatal=True), loss=loss)
+    assert [(alert.kind, alert.open) for alert in run.alerts] == [("shift", True), ("spike", False), ("crash", True)]
+    assert "reshuffle" in run.explain(-1).advice[0]
+
+
+def test_a_restart_at_no_known_step_coincides_with_nothing():
+    run = jumped()
+    around = Surroundings(run.alerts[0], run.store, run.facts, 10)
+    assert list(around.boundaries([event("restart", None)], Checkpoints())) == []

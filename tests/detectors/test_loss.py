@@ -226,3 +226,8 @@ def test_zeros_and_repeats_that_are_no_collapse():
     for loss in (masked, converged, rounded):
         assert Run().feed(loss=loss).alerts == ()
     assert Run().feed(loss=np.zeros(100), grad_norm=jitter(100, 0.2)).alerts == ()
+
+
+def test_a_lone_loss_that_began_at_zero_keeps_its_alert_once_it_moves():
+    alerts = Run().feed(loss=[*[0.0] * 100, *curve(100)]).alerts
+    assert [(alert.start_step, alert.open) for alert in alerts if alert.kind == "collapse"] == [(0, False)]

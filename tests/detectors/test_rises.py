@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from detector_runs import Run, curve, jitter
 from detector_runs import points as make_points
+from spiketail.detectors.rises.opening import Opening
+from spiketail.detectors.rises.schedule import RunSchedule
 from spiketail.detectors.window import LARGEST, usable
+from spiketail.series import Batch
 
 STEPS = np.arange(1000)
 RED, YELLOW = ["critical"], ["warning"]
@@ -337,3 +340,42 @@ def test_the_gradient_norm_of_any_model():
 def test_a_slowdown_must_last_many_steps_or_minutes(seconds, length, count):
     times = seconds * np.where((STEPS >= 500) & (500 + length > STEPS), 2.0, 1.0)
     assert len(rises("step_time", step_time=times)) == count
+
+
+@pytest.mark.parametrize(("values", "signed"), [([0.0, 2.0], True), ([2.0, 0.0], False), ([2.0, -0.1], True)])
+def test_a_series_may_be_negative_if_it_opens_at_zero_but_not_if_it_falls_to_it(values, signed):
+    opening = Opening(0.01)
+    for value in values:
+        opening.prepare(np.array([value]))
+        opening.add(value)
+    assert opening.signed == signed
+
+
+def test_a_weight_is_followed_once_however_many_batches_hold_it():
+    schedule = RunSchedule()
+    for first in (0, 10):
+        schedule.extend(Batch({"kl_weight": make_points(np.ones(10), first)}))
+    assert schedule.weights == ["kl_weight"]
+
+
+def test_an_early_rise_is_warming_up_only_if_it_began_at_the_opening_and_stays_small():
+    def kinds(start, top):
+        return [alert.kind for alert in rises(loss=np.append(start, [top] * 6) * jitter(len(start) + 6, 0.002))]
+
+    rising, fallen = np.linspace(2, 2.2, 10), [3, 2.6, 2.3, *[2] * 5]
+    assert (kinds(rising, 2.9), kinds(rising, 3.8), kinds(fallen, 3.2)) == ([], ["spike"], ["spike"])
+
+
+def test_a_jump_far_above_the_opening_loss_is_never_routine():
+    steps = range(100, 1000, 100)
+    assert starts(loss=changed(*((10, step, step + 1) for step in steps))) == [*steps]
+
+
+def test_a_rise_of_a_loss_that_is_below_zero_is_not_slight_for_that():
+    loss = curve() - 4
+    loss[500:] += 1
+    assert severities(loss=loss) == RED
+
+
+def test_one_point_of_a_noisy_loss_is_red_if_it_is_above_the_opening_loss():
+    assert severities(loss=changed((15, 500, 501), noise=0.25)) == RED

@@ -152,3 +152,41 @@ def test_a_line_s_own_rank_is_believed_before_a_launcher_s_label(label):
     for node in range(4):
         text = text.replace(f"[rank{node}]: ", label.format(node=node) + f"[rank {8 * node}] ")
     assert [alert.rank for alert in stragglers(text)] == [16]
+
+
+def test_a_nan_that_is_only_printed_names_no_rank():
+    assert nan_ranks(interleaved(run()) + "Loss is nan\n") == [None]
+
+
+def test_it_ends_though_the_rank_is_still_the_highest():
+    ranks = run(odd=[3], loss=50, steps=range(5, 20))
+    ranks[3][19:] = [line(3, step, loss=2.5) for step in range(20, 41)]
+    assert [alert.end_step for alert in stragglers(interleaved(ranks))] == [27]
+
+
+def test_ranks_that_are_far_off_by_turns_are_no_stragglers():
+    ranks = [[line(rank, step, loss=50 if step % 4 == rank else 2) for step in range(1, 41)] for rank in range(4)]
+    assert stragglers(interleaved(ranks)) == []
+
+
+def test_a_rank_that_is_known_to_be_slow_is_still_red_for_its_loss():
+    ranks = run(step_time=2, steps=range(5, 41))
+    ranks[2][19:] = [line(2, step, step_time=2, loss=50) for step in range(20, 41)]
+    assert [(alert.metric, alert.start_step) for alert in stragglers(interleaved(ranks))] == [
+        ("step_time", 5),
+        ("loss", 20),
+    ]
+
+
+def test_two_ranks_that_are_slow_in_different_ways_have_an_alert_each():
+    ranks = run(step_time=2)
+    ranks[1] = run(odd=[1], data_time=0.5)[1]
+    assert {(alert.rank, alert.metric) for alert in stragglers(interleaved(ranks))} == {
+        (1, "data_time"),
+        (2, "step_time"),
+    }
+
+
+def test_a_file_of_several_ranks_is_not_also_compared_as_one_rank_s():
+    ranks = run(odd=[0], loss=50, ranks=6)
+    assert [alert.rank for alert in stragglers(interleaved(ranks[:4]), *map("".join, ranks[4:]))] == [0]

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from detector_runs import Run, curve, event, jitter
-from spiketail.detectors import load_alert_settings
+from spiketail.detectors import AlertSettings, load_alert_settings
+from spiketail.detectors.settings import ThresholdRule
 from spiketail.series import InputError
 
 STEPS = np.arange(1000)
@@ -143,3 +144,9 @@ def test_rules():
 def test_mistakes_in_the_settings(table, complaint):
     with pytest.raises(InputError, match=complaint):
         load_alert_settings(table)
+
+
+def test_steps_before_a_rule_applies_neither_break_it_nor_end_its_alert():
+    run = Run(AlertSettings(rules=(ThresholdRule(metric="mfu", above=1.0, after_step=50),))).feed(mfu=[2.0] * 60)
+    run.feed(mfu=[0.5] * 20, segment=1, line=5000)
+    assert [(alert.kind, alert.start_step, alert.open) for alert in run.alerts] == [("rule", 50, True)]
