@@ -63,3 +63,13 @@ def test_the_blocks_that_dying_ranks_flush_are_no_restart():
 def test_a_nan_in_a_late_block_is_raised():
     text = rounds((1, 40), (41, 79)) + "step 80 | loss 3.0\nstep 78 | loss nan\n"
     assert parse(text).nonfinite == [("loss", 78)]
+
+
+def test_each_nodes_first_block_greets_again_and_is_no_restart():
+    def block(rank, first, last):
+        greeting = f"[default0]:rank {rank}/3 on node{rank} pid 70{rank}\n" if first == 1 else ""
+        lines = reports(first, last, rank).splitlines(keepends=True)
+        return greeting + "".join(f"[default0]:[rank {rank}] {line}" for line in lines)
+
+    found = parse("".join(block(rank, *steps) for steps in ((1, 40), (41, 80)) for rank in (2, 0, 1)))
+    assert (set(found.segments["loss"]), [step for step, _ in found.series["loss"]]) == ({0}, list(range(1, 81)))

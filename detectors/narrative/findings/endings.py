@@ -121,4 +121,4 @@ def _name(alert: Alert) -> str:
 
 
 def _minutes(minutes: int) -> str:
-    return duration(60 * minutes).removesuffix(" 0s")
+    return duration(60 * minutes).removesuffix(" 0s") if minutes else "under a minute"

@@ -256,8 +256,9 @@ class Restarts(Forkable):
             elif self._count + line == 1 and lines.numbered and not lines.on_bar[line]:
                 is_restart = steps[line] <= history.highest[line] and not self._is_late(history)[line]
             else:
-                goes_back = steps[line] < history.highest[line] and not self._is_late(history)[line]
-                is_restart = goes_back or trend.is_a_jump(loss)
+                # Each node's first block has the opening lines, and its losses are those of the start.
+                is_late = self._is_late(history)[line]
+                is_restart = not is_late and (steps[line] < history.highest[line] or trend.is_a_jump(loss))
             if is_restart:
                 return _Suspect(line)
         return None
