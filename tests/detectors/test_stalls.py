@@ -126,6 +126,7 @@ def test_a_dump_with_a_rank_behind_is_a_stall_at_once():
     assert with_dumps(steps(1, 100), 29).state == "running"
     (alert,) = with_dumps(steps(1, 100), 60).alerts
     assert (alert.rank, alert.gist) == (1, "the log went silent for 1m; the others wait for rank 1")
+    assert with_dumps(steps(1, 100), 40).alerts[0].gist.startswith("the log went silent for under a minute;")
 
 
 @pytest.mark.parametrize(
