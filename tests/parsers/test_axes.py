@@ -30,6 +30,7 @@ EPOCHS = {
     "batches go back a little": (lines(BATCH, [10, 20, 30, 20, 30]), [TENS, [20, 30]]),
     "batches of a longer loop": (passes(BATCH, TENS, [2]) + lines("batch {n}/90 loss {loss}", TENS), AGAIN),
     "steps keep their interval past the total": (passes("step {n}/25 loss {loss}", [10, 20, 5, 15, 0, 10], [2]), ON),
+    "the end of one run, and all the next": (passes(OF_THIRTY, [20, 30, 10, 20], [2]), [[20, 30], [10, 20]]),
     "steps start again, and the loss goes on": (learning(OF_THIRTY, TENS, 1), ON),
     "the same with no total": (learning(STEP, TENS, 1), ON),
     "steps start again, and the loss tells nothing": (passes(STEP, TENS, [2, 2]), AGAIN),

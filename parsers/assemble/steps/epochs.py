@@ -186,8 +186,9 @@ class Epochs(Forkable):
     def _is_unannounced_epoch(self, turn: _Turn) -> bool:
         """Batches are expected to start again. A counter of steps is believed to only if the loss goes on as it was."""
         before, now = turn.before, turn.now
-        if now.counter == before.counter + before.stride - before.total != self._first_counter:
-            return True  # the reports keep their interval past the total, as in 900/1044, 1000/1044, 56/1044
+        keeps_interval = now.counter == before.counter + before.stride - before.total
+        if keeps_interval and before.counter < before.total and now.counter != self._first_counter:
+            return True  # as in 900/1044, 1000/1044, 56/1044; from the total itself, a rerun would look the same
         has_run_out = has_ended(before.counter, before.total, now.counter)
         if turn.counts_batches:
             return has_run_out and now.counter <= before.counter / 2
