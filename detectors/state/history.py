@@ -135,7 +135,8 @@ class FileHistory:
         """Whether a start-up line is a new launch's. It may be the dead one's own, flushed as it exits."""
         launch = self.launch
         if event.kind == "loading":  # which each rank prints in its own time, perhaps after another has failed
-            return is_repeat and launch.step is not None and launch.is_dead
+            is_too_late_for_a_rank = launch.step is not None or _is_long_after_a_traceback(event, launch)
+            return is_repeat and launch.is_dead and is_too_late_for_a_rank
         if is_repeat and event.kind == "launch" and _is_long_after_a_traceback(event, launch):
             return True
         if is_repeat or (event.kind == "resume" and launch.step is not None):

@@ -19,6 +19,7 @@ _PLAIN_WORD = lazy_regex(r"(?<![\w./])[^\W\d]+(?![\w./])")  # no part of a file'
 _WORDS_IN_A_LABEL = 6
 _LABELS = keys.PHASES | {"fold", "class", "gpu", "cuda", "trial", "run", "stage", "phase", "task", "client", "model"}
 _LABELS |= {"session", "split", "node"}
+_NUMBERING = frozenset({"id", "idx", "index", "no", "number"})
 _TIME_OF_DAY = (Counter.HOUR, Counter.MINUTE, Counter.SECOND, Counter.MILLISECOND)
 
 
@@ -62,8 +63,10 @@ def _label(message: Message, losses: list[Named]) -> tuple[str, ...]:
 
 
 def _is_a_label(item: Named) -> bool:
-    """Whether it only says which of several things the line is about, as "Fold 2" and "Test 7" do."""
-    return item.field.integer and not item.field.unit and item.name.lower() in _LABELS
+    """Whether it only says which of several things the line is about, as "Fold 2" and "cuda_id 0" do."""
+    words = keys.words(item.name)
+    is_numbered = 0 < len(words) <= 2 and words[0] in _LABELS and _NUMBERING.issuperset(words[1:])
+    return item.field.integer and not item.field.unit and is_numbered
 
 
 def _reading(

@@ -163,8 +163,9 @@ def _take_unnamed(found: _Sorted, named: list[Named], index: int) -> bool:
     if value.fraction:
         found.fractions += [] if index and _is_a_tally(value, named[index - 1]) else [value]
         return True
-    if named[index - 1].field is found.epoch and value.before.strip() in ("[", "][", "] ["):
-        found.fractions.append(value)  # "Epoch [3][200]"
+    may_be_epoch = found.epoch or next(iter(found.fractions), None)
+    if named[index - 1].field is may_be_epoch and value.before.strip() in ("[", "][", "] ["):
+        found.fractions.append(value)  # "Epoch [3][200]", "[3/90][200]"
         return True
     second = named[1].field if index == 0 and len(named) > 1 else None
     if not second or second.key or second.unit or not second.integer:

@@ -42,6 +42,7 @@ _LEAD_IN = lazy_regex(
 )
 _SMALL_WORDS = frozenset({"in", "at", "on", "of", "for", "to", "from", "by", "over", "after", "with", "and", "the"})
 _EARLIER_VALUE = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
+_OF_A_SAVED_MODEL = lazy_regex(r"sav(?:e|ed|ing) (?:the |new )*best\b", re.IGNORECASE)
 _PART_OF_OTHER_TOTAL = lazy_regex(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
 _RESOURCE = lazy_regex(r"mem|\bv?ram\b|\btim(?:es?|ings?)\b", re.IGNORECASE)
 
@@ -199,7 +200,7 @@ def _is_a_phrase(name: str, meaning: keys.Meaning) -> bool:
 def _is_unwanted(field: Field, name: str, alias: str, meaning: keys.Meaning) -> bool:
     """Whether a rule drops it, it is a secret, or it recalls an earlier value, as in "best: loss 0.5"."""
     is_recalled = meaning.series and not _EARLIER_VALUE.isdisjoint(keys.words(field.before[-24:])[-1:])
-    return bool((name and not alias) or is_recalled or is_secret(name, 0))
+    return bool((name and not alias) or is_recalled or _OF_A_SAVED_MODEL.match(name) or is_secret(name, 0))
 
 
 def _counts_games(name: str, message: Message) -> bool:

@@ -29,6 +29,7 @@ _ABOUT_SETTINGS = lazy_regex(
 _OF_A_WHOLE_RUN = frozenset({"initial", "final", "first", "starting", "minimum", "maximum"})
 _BEFORE_OR_AFTER_A_RUN = lazy_regex(r"\W*(?:init|initial|final|baseline|untrained|(?:before|after) training)\W", re.I)
 _OF_ONE_CLASS = lazy_regex(r"\W*(?:class|label|sample|image|example)[ _]#?\d+\b", re.IGNORECASE)  # they make no curve
+_SECTION_IN_CAPITALS = lazy_regex(r"'[A-Z_]+': \{")  # of nested settings, as pprint writes them
 _CONSTANT_NAME = lazy_regex(r"[A-Z]+(?:_[A-Z\d]+)+")
 
 # How many words that belong to no key a line may have and still be a report of metrics, rather than a sentence.
@@ -80,7 +81,8 @@ def _is_settings(message: Message, place: LineCounters, items: list[Named]) -> b
     is_a_plan = _PLAN_OF_A_RUN.search(message.text) or _ABOUT_SETTINGS.search(f"{first.before} {first.key}")
     if is_a_plan and not any(keys.is_familiar(item.name) for item in items):
         return True
-    is_capitals = bool(items) and all(_is_in_capitals(item) for item in items)
+    in_section = bool(_SECTION_IN_CAPITALS.search(first.before))
+    is_capitals = bool(items) and all(item.name.isupper() if in_section else _is_in_capitals(item) for item in items)
     return settings > _MOST_SETTINGS + (len(items) // 2 if message.record else 0) or is_capitals
 
 

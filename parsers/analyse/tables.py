@@ -83,7 +83,7 @@ def _groupings(text: str) -> tuple[tuple[str, ...], ...]:
 
 
 def _is_telling(names: list[str], delimiter: str) -> bool:
-    meanings = [keys.meaning(name) for name in names]
+    meanings = [keys.meaning_of_decimal(name) for name in names]
     measures = sum(meaning.measure for meaning in meanings)
     counters = sum(meaning.counter in ("step", "epoch") for meaning in meanings)
     if not measures and any(name.count(" ") > 2 for name in names):  # "nothing to do here, skipping step"
@@ -112,7 +112,8 @@ def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
         else:
             words.append(text[slice(*span)])
     is_mostly_words = len(words) > len(fields) and header.delimiter in " |"
-    if all(field.slot == BLANK for field in fields) or is_mostly_words or any(map(_names_its_value, words)):
+    is_a_message = len(words) >= len(fields) and any(map(_names_its_value, words))  # and no row with a remark
+    if all(field.slot == BLANK for field in fields) or is_mostly_words or is_a_message:
         return []
     # A table in long form has one metric to a row, named in a cell.
     name = next((text[slice(*span)] for column, span in cells if column in _NAMES), "")

@@ -126,6 +126,11 @@ CASES = {
         [(None, None, None, "traceback")],
         [],
     ),
+    "but not minutes apart": (
+        "2026-03-01 10:00:00 Loading model\n" + traceback() + "2026-03-01 10:05:00 Loading model\n",
+        [(None, None, None, "traceback"), (None, None, None, "idle")],
+        [],
+    ),
     "an epoch begins right after a handled error": (STARTS + RUN + handled() + STARTS + steps(101, 200), ONE, []),
     "a worker that a destructor finds killed ends no launch": (
         RUN + traceback("RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed.", "__del__") + STARTS,

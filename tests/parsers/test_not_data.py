@@ -42,7 +42,9 @@ def between_steps(text):
         "Epochs: 10$, Batch size: 32, Learning rate: 0.001",
         "Batch: 1 | Seq len: 38$ | Embed: 1024",
         " 'box_loss_output': (1$, 8, 400),",
+        "  'SOLVER': {'KL': 2.$, 'MASK_LOSS': 1.0},",
         # Earlier values
+        "step $, Saving best score: 0.912$",
         "Best model found at epoch 0, Val Loss: inf",
         "Checkpoint: epoch=$ val_loss=0.61$",
         "*** Best metric: 0.35$ (epoch 0)",

@@ -451,10 +451,28 @@ def test_a_bare_phase_gives_way_to_a_named_loss():
 
 
 @pytest.mark.parametrize(
-    "template", ["Fold 2 | step $s | loss $x", "step $s loss $x gpu = 2", "step $s loss $x\nClass 3: recall=0.5"]
+    "template",
+    [
+        "Fold 2 | step $s | loss $x",
+        "step $s loss $x gpu = 2",
+        "step $s gpu_id 2 loss $x",
+        "step $s loss $x\nClass 3: recall=0.5",
+    ],
 )
 def test_labels_and_values_of_one_class_are_no_series(template):
     assert read(template).series == {"loss": by_step(LOSSES)}
+
+
+def test_a_remark_in_a_row_may_name_a_counter():
+    assert read("$s,$x,end of epoch $e", header="step,loss,note").series == {"loss": by_step(LOSSES)}
+
+
+def test_a_column_may_end_in_a_counters_word():
+    assert read("$s,$x", header="step,mean loss of batch").series == {"loss": by_step(LOSSES)}
+
+
+def test_a_count_in_brackets_after_the_epochs_fraction():
+    assert read("[$e/9][40]\n  loss: $x").facts.total_epochs == 9
 
 
 def test_a_word_in_a_cell_is_no_infinity():
