@@ -27,7 +27,7 @@ _NUMBERED = r"(?: (?:num|number|no|nr|id|idx|index|count|cnt))?"
 _STEP_KEYS = {
     GLOBAL: r"(?:(?:trainer )?global|glob|total|tot|optimizer|optim|opt) ?(?:step|iter|iteration|it|batch)"
     r"|global (?:steps|iters)|(?:num|number) (?:of )?updates|current steps?|gstep"
-    r"|(?:time |misc )?total (?:num |env )?timesteps|(?:num |n )?timesteps(?: total)?|(?:total )?env steps",
+    r"|(?:time |misc )?total (?:num |env )?timesteps|(?:num |n )?timesteps(?: total| so far)?|(?:total )?env steps",
     STEP: rf"(?:n |update |grad |gradient )?step{_NUMBERED}",
     ITERATION: rf"(?:n |i )?(?:iter|iteration|itr|itrs|ite?){_NUMBERED}|niter|steps|iters|iterations|updates?|up",
     BATCH: rf"(?:mini ?|i )?batch{_NUMBERED}|batches|(?:episode|frame){_NUMBERED}|batch i"

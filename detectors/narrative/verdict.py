@@ -82,7 +82,8 @@ def _doubt(now: Now) -> str:
     """Why the run cannot be called healthy although no alert is open, or nothing if it can."""
     state, roles, headline = now.ending.state, now.roles, now.roles.headline
     if unread := now.facts.unread:
-        return f"Its loss was not checked: lines such as line {unread.line:,} seem to hold one, but were not read."
+        fault = "are not UTF-8 text" if "\ufffd" in unread.text else "were not read"
+        return f"Its loss was not checked: lines such as line {unread.line:,} seem to hold one, but {fault}."
     if not roles.roles:
         return "Nothing has been checked yet." if state == "waiting" else "No training metrics were found in its log."
     if is_starting_again(now.ending.attempts):

@@ -42,7 +42,7 @@ _LISTS = lazy_regex(
 )
 _SEVERAL_VALUES = lazy_regex(r"\d ?[,|] ?-?\d+\.")  # a quick look
 _PARTS_A_LIST = lazy_regex("[,|&]")
-_REPORTS = lazy_regex(r"loss|acc|reward|损失|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
+_REPORTS = lazy_regex(r"loss|acc|reward|损失|\b(?:total|cost) ?[:=] ?\d+\.|^\W*epoch[_-]?[\d/]+\W*$", re.IGNORECASE)
 
 _COUNTED_THING = lazy_regex(
     r"\s*(?:training |train )?(step|iteration|iter|update|epoch|batch)(?:e?s|\(s\))?(?!\w)[\s,:]*"

@@ -9,7 +9,8 @@ from functools import cached_property
 from ...series.patterns import lazy_regex
 from ..plan import FOLD, TOKEN, Counter, Slot
 
-_INVISIBLE = lazy_regex(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
+# Colours and control codes, and the "^[[A" that a terminal echoes for an arrow key.
+_INVISIBLE = lazy_regex(r"(?:\x1b|\^\[)\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\xa0\ufeff\u2007\u202f]")
 _CURSOR_UP = "\x1b[A"
 _WIDE_PUNCTUATION = str.maketrans("：，│┃║｜（）【】", ":,||||()[]")
 
@@ -55,7 +56,8 @@ class Line:
     def __init__(self, raw: str) -> None:
         self.raw = raw
         self.nested = _CURSOR_UP in raw[-12:]
-        self.plain = raw if raw.isprintable() else _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
+        is_plain = raw.isprintable() and "^[" not in raw
+        self.plain = raw if is_plain else _INVISIBLE.sub(lambda match: " " * len(match[0]), raw)
         if not self.plain.isascii():
             self.plain = self.plain.translate(_WIDE_PUNCTUATION)
         self.rank: tuple[int, int] | None = None

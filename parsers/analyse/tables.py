@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ...series.patterns import lazy_regex
 from .. import keys
 from ..plan import BLANK, Header
-from .fields import Field, field_at, may_be_blank
+from .fields import NUMBER, Field, field_at, may_be_blank
 from .prefixes import Line
 
 _DELIMITERS = ";\t,| "
@@ -24,6 +24,7 @@ _DECORATED_NUMBER = lazy_regex(
     r"(?:(?:tf\.Tensor|tensor|array|np\.float\d\d)\()?\[?(?P<number>[-\d.eE+]+|nan|inf)\]?"
     rf" *(?:(?P<unit>{_UNIT})|{_MARK}|(?:, \w+=.*)?\))?"
 )
+_ANY_CELL, _NUMBER = lazy_regex(r"[^\s;]+"), lazy_regex(NUMBER)
 _WORDS = lazy_regex(r"[^\s|]+")
 _PHRASES = lazy_regex(r"[^\s|]+(?: [^\s|]+)*")
 _COLUMN = lazy_regex(r"\d?[^\W\d][\w/@%.#()\[\] +↓↑-]{0,200}")
@@ -99,7 +100,7 @@ def _is_telling(names: list[str], delimiter: str) -> bool:
 def row_fields(line: Line, start: int, end: int, header: Header) -> list[Field]:
     """The fields of a row, or none if the line is no row of this table."""
     text = line.text[:end].rstrip(": ")
-    cells = _delimited(text, start, header) or _aligned(text, start, header)
+    cells = _parted_otherwise(text, start, header) or _delimited(text, start, header) or _aligned(text, start, header)
     fields: list[Field] = []
     words: list[str] = []
     for column, span in cells:
@@ -154,6 +155,15 @@ def _aligned(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
         if len(columns) - bool(_REMARK.fullmatch(columns[-1])) == len(cells):
             return list(zip(columns, cells, strict=False))
     return []
+
+
+def _parted_otherwise(text: str, start: int, header: Header) -> list[tuple[str, _Span]]:
+    """The same for a row that has a number for each column, but was written with another delimiter."""
+    if header.delimiter == " " or header.delimiter in text[start:]:
+        return []
+    cells = [match.span() for match in _ANY_CELL.finditer(text, start)]
+    fits = len(cells) == len(header.columns) > 1 and all(_NUMBER.fullmatch(text, *cell) for cell in cells)
+    return list(zip(header.columns, cells, strict=True)) if fits else []
 
 
 def _cell_field(line: Line, column: str, span: _Span, delimiter: str) -> Field | None:

@@ -14,6 +14,7 @@ _NUMBER = lazy_regex(rf"(?P<decimal>{_DECIMAL})|\d+")
 _BETWEEN_NUMBERS = r"[^\d-]+"
 _LOSS_THEN_NUMBER = lazy_regex(rf"(?P<words>(?P<loss>(?i:loss))[^\d'\"\\]{{1,40}}?){_DECIMAL}")
 _COUNTER_THEN_NUMBER = lazy_regex(rf"\W*((?i:epoch|step|iter(?:ation)?))\W*[\d/]+[^\w.-]+{_DECIMAL}(?!\d| ?[a-z%])")
+_GARBLED_NAME = lazy_regex(rf"\ufffd\W{{0,3}}(?P<loss>{_DECIMAL}|nan)")  # in another encoding than UTF-8
 _RECAP = lazy_regex(r"(?i)\b(?:best|saved|saving)\b")  # such a line repeats a value, and is no curve
 _LEAST_DECIMALS = lazy_regex(r"\.\d{3}")  # with fewer it is more likely a setting, or a model's arithmetic
 
@@ -26,6 +27,8 @@ def suggested_rule(text: str) -> str:
         return _rule("", _bare_pattern(text))
     if counted := _COUNTER_THEN_NUMBER.match(text):
         return _rule(counted[1], rf"{counted[1]}\W*[\d/]+[^\w-]+(?P<loss>{_DECIMAL}|nan)", only=False)
+    if _GARBLED_NAME.search(text):
+        return _rule("", _GARBLED_NAME.pattern, only=False)
     if (named := _LOSS_THEN_NUMBER.search(text)) and not _RECAP.search(text, 0, named.start()):
         words = r"\s+".join(map(re.escape, named["words"].split()))
         return _rule(named["loss"], rf"{words}\s*(?P<loss>{_ANY_NUMBER})") if named["words"].isprintable() else ""

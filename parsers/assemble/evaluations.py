@@ -107,7 +107,9 @@ class Evaluations(Forkable):
 
     def _loop_lines(self, rows: Rows) -> Ints:
         is_loop_line = rows.that(_is_loop_line)
-        if self._counter is None and is_loop_line.any():
+        if not is_loop_line.any():
+            return is_loop_line.nonzero()[0]
+        if self._counter is None:
             self._counter = int(rows.of("counter")[is_loop_line.argmax()])
         return (is_loop_line & ((rows.of("counter") == self._counter) | rows.that(_shows_running_mean))).nonzero()[0]
 

@@ -102,6 +102,13 @@ def test_other_numbers_are_not(log):
     assert parse(log).facts.unread is None
 
 
+def test_names_in_another_encoding_are_unread_too():
+    log = lines("step {s} | 误差值：{x}").encode("gbk")
+    rule = parse(log).facts.unread.rule
+    mended = parse(log, formats=[load_format("mine", read_toml(rule)["formats"]["mine"])])
+    assert mended.series["loss"] == [(step, 9.125 - step) for step in range(1, 7)]
+
+
 def test_a_validation_loss_does_not_make_up_for_them():
     assert parse(lines("{s} {x}\nval loss {x}")).facts.unread.line == 2
 

@@ -346,6 +346,7 @@ ENDINGS = {
         "训练过程中发生错误: the shard is empty",
         "python: can't open file 'fit.py'",
         "fit.py: error: unrecognized arguments: --fast",
+        "Tiny training script: error: the following arguments are required: --data",
     ],
     None: [
         "Early stopping patience 3/5",

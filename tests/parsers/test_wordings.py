@@ -109,6 +109,7 @@ def by_step(values):
         '{\n  "loss": $x,\n  "step": $s\n}',
         "{'loss': $x,\n 'lr': 0.001,\n 'step': $s}",
         "(Worker pid=7) {'loss': $x,\n(Worker pid=7)  'step': $s}",
+        "------\n| TimestepsSoFar | $s |\n| loss | $x |\n------",
         "------\r\n| loss | $x |\r\n| env | Cart Pole |\r\n| total timesteps | $s |\r\n------",
         "[GPU0] step $s loss $x\n[GPU1] step $s loss 9.5",
     ],
@@ -122,6 +123,8 @@ def test_losses_at_their_steps(template):
     [
         "Epoch: 000$e cost= $x",
         "Epoch$e loss:$x",
+        "ep$e | total=$x",
+        "^[[A^[[BEpoch $e loss: $x",
         "Epoch $e. Loss: $x",
         "Ep.$e loss $x",
         "E$e loss$x",
@@ -465,6 +468,17 @@ def test_labels_and_values_of_one_class_are_no_series(template):
 
 def test_a_remark_in_a_row_may_name_a_counter():
     assert read("$s,$x,end of epoch $e", header="step,loss,note").series == {"loss": by_step(LOSSES)}
+
+
+@pytest.mark.parametrize("row", ["$s\t$x", "$s $x", "$s;$x"])
+def test_rows_of_numbers_may_have_another_delimiter_than_their_header(row):
+    assert read(f"{row}\n4 workers\n1 2 3", header="step,loss").series == {"loss": by_step(LOSSES)}
+
+
+@pytest.mark.parametrize("name", ["len(train_loader)", "train_loader_len", "Length of train_dataloader"])
+def test_the_loaders_length_is_an_epochs(name):
+    reports = "".join(f"Epoch {epoch} Batch {batch} Loss 0.5{batch}\n" for epoch in (0, 1) for batch in (0, 5))
+    assert [step for step, _ in parse(f"{name}: 9\n{reports}").series["loss"]] == [0, 5, 9, 14]
 
 
 def test_a_column_may_end_in_a_counters_word():
