@@ -117,12 +117,21 @@ def test_a_noisy_reward_needs_longer_than_a_result():
     assert (severities(reward=values), severities(val_acc=values)) == (["warning"], ["critical"])
 
 
-def test_a_run_that_often_swings_nearly_as_far_is_not_red():
-    def after_a_dip_of(dip):
-        return severities(reward=step(180, LEARNING, 0.3) - dip * (abs(T - 70) < 4) + noise(0.01))
-
-    assert after_a_dip_of(0.2) == ["critical"]
-    assert after_a_dip_of(0.45) == ["warning"]
+@pytest.mark.parametrize(
+    ("dip", "dip_lasted", "lasting", "expected"),
+    [
+        (0.1, 7, 6, "critical"),
+        (0.45, 7, 6, "warning"),
+        (0.45, 7, 20, "critical"),
+        (0.8, 7, 20, "critical"),
+        (0.85, 20, 20, "warning"),
+        (0.85, 12, 40, "critical"),
+    ],
+)
+def test_an_earlier_dip_excuses_only_a_fall_that_is_no_longer(dip, dip_lasted, lasting, expected):
+    reward = step(160, 1 - np.exp(-T / 8), 0.25) - dip * ((T >= 70) & (T < 70 + dip_lasted)) + noise(0.01)
+    last = Run().feed(reward=reward[: 160 + lasting]).alerts[-1]
+    assert (last.severity, last.start_step) == (expected, 160)
 
 
 def test_a_relapse_is_a_new_alert_and_leaves_the_first_as_it_was():
@@ -130,25 +139,18 @@ def test_a_relapse_is_a_new_alert_and_leaves_the_first_as_it_was():
     assert brief(reward=reward) == [("decline", "critical", 80, False), ("decline", "critical", 110, True)]
 
 
-def test_earlier_swings_do_not_excuse_a_run_that_is_wiped_out():
-    def after_a_dip(level, offset=0):
-        shape = np.interp(T, [0, 30, 59, 60, 80, 81, 149, 150], [10, 200, 200, 105, 105, 195, 195, level])
-        return Run().feed(reward=(shape + offset + noise(3))[:175]).brief[-1]
-
-    assert after_a_dip(30) == ("decline", "critical", 150, True)
-    assert after_a_dip(70) == after_a_dip(30, offset=-100) == ("decline", "warning", 150, True)
+def test_a_score_below_zero_that_never_gained_may_be_a_negated_one():
+    assert severities(val_psnr=step(30, -16, -28) + noise(0.05)) == ["warning"]
+    assert severities(val_psnr=step(120, -30 + 14 * LEARNING, -28) + noise(0.05)) == ["critical"]
 
 
-def test_a_moving_mean_that_sinks_before_it_has_learned_is_only_yellow():
-    sinking = -200 - 130 * np.clip((T - 20) / 60, 0, 1)
-    assert severities(reward=moving_mean(sinking + noise(20), 20)[:110]) == ["warning"]
-    assert severities(reward=(sinking + noise(5))[:110]) == ["critical"]
-    learned = np.interp(T, [0, 60, 100, 160], [-330, -200, -200, -330])
-    assert severities(reward=moving_mean(learned + noise(20), 20)) == ["critical"]
-    long_slide = np.interp(T, [0, 12, 13, 200], [-200, -200, -245, -330]) + moving_mean(noise(1), 20)
-    assert severities(reward=long_slide) == ["warning"]
-    sudden = moving_mean(step(100, -200, -330) + noise(8), 20)
-    assert severities(reward=sudden) == ["critical"]
+def test_a_moving_mean_must_fall_faster_than_it_wanders():
+    def falling_for(reports):
+        wandering = moving_mean(noise(110, 400), 40)[200:]
+        return severities(reward=np.interp(T, [40, 40 + reports], [-200, -330]) + wandering)
+
+    assert falling_for(20) == ["critical"]
+    assert falling_for(150) == ["warning"]
 
 
 def test_the_first_rewards_are_no_level_to_fall_from_unless_the_fall_is_plain():

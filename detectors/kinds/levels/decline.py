@@ -11,18 +11,7 @@ from ...narrative.findings.metrics import Declined
 from ...settings import AlertSettings
 from ...trend import LEVEL, noise
 from .base import LevelDetector
-from .fall import (
-    Fall,
-    began,
-    deepest_dip,
-    had_learned,
-    has_only_slid,
-    is_beyond_doubt,
-    is_dead,
-    is_wiped_out,
-    measure,
-    scatter,
-)
+from .fall import Fall, began, had_learned, has_only_slid, is_beyond_doubt, is_dead, measure, scatter
 
 
 class Span(NamedTuple):
@@ -31,16 +20,16 @@ class Span(NamedTuple):
     entries: int
     share: float  # of the stake that must be lost for red
     sigmas: float  # by which the fall must stand out from the scatter of single entries
+    dips: float  # times the deepest dip of this length that the run has come back from, for red
 
 
-SPANS = (Span(4, 0.7, 5.0), Span(10, 0.6, 3.0), Span(32, 0.5, 2.5))
+SPANS = (Span(4, 0.7, 5.0, 2.0), Span(10, 0.6, 4.0, 1.5), Span(16, 0.5, 4.0, 1.0), Span(32, 0.5, 2.5, 1.0))
 WARNING_SHARE = 0.5
 RECOVERED_SHARE = 0.3
 # The stake is what the run had gained, but no less than this share of its best: one that began near its best has
 # gained nothing, and still has much to lose. An error has no upper bound, and must about double.
 LEAST_STAKE = {1: 0.5, -1: 1.5}
 RARE = 0.07  # a score or a rate of success that never passed this rests on a few lucky cases, and is only yellow
-DEEPER = 2  # times the deepest dip that the run has come back from, for red; some runs swing widely all the time
 BRIEF_SIGMAS = 6.5  # that the shortest span of a reward needs for red
 
 
@@ -113,17 +102,22 @@ class Decline(LevelDetector):
         is_brief = span is SPANS[0] and not self._is_result
         if is_deep and not is_brief and is_dead(values, fall, span.entries):
             return "critical"
-        if is_deep and span is not SPANS[0] and is_wiped_out(values, fall):
-            return "critical"
-        dip = deepest_dip(self.trend.levels[LEVEL - 1 : fall.first_entry])
-        sigma = max(scatter(values[: fall.first_entry]), noise(values)) / self.settings.sensitivity
-        if fall.depth <= max(dip, span.sigmas * sigma):
+        jitter = noise(values) / self.settings.sensitivity
+        swings = max(jitter, scatter(values[: fall.first_entry]) / self.settings.sensitivity)
+        # Brief swings, however wide, excuse only a brief fall.
+        chance = max(fall.dip, span.sigmas * swings) if span is SPANS[0] else span.sigmas * jitter
+        if fall.depth <= chance:
             return None
-        if self._is_result and has_only_slid(self.trend.levels, fall):
+        if self._may_be_a_loss(fall):
             return "warning"
-        is_clear = fall.depth > max(DEEPER * dip, BRIEF_SIGMAS * sigma if is_brief else 0)
-        is_sure = is_beyond_doubt(values, fall, span.entries, sigma, is_reward=not self._is_result)
+        is_clear = fall.depth > max(span.dips * fall.dip, BRIEF_SIGMAS * swings if is_brief else 0)
+        is_sure = is_beyond_doubt(self.trend, fall, span.entries, swings, is_reward=not self._is_result)
         return "critical" if is_deep and is_clear and is_sure else "warning"
+
+    def _may_be_a_loss(self, fall: Fall) -> bool:
+        """A score's name may stand for one minus that score, or for its negative."""
+        is_negated = self._sign > 0 and fall.best < 0 and not had_learned(self.trend.values, fall)
+        return self._is_result and (is_negated or has_only_slid(self.trend.levels, fall))
 
     def _tell(self, batch: Batch, fall: Fall, severity: Severity) -> None:
         self._fall = fall

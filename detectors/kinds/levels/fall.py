@@ -16,10 +16,7 @@ PLAIN_SIGMAS = 20  # a sudden fall this far out of the scatter needs no more evi
 DISTINCT = 8  # different values from which the scatter can be told
 FIRST_REWARDS = 12  # entries that are often means of a few episodes only, and so no level to fall from
 LEARNED = 0.6  # share of a fall that a run must have gained before, to have learned
-WANDERING_SIGMAS = 4.5  # however long a moving mean stays down, as its points are not separate evidence
-LEFT = 0.25  # of its best level: with less, a series is wiped out,
-MOST_LEFT = 0.33  # if four in five of its latest entries are under this,
-WIPED_SIGMAS = 6  # and the fall is this many times its moves from entry to entry
+WALK_SIGMAS = 4  # times as far as a random walk with the same moves would go in the same time
 LAG = 4
 WANDERS = 1.6  # noise moves as far in `LAG` entries as in one, and a moving mean at least twice as far
 
@@ -32,6 +29,7 @@ class Fall(NamedTuple):
     high: float  # four in five of the latest entries are at or under this
     gain: float  # from its lowest level before the best
     first_entry: int
+    dip: float  # the deepest that it had come back from, in stretches of the same length
 
     @property
     def depth(self) -> float:
@@ -49,7 +47,8 @@ def measure(trend: Trend, count: int) -> Fall | None:
     best_entry = levels.index(best, width - 1)
     since = best_entry + 1 - width
     first_entry = since + onset(values[since:], best - (best - level) / 4)
-    return Fall(best, level, latest[int(0.8 * count)], best - min(trend.levels[: best_entry + 1]), first_entry)
+    gain, dips = best - min(trend.levels[: best_entry + 1]), _depths(levels[width - 1 : first_entry])
+    return Fall(best, level, latest[int(0.8 * count)], gain, first_entry, max(dips, default=0.0))
 
 
 def scatter(before: Sequence[float]) -> float:
@@ -83,29 +82,11 @@ def _wanders(values: Sequence[float]) -> bool:
     return noise(values, LAG) >= WANDERS * noise(values)
 
 
-def deepest_dip(levels: Sequence[float]) -> float:
-    """The furthest that these levels ever were below their best so far."""
-    return max(_depths(levels), default=0.0)
-
-
 def is_dead(values: Sequence[float], fall: Fall, count: int) -> bool:
     """Whether a series that used to vary is stuck on its worst value, as that of a model which always answers alike."""
     before = values[: fall.first_entry][-2 * FEW :]
     repeats = sum(after == earlier for earlier, after in pairwise(before))
     return len(set(values[-count:])) == 1 and repeats < len(before) / 4 and values[-1] <= min(before)
-
-
-def is_wiped_out(values: Sequence[float], fall: Fall) -> bool:
-    """Whether a series that is never negative has kept next to nothing of what it had learned.
-
-    Its earlier swings are no excuse for that: a policy that has collapsed once is the likeliest to do so again.
-    """
-    if min(values) < 0 or fall.level > LEFT * fall.best or fall.high > MOST_LEFT * fall.best:
-        return False
-    if len(set(values)) < len(values) / 2:  # a mean of rare successes, which comes and goes with each of them
-        return False
-    is_clear = fall.depth > WIPED_SIGMAS * noise(values)
-    return is_clear and fall.first_entry >= FIRST_REWARDS and had_learned(values, fall)
 
 
 def began(trend: Trend, fall: Fall) -> int:
@@ -128,9 +109,18 @@ def has_only_slid(levels: Sequence[float], fall: Fall) -> bool:
     return fall.best - max(levels[:LEVEL]) < fall.depth / 10 and steepest < fall.depth * 2 / 3
 
 
-def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: float, is_reward: bool) -> bool:
+def _outruns_chance(trend: Trend, fall: Fall) -> bool:
+    """Whether a moving mean went down faster than its own moves would carry it, which grows as the root of the time."""
+    top = max((entry for entry, level in enumerate(trend.levels) if level >= fall.best - fall.depth / 10), default=0)
+    since = trend.levels[top:]
+    taken = next((entry for entry, level in enumerate(since) if level <= fall.level + fall.depth / 10), len(since))
+    move = math.sqrt(2) * noise(trend.values[: fall.first_entry])
+    return fall.depth > WALK_SIGMAS * move * math.sqrt(taken)
+
+
+def is_beyond_doubt(trend: Trend, fall: Fall, count: int, sigma: float, is_reward: bool) -> bool:
     """Whether a clear fall rests on enough values. A reward's must also be more than a moving mean does by itself."""
-    before = values[: fall.first_entry]
+    values, before = trend.values, trend.values[: fall.first_entry]
     is_sudden = len(before) >= max(DISTINCT, len(values) / 2)  # it had held for longer than it has been falling
     if is_sudden and fall.depth > PLAIN_SIGMAS * sigma:
         return True
@@ -140,4 +130,4 @@ def is_beyond_doubt(values: Sequence[float], fall: Fall, count: int, sigma: floa
         return True
     if len(before) < FIRST_REWARDS:
         return False
-    return not _wanders(values[:-count]) or (had_learned(values, fall) and fall.depth > WANDERING_SIGMAS * sigma)
+    return not _wanders(values[:-count]) or _outruns_chance(trend, fall)
