@@ -27,7 +27,9 @@ def _meaning(metric: Metric) -> keys.Meaning:
 @lru_cache(maxsize=1 << 12)
 def _optional(reading: Reading) -> list[Metric]:
     """The metrics of a line that may not have been measured: those beside a finite loss of the other phase."""
-    if reading.counter == EPOCH_COUNTER and not reading.closed:  # a printed summary of an epoch has measured it all
+    # A printed summary of an epoch has measured it all, and known trainers print only what they have measured.
+    is_believed = reading.counter == EPOCH_COUNTER or (reading.format not in (None, "generic") and not reading.bar)
+    if is_believed and not reading.closed:
         return []
     finite = [_meaning(metric) for metric in reading.metrics if _meaning(metric).loss and not metric.slot.word]
     has_training = any(not loss.validation for loss in finite)

@@ -28,6 +28,7 @@ class Facts(Struct, frozen=True):
     save_every: int | None = None  # steps between checkpoints
     warmup_steps: int | None = None
     output_dir: str | None = None
+    loss_on_bar: bool = False  # the loss is read off a progress bar, which shows a value until it is given the next
     notes: tuple[str, ...] = ()  # limits that the log went past, to be shown to the user
     # In a log with only a bar: the first step at which it was cleared for a message, and the interval between those.
     report_steps: tuple[int, int] | None = None

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...series import Batch, Floats, Points
 from ...series.roles import Role
@@ -59,10 +60,17 @@ class Collapse(SeriesDetector):
         self._gradients.trim()
 
     def alerts(self, now: Now) -> Iterator[Alert]:
-        """A term that is 0 from the start, while another moves, is unused, as a class loss is with only one class."""
         terms = [now.tallies[name] for name in now.roles.watched_as(Role.LOSS) if name in now.tallies]
         is_one_of_several = len(terms) > 1 and any(term.lowest < term.highest for term in terms)
-        return (alert for alert in self.kept() if not (is_one_of_several and alert.finding == Frozen(0, True)))
+        for alert in self.kept():
+            if is_one_of_several and alert.finding == Frozen(0, True):
+                continue  # the term is unused, as a class loss is with only one class
+            # Many scripts give their bar a new loss only every so many steps.
+            may_be_stale = now.facts.loss_on_bar and isinstance(alert.finding, Frozen) and alert.finding.value != 0
+            if not may_be_stale:
+                yield alert
+            elif alert.open:
+                yield replace(alert, severity="warning")
 
     def _read(self, batch: Batch, points: Points) -> None:
         if not len(points):

@@ -92,7 +92,10 @@ def _doubt(now: Now) -> str:
         return "Nothing was checked: no series is a loss, a reward or a result. Name one with --headline."
     if roles.of(headline) is Role.POLICY_LOSS:
         return f"Too little was checked: no reward was found, and {headline} is a policy loss, which is noise."
-    return "" if _count(now, headline) >= ENOUGH else _too_few(now, headline)
+    if _count(now, headline) < ENOUGH:
+        return _too_few(now, headline)
+    tally = now.tallies[headline]
+    return f"Not judged: {headline} has had the same value in every report." if tally.lowest == tally.highest else ""
 
 
 def _too_few(now: Now, headline: str) -> str:

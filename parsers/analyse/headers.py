@@ -10,7 +10,7 @@ from .. import keys
 from ..plan import QUOTED, TEST, VALIDATION, Header, Reading
 from .prefixes import Line
 from .progress_bars import Bar
-from .tables import find_header
+from .tables import continued, find_header
 
 _HEADING_WORD = lazy_regex(r"loss|entropy|step|iter|epoch|batch|update|episode|reward|val|test|损失|r,l,t|final|best")
 _TITLE_END = lazy_regex(r"(?:[:*=-]|\.\.\.|esults|etrics|(?:ing|ion|of) epoch \d+)$", re.IGNORECASE)
@@ -67,7 +67,7 @@ def next_header(
     in_table = bool(header and header.columns)
     says_nothing = not any(reading.metrics or reading.signatures for reading in readings)
     if says_nothing and (found := _header_in(line, bar, may_be_title=not in_table)):
-        return found
+        return continued(header, found) if header else found
     if header and in_table:
         return header._replace(in_bars=True) if any(reading.bar and reading.closed for reading in readings) else header
     if quoted:

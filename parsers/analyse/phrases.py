@@ -53,7 +53,7 @@ _AT = lazy_regex(r"(.*\S) (?:at|after|on|for|in|of|@) (?:the )?(\w+)", re.IGNORE
 _TITLED_COUNTER = lazy_regex(r"((?:\w+ )?loss) (epoch|step|iter|iteration|batch)", re.IGNORECASE)
 _SLASHED = lazy_regex(r"[\w@]+(?: ?/ ?[\w@]+)+")
 _HEADING = lazy_regex(r"\b(loss(?:es)?|acc(?:uracy)?)['\"]?[:\s][\s{('\"\[|>-]*$", re.IGNORECASE)
-_DICT_OF_LOSSES = lazy_regex(r"""[lL]osses['"]?[:= ]*\{['"]$""")
+_DICT_OF_LOSSES = lazy_regex(r"""[lL]osses['"]?[:= ]*\{['"]$|[lL]oss(?:es)?: \[$""")
 _BEFORE_A_COMMA = lazy_regex(r"((?:[A-Za-z]+[ _-])?loss), *$", re.IGNORECASE)
 _OVER_THE_LAST = lazy_regex(r"(.*loss)(?: (?:per|over|of|for|in|on|every|the|last|past))*", re.IGNORECASE)
 _SAMPLES = lazy_regex(r"(?P<phase>[a-z]+ |)(?:samples|images|examples)")
@@ -126,10 +126,10 @@ def _is_a_numbered_loss(number: Field, value: Field) -> bool:
 
 
 def _under_losses(fields: list[Field]) -> list[Field]:
-    """Each value of "Losses {'ner': 0.5, 'tagger': 0.7}" is a loss."""
+    """Each value of "Losses {'ner': 0.5, 'tagger': 0.7}" or of "loss: [box: 0.5]" is a loss."""
     named, is_inside = [], False
     for field in fields:
-        is_inside = "}" not in field.before if is_inside else bool(_DICT_OF_LOSSES.search(field.before[-20:]))
+        is_inside = not {*"}]"} & {*field.before} if is_inside else bool(_DICT_OF_LOSSES.search(field.before[-20:]))
         is_term = is_inside and keys.meaning(field.key) == keys.Meaning()
         named.append(field._replace(key=f"{field.key} loss") if is_term else field)
     return named

@@ -71,6 +71,15 @@ def find_header(text: str, start: int, logged: bool) -> Header | None:
     return Header(columns, delimiter, logged, aligned=aligned)
 
 
+def continued(first: Header, second: Header) -> Header:
+    """The header after two lines of names. In a boxed table, as MATLAB's, the second may go on with the first's."""
+    is_boxed_alike = first.delimiter == second.delimiter == "|" and len(first.columns) == len(second.columns)
+    if not is_boxed_alike or all(second.columns[1:-1]) or not all(first.columns[1:-1]):
+        return second
+    names = (" ".join(filter(None, words)) for words in zip(first.columns, second.columns, strict=True))
+    return first._replace(columns=tuple(names))
+
+
 def _groupings(text: str) -> tuple[tuple[str, ...], ...]:
     """The ways in which the words of an aligned header may make columns. A row's number of cells decides."""
     words = _WORDS.findall(text)

@@ -220,4 +220,6 @@ class Assembler(Forkable):
             facts = replace(facts, axis="step")
         if not self.choice.candidates:
             facts = replace(facts, report_steps=self._wipes.report_steps)
+        loss = self._held_choice.candidates.get("loss")
+        facts = replace(facts, loss_on_bar=bool(loss and loss.bar))
         return replace(facts, format=self._held_choice.format, notes=notes, unread=self.unread)

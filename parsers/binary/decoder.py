@@ -15,7 +15,9 @@ from ...series.errors import record_internal_error
 MAX_RECORD = 16 << 20
 OVERSIZED = f"records over {MAX_RECORD >> 20} MB were skipped"
 DAMAGED = "damaged records were skipped"
-TRAINER_IS_DONE = "train/train_runtime"  # the first value of its closing summary
+TRAINER_IS_DONE = (
+    "train/train_samples_per_second"  # only its closing summary has this; any report may have the run time
+)
 
 _Self = TypeVar("_Self", bound="Decoder")
 

@@ -27,8 +27,8 @@ from .launches import Launches
 
 _NOTICE = Reading(signatures=(Signature(()),))  # a row with no numbers, which only announces something
 # What Trainer logs once, at its end. Before that, "train/train_loss" would be some other script's curve.
-_TRAINERS_SUMMARY = (TRAINER_IS_DONE, "train/train_loss", "train/total_flos")
-_TRAINERS_SUMMARY += ("train/train_samples_per_second", "train/train_steps_per_second")
+_TRAINERS_SUMMARY = (TRAINER_IS_DONE, "train/train_loss", "train/total_flos", "train/train_steps_per_second")
+_TRAINERS_CLOCK = "train/train_runtime"
 _BY_SAMPLES = "Train/Samples/"  # DeepSpeed's tags, whose steps count samples
 
 
@@ -152,11 +152,11 @@ class BinaryParser:
         if self._counts_samples is None:
             self._counts_samples = by_samples
         has_ended = TRAINER_IS_DONE in names or (TRAINER_IS_DONE,) in self._readings
-        summary = _TRAINERS_SUMMARY if has_ended else ()
+        unwanted = (_TRAINERS_CLOCK, *(_TRAINERS_SUMMARY if has_ended else ()))
         fields = [
             Field(name.removeprefix(_BY_SAMPLES), Slot(place, place), integer=name != "epoch")
             for place, name in enumerate(names, 3)
-            if not (is_secret(name, 0) or name in summary)
+            if not (is_secret(name, 0) or name in unwanted)
         ]
         # Each tag of an event file has steps of its own: some count epochs.
         is_tag = len(names) == 1 and self._rule.format != "wandb"

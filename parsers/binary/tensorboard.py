@@ -93,7 +93,7 @@ class TensorBoardDecoder(ProtobufDecoder):
         if values:
             records.append(Record(self._count, event.step, time, values))
             if TRAINER_IS_DONE in values:
-                closing = Event("finished", self._count, None, "Trainer logged its total run time")
+                closing = Event("finished", self._count, None, "Trainer logged its closing summary")
                 records.append(Remark(self._count, time, closing))
         elif event.file_version and self._count > 1:
             records.append(Remark(self._count, time, opens_file=True))

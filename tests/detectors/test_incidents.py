@@ -109,6 +109,7 @@ def test_the_gravest_alert_and_the_one_to_lead_with():
         ({"reward": STEPS, "loss": jitter(1000, 1)}, "ok", "Nothing looks wrong in reward."),
         ({"loss": curve(8)}, "unchecked", "Too early to judge: loss has only 8 points so far."),
         ({"reward": [np.nan] * 50}, "unchecked", "Too early to judge: reward has had no value so far."),
+        ({"loss": [0.0] * 15}, "unchecked", "Not judged: loss has had the same value in every report."),
         ({"lr": STEPS}, "unchecked", "Nothing was checked: no series is a loss, a reward or a result."),
         ({"pg_loss": jitter(99, 1)}, "unchecked", "Too little was checked: no reward was found"),
         ({}, "unchecked", "No training metrics were found in its log."),

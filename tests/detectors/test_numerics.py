@@ -48,6 +48,15 @@ def test_a_streak_must_far_outlast_earlier_ones_of_its_sort(earlier, value, need
     assert collapses([*earlier, 2.217, *[value] * 30]) == [(start, start + needed - 1)]
 
 
+def test_a_bar_may_only_be_showing_an_old_loss():
+    def alerts(loss):
+        return [(a.kind, a.severity) for a in Run(loss_on_bar=True).feed(loss=loss).alerts]
+
+    assert alerts([1.1958] * 40) == [("collapse", "warning")]
+    assert alerts([1.1958] * 40 + [1.1872]) == []
+    assert alerts([0.0] * 40) == [("collapse", "critical")]
+
+
 def test_opening_zeros_do_not_make_later_ones_routine():
     assert collapses([*[0] * 15, 2.217, *[0] * 30]) == [(16, 35)]
 

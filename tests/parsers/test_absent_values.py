@@ -63,6 +63,7 @@ def test_a_loss_that_megatron_leaves_out(fields, nonfinite, missing):
         ("step 1 loss 3 val_loss inf\nstep 2 loss 2 val_loss 2.5\n", [3, 2], [2.5]),
         ("step 0 loss nan val_loss 3.5\nstep 1 loss 2 val_loss 2.5\n", ["nan", 2], [3.5, 2.5]),
         ("Epoch 1 loss 3 val_loss nan\nEpoch 2 loss 2 val_loss nan\n", [3, 2], ["nan", "nan"]),
+        ("2/4 - 0s - loss: 3.0 - val_loss: 2.5\n4/4 - 0s - loss: 2.0 - val_loss: nan\n", [3, 2], [2.5, "nan"]),
         ("epoch,loss,val_loss\n1,3,nan\n2,2,2.5\n", [3, 2], [2.5]),
     ],
 )

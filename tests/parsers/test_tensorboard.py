@@ -229,7 +229,7 @@ def test_settings_as_text(content):
 )  # fmt: skip
 def test_trainers_total_and_its_end(arguments, total):
     parsed = parse_files(
-        event_file(0, text("args", f"{{{arguments}}}"), *losses([1, 2]), ("train/train_runtime", 2, 5))
+        event_file(0, text("args", f"{{{arguments}}}"), *losses([1, 2]), ("train/train_samples_per_second", 2, 5))
     )
     assert (parsed.facts.total_steps, parsed.kinds) == (total, ["finished"])
 
@@ -239,9 +239,14 @@ def test_no_series_is_made_of_a_secret():
 
 
 def test_trainers_closing_summary_is_no_series():
-    summary = [(f"train/{tag}", 2, 5) for tag in ("train_runtime", "total_flos", "train_loss")]
+    summary = [(f"train/{tag}", 2, 5) for tag in ("train_runtime", "train_samples_per_second", "train_loss")]
     assert set(parse_files(event_file(0, *losses([1, 2], "train/loss"), *summary)).series) == {"loss"}
     assert parse_files(event_file(0, *losses([1, 2], "train/train_loss"))).values("loss") == [63, 62]
+
+
+def test_trainers_run_time_alone_is_no_end():
+    parsed = parse_files(event_file(0, *losses([1, 2], "train/loss"), ("train/train_runtime", 2, 5)))
+    assert (set(parsed.series), parsed.kinds) == ({"loss"}, [])
 
 
 def test_points_are_saved_up_only_until_a_batch_is_full():

@@ -4,7 +4,7 @@ $x the training loss and $v the validation loss."""
 from string import Template
 
 import pytest
-from parsing import parse
+from parsing import parse, tqdm
 from spiketail.parsers import Parser, catalogue
 from spiketail.parsers.analyse.analyser import Analyser
 from spiketail.parsers.plan import is_numbered_by_label
@@ -36,6 +36,7 @@ def by_step(values):
         "iter $s masked_lm_loss: $x",
         "iter $s loss_mse: $x",
         "iter $s loss[avg]: $x",
+        "iter $s, loss: [corners: $x], lr: 0.5",
         "Schritt: $s, Verlust: $x",
         "训练次数：$s，Loss：$x",
         # Sentences
@@ -479,6 +480,32 @@ def test_rows_of_numbers_may_have_another_delimiter_than_their_header(row):
 def test_the_loaders_length_is_an_epochs(name):
     reports = "".join(f"Epoch {epoch} Batch {batch} Loss 0.5{batch}\n" for epoch in (0, 1) for batch in (0, 5))
     assert [step for step, _ in parse(f"{name}: 9\n{reports}").series["loss"]] == [0, 5, 9, 14]
+
+
+def test_a_boxed_header_may_take_two_lines():
+    header = "| Epoch | Iteration | Mini-batch | Validation |\n|       |           |    Loss    |    Loss    |"
+    parsed = read("|     1 |       $s |     $x |     $v |", header=header)
+    assert (parsed.series["loss"], parsed.series["val_loss"]) == (by_step(LOSSES), by_step(VAL_LOSSES))
+
+
+def test_a_relaunch_with_longer_epochs_is_laid_end_to_end_too():
+    log = "".join(f"Epoch {e} Batch {n}/{n} Loss {3 - e}.5\n" for n in (20, 40) for e in range(3))
+    assert [step for step, _ in parse(log).series["loss"]] == [20, 40, 60, 40, 80, 120]
+
+
+def test_a_bar_of_epochs_that_starts_again_is_another_run():
+    def epoch(number, loss):
+        bar = tqdm(number, 4)
+        return f"{bar}\nEpoch : {number + 1}\n{bar}Training loss: {loss}\n"
+
+    runs = [2.25, 0.75, 0.25, 0.125], [0.625, 0.375, 0.25, 0.125]
+    parsed = parse("".join(epoch(*report) for losses in runs for report in enumerate(losses)))
+    assert (parsed.series["loss"], parsed.kinds) == ([*enumerate(runs[0]), *enumerate(runs[1])], ["restart"])
+
+
+def test_only_a_bars_loss_is_said_to_be_on_one():
+    assert parse("".join(tqdm(n, 9).replace("]", f", loss=0.{n}]") for n in range(1, 9))).facts.loss_on_bar
+    assert not read("step $s loss $x").facts.loss_on_bar
 
 
 def test_a_column_may_end_in_a_counters_word():

@@ -186,6 +186,8 @@ class Epochs(Forkable):
     def _is_unannounced_epoch(self, turn: _Turn) -> bool:
         """Batches are expected to start again. A counter of steps is believed to only if the loss goes on as it was."""
         before, now = turn.before, turn.now
+        if self._has_stood_still:  # it counts the epochs themselves
+            return False
         keeps_interval = now.counter == before.counter + before.stride - before.total
         if keeps_interval and before.counter < before.total and now.counter != self._first_counter:
             return True  # as in 900/1044, 1000/1044, 56/1044; from the total itself, a rerun would look the same
@@ -199,10 +201,11 @@ class Epochs(Forkable):
 
     def _go_back(self, turn: _Turn) -> None:
         before, now = turn.before, turn.now
-        if now.counter > before.counter and not self._has_fallen:  # the epochs are passes within each step, as in PPO
+        resized = differ_in_length(now.total, before.total)
+        if now.counter > before.counter and not (self._has_fallen or resized):  # passes within each step, as in PPO
             self.local, self.continues, self._offset = False, True, 0
             return
-        if self.local and differ_in_length(now.total, before.total):  # a relaunch with another batch size
+        if self.local and resized:  # a relaunch with another batch size
             self._length = now.total
             self._offset = (now.epoch - self.first_epoch) * now.total
         else:
