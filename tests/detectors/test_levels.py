@@ -129,7 +129,7 @@ def test_a_noisy_reward_needs_longer_than_a_result():
     ],
 )
 def test_an_earlier_dip_excuses_only_a_fall_that_is_no_longer(dip, dip_lasted, lasting, expected):
-    reward = step(160, 1 - np.exp(-T / 8), 0.25) - dip * ((T >= 70) & (T < 70 + dip_lasted)) + noise(0.01)
+    reward = step(160, 1 - np.exp(-T / 8), 0.25) - dip * ((T >= 70) & (70 + dip_lasted > T)) + noise(0.01)
     last = Run().feed(reward=reward[: 160 + lasting]).alerts[-1]
     assert (last.severity, last.start_step) == (expected, 160)
 
