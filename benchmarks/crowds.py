@@ -31,16 +31,20 @@ def crash_loop(bench: Bench) -> Iterator[Result]:
 
 
 def month(layout: str, bench: Bench) -> Iterator[Result]:
-    """The limits on alerts, events and points are all reached within the first half, so the second must add nothing."""
+    """The limits on alerts, events and points are all reached within the first half, so the second must add nothing.
+
+    The peak also moves by a few percent with the allocator, so what is kept is judged by the objects that are alive.
+    """
     days, root = bench.scaled(30), Path(__file__).parent.parent
     run = subprocess.run(
         [sys.executable, "-m", "benchmarks.month", layout, str(days)], cwd=root, capture_output=True, text=True
     )
     if run.returncode:
         raise BenchError(run.stderr.strip().rpartition("\n")[2])
-    peaks = list(map(float, run.stdout.split()))
-    half = peaks[days // 2 - 1]
-    yield Result(f"peak after {days} days", peaks[-1], "MB", (f"after {days // 2}", half), round(1.02 * half, 1))
+    daily = [tuple(map(float, line.split())) for line in run.stdout.splitlines()]
+    (half_peak, half_objects), (peak, objects) = daily[days // 2 - 1], daily[-1]
+    yield Result(f"peak after {days} days", peak, "MB", (f"after {days // 2}", half_peak), 90)
+    yield Result(f"live objects, against day {days // 2}", objects / half_objects, "x", at_most=1.02)
 
 
 def sweep(bench: Bench) -> Iterator[Result]:

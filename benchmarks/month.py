@@ -1,12 +1,13 @@
 """A month of a job that keeps failing and restarting, followed on a simulated clock.
 
-python -m benchmarks.month LAYOUT DAYS      prints the peak memory after each day
+python -m benchmarks.month LAYOUT DAYS      prints the peak memory and the live objects after each day
 
 The layout is `appended`, `two-streams` (errors go to a file of their own) or `overwritten` (by each launch).
 """
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import resource
@@ -110,7 +111,8 @@ def main(layout: str, days: int) -> None:
             for _ in range(LAUNCHES_A_DAY):
                 month.launch()
             month.draw()
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, flush=True)
+            gc.collect()
+            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, sys.getallocatedblocks(), flush=True)
         month.stop()
     if month.announced != month.happened:
         sys.exit(f"{dict(month.announced)} were announced, of {dict(month.happened)}")

@@ -8,7 +8,7 @@ from ...series import EventKind
 from ...series.roles import Role, Roles, is_adversarial
 from ..alert import Alert, AlertKind, Diagnosis
 from .findings.endings import NeverStarts
-from .findings.metrics import CutOff, NeverMoved, NoGradient, NoSignal, Plunged, Slowed
+from .findings.metrics import CutOff, Declined, NeverMoved, NoGradient, NoSignal, Plunged, Slowed
 
 
 class WayBack(NamedTuple):
@@ -87,6 +87,8 @@ def advise(alert: Alert, diagnosis: Diagnosis, roles: Roles, way_back: WayBack, 
     still_red = {other.kind for other in diagnosis.alerts if other.open and other.severity == "critical"}
     if alert.kind in _WARNINGS and still_red & {"spike", "collapse", *_DAMAGING}:
         return ()  # what it warned of has happened
+    if isinstance(alert.finding, Declined):  # also where it has gone on to a collapse
+        return (*[_BAD_RESUME] * at_a_boundary, *_after_damage("decline", alert.metric, roles, way_back))[:2]
     if alert.kind == "collapse" and "nonfinite" in still_red:
         return ("A zero loss with NaN gradients means that the weights are NaN.", _go_back("prefer bf16", way_back))
     if isinstance(alert.finding, Plunged):

@@ -15,9 +15,7 @@ from ...series.errors import record_internal_error
 MAX_RECORD = 16 << 20
 OVERSIZED = f"records over {MAX_RECORD >> 20} MB were skipped"
 DAMAGED = "damaged records were skipped"
-TRAINER_IS_DONE = (
-    "train/train_samples_per_second"  # unlike the run time, only in its closing summary
-)
+TRAINER_IS_DONE = "train/train_samples_per_second"  # unlike the run time, only in its closing summary
 
 _Self = TypeVar("_Self", bound="Decoder")
 

@@ -134,6 +134,33 @@ def test_an_earlier_dip_excuses_only_a_fall_that_is_no_longer(dip, dip_lasted, l
     assert (last.severity, last.start_step) == (expected, 160)
 
 
+def test_a_decline_that_goes_far_further_is_a_collapse_until_both_are_over():
+    shape = np.interp(T, [59, 60, 119, 120, 169, 170], [-100, -170, -170, -900, -900, -100]) + noise(1)
+    run = Run().feed(reward=shape[:160])
+    assert run.brief == [("decline", "critical", 60, True), ("collapse", "critical", 120, True)]
+    assert (run.alerts[1].before, run.alerts[1].after) == (pytest.approx(-170, abs=3), pytest.approx(-900, abs=3))
+    assert len({alert.incident for alert in run.alerts}) == 1
+    assert run.explain(1).advice == run.explain(0).advice
+    assert [alert.open for alert in run.feed(reward=shape[160:], first=160).alerts] == [False, False]
+    assert brief(reward=shape.clip(-280)[:160]) == [("decline", "critical", 60, True)]
+
+
+def test_a_lucky_peak_is_no_level_to_fall_from():
+    def after_a_peak_of(reports):
+        return severities(val_acc=(0.1 + 0.7 * ((T >= 40) & (40 + reports > T)) + noise(0.05))[:70])
+
+    assert (after_a_peak_of(4), after_a_peak_of(9)) == (["warning"], ["critical"])
+
+
+def test_a_reward_is_judged_by_the_noise_that_it_has_by_now():
+    def with_late_noise(size):
+        shape = np.interp(T, [0, 150, 151, 175, 176], [0, 0, 10, 10, 4])
+        return severities(reward=shape + (-1.0) ** T * step(150, 0.05, size))
+
+    assert with_late_noise(0.5) == ["critical"]
+    assert with_late_noise(1.6) == ["warning"]
+
+
 def test_a_relapse_is_a_new_alert_and_leaves_the_first_as_it_was():
     reward = np.interp(T, [0, 30, 79, 80, 99, 100, 109, 110], [20, 200, 200, 15, 15, 170, 170, 15]) + noise(1)
     assert brief(reward=reward) == [("decline", "critical", 80, False), ("decline", "critical", 110, True)]

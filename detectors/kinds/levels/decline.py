@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ....series import Batch, Points
 from ....series.roles import Role, sense
-from ...alert import Severity
+from ...alert import Alert, Severity
 from ...narrative.findings.metrics import Declined
 from ...settings import AlertSettings
-from ...trend import LEVEL, noise
+from ...trend import LEVEL, noise, onset
 from .base import LevelDetector
 from .fall import Fall, began, had_learned, has_only_slid, is_beyond_doubt, is_dead, measure, scatter
 
@@ -30,6 +30,7 @@ RECOVERED_SHARE = 0.3
 # gained nothing, and still has much to lose. An error has no upper bound, and must about double.
 LEAST_STAKE = {1: 0.5, -1: 1.5}
 RARE = 0.07  # a score or a rate of success that never passed this rests on a few lucky cases, and is only yellow
+FURTHER = 3  # times as deep as when it went red: someone who chose to live with that must be told again
 BRIEF_SIGMAS = 6.5  # that the shortest span of a reward needs for red
 
 
@@ -44,6 +45,8 @@ class Decline(LevelDetector):
         self._sign = good or self.assumed
         self._is_result = sense(metric).role is Role.RESULT
         self._fall: Fall | None = None  # of the open alert, at its deepest
+        self._red_level = 0.0  # at which that went red
+        self._collapse: Alert | None = None  # a graver one within it
 
     def scaled(self, points: Points) -> Points:
         return Points(points.steps, points.values * self._sign, points.lines)
@@ -59,13 +62,16 @@ class Decline(LevelDetector):
             severity = self._grade(fall, span)
             if severity == "critical":
                 self._tell(batch, fall, severity)
+                self._red_level = fall.level
                 break
             if severity and not self.alert:
                 self._tell(batch, fall, severity)
 
     def recover(self) -> None:
         super().recover()
-        self._fall = None
+        if self._collapse:
+            self.update(self._collapse, end_step=self.trend.ends[-1])
+        self._fall, self._collapse = None, None
 
     def _follow(self, batch: Batch, fall: Fall) -> None:
         """End the open alert, or word it at its deepest."""
@@ -74,6 +80,17 @@ class Decline(LevelDetector):
             self.recover()
         elif levels[-1] < fall.level:
             self._tell(batch, fall._replace(level=levels[-1]), "warning")
+            if self.severity == "critical" and fall.best - levels[-1] > FURTHER * (fall.best - self._red_level):
+                self._tell_collapse(batch, levels[-1])
+
+    def _tell_collapse(self, batch: Batch, level: float) -> None:
+        finding = Declined(self._red_level * self._sign, level * self._sign, None)
+        if self._collapse:
+            self._collapse = self.update(self._collapse, finding=finding)
+            return
+        start = self.trend.start(onset(self.trend.values, self._red_level - (self._red_level - level) / 4))
+        step = self.trend.ends[-1]
+        self._collapse = self.open(batch, "collapse", "critical", self.metric, start, step, finding, key="further")
 
     def _stake(self, best: float, gain: float) -> float:
         """What there was to lose, as the user's sensitivity has it."""

@@ -17,6 +17,7 @@ DISTINCT = 8  # different values from which the scatter can be told
 FIRST_REWARDS = 12  # entries that are often means of a few episodes only, and so no level to fall from
 LEARNED = 0.6  # share of a fall that a run must have gained before, to have learned
 WALK_SIGMAS = 4  # times as far as a random walk with the same moves would go in the same time
+LOCAL_SIGMAS = 4  # a reward gets noisier as it grows, so its noise over the whole run is too little
 LAG = 4
 WANDERS = 1.6  # noise moves as far in `LAG` entries as in one, and a moving mean at least twice as far
 
@@ -118,6 +119,12 @@ def _outruns_chance(trend: Trend, fall: Fall) -> bool:
     return fall.depth > WALK_SIGMAS * move * math.sqrt(taken)
 
 
+def _stands_out_locally(trend: Trend, fall: Fall) -> bool:
+    """Whether the best was a level and no lucky peak, and the fall is clear of the noise that the series has by now."""
+    held = sum(level >= fall.best - fall.depth / 4 for level in trend.levels[: fall.first_entry])
+    return held > LEVEL and fall.depth > LOCAL_SIGMAS * noise(trend.values[max(0, fall.first_entry - 2 * FEW) :])
+
+
 def is_beyond_doubt(trend: Trend, fall: Fall, count: int, sigma: float, is_reward: bool) -> bool:
     """Whether a clear fall rests on enough values. A reward's must also be more than a moving mean does by itself."""
     values, before = trend.values, trend.values[: fall.first_entry]
@@ -125,6 +132,8 @@ def is_beyond_doubt(trend: Trend, fall: Fall, count: int, sigma: float, is_rewar
     if is_sudden and fall.depth > PLAIN_SIGMAS * sigma:
         return True
     if len(set(before)) < min(DISTINCT, len(before) * 2 / 3):  # the same few values, each printed many times
+        return False
+    if not _stands_out_locally(trend, fall):
         return False
     if not is_reward:
         return True
