@@ -155,7 +155,7 @@ def test_a_lucky_peak_is_no_level_to_fall_from():
 def test_a_reward_is_judged_by_the_noise_that_it_has_by_now():
     def with_late_noise(size):
         shape = np.interp(T, [0, 150, 151, 175, 176], [0, 0, 10, 10, 4])
-        return severities(reward=shape + (-1.0) ** T * step(150, 0.05, size))
+        return severities(reward=shape + (-1.0) ** T * step(150, 0.05, size) + noise(0.02))
 
     assert with_late_noise(0.5) == ["critical"]
     assert with_late_noise(1.6) == ["warning"]
