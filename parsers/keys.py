@@ -82,7 +82,7 @@ _CANONICAL_KEYS = [
         QUALIFIED,
         rf"(?:(?:avg|average|mean|current|per) )?(?:{_STEP} (?:time|cost|t)|time (?:per )?{_STEP})",
     ),
-    ("step_time", PLAIN, rf"(?:s|sec|secs|seconds|ms) (?:per )?{_STEP}"),
+    ("step_time", PLAIN, rf"(?:s|sec|secs|seconds|[muµ]s) (?:per )?{_STEP}"),
     ("step_time", QUALIFIED, r"time|total step time"),
 ]
 _CANONICAL = lazy_regex("|".join(f"({pattern})" for _, _, pattern in _CANONICAL_KEYS))

@@ -32,6 +32,7 @@ _NOT_A_VALUE = lazy_regex(
     rf"(?!{_GLUED_KEY})[A-Za-z\d_@]|\.[A-Za-z_]|[:/.-]\d"
     r"|-[A-Za-z]+\b(?! ?[:=])| ?\* ?[\d(]|\*[A-Z]| ?-+> ?(?![A-Za-z ])|(?: \w+)?\) ?[:=] ?[-\d]"
 )
+_NEXT_SENTENCE = lazy_regex(r"\.[A-Z][a-z]+[ :]")  # with no space before it, as in "f1 0.88.Dev f1 0.86"
 _TIME_SO_FAR = lazy_regex(r"(?<![A-Za-z_@])\b\d\d?:$")  # what comes before the 24 of "1:42:24"
 # Durations, such as "1 day, 2:03:04" and "1h 2m", and a tensor's device.
 _NO_FIELD = lazy_regex(
@@ -164,7 +165,8 @@ def _named_value(
 
 def _is_a_whole_value(text: str, match: re.Match[str]) -> bool:
     """Whether the match is a number of its own, and no part of a name, a word or a time."""
-    if _NOT_A_VALUE.match(text, match.end()):
+    ends_a_sentence = "." in match["number"] and _NEXT_SENTENCE.match(text, match.end())
+    if _NOT_A_VALUE.match(text, match.end()) and not ends_a_sentence:
         return False
     if _TIME_SO_FAR.search(text, max(0, match.start() - 4), match.start()):
         return False

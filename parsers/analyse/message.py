@@ -42,7 +42,7 @@ _LEAD_IN = lazy_regex(
 )
 _SMALL_WORDS = frozenset({"in", "at", "on", "of", "for", "to", "from", "by", "over", "after", "with", "and", "the"})
 _EARLIER_VALUE = frozenset({"best", "final", "lowest", "initial", "previous", "prev"})
-_OF_A_SAVED_MODEL = lazy_regex(r"sav(?:e|ed|ing) (?:the |new )*best\b", re.IGNORECASE)
+_OF_A_SAVED_MODEL = lazy_regex(r"sav(?:e|ed|ing) (?:the |new )*best\b|(?:new )?best (?:\w+ )?saved\b", re.IGNORECASE)
 _PART_OF_OTHER_TOTAL = lazy_regex(r"data|load|forward|fwd|free|used|correct|param", re.IGNORECASE)
 _RESOURCE = lazy_regex(r"mem|\bv?ram\b|\btim(?:es?|ings?)\b", re.IGNORECASE)
 

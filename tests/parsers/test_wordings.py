@@ -460,6 +460,7 @@ def test_a_bare_phase_gives_way_to_a_named_loss():
         "Fold 2 | step $s | loss $x",
         "step $s loss $x gpu = 2",
         "step $s gpu_id 2 loss $x",
+        "step $s loss $x\nstep $s: New best model saved with score: 0.9125",
         "step $s loss $x\nClass 3: recall=0.5",
     ],
 )
@@ -506,6 +507,15 @@ def test_a_bar_of_epochs_that_starts_again_is_another_run():
 def test_only_a_bars_loss_is_said_to_be_on_one():
     assert parse("".join(tqdm(n, 9).replace("]", f", loss=0.{n}]") for n in range(1, 9))).facts.loss_on_bar
     assert not read("step $s loss $x").facts.loss_on_bar
+
+
+def test_a_full_stop_needs_no_space_after_a_value():
+    parsed = read("step $s train loss $x.Dev loss $v")
+    assert (parsed.series["loss"], parsed.series["val_loss"]) == (by_step(LOSSES), by_step(VAL_LOSSES))
+
+
+def test_a_step_time_in_microseconds():
+    assert read("step $s - 250us/step - loss: $x").values("step_time") == [0.00025] * 3
 
 
 def test_a_column_may_end_in_a_counters_word():
