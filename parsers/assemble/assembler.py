@@ -145,8 +145,9 @@ class Assembler(Forkable):
 
     def _place(self, rows: Rows, final: bool) -> Placed | None:
         """Place the rows up to the next change of choice, segment or process."""
-        progress = self._clock.position.facts(self._settings).progress
-        end = self._chooser.settle(rows, final, RunState(progress, self._clock.is_interrupted))
+        position = self._clock.position
+        run = RunState(position.facts(self._settings).progress, self._clock.is_interrupted, position.passes)
+        end = self._chooser.settle(rows, final, run)
         if not end:
             return None
         noticed = rows[:end].noticed()

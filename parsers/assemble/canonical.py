@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ...series.roles import is_loss
 from .. import keys
-from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Metric, Reading, StepCounter
+from ..plan import BARE_COUNTER, EPOCH_COUNTER, NO_COUNTER, Candidate, Counter, Metric, Reading, StepCounter
 from ..rows import Rows
 from ..scan.columns import first_of_each
 from .announcements import first_turn
@@ -42,6 +42,7 @@ class RunState(NamedTuple):
 
     progress: float | None  # the share of its steps that is done, if the total is known
     is_interrupted: bool  # by a launch, a failure or a closing message since its latest step
+    passes: int  # how often its counter has started, over all launches
 
 
 class Choice(Struct, frozen=True):
@@ -226,6 +227,10 @@ class Chooser(Forkable):
             return chosen in histories or (histories[rival].points >= _POINTS_FOR_A_NEW_STAGE and not is_in_doubt)
 
         turn = first_turn(rows)
+        is_held_back = chosen.bar and _were_held_back(rival, rows[:turn] if turn else rows, final or bool(turn), run)
+        if is_held_back or is_held_back is None:
+            self._judged |= {rival} if is_held_back else set()
+            return bool(is_held_back)
         if 0 in self._relaunches.first_losses(rows[:1]):  # the launch after this one may bring the chosen line back
             turn = next(iter(launch_lines(rows[:turn]).tolist()), turn)
         histories, is_done = survey(rows[:turn] if turn else rows, _LONGEST_EVALUATION, is_enough)
@@ -263,6 +268,22 @@ def _are_rivals(new: Candidate, chosen: Candidate) -> bool:
     if new.doubtful:
         return False
     return new.tier == chosen.tier or min(new.tier, chosen.tier) >= -1
+
+
+def _were_held_back(rival: Candidate, rows: Rows, final: bool, run: RunState) -> bool | None:
+    """Whether these are the summaries of a bar's epochs, which a buffer let go after it. None if it is too early.
+
+    They come with no frame between them, and are no more than the epochs. A logger, which dates lines, has no buffer.
+    """
+    is_dated = Counter.HOUR in dict(rows.catalogue.readings[rows.readings[0]].counters)
+    if rival.bar or rival.counter not in (NO_COUNTER, EPOCH_COUNTER) or is_dated:
+        return False
+    frames = rows.of("bar").nonzero()[0]
+    burst = rows[: frames[0]] if len(frames) else rows
+    count = int(burst.holds(rows.catalogue.tables.candidates[rival]).sum())
+    if count > run.passes:
+        return False
+    return count >= _POINTS_AMONG_RIVALS if len(frames) or final else None
 
 
 def _may_go_on(run: RunState, chosen: Candidate, rival: Candidate) -> bool:

@@ -126,7 +126,12 @@ CASES = {
         [(None, None, None, "traceback")],
         [],
     ),
-    "but not minutes apart": (
+    "a launch that evaluates before it trains is one launch": (
+        STARTS + RUN + traceback(OOM) + STARTS + "val loss 3.125\n" + RUN,
+        [(1, 100, 100, "oom"), (1, 100, None, "idle")],
+        [1],
+    ),
+    "ranks that load minutes apart are of two launches": (
         "2026-03-01 10:00:00 Loading model\n" + traceback() + "2026-03-01 10:05:00 Loading model\n",
         [(None, None, None, "traceback"), (None, None, None, "idle")],
         [],

@@ -501,7 +501,7 @@ def test_a_bar_of_epochs_that_starts_again_is_another_run():
 
     runs = [2.25, 0.75, 0.25, 0.125], [0.625, 0.375, 0.25, 0.125]
     parsed = parse("".join(epoch(*report) for losses in runs for report in enumerate(losses)))
-    assert (parsed.series["loss"], parsed.kinds) == ([*enumerate(runs[0]), *enumerate(runs[1])], ["restart"])
+    assert (parsed.series["loss"], parsed.kinds) == ([*enumerate(runs[0], 1), *enumerate(runs[1], 1)], ["restart"])
 
 
 def test_only_a_bars_loss_is_said_to_be_on_one():

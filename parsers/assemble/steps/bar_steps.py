@@ -34,6 +34,7 @@ class BarSteps(Forkable):
     latest: float = 0  # the step of the latest report
     _interval: float = math.nan
     _is_slow: bool = False  # the latest frame's bar draws every step
+    _frames: tuple[float, float] = (math.nan, math.nan)  # the last two that had a message under them
     _buffered: BufferedMessages = field(default_factory=BufferedMessages)
 
     def steps(self, placed: Placed, end: int) -> Floats:
@@ -52,9 +53,8 @@ class BarSteps(Forkable):
         above = placed.run_steps[under]
         below = np.append(placed.run_steps[frames], np.nan)[frames.searchsorted(under)]
         # The frame above is the true one if the report is glued to it, or if only the redraw is missing.
-        trusts_above = rows.of("glued")[under] | (
-            is_slow[under] & (below == above + 1) & (above % 5 == 0) & (above > 0)
-        )
+        is_on_the_beat = (above % 5 == 0) & (above > 0) & ~self._follows_at_once(above)
+        trusts_above = rows.of("glued")[under] | (is_slow[under] & (below == above + 1) & is_on_the_beat)
         steps = placed.steps[:end].copy()
         steps[under] = np.where(np.isnan(exact), np.where(trusts_above, above, np.fmax(below, above)), exact)
         is_report = (placed.is_report & ~placed.repeated)[under]
@@ -71,6 +71,13 @@ class BarSteps(Forkable):
             steps[burst] = self._spread(frame, reports, math.isnan(below[start]))
         self._follow(steps[under[done:]][is_report[done:]])
         return steps
+
+    def _follows_at_once(self, above: Floats) -> Flags:
+        """Whether the frame before had a message too. With one at every step, a round number shows nothing."""
+        before = shifted(above, self._frames[1])
+        earlier = carry(above != before, before, self._frames[0])
+        self._frames = earlier.item(-1), above.item(-1)
+        return earlier == above - 1
 
     def _spread(self, frame: float, is_report: Flags, is_last_frame: bool) -> Floats:
         """The steps of one burst, which came at this frame. The rows between its reports go with the one before."""

@@ -192,6 +192,8 @@ class Epochs(Forkable):
         if keeps_interval and before.counter < before.total and now.counter != self._first_counter:
             return True  # as in 900/1044, 1000/1044, 56/1044; from the total itself, a rerun would look the same
         has_run_out = has_ended(before.counter, before.total, now.counter)
+        if turn.counts_batches and math.isnan(before.total) and math.isnan(now.epoch):
+            return now.counter == self._first_counter and not turn.is_interrupted
         if turn.counts_batches:
             return has_run_out and now.counter <= before.counter / 2
         is_from_the_top = now.counter == self._first_counter and (has_run_out or math.isnan(before.total))

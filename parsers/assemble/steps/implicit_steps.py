@@ -91,7 +91,10 @@ class Stepless(Forkable):
         if self._is_same_run(ahead.own_epochs.item(0)):
             self.source = self._forgotten
             return True
-        if latest and latest.bar and self.fractional and latest.step >= latest.total:
+        has_own_epochs = _counts_their_epochs(latest, ahead, final) if latest and latest.bar else False
+        if has_own_epochs or has_own_epochs is None:
+            source = COUNTED if has_own_epochs else None
+        elif latest and latest.bar and self.fractional and latest.step >= latest.total:
             source = _bar_after_a_full_one(latest, self._is_stale, ahead, final)
         elif latest and self.fractional and latest.total == self._cleared_total:
             source = latest  # even if the run ends before the bar moves again
@@ -152,6 +155,14 @@ class Stepless(Forkable):
         is_full = carry(candidates, printed.counters >= printed.totals, bool(before and before.step >= before.total))
         steps = carry(candidates, printed.counters, before.step if before else math.nan)
         return np.where((is_full > 0) & (rows.of("width") > 0), np.nan, steps)
+
+
+def _counts_their_epochs(bar: StepSource, ahead: Printed, final: bool) -> bool | None:
+    """Whether a bar only counts the epochs that the reports name, and name more exactly. None if it is too early."""
+    if not 0 <= ahead.epochs[0] - bar.step <= 1 or bar.step >= bar.total:
+        return False
+    first_two = ahead.epochs[ahead.is_report.nonzero()[0][:2]]
+    return bool(first_two[-1] > first_two[0]) if len(first_two) == 2 else True if final else None
 
 
 def _fits(source: StepSource, ahead: Printed) -> bool:

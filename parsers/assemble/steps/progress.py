@@ -11,7 +11,7 @@ import numpy as np
 from ....series import Facts, Floats
 from ....series.roles import is_loss
 from ...plan import Counter, Reading
-from ...rows import shifted
+from ...rows import carry, shifted
 from ..forking import Forkable
 from .epochs import Epochs
 from .implicit_steps import is_training_bar
@@ -41,6 +41,7 @@ def _whole(value: float) -> int | None:
 class Position(Forkable):
     """The latest counters and totals. NaN stands for unknown throughout."""
 
+    passes: int = 0  # how often the counter has started
     _bar: tuple[float, float] = (_NAN, _NAN)  # the latest that could be the training loop's, and its total
     _inner_total: float = _NAN  # of a bar that has filled and begun again, and so is not the whole run's
     _step: float = _NAN
@@ -49,6 +50,7 @@ class Position(Forkable):
     _stride: float = _NAN
     _epoch: float = _NAN
     _epochs: float = _NAN
+    _epochs_by_bar: float = _NAN
     _lowest_counter: float = math.inf
     _highest_counter: float = 0
     _lowest_epoch: float = math.inf
@@ -62,11 +64,13 @@ class Position(Forkable):
     def restart(self) -> None:
         """The next launch or stage may have another total, or none."""
         self._total, self._stride, self._counter, self._lowest_counter = _NAN, _NAN, _NAN, math.inf
-        self._highest_counter = 0
+        self._highest_counter, self._epochs_by_bar = 0, _NAN
 
     def update(self, lines: StepLines, run_steps: Floats, unwrapping: Epochs | None, counted: bool) -> None:
         """`lines` are those that were not late."""
         printed = lines.printed
+        if counted:
+            self._follow_bar_of_epochs(lines)
         self._follow_bars(printed)
         self._follow_epochs(lines, counted)
         self._local, self._continues = (unwrapping.local, unwrapping.continues) if unwrapping else (False, True)
@@ -80,6 +84,7 @@ class Position(Forkable):
             self._axis = "epoch" if self._step == printed.epochs[last] else "report"
             return
         gaps = np.diff(lines.counters, prepend=self._counter)
+        self.passes += len(gaps) - int(np.count_nonzero(gaps >= 0))
         self._stride = last_known(gaps[gaps > 0], self._stride)
         self._counter, self._total = lines.counters.item(-1), last_known(lines.totals, self._total)
         if unwrapping and unwrapping.declared_length > 0:
@@ -88,6 +93,15 @@ class Position(Forkable):
         self._highest_counter = max(self._highest_counter, float(lines.counters.max()))
         self._axis, self._is_bar = "step", bool(printed.rows.of("bar")[last])
         self._in_epochs = not (printed.rows.of("is_global")[last] or math.isnan(printed.epochs[last]))
+
+    def _follow_bar_of_epochs(self, lines: StepLines) -> None:
+        """An unfinished bar that keeps pace with the reports' epochs gives their number."""
+        printed = lines.printed
+        is_frame = is_training_bar(printed.rows) & (printed.totals > 0)
+        counts = carry(is_frame, printed.counters, self._bar[0])[lines.at]
+        totals = carry(is_frame, printed.totals, self._bar[1])[lines.at]
+        keeps_pace = (lines.epochs >= counts) & (lines.epochs <= counts + 1) & (counts < totals)
+        self._epochs_by_bar = last_known(totals[keeps_pace], self._epochs_by_bar)
 
     def _follow_bars(self, printed: Printed) -> None:
         rows = printed.rows
@@ -108,7 +122,10 @@ class Position(Forkable):
         printed, rows = lines.printed, lines.printed.rows
         is_whole, own, totals = rows.of("whole_epochs"), printed.own_epochs, rows.counter(Counter.EPOCHS)
         self._epochs = last_known(totals, self._epochs)
-        self._lowest_epoch = float(np.fmin.reduce(printed.epochs, initial=self._lowest_epoch))
+        # An evaluation before training may be called epoch 0, though training counts from 1.
+        of_training = is_whole & (printed.is_report | ~rows.of("validation"))
+        named = np.where(of_training | lines.mask, printed.epochs, np.nan)
+        self._lowest_epoch = float(np.fmin.reduce(named, initial=self._lowest_epoch))
         fractions = np.where(is_whole | (rows.of("validation") & ~printed.is_report), np.nan, own)
         self._epoch = last_known(
             np.where(lines.mask & ~np.isnan(printed.epochs), printed.epochs, fractions), self._epoch
@@ -120,6 +137,8 @@ class Position(Forkable):
     def facts(self, settings: Mapping[str, Any]) -> Facts:
         declared = float(settings.get("total_steps", _NAN))
         epochs = self._epochs if self._epochs > 0 else float(settings.get("total_epochs", _NAN))
+        if self._axis == "epoch" and not self._epochs > 0 and self._epochs_by_bar > 0:
+            epochs = self._epochs_by_bar
         if self._epoch >= epochs + 1 and not self._epochs > 0:  # the setting was of something else
             epochs = _NAN
         if self._lowest_epoch == 0 and self._epoch == epochs:  # "Epoch 0/24" to "Epoch 24/24"

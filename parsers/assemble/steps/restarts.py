@@ -65,6 +65,7 @@ class Restarts(Forkable):
     _first: float = math.nan
     _last: float = -math.inf
     _total: float = math.nan
+    _last_counter: float = math.nan
     _last_epoch: float = math.nan
     _highest: float = -math.inf
     _leader: float = math.nan  # the rank that reached the highest step; others may trail by a whole buffer
@@ -183,6 +184,7 @@ class Restarts(Forkable):
         self._total, self._headers = lines.totals.item(-1), lines.printed.after_header.item(lines.at[-1])
         self._tracebacks = lines.printed.after_traceback.item(lines.at[-1])
         self._was_reopened = self.interruptions(lines).reopened.item(-1)
+        self._last_counter = lines.counters.item(-1)
         self._first = self._first if self._count else steps.item(0)
         if self._may_be_blocks and self._count <= flushes.MOST_IN_A_BLOCK:
             self._first_time = self._first_time if self._count else lines.times.item(0)
@@ -249,7 +251,7 @@ class Restarts(Forkable):
         rewound = (lines.epochs < shifted(lines.epochs, self._last_epoch)) & (steps > history.highest)
         reopened &= ~self._is_late(history) if self._block_reach else True  # each rank's first block has those lines
         trend, read = self.trend, 0
-        for line in ((reopened & ~is_routine) | rewound).nonzero()[0].tolist():
+        for line in ((reopened & ~is_routine) | rewound | self._may_follow_a_crash(lines)).nonzero()[0].tolist():
             trend, read, loss = trend.after(lines.losses[read:line]), line, lines.losses.item(line)
             if rewound[line]:
                 is_restart = trend.is_back_at_start(loss)
@@ -262,6 +264,16 @@ class Restarts(Forkable):
             if is_restart:
                 return _Suspect(line)
         return None
+
+    def _may_follow_a_crash(self, lines: StepLines) -> Flags:
+        """The lines after a traceback whose steps cannot show a relaunch: they have none, or open a bar's next pass."""
+        tracebacks = lines.printed.after_traceback
+        if tracebacks[-1] == self._tracebacks:
+            return np.zeros(len(lines), bool)
+        is_next = tracebacks[lines.at] > shifted(tracebacks[lines.at], self._tracebacks)
+        starts_again = lines.on_bar & (lines.counters < shifted(lines.counters, self._last_counter))
+        has_no_epoch = np.isnan(lines.epochs) & np.isnan(lines.printed.own_epochs[lines.at])
+        return is_next & has_no_epoch & (starts_again | (not lines.numbered))
 
     def _epoch_again(self, history: _StepHistory) -> _Suspect | None:
         """A full bar is drawn again under a new header, as by a second `fit()` in a capture that keeps no redraws."""
