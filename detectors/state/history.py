@@ -147,7 +147,8 @@ class FileHistory:
     def _restart(self, segment: int) -> None:
         """The step went back. If the launch has taken none yet, that is its own beginning."""
         launch = self.launch
-        if launch.first_step == launch.step == launch.stale_step and not (launch.failures or launch.closing):
+        has_not_moved = launch.first_step == launch.step == launch.stale_step and not launch.opening
+        if has_not_moved and not (launch.failures or launch.closing):
             launch.first_step = launch.last_step = launch.bar_step = None  # it had only evaluated, before training
         if launch.step is not None or launch.has_exited:
             self._begin(surely=True)

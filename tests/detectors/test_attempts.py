@@ -131,6 +131,11 @@ CASES = {
         [(1, 100, 100, "oom"), (1, 100, None, "idle")],
         [1],
     ),
+    "but one that trained for a single report counts": (
+        (STARTS + steps(1, 1)) * 2 + STARTS + RUN,
+        [(1, 1, 1, "idle"), (1, 1, 1, "idle"), (1, 100, None, "idle")],
+        [1, 1],
+    ),
     "ranks that load minutes apart are of two launches": (
         "2026-03-01 10:00:00 Loading model\n" + traceback() + "2026-03-01 10:05:00 Loading model\n",
         [(None, None, None, "traceback"), (None, None, None, "idle")],

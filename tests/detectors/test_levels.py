@@ -145,6 +145,10 @@ def test_a_decline_that_goes_far_further_is_a_collapse_until_both_are_over():
     assert brief(reward=shape.clip(-280)[:160]) == [("decline", "critical", 60, True)]
 
 
+def test_a_running_mean_of_a_score_may_slide_steeply_from_its_start():
+    assert severities(train_iou=0.06 + 0.14 * np.exp(-T / 14) + noise(0.0002)) == ["warning"]
+
+
 def test_a_lucky_peak_is_no_level_to_fall_from():
     def after_a_peak_of(reports):
         return severities(val_acc=(0.1 + 0.7 * ((T >= 40) & (40 + reports > T)) + noise(0.05))[:70])

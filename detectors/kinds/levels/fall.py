@@ -107,7 +107,8 @@ def had_learned(values: Sequence[float], fall: Fall) -> bool:
 def has_only_slid(levels: Sequence[float], fall: Fall) -> bool:
     """Whether a series was best at its very start and has fallen bit by bit, as a loss under a score's name does."""
     steepest = max(before - after for before, after in zip(levels, levels[LEVEL - 1 :], strict=False))
-    return fall.best - max(levels[:LEVEL]) < fall.depth / 10 and steepest < fall.depth * 2 / 3
+    opening = max(levels[:LEVEL])  # the best long stretch of a slide is already well down it
+    return fall.best - opening < fall.depth / 10 and steepest < (opening - fall.level) * 2 / 3
 
 
 def _outruns_chance(trend: Trend, fall: Fall) -> bool:
