@@ -140,3 +140,8 @@ print(len([found.search for found in gc.get_objects() if type(found) is type(laz
 """
     done = subprocess.run([sys.executable, "-c", code, *MAY_IMPORT], capture_output=True, text=True, check=True)
     assert int(done.stdout) > 100
+
+
+def test_charts_load_no_image_library_and_leave_it_importable():
+    code = "import sys, spiketail.tui.parts.plot; print('PIL.Image' in sys.modules); import PIL.Image"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"

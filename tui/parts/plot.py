@@ -7,14 +7,25 @@ the limits. So it is given nothing but a few whole dots inside the frame; axes a
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from types import ModuleType
+from typing import cast
 
 import numpy as np
-import plotext
 
 from ...series import Floats, Ints
 from ...series.patterns import lazy_regex
+
+# plotext imports these where it finds them, for pictures and films. Pillow alone would add 5 MB to the app.
+_hidden = [name for name in ("PIL", "ffpyplayer", "yt_dlp") if name not in sys.modules]
+sys.modules.update(cast("dict[str, ModuleType]", dict.fromkeys(_hidden)))  # None makes an import fail
+try:
+    import plotext
+finally:
+    for _name in _hidden:
+        del sys.modules[_name]
 
 Dot = tuple[int, int, bool]  # x, y, and whether a line leads to it
 Run = tuple[int, int, str, int]  # column, row, characters, and the index of the curve that they belong to
