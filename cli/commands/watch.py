@@ -39,7 +39,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     for channel in notifier.channels:
         channel.load()  # a mistake must show now, not at night
     targets = targets_from(args, follow=True)
-    monitor = Monitor(settings, targets=targets)
+    monitor = Monitor(settings, has_screen=False, targets=targets)
     targets.prime()  # a hook for an alert that is already open needs the Slurm id
     hooks = Hooks(args.exec, _hook_output(as_json=args.json)) if args.exec else None
     watch = Watch(monitor, hooks, notifier, as_json=args.json)

@@ -36,6 +36,8 @@ _REVIEW_SECONDS = 5.0  # a stall is noticed by the passing of time alone
 _DORMANT_REVIEW_TURNS = 6  # dormant jobs take turns, as time changes little but the minutes of their silence
 _OVER_REVIEW_TURNS = 12  # those that are over cost next to nothing, and go together so that one frame shows them
 _PUBLISH_SECONDS, _LOADING_PUBLISH_SECONDS = 0.03, 0.15
+# While more jobs than this wait for their first read, a frame for each would take a fifth of the time.
+_MANY_UNREAD, _UNREAD_PUBLISH_SECONDS = 16, 0.3
 
 
 class Monitor:
@@ -47,6 +49,7 @@ class Monitor:
         *,
         clock: Callable[[], float] = time.monotonic,
         file_events: bool = True,
+        has_screen: bool = True,
         targets: Targets | None = None,
     ) -> None:
         self.targets = targets or Targets(clock=clock)
@@ -61,7 +64,7 @@ class Monitor:
         self._listeners: list[Callable[[Snapshot], None]] = []
         self._ids = itertools.count(1)
         self._jobs: dict[int, Followed] = {}
-        self._schedule = Schedule(self._jobs.values(), clock)
+        self._schedule = Schedule(self._jobs.values(), clock, has_screen)
         self._keys: dict[str, int] = {}
         self._closed: dict[str, JobSpec] = {}
         self._notices: dict[str, str] = {}
@@ -275,6 +278,8 @@ class Monitor:
         # A progress bar need not move as promptly as a first screen or a new point must appear.
         only_progress = all(each.job.loading and each.snapshot and each.snapshot.series for each in due)
         earliest = self._published + (_LOADING_PUBLISH_SECONDS if only_progress else _PUBLISH_SECONDS)
+        if due and self.snapshot.jobs and sum(each.is_unread for each in self._jobs.values()) > _MANY_UNREAD:
+            earliest = self._published + _UNREAD_PUBLISH_SECONDS
         if due and not review and now < earliest:
             return earliest
         for followed in due:

@@ -17,6 +17,7 @@ from .event_loop import Task
 POLL_SECONDS = 1.0
 # Reading one line costs nearly as much as reading fifty, up to 10 ms. So growing jobs share this many reads a second.
 READS_A_SECOND, LONGEST_REST = 6, 10.0
+_UNSEEN_SLOWER = 2  # where no screen shows their numbers, only slow changes wait for a job's turn
 _SPARE_READS = 3  # a second, for jobs that print something unusual again and again, as a crash does in bursts
 # Every open is work for a shared file server, so logs that should stay still are looked at less often.
 DORMANT_SECONDS, _DORMANT_AFTER = 5.0, 600.0
@@ -38,12 +39,17 @@ class Followed:
     skimmers: dict[str, Skimmer] = field(default_factory=dict)  # by path
     hurried: float = -math.inf  # when it was last read before its turn
 
+    @property
+    def is_unread(self) -> bool:
+        return self.snapshot is None or self.snapshot.loading is not None
+
 
 class Schedule:
     """Decides how long each job waits between reads, and wakes those that should wait no longer."""
 
-    def __init__(self, jobs: Collection[Followed], clock: Callable[[], float]) -> None:
+    def __init__(self, jobs: Collection[Followed], clock: Callable[[], float], has_screen: bool) -> None:
         """`jobs` is a live view."""
+        self._slower = 1 if has_screen else _UNSEEN_SLOWER
         self.focus: int | None = None  # the job on the screen, which does not wait its turn
         self._jobs, self._clock = jobs, clock
 
@@ -54,8 +60,8 @@ class Schedule:
         if job.has_work:
             return 0.0
         if job.activity.silence < POLL_SECONDS and (turn := math.floor(self._turn_seconds(followed))) > POLL_SECONDS:
-            followed.rest = turn
-            return turn
+            followed.rest = turn * self._slower
+            return followed.rest
         followed.is_dormant = self._is_dormant(followed)
         return _DORMANT_READ_SECONDS if followed.is_dormant else POLL_SECONDS
 

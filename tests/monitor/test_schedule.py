@@ -16,9 +16,9 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 9, in <modu
 class Crowd:
     """64 jobs, of which only what is due is read."""
 
-    def __init__(self, folder, end="", file_events=False):
+    def __init__(self, folder, end="", file_events=False, has_screen=True):
         self.clock, self.step = Clock(), 100
-        self.monitor = Monitor(clock=self.clock, file_events=file_events)
+        self.monitor = Monitor(clock=self.clock, file_events=file_events, has_screen=has_screen)
         self.paths = [folder / f"{number}.log" for number in range(64)]
         for path in self.paths:
             append(path, steps(1, 100) + end)
@@ -54,6 +54,14 @@ def crowd(tmp_path):
 def test_growing_jobs_take_turns_but_the_one_in_focus_does_not(crowd):
     behind = [crowd.train() for _ in range(10)]
     assert ({each[0] for each in behind}, max(map(max, behind))) == ({0}, 9)
+
+
+def test_with_no_screen_the_turns_are_longer_but_trouble_still_does_not_wait(tmp_path):
+    crowd = Crowd(tmp_path, has_screen=False)
+    assert max(max(crowd.train()) for _ in range(45)) == 19
+    append(crowd.paths[40], f"step {crowd.step + 1} | loss nan\n")
+    assert crowd.wait()[40].diagnosis.alerts[-1].kind == "nonfinite"
+    crowd.monitor.stop()
 
 
 @pytest.mark.parametrize("loss", ["nan", "31.5"])
