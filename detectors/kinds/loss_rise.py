@@ -13,6 +13,7 @@ from ..rises.detector import RiseDetector
 from ..rises.finder import Rise
 from ..rises.grader import Grade, LossGrader
 from ..rises.profile import RiseProfile
+from ..rises.stale import StaleFrames
 from ..rises.tracker import Excursion
 from ..settings import AlertSettings
 from ..window import Location
@@ -31,9 +32,12 @@ class LossRise(RiseDetector, SeriesDetector):
         # One term of several may well rise while the others fall, and each is another chance of a false alarm.
         profile = self.profile if metric == "loss" else replace(self.profile, red_ratio=TERM_RED_RATIO)
         self._grader = LossGrader(self.finder, profile, settings.sensitivity)
+        self._stale = StaleFrames()
 
     def feed(self, batch: Batch) -> None:
         self._grader.schedule.extend(batch)
+        if batch.facts.loss_on_bar and (points := batch.series.get(self.metric)):
+            batch = replace(batch, series={**batch.series, self.metric: self._stale.fresh(points)})
         super().feed(batch)
         self._grader.schedule.trim()
 

@@ -105,7 +105,9 @@ class Assembler(Forkable):
         facts = self._current_facts()
         if facts != self._facts or batches:
             self._facts = facts
-            batches = [replace(batch, facts=facts) for batch in batches or [Batch(segment=self._held_segment)]]
+            # An earlier stage may have had its loss on another kind of line.
+            batches = [replace(b, facts=replace(facts, loss_on_bar=b.facts.loss_on_bar)) for b in batches]
+            batches = batches or [Batch(segment=self._held_segment, facts=facts)]
         return batches
 
     def _take_added(self, final: bool) -> Rows:
@@ -206,8 +208,9 @@ class Assembler(Forkable):
         nonfinite = sorted(nonfinite + implied_nans(placed), key=lambda nan: nan.line)
         events = self._announcements.events(placed)
         blanks, ranks = self._gatherer.blanks(placed, choice), self._ranks.news(placed, choice)
+        segment, facts = self._held_segment, Facts(loss_on_bar=choice.has_loss_on_bar)
         return Batch(
-            series, events, nonfinite, self._held_segment, blanks=blanks, ranks=ranks, new_stage=self._held_new_stage
+            series, events, nonfinite, segment, facts, blanks=blanks, ranks=ranks, new_stage=self._held_new_stage
         )
 
     def _current_facts(self) -> Facts:
@@ -221,6 +224,5 @@ class Assembler(Forkable):
             facts = replace(facts, axis="step")
         if not self.choice.candidates:
             facts = replace(facts, report_steps=self._wipes.report_steps)
-        loss = self._held_choice.candidates.get("loss")
-        facts = replace(facts, loss_on_bar=bool(loss and loss.bar))
+        facts = replace(facts, loss_on_bar=self._held_choice.has_loss_on_bar)
         return replace(facts, format=self._held_choice.format, notes=notes, unread=self.unread)

@@ -58,6 +58,10 @@ class Choice(Struct, frozen=True):
     beside_loss: frozenset[str] = frozenset()  # the metrics on the first line with the loss
     clocks: frozenset[Candidate] = frozenset()  # times since the start
 
+    @property
+    def has_loss_on_bar(self) -> bool:
+        return "loss" in self.candidates and self.candidates["loss"].bar
+
     def is_blank_report(self, reading: Reading) -> bool:
         """Whether this is the line with the loss, with that cell left empty. Rows for other metrics leave it so too."""
         lacks_loss = any(self.series_name(metric) == "loss" for metric in reading.blanks)

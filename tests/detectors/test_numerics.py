@@ -57,6 +57,24 @@ def test_a_bar_may_only_be_showing_an_old_loss():
     assert alerts([0.0] * 40) == [("collapse", "critical")]
 
 
+@pytest.mark.parametrize("cut", [7, 100, 4000])
+def test_a_bar_that_is_given_a_loss_now_and_then_is_judged_by_those(cut):
+    def reds(batches, **facts):
+        run, frames = Run(**facts), np.repeat(batches, 100)
+        for first in range(0, len(frames), cut):
+            run.feed(loss=frames[first : first + cut], first=first)
+        return [alert.start_step for alert in run.red if alert.kind != "collapse"]
+
+    noisy = np.linspace(1, 0.3, 40) * jitter(40, 0.25)
+    assert reds(noisy) != reds(noisy, loss_on_bar=True) == []
+    assert reds([*noisy, 30.5], loss_on_bar=True) == [4000]
+
+
+def test_a_loss_that_freezes_on_a_bar_above_its_level_is_still_a_shift():
+    run = Run(loss_on_bar=True).feed(loss=[*1.6 * jitter(100, 0.02), *[2.3026] * 60])
+    assert ("shift", 100) in [(alert.kind, alert.start_step) for alert in run.red]
+
+
 def test_opening_zeros_do_not_make_later_ones_routine():
     assert collapses([*[0] * 15, 2.217, *[0] * 30]) == [(16, 35)]
 

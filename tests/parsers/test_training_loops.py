@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 from parsing import parse, tqdm
+from spiketail.parsers import Parser
 
 EPOCHS, BATCHES = 7, 30
 UP = "\x1b[A"
@@ -123,3 +124,9 @@ def test_after_a_traceback_only_the_loss_can_show_a_relaunch(next_loss, kinds):
 def test_a_spike_after_a_handled_error_is_no_relaunch_where_the_epoch_runs_on():
     reports = [f"{{'loss': {loss}, 'epoch': 0.{n + 1}}}\n" for n, loss in enumerate([*map(loss_at, range(7)), 2.25])]
     assert "restart" not in parse("".join(reports[:-1]) + TRACEBACK + reports[-1]).kinds
+
+
+def test_each_batch_says_whether_its_own_loss_was_on_a_bar():
+    later = "".join(f"step {step} loss {loss_at(step / 9)}\n" for step in range(1, 50))
+    batches = Parser().feed((Loop(inner="loss", summary="").text + "Starting training\n" + later).encode())
+    assert [(batch.segment, batch.facts.loss_on_bar) for batch in batches] == [(0, True), (1, False)]
