@@ -107,7 +107,7 @@ SLURM = "slurmstepd: error: *** JOB 81 ON gpu07 CANCELLED AT 2026-03-01T10:00:00
         ("\x1b[1;35mValueError\x1b[0m: \x1b[35mbad\x1b[0m", "error"),
         ("Training completes in 17m 2s", "finished"),
         ("Job finished with exit code 1", "exit"),
-        ("Job ended at Tue Mar 3 10:00:01 2026 with code 2", "exit"),
+        ("Job finished at Tue Mar 3 10:00:01 2026 with code 2", "exit"),
         ("trainer-1 exited with code 137", "signal"),
         ("make: *** [Makefile:12: train] Error 2", "exit"),
         ("Command terminated by signal 9", "signal"),
