@@ -33,4 +33,4 @@ def test_a_wrong_answer_is_not_timed(tmp_path):
 def test_each_incident_in_a_day_of_restarts_is_announced_once(layout):
     command = [sys.executable, "-m", "benchmarks.month", layout, "1"]
     run = subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True, text=True)
-    assert (run.returncode, run.stderr, len(run.stdout.split())) == (0, "", 1)
+    assert (run.returncode, run.stderr, len(run.stdout.splitlines())) == (0, "", 1)
